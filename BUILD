@@ -1,0 +1,5 @@
+# Everything in this repository. Nothing is visible outside it but the server binary.
+package_group(
+    name = "internal",
+    packages = ["//..."],
+)

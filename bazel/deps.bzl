@@ -1,0 +1,90 @@
+"""tensord's dependencies. A repository the caller has already declared is kept."""
+
+load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+load(":prebuilt.bzl", "prebuilt_repository")
+
+# Add only labels that Abseil's own BUILD files have, or source overrides will break.
+_ABSL_TARGETS = {
+    "algorithm": "container",
+    "base": "base config core_headers no_destructor",
+    "cleanup": "cleanup",
+    "container": "btree flat_hash_map flat_hash_set inlined_vector node_hash_map",
+    "flags": "config flag parse usage",
+    "functional": "any_invocable function_ref",
+    "hash": "hash",
+    "log": "check flags globals initialize log log_sink log_sink_registry",
+    "memory": "memory",
+    "numeric": "bits int128",
+    "random": "random",
+    "status": "status status_matchers statusor",
+    "strings": "cord str_format string_view strings",
+    "synchronization": "synchronization",
+    "time": "time",
+    "types": "span",
+}
+
+_ABSL = "@com_google_absl//absl/base"
+
+def tensord_deps():
+    """Declares every external repository that tensord's targets name."""
+    maybe(
+        prebuilt_repository,
+        name = "com_google_absl",
+        headers = ["absl"],
+        # The libraries are unsanitized release builds, so their headers must think the same.
+        defines = ["NDEBUG", "GRPC_ASAN_SUPPRESSED", "GRPC_TSAN_SUPPRESSED"],
+        append = {"absl/base/config.h": "#undef ABSL_HAVE_ADDRESS_SANITIZER\n#undef ABSL_HAVE_THREAD_SANITIZER\n"},
+        libraries = {"_all": ["absl_*"]},
+        aliases = {
+            "absl/%s:%s" % (package, name): "_all"
+            for package, names in _ABSL_TARGETS.items()
+            for name in names.split(" ")
+        },
+    )
+    maybe(
+        prebuilt_repository,
+        name = "com_google_protobuf",
+        headers = ["google/protobuf", "utf8_range.h", "utf8_validity.h"],
+        libraries = {"protobuf": ["protobuf", "utf8_validity"]},
+        programs = {":protoc": "protoc"},
+        extra_build = 'filegroup(name = "well_known_type_protos", srcs = glob(["include/google/protobuf/*.proto"]))\n',
+        deps = [_ABSL],
+    )
+    maybe(
+        prebuilt_repository,
+        name = "com_github_grpc_grpc",
+        headers = ["grpc", "grpcpp"],
+        libraries = {
+            "grpc++": ["grpc++", "grpc", "gpr"],
+            "grpc++_reflection": ["grpc++_reflection", ":grpc++"],
+        },
+        programs = {"src/compiler:grpc_cpp_plugin": "grpc_cpp_plugin"},
+        deps = [_ABSL, "@com_google_protobuf//:protobuf"],
+    )
+    maybe(
+        prebuilt_repository,
+        name = "com_google_googletest",
+        headers = ["gmock", "gtest"],
+        libraries = {"gtest": ["gmock", "gtest"], "gtest_main": ["gmock_main", ":gtest"]},
+    )
+    maybe(
+        prebuilt_repository,
+        name = "com_googlesource_code_re2",
+        headers = ["re2"],
+        libraries = {"re2": ["re2"]},
+        deps = [_ABSL],
+    )
+    maybe(
+        prebuilt_repository,
+        name = "onednn",
+        headers = ["oneapi"],
+        libraries = {"dnnl": ["dnnl"]},
+    )
+    maybe(
+        prebuilt_repository,
+        name = "highway",
+        headers = ["hwy"],
+        libraries = {"hwy": ["hwy"]},
+    )
+
+deps_extension = module_extension(implementation = lambda _ctx: tensord_deps())

@@ -1,0 +1,196 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "attrs",
+    srcs = ["attrs.cc"],
+    hdrs = ["attrs.h"],
+    deps = [
+        ":device",
+        ":node_def",
+        ":tensor",
+        ":tensor_coding",
+        "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "cancellation",
+    srcs = ["cancellation.cc"],
+    hdrs = ["cancellation.h"],
+    deps = [
+        "//platform:mutex",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "context",
+    srcs = ["context.cc"],
+    hdrs = ["context.h"],
+    deps = [
+        ":cancellation",
+        ":device",
+        ":tensor",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "device",
+    hdrs = ["device.h"],
+)
+
+tensord_cc_library(
+    name = "kernel",
+    srcs = ["kernel.cc"],
+    hdrs = ["kernel.h"],
+    deps = [
+        ":attrs",
+        ":context",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "kernel_testing",
+    testonly = True,
+    srcs = ["kernel_testing.cc"],
+    hdrs = ["kernel_testing.h"],
+    deps = [
+        ":node_def",
+        ":op_registry",
+        ":op_signature",
+        ":resource_mgr",
+        ":tensor",
+        ":tensor_coding",
+        ":variable",
+    ],
+)
+
+tensord_cc_library(
+    name = "node_def",
+    srcs = ["node_def.cc"],
+    hdrs = ["node_def.h"],
+    deps = [
+        ":types",
+        "//platform:status",
+        "//protobuf:graph",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "op_registry",
+    srcs = ["op_registry.cc"],
+    hdrs = ["op_registry.h"],
+    textual_hdrs = ["stock_signatures.inc"],
+    deps = [
+        ":kernel",
+        ":node_def",
+        ":op_signature",
+        ":tensor_coding",
+        "//platform:mutex",
+        "//protobuf:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:node_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "op_signature",
+    srcs = ["op_signature.cc"],
+    hdrs = ["op_signature.h"],
+    deps = [
+        "//platform:status",
+        "//protobuf:graph",
+        "@com_google_absl//absl/strings",
+        "@com_google_protobuf//:protobuf",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
+    name = "resource_handle",
+    hdrs = ["resource_handle.h"],
+    deps = [
+        ":shape",
+        ":types",
+        "//platform:mutex",
+    ],
+)
+
+tensord_cc_library(
+    name = "resource_mgr",
+    srcs = ["resource_mgr.cc"],
+    hdrs = ["resource_mgr.h"],
+    deps = [
+        ":resource_handle",
+        "//platform:mutex",
+        "//platform:status",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "shape",
+    srcs = ["shape.cc"],
+    hdrs = ["shape.h"],
+    deps = [
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor",
+    srcs = ["tensor.cc"],
+    hdrs = ["tensor.h", "variant.h"],
+    deps = [
+        ":resource_handle",
+        ":shape",
+        ":types",
+        "//platform:memory",
+        "//platform:status",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_coding",
+    srcs = ["tensor_coding.cc"],
+    hdrs = ["tensor_coding.h"],
+    deps = [
+        ":resource_handle",
+        ":tensor",
+        "//platform:hash",
+        "//platform:status",
+        "//protobuf:tensor",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "types",
+    srcs = ["types.cc"],
+    hdrs = ["types.h"],
+    deps = [
+        "//platform:status",
+        "//protobuf:tensor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "variable",
+    hdrs = ["variable.h"],
+    deps = [
+        ":resource_mgr",
+        ":tensor",
+    ],
+)
+

@@ -1,0 +1,55 @@
+#ifndef TENSORD_LIB_FRAMEWORK_RESOURCE_HANDLE_H_
+#define TENSORD_LIB_FRAMEWORK_RESOURCE_HANDLE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensord/lib/framework/shape.h"
+#include "tensord/lib/framework/types.h"
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+
+class Resource;
+
+// One element of a resource tensor: the address of a resource, which need not exist. Copies share
+// a note of what the address last led to, so a handle that a kernel keeps costs no lookup by name.
+class ResourceHandle {
+ public:
+  struct Address {
+    std::string device;
+    std::string container;
+    std::string name;
+    std::string type_name;  // Stock's mangled class name, which stock checks by its hash.
+    std::vector<std::pair<DataType, PartialShape>> dtypes_and_shapes;
+  };
+
+  // Leads nowhere.
+  ResourceHandle() = default;
+  explicit ResourceHandle(Address address) : shared_(std::make_shared<Shared>()) {
+    shared_->address = std::move(address);
+  }
+
+  const Address& address() const {
+    static const Address* const nowhere = new Address();
+    return shared_ ? shared_->address : *nowhere;
+  }
+
+ private:
+  friend class ResourceMgr;
+
+  struct Shared {
+    Address address;
+    Mutex mu;
+    std::weak_ptr<Resource> last_found ABSL_GUARDED_BY(mu);
+  };
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_FRAMEWORK_RESOURCE_HANDLE_H_

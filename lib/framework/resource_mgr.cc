@@ -1,0 +1,68 @@
+#include "tensord/lib/framework/resource_mgr.h"
+
+namespace tensord {
+namespace {
+
+absl::Status Missing(const ResourceHandle::Address& address) {
+  return NotFound("Resource ", address.container, "/", address.name, "/", address.type_name,
+                  " does not exist.");
+}
+
+}  // namespace
+
+ResourceMgr::~ResourceMgr() {
+  for (const auto& [name, container] : containers_) {
+    for (const auto& [key, resource] : container) resource->owner_ = nullptr;
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Resource>> ResourceMgr::Find(
+    const ResourceHandle& handle, std::string_view type_name,
+    absl::FunctionRef<std::shared_ptr<Resource>()> create) {
+  const ResourceHandle::Address& address = handle.address();
+  if (address.type_name != type_name) {
+    return InvalidArgument("Trying to access resource '", address.name,
+                           "' using the wrong type. Expected ", type_name, " got ",
+                           address.type_name);
+  }
+  MutexLock note_lock(handle.shared_->mu);
+  std::shared_ptr<Resource> resource = handle.shared_->last_found.lock();
+  if (resource && resource->owner_.load(std::memory_order_relaxed) == this) return resource;
+
+  MutexLock lock(mu_);
+  const std::pair key(address.name, address.type_name);
+  const auto container = containers_.find(address.container);
+  if (container != containers_.end() && container->second.count(key) > 0) {
+    resource = container->second[key];
+  } else {
+    resource = create();
+    if (!resource) return Missing(address);
+    resource->owner_ = this;
+    containers_[address.container][key] = resource;
+  }
+  handle.shared_->last_found = resource;
+  return resource;
+}
+
+absl::Status ResourceMgr::Delete(const ResourceHandle& handle) {
+  const ResourceHandle::Address& address = handle.address();
+  Container::node_type removed;  // Destroyed after the lock is released.
+  MutexLock lock(mu_);
+  const auto container = containers_.find(address.container);
+  if (container == containers_.end()) return Missing(address);
+  removed = container->second.extract({address.name, address.type_name});
+  if (removed.empty()) return Missing(address);
+  removed.mapped()->owner_ = nullptr;
+  if (container->second.empty()) containers_.erase(container);
+  return absl::OkStatus();
+}
+
+void ResourceMgr::Clear(const std::string& container) {
+  decltype(containers_)::node_type removed;  // Destroyed after the lock is released.
+  MutexLock lock(mu_);
+  removed = containers_.extract(container);
+  if (removed.empty()) return;
+  for (const auto& [key, resource] : removed.mapped()) resource->owner_ = nullptr;
+}
+
+}  // namespace tensord

@@ -1,0 +1,76 @@
+#ifndef TENSORD_LIB_FRAMEWORK_RESOURCE_MGR_H_
+#define TENSORD_LIB_FRAMEWORK_RESOURCE_MGR_H_
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "tensord/lib/framework/resource_handle.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+class ResourceMgr;
+
+// State that outlives a node's run. A subclass has `static constexpr std::string_view kTypeName`,
+// which is stock's mangled class name if stock has such a resource.
+class Resource {
+ public:
+  virtual ~Resource() = default;
+
+ private:
+  friend class ResourceMgr;
+  // Null once removed. Only validates a handle's note; it orders nothing.
+  std::atomic<const ResourceMgr*> owner_ = nullptr;
+};
+
+// The resources of one device, or of one step, by container and name. A removed resource lives on
+// for the kernels that are using it. Thread-safe.
+class ResourceMgr {
+ public:
+  explicit ResourceMgr(std::string default_container)
+      : default_container_(std::move(default_container)) {}
+  ~ResourceMgr();
+
+  const std::string& default_container() const { return default_container_; }
+
+  // NOT_FOUND if there is none, INVALID_ARGUMENT if it or the handle is of another type.
+  template <typename T>
+  absl::StatusOr<std::shared_ptr<T>> Lookup(const ResourceHandle& handle) {
+    return LookupOrCreate<T>(handle, [] { return nullptr; });
+  }
+
+  // `create` returns a shared_ptr<T>. It runs under a lock, so must not call this object.
+  template <typename T, typename Create>
+  absl::StatusOr<std::shared_ptr<T>> LookupOrCreate(const ResourceHandle& handle, Create create) {
+    const auto make = [&]() -> std::shared_ptr<Resource> { return create(); };
+    ASSIGN_OR_RETURN(std::shared_ptr<Resource> found, Find(handle, T::kTypeName, make));
+    return std::static_pointer_cast<T>(std::move(found));
+  }
+
+  // NOT_FOUND if there is none.
+  absl::Status Delete(const ResourceHandle& handle);
+  // Removes all that the container holds, if it exists.
+  void Clear(const std::string& container);
+
+ private:
+  // Resources of different types may share a name.
+  using Container = std::map<std::pair<std::string, std::string>, std::shared_ptr<Resource>>;
+
+  absl::StatusOr<std::shared_ptr<Resource>> Find(
+      const ResourceHandle& handle, std::string_view type_name,
+      absl::FunctionRef<std::shared_ptr<Resource>()> create);
+
+  const std::string default_container_;
+  Mutex mu_;
+  std::map<std::string, Container> containers_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_FRAMEWORK_RESOURCE_MGR_H_

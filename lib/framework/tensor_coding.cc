@@ -1,0 +1,283 @@
+#include "tensord/lib/framework/tensor_coding.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "google/protobuf/io/coded_stream.h"
+#include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/variant.h"
+#include "tensord/platform/hash.h"
+
+namespace tensord {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+using tensorflow::ResourceHandleProto;
+using tensorflow::TensorProto;
+using tensorflow::VariantTensorDataProto;
+
+// Packed variants nest outside the reach of protobuf's own recursion limit.
+constexpr int kMaxVariantDepth = 32;
+
+absl::StatusOr<Tensor> Decode(const TensorProto& proto, int depth);
+
+absl::Status EncodeElement(const std::string& text, std::string& out) {
+  out = text;
+  return absl::OkStatus();
+}
+
+absl::Status EncodeElement(const ResourceHandle& handle, ResourceHandleProto& proto) {
+  const ResourceHandle::Address& address = handle.address();
+  proto.set_device(address.device);
+  proto.set_container(address.container);
+  proto.set_name(address.name);
+  proto.set_maybe_type_name(address.type_name);
+  proto.set_hash_code(Hash64(address.type_name));
+  for (const auto& [dtype, shape] : address.dtypes_and_shapes) {
+    ResourceHandleProto::DtypeAndShape& entry = *proto.add_dtypes_and_shapes();
+    entry.set_dtype(ToProto(dtype));
+    EncodeShape(shape, *entry.mutable_shape());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EncodeElement(const Variant& variant, VariantTensorDataProto& proto) {
+  if (!variant.value()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(EncodedVariant encoded, variant.value()->Encode());
+  proto.set_type_name(encoded.type_name);
+  proto.set_metadata(encoded.metadata);
+  for (const Tensor& tensor : encoded.tensors) {
+    RETURN_IF_ERROR(EncodeTensor(tensor, *proto.add_tensors()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DecodeElement(const std::string& text, int /*depth*/, std::string& out) {
+  out = text;
+  return absl::OkStatus();
+}
+
+absl::Status DecodeElement(const ResourceHandleProto& proto, int /*depth*/, ResourceHandle& out) {
+  ResourceHandle::Address address{
+      proto.device(), proto.container(), proto.name(), proto.maybe_type_name(), {}};
+  for (const ResourceHandleProto::DtypeAndShape& entry : proto.dtypes_and_shapes()) {
+    ASSIGN_OR_RETURN(PartialShape shape, DecodePartialShape(entry.shape()));
+    address.dtypes_and_shapes.emplace_back(FromProto(entry.dtype()), std::move(shape));
+  }
+  out = ResourceHandle(std::move(address));
+  return absl::OkStatus();
+}
+
+absl::Status DecodeElement(const VariantTensorDataProto& proto, int depth, Variant& out) {
+  if (depth >= kMaxVariantDepth) {
+    return InvalidArgument("Variants are nested more than ", kMaxVariantDepth, " deep");
+  }
+  if (proto.type_name().empty()) return absl::OkStatus();
+  auto encoded = std::make_shared<EncodedVariant>();
+  encoded->type_name = proto.type_name();
+  encoded->metadata = proto.metadata();
+  for (const TensorProto& tensor : proto.tensors()) {
+    ASSIGN_OR_RETURN(encoded->tensors.emplace_back(), Decode(tensor, depth + 1));
+  }
+  out = Variant(std::move(encoded));
+  return absl::OkStatus();
+}
+
+// The packed form of objects is all their lengths as varints, then all their bytes.
+template <typename T, typename Wire>
+absl::Status EncodeObjects(absl::Span<const T> elements, TensorForm form,
+                           google::protobuf::RepeatedPtrField<Wire>& field, std::string& content) {
+  std::string bodies;
+  for (const T& element : elements) {
+    if (form == TensorForm::kFields) {
+      RETURN_IF_ERROR(EncodeElement(element, *field.Add()));
+      continue;
+    }
+    const size_t start = bodies.size();
+    if constexpr (std::is_same_v<T, std::string>) {
+      bodies += element;
+    } else {
+      Wire wire;
+      RETURN_IF_ERROR(EncodeElement(element, wire));
+      if (!wire.AppendToString(&bodies)) return ResourceExhausted("An element exceeds 2 GiB");
+    }
+    uint8_t length[10];
+    content.append(length, CodedOutputStream::WriteVarint64ToArray(bodies.size() - start, length));
+  }
+  content += bodies;
+  return absl::OkStatus();
+}
+
+template <typename T, typename Wire>
+absl::Status UnpackObjects(std::string_view content, int depth, absl::Span<T> elements) {
+  const auto malformed = [&] {
+    return InvalidArgument("The tensor's content does not hold ", elements.size(), " elements");
+  };
+  if (content.size() < elements.size() || content.size() > std::numeric_limits<int>::max()) {
+    return malformed();
+  }
+  CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
+                          static_cast<int>(content.size()));
+  std::vector<uint64_t> lengths(elements.size());
+  for (uint64_t& length : lengths) {
+    if (!stream.ReadVarint64(&length)) return malformed();
+  }
+  content.remove_prefix(stream.CurrentPosition());
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (lengths[i] > content.size()) return malformed();
+    const std::string_view body = content.substr(0, lengths[i]);
+    content.remove_prefix(body.size());
+    if constexpr (std::is_same_v<T, std::string>) {
+      elements[i] = body;
+    } else {
+      Wire wire;
+      if (!wire.ParseFromString(body)) return malformed();
+      RETURN_IF_ERROR(DecodeElement(wire, depth, elements[i]));
+    }
+  }
+  return content.empty() ? absl::OkStatus() : malformed();
+}
+
+template <typename T>
+void RepeatLast(size_t given, absl::Span<T> elements) {
+  std::fill(elements.begin() + given, elements.end(), given > 0 ? elements[given - 1] : T());
+}
+
+template <typename T, typename Wire>
+absl::Status DecodeObjects(const google::protobuf::RepeatedPtrField<Wire>& field,
+                           std::string_view content, int depth, absl::Span<T> elements) {
+  if (!content.empty()) return UnpackObjects<T, Wire>(content, depth, elements);
+  const int given = static_cast<int>(std::min<size_t>(field.size(), elements.size()));
+  for (int i = 0; i < given; ++i) RETURN_IF_ERROR(DecodeElement(field[i], depth, elements[i]));
+  RepeatLast(given, elements);
+  return absl::OkStatus();
+}
+
+template <typename T, typename Field>
+absl::Status DecodeNumbers(const Field& field, Tensor& tensor) {
+  const absl::Span<T> elements = tensor.mutable_span<T>();
+  const size_t given = std::min<size_t>(field.size(), elements.size());
+  std::transform(field.begin(), field.begin() + given, elements.begin(),
+                 [](auto value) { return static_cast<T>(value); });
+  RepeatLast(given, elements);
+  return absl::OkStatus();
+}
+
+template <typename Part>
+absl::Status DecodeComplex(const google::protobuf::RepeatedField<Part>& parts, Tensor& tensor) {
+  return DecodeNumbers<std::complex<Part>>(
+      absl::MakeSpan(reinterpret_cast<const std::complex<Part>*>(parts.data()), parts.size() / 2),
+      tensor);
+}
+
+absl::Status DecodeFields(const TensorProto& proto, int depth, Tensor& tensor) {
+  const std::string& content = proto.tensor_content();
+  switch (tensor.dtype()) {
+    case DataType::kFloat: return DecodeNumbers<float>(proto.float_val(), tensor);
+    case DataType::kDouble: return DecodeNumbers<double>(proto.double_val(), tensor);
+    case DataType::kHalf:
+    case DataType::kBFloat16: return DecodeNumbers<uint16_t>(proto.half_val(), tensor);
+    case DataType::kInt8:
+    case DataType::kUint8: return DecodeNumbers<uint8_t>(proto.int_val(), tensor);
+    case DataType::kInt16:
+    case DataType::kUint16: return DecodeNumbers<uint16_t>(proto.int_val(), tensor);
+    case DataType::kInt32: return DecodeNumbers<int32_t>(proto.int_val(), tensor);
+    case DataType::kInt64: return DecodeNumbers<int64_t>(proto.int64_val(), tensor);
+    case DataType::kUint32: return DecodeNumbers<uint32_t>(proto.uint32_val(), tensor);
+    case DataType::kUint64: return DecodeNumbers<uint64_t>(proto.uint64_val(), tensor);
+    case DataType::kBool: return DecodeNumbers<bool>(proto.bool_val(), tensor);
+    case DataType::kComplex64: return DecodeComplex(proto.scomplex_val(), tensor);
+    case DataType::kComplex128: return DecodeComplex(proto.dcomplex_val(), tensor);
+    case DataType::kString:
+      return DecodeObjects(proto.string_val(), content, depth, tensor.mutable_span<std::string>());
+    case DataType::kResource:
+      return DecodeObjects(proto.resource_handle_val(), content, depth,
+                           tensor.mutable_span<ResourceHandle>());
+    case DataType::kVariant:
+      return DecodeObjects(proto.variant_val(), content, depth, tensor.mutable_span<Variant>());
+    default:
+      return UnsupportedType(tensor.dtype());
+  }
+}
+
+absl::StatusOr<Tensor> Decode(const TensorProto& proto, int depth) {
+  // Stock writes the unset element of a list so.
+  if (depth > 0 && proto.dtype() == tensorflow::DT_INVALID) return Tensor();
+  ASSIGN_OR_RETURN(Shape shape, DecodeShape(proto.tensor_shape()));
+  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(FromProto(proto.dtype()), std::move(shape)));
+  const std::string& content = proto.tensor_content();
+  if (content.empty() || !IsPlain(tensor.dtype())) {
+    RETURN_IF_ERROR(DecodeFields(proto, depth, tensor));
+    return tensor;
+  }
+  if (content.size() != tensor.num_bytes()) {
+    return InvalidArgument("A ", tensor.dtype(), " tensor of shape ", tensor.shape(), " needs ",
+                           tensor.num_bytes(), " bytes, but has ", content.size());
+  }
+  std::memcpy(tensor.mutable_data(), content.data(), content.size());
+  NormalizeBools(tensor);
+  return tensor;
+}
+
+}  // namespace
+
+void EncodeShape(const PartialShape& shape, tensorflow::TensorShapeProto& proto) {
+  if (!shape) return proto.set_unknown_rank(true);
+  for (const int64_t dim : shape->dims()) proto.add_dim()->set_size(dim);
+}
+
+absl::StatusOr<PartialShape> DecodePartialShape(const tensorflow::TensorShapeProto& proto) {
+  if (proto.unknown_rank()) return PartialShape();
+  if (proto.dim_size() > Shape::kMaxRank) {
+    return InvalidArgument("A shape may have ", Shape::kMaxRank, " dimensions, not ",
+                           proto.dim_size());
+  }
+  Shape shape;
+  for (const auto& dim : proto.dim()) {
+    if (dim.size() < -1) return InvalidArgument("A shape cannot have the dimension ", dim.size());
+    shape.Append(dim.size());
+  }
+  return PartialShape(std::move(shape));
+}
+
+absl::StatusOr<Shape> DecodeShape(const tensorflow::TensorShapeProto& proto) {
+  ASSIGN_OR_RETURN(PartialShape shape, DecodePartialShape(proto));
+  if (!shape || shape->num_elements() < 0) {
+    return InvalidArgument("A tensor cannot have the shape ", ToString(shape));
+  }
+  return *std::move(shape);
+}
+
+absl::Status EncodeTensor(const Tensor& tensor, TensorProto& proto, TensorForm form) {
+  if (!tensor.has_value()) return absl::OkStatus();
+  proto.set_dtype(ToProto(tensor.dtype()));
+  EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
+  std::string& content = *proto.mutable_tensor_content();
+  switch (tensor.dtype()) {
+    case DataType::kString:
+      return EncodeObjects(tensor.span<std::string>(), form, *proto.mutable_string_val(), content);
+    case DataType::kResource:
+      return EncodeObjects(tensor.span<ResourceHandle>(), form,
+                           *proto.mutable_resource_handle_val(), content);
+    case DataType::kVariant:
+      return EncodeObjects(tensor.span<Variant>(), form, *proto.mutable_variant_val(), content);
+    case DataType::kRef:
+      return Internal("A reference cannot leave its task");
+    default:
+      content.assign(tensor.data(), tensor.num_bytes());
+      return absl::OkStatus();
+  }
+}
+
+absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto) { return Decode(proto, 0); }
+
+void NormalizeBools(Tensor& tensor) {
+  if (tensor.dtype() != DataType::kBool) return;
+  for (uint8_t& byte : tensor.mutable_span<uint8_t>()) byte = byte != 0 ? 1 : 0;
+}
+
+}  // namespace tensord

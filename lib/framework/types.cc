@@ -1,0 +1,52 @@
+#include "tensord/lib/framework/types.h"
+
+#include "absl/strings/ascii.h"
+#include "tensord/protobuf/tensor.pb.h"
+
+namespace tensord {
+
+std::string DataTypeName(DataType dtype) {
+  if (dtype == DataType::kRef) return "reference";
+  const int number = static_cast<int>(dtype);
+  if (!tensorflow::DataType_IsValid(number)) return absl::StrCat("unknown type ", number);
+  return absl::AsciiStrToLower(tensorflow::DataType_Name(number).substr(sizeof "DT_" - 1));
+}
+
+int DataTypeSize(DataType dtype) {
+  switch (dtype) {
+    case DataType::kBool:
+    case DataType::kInt8:
+    case DataType::kUint8:
+      return 1;
+    case DataType::kHalf:
+    case DataType::kBFloat16:
+    case DataType::kInt16:
+    case DataType::kUint16:
+      return 2;
+    case DataType::kFloat:
+    case DataType::kInt32:
+    case DataType::kUint32:
+      return 4;
+    case DataType::kDouble:
+    case DataType::kInt64:
+    case DataType::kUint64:
+    case DataType::kComplex64:
+      return 8;
+    case DataType::kComplex128:
+      return sizeof(Complex128);
+    case DataType::kString:
+      return sizeof(std::string);
+    case DataType::kResource:  // All three are one shared pointer; tensor.cc checks that.
+    case DataType::kVariant:
+    case DataType::kRef:
+      return sizeof(VariableRef);
+    default:
+      return 0;
+  }
+}
+
+absl::Status UnsupportedType(DataType dtype) {
+  return Unimplemented("tensord does not support the type ", dtype, " here");
+}
+
+}  // namespace tensord

@@ -1,0 +1,67 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "hash",
+    srcs = ["hash.cc"],
+    hdrs = ["hash.h"],
+)
+
+tensord_cc_library(
+    name = "memory",
+    srcs = ["memory.cc"],
+    hdrs = ["memory.h"],
+    deps = [
+        ":mutex",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/numeric:bits",
+    ],
+)
+
+tensord_cc_library(
+    name = "mutex",
+    hdrs = ["mutex.h"],
+    deps = ["@com_google_absl//absl/base:core_headers"],
+)
+
+tensord_cc_library(
+    name = "random",
+    srcs = ["random.cc"],
+    hdrs = ["random.h"],
+    deps = ["@com_google_absl//absl/random"],
+)
+
+tensord_cc_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = [
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:cord",
+    ],
+)
+
+tensord_cc_library(
+    name = "status_testing",
+    testonly = True,
+    hdrs = ["status_testing.h"],
+    deps = [
+        ":status",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+tensord_cc_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    deps = [
+        ":mutex",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)

@@ -1,0 +1,180 @@
+#include "tensord/platform/memory.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/numeric/bits.h"
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kRecycle = false;  // Recycling would hide overruns and stale pointers.
+#else
+constexpr bool kRecycle = true;
+#endif
+
+constexpr size_t kTinyBytes = 128;
+constexpr int kMaxTinyBlocksPerThread = 512;
+constexpr size_t kLargeBytes = size_t{128} << 10;
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kMaxIdleBytes = size_t{512} << 20;
+constexpr size_t kMaxIdleBlocks = 1024;
+
+// Aligns by hand, since aligned_alloc bypasses malloc's per-thread cache. The distance back to
+// what malloc returned is stored in the byte before the block.
+void* AlignedMalloc(size_t bytes) {
+  auto* raw = static_cast<unsigned char*>(std::malloc(bytes + kBlockAlignment));
+  if (raw == nullptr) return nullptr;
+  const size_t padding = kBlockAlignment - reinterpret_cast<uintptr_t>(raw) % kBlockAlignment;
+  raw[padding - 1] = static_cast<unsigned char>(padding);
+  return raw + padding;
+}
+
+void AlignedFree(void* block) {
+  auto* bytes = static_cast<unsigned char*>(block);
+  std::free(bytes - bytes[-1]);
+}
+
+// One thread's free tiny blocks, linked through their first word.
+class TinyBlocks {
+ public:
+  ~TinyBlocks() {
+    while (head_ != nullptr) AlignedFree(Take());
+    count_ = kMaxTinyBlocksPerThread;  // Later destructors of this thread free directly.
+  }
+
+  void* Take() {
+    if (head_ == nullptr) return AlignedMalloc(kTinyBytes);
+    void* block = head_;
+    head_ = *static_cast<void**>(block);
+    --count_;
+    return block;
+  }
+
+  void Give(void* block) {
+    if (count_ >= kMaxTinyBlocksPerThread) return AlignedFree(block);
+    *static_cast<void**>(block) = head_;
+    head_ = block;
+    ++count_;
+  }
+
+ private:
+  void* head_ = nullptr;
+  int count_ = 0;
+};
+
+thread_local TinyBlocks tiny_blocks;
+
+// Eight sizes to each power of two, so that batches of varying size share blocks.
+size_t SizeClass(size_t bytes) {
+  const size_t step = absl::bit_floor(bytes) / 8;
+  return (bytes + step - 1) / step * step;
+}
+
+class LargeBlocks {
+ public:
+  void* Take(size_t bytes) {
+    {
+      MutexLock lock(mu_);
+      // The newest is the likeliest to be in the CPU's cache.
+      const auto found = std::find_if(idle_.rbegin(), idle_.rend(),
+                                      [&](const Idle& idle) { return idle.bytes == bytes; });
+      if (found != idle_.rend()) {
+        void* block = found->block;
+        idle_bytes_ -= bytes;
+        idle_.erase(std::next(found).base());
+        return block;
+      }
+    }
+    void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) return nullptr;
+    if (bytes >= kHugePageBytes) madvise(block, bytes, MADV_HUGEPAGE);
+    return block;
+  }
+
+  void Give(void* block, size_t bytes) {
+    {
+      MutexLock lock(mu_);
+      if (idle_bytes_ + bytes <= kMaxIdleBytes && idle_.size() < kMaxIdleBlocks) {
+        idle_.push_back({block, bytes, false});
+        idle_bytes_ += bytes;
+        return;
+      }
+    }
+    munmap(block, bytes);
+  }
+
+  void ReleaseStale() {
+    std::vector<Idle> stale;
+    {
+      MutexLock lock(mu_);
+      const auto fresh = std::find_if(idle_.begin(), idle_.end(),
+                                      [](const Idle& idle) { return !idle.stale; });
+      stale.assign(idle_.begin(), fresh);
+      idle_.erase(idle_.begin(), fresh);
+      for (const Idle& idle : stale) idle_bytes_ -= idle.bytes;
+      for (Idle& idle : idle_) idle.stale = true;
+    }
+    for (const Idle& idle : stale) munmap(idle.block, idle.bytes);
+  }
+
+  size_t idle_bytes() {
+    MutexLock lock(mu_);
+    return idle_bytes_;
+  }
+
+ private:
+  struct Idle {
+    void* block;
+    size_t bytes;
+    bool stale;
+  };
+
+  Mutex mu_;
+  std::vector<Idle> idle_ ABSL_GUARDED_BY(mu_);  // Oldest first.
+  size_t idle_bytes_ ABSL_GUARDED_BY(mu_) = 0;
+};
+
+LargeBlocks& Large() {
+  static absl::NoDestructor<LargeBlocks> blocks;
+  return *blocks;
+}
+
+}  // namespace
+
+void* AllocateBlock(size_t bytes) {
+  if (kRecycle && bytes <= kTinyBytes) return tiny_blocks.Take();
+  if (bytes < kLargeBytes) return AlignedMalloc(bytes);
+  if (bytes > PhysicalMemoryBytes()) return nullptr;
+  return kRecycle ? Large().Take(SizeClass(bytes)) : AlignedMalloc(bytes);
+}
+
+void FreeBlock(void* block, size_t bytes) {
+  if (kRecycle && bytes <= kTinyBytes) return tiny_blocks.Give(block);
+  if (kRecycle && bytes >= kLargeBytes) return Large().Give(block, SizeClass(bytes));
+  AlignedFree(block);
+}
+
+void ReleaseIdleBlocks() { Large().ReleaseStale(); }
+size_t IdleBlockBytes() { return Large().idle_bytes(); }
+
+size_t PhysicalMemoryBytes() {
+  static const size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+void TuneMallocForServing() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);  // The most that glibc accepts.
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+}  // namespace tensord

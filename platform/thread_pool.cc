@@ -1,0 +1,167 @@
+#include "tensord/platform/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+namespace {
+
+// Waking a thread takes tens of microseconds, so a smaller shard is over before help arrives.
+constexpr double kMinShardNanos = 50'000;
+// More shards than threads, so that a late or slow helper holds up little.
+constexpr int kShardsPerThread = 4;
+
+thread_local const void* current_pool = nullptr;
+thread_local bool in_shard = false;
+
+// One call of RunShards. A helper may start after the call has returned, and then finds no work.
+class ShardSet {
+ public:
+  ShardSet(int count, absl::FunctionRef<void(int)> shard) : count_(count), shard_(shard) {}
+
+  void Work() {
+    in_shard = true;
+    int finished = 0;
+    for (int i = 0; (i = next_.fetch_add(1, std::memory_order_relaxed)) < count_; ++finished) {
+      shard_(i);
+    }
+    in_shard = false;
+    if (finished == 0) return;
+    MutexLock lock(mu_);
+    finished_ += finished;
+    if (finished_ == count_) all_finished_.NotifyOne();
+  }
+
+  void Wait() {
+    MutexLock lock(mu_);
+    while (finished_ < count_) all_finished_.Wait(mu_);
+  }
+
+ private:
+  const int count_;
+  const absl::FunctionRef<void(int)> shard_;
+  std::atomic<int> next_ = 0;  // Hands out indices; `mu_` orders the shards' writes.
+  Mutex mu_;
+  CondVar all_finished_;
+  int finished_ ABSL_GUARDED_BY(mu_) = 0;
+};
+
+}  // namespace
+
+int AvailableCpus() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+class ThreadPool::Impl {
+ public:
+  explicit Impl(int num_threads) : num_threads_(num_threads) {
+    for (int i = 0; i < num_threads; ++i) threads_.emplace_back([this] { Serve(); });
+  }
+
+  void Stop() {
+    {
+      MutexLock lock(mu_);
+      stopping_ = true;
+    }
+    has_work_.NotifyAll();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  int num_threads() const { return num_threads_; }
+
+  void Schedule(absl::AnyInvocable<void()> work) {
+    {
+      MutexLock lock(mu_);
+      queue_.push_back(std::move(work));
+    }
+    has_work_.NotifyOne();
+  }
+
+  void Recruit(int wanted, const std::shared_ptr<ShardSet>& shards) {
+    int helpers = 0;
+    {
+      MutexLock lock(mu_);
+      helpers = std::min(wanted, num_threads_ - busy_ - static_cast<int>(queue_.size()));
+      for (int i = 0; i < helpers; ++i) queue_.emplace_back([shards] { shards->Work(); });
+    }
+    for (int i = 0; i < helpers; ++i) has_work_.NotifyOne();
+  }
+
+ private:
+  void Serve() {
+    pthread_setname_np(pthread_self(), "tensord-pool");
+    current_pool = this;
+    MutexLock lock(mu_);
+    while (!queue_.empty() || !stopping_) {
+      if (queue_.empty()) {
+        has_work_.Wait(mu_);
+        continue;
+      }
+      absl::AnyInvocable<void()> work = std::move(queue_.front());
+      queue_.pop_front();
+      ++busy_;
+      mu_.unlock();
+      work();
+      work = nullptr;
+      mu_.lock();
+      --busy_;
+    }
+  }
+
+  const int num_threads_;
+  Mutex mu_;
+  CondVar has_work_;
+  std::deque<absl::AnyInvocable<void()>> queue_ ABSL_GUARDED_BY(mu_);
+  int busy_ ABSL_GUARDED_BY(mu_) = 0;
+  bool stopping_ ABSL_GUARDED_BY(mu_) = false;
+  std::vector<std::thread> threads_;
+};
+
+ThreadPool::ThreadPool(int num_threads) : impl_(std::make_unique<Impl>(num_threads)) {}
+ThreadPool::~ThreadPool() { impl_->Stop(); }
+
+int ThreadPool::num_threads() const { return impl_->num_threads(); }
+bool ThreadPool::IsCurrentThread() const { return current_pool == impl_.get(); }
+bool ThreadPool::InShard() { return in_shard; }
+
+void ThreadPool::Schedule(absl::AnyInvocable<void()> work) { impl_->Schedule(std::move(work)); }
+
+void ThreadPool::RunShards(int count, absl::FunctionRef<void(int)> shard) {
+  if (count <= 1 || in_shard) {
+    for (int i = 0; i < count; ++i) shard(i);
+    return;
+  }
+  auto shards = std::make_shared<ShardSet>(count, shard);
+  impl_->Recruit(std::min(count, num_threads()) - 1, shards);
+  shards->Work();
+  shards->Wait();
+}
+
+void ThreadPool::ParallelFor(int64_t total, double nanos_per_item,
+                             absl::FunctionRef<void(int64_t, int64_t)> range) {
+  if (total <= 0) return;
+  const auto items = static_cast<double>(total);
+  const double most = std::min<double>(items, num_threads() * kShardsPerThread);
+  const int count = static_cast<int>(std::min(most, items * nanos_per_item / kMinShardNanos));
+  if (count <= 1 || num_threads() == 1) {
+    range(0, total);
+    return;
+  }
+  const int64_t size = total / count;
+  const int64_t longer = total % count;
+  const auto start = [&](int64_t i) { return i * size + std::min(i, longer); };
+  RunShards(count, [&](int i) { range(start(i), start(i + 1)); });
+}
+
+}  // namespace tensord

@@ -1,0 +1,64 @@
+load("//bazel:rules.bzl", "tensord_proto_library")
+
+# TensorFlow's wire format: its package, names and numbers, but only the fields in use.
+# Parsing keeps the other fields, so they reach stock tasks unchanged.
+package(default_visibility = ["//:internal"])
+
+tensord_proto_library(
+    name = "error_codes",
+    src = "error_codes.proto",
+)
+
+tensord_proto_library(
+    name = "tensor",
+    src = "tensor.proto",
+)
+
+tensord_proto_library(
+    name = "graph",
+    src = "graph.proto",
+    deps = [":tensor"],
+)
+
+tensord_proto_library(
+    name = "cluster",
+    src = "cluster.proto",
+)
+
+tensord_proto_library(
+    name = "config",
+    src = "config.proto",
+    deps = [":cluster"],
+)
+
+tensord_proto_library(
+    name = "step_stats",
+    src = "step_stats.proto",
+    deps = [":graph", ":tensor"],
+)
+
+tensord_proto_library(
+    name = "master",
+    src = "master.proto",
+    deps = [":cluster", ":config", ":error_codes", ":graph", ":step_stats", ":tensor"],
+)
+
+tensord_proto_library(
+    name = "worker",
+    src = "worker.proto",
+    deps = [":cluster", ":config", ":error_codes", ":graph", ":step_stats", ":tensor"],
+)
+
+tensord_proto_library(
+    name = "master_service",
+    src = "master_service.proto",
+    grpc = True,
+    deps = [":master"],
+)
+
+tensord_proto_library(
+    name = "worker_service",
+    src = "worker_service.proto",
+    grpc = True,
+    deps = [":worker"],
+)
