@@ -16,7 +16,7 @@ _ABSL_TARGETS = {
     "memory": "memory",
     "numeric": "bits int128",
     "random": "random",
-    "status": "status status_matchers statusor",
+    "status": "status statusor",
     "strings": "cord str_format string_view strings",
     "synchronization": "synchronization",
     "time": "time",

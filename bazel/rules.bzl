@@ -2,7 +2,8 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
-COPTS = ["-Wall", "-Wno-sign-compare", "-Werror=return-type", "-Werror=unused-result"]
+# GCC reports maybe-uninitialized falsely inside absl::InlinedVector.
+COPTS = ["-Wall", "-Wno-sign-compare", "-Wno-maybe-uninitialized", "-Werror=return-type", "-Werror=unused-result"]
 
 def tensord_cc_library(name, copts = [], **kwargs):
     cc_library(

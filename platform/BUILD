@@ -2,6 +2,14 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 package(default_visibility = ["//:internal"])
 
+
+tensord_cc_library(
+    name = "batch",
+    srcs = ["batch.cc"],
+    hdrs = ["batch.h"],
+    deps = ["@com_google_absl//absl/functional:any_invocable"],
+)
+
 tensord_cc_library(
     name = "hash",
     srcs = ["hash.cc"],

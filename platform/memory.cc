@@ -117,8 +117,8 @@ class LargeBlocks {
     std::vector<Idle> stale;
     {
       MutexLock lock(mu_);
-      const auto fresh = std::find_if(idle_.begin(), idle_.end(),
-                                      [](const Idle& idle) { return !idle.stale; });
+      const auto fresh =
+          std::find_if(idle_.begin(), idle_.end(), [](const Idle& idle) { return !idle.stale; });
       stale.assign(idle_.begin(), fresh);
       idle_.erase(idle_.begin(), fresh);
       for (const Idle& idle : stale) idle_bytes_ -= idle.bytes;

@@ -10,18 +10,18 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
-#define RETURN_IF_ERROR(expression)                                     \
-  do {                                                                  \
+#define RETURN_IF_ERROR(expression)                                         \
+  do {                                                                      \
     if (absl::Status tensord_status = (expression); !tensord_status.ok()) { \
-      return tensord_status;                                            \
-    }                                                                   \
+      return tensord_status;                                                \
+    }                                                                       \
   } while (false)
 
 #define TENSORD_JOIN_EXPANDED(a, b) a##b
 #define TENSORD_JOIN(a, b) TENSORD_JOIN_EXPANDED(a, b)
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define TENSORD_ASSIGN_OR_RETURN(result, target, ...)   \
-  auto result = (__VA_ARGS__);                          \
+#define TENSORD_ASSIGN_OR_RETURN(result, target, ...)  \
+  auto result = (__VA_ARGS__);                         \
   if (!result.ok()) return std::move(result).status(); \
   target = *std::move(result)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -36,9 +36,8 @@ inline testing::AssertionResult IsError(const absl::Status& status, absl::Status
   if (status.code() == code && status.message().find(text) != std::string_view::npos) {
     return testing::AssertionSuccess();
   }
-  return testing::AssertionFailure()
-         << "want " << code << " with '" << text.substr(0, 500) << "', got "
-         << status.ToString().substr(0, 2000);
+  return testing::AssertionFailure() << "want " << code << " with '" << text.substr(0, 500)
+                                     << "', got " << status.ToString().substr(0, 2000);
 }
 
 }  // namespace tensord

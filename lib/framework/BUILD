@@ -113,6 +113,14 @@ tensord_cc_library(
     ],
 )
 
+
+tensord_cc_library(
+    name = "rendezvous",
+    srcs = ["rendezvous.cc"],
+    hdrs = ["rendezvous.h"],
+    deps = ["//platform:hash", ":context", "@com_google_absl//absl/strings"],
+)
+
 tensord_cc_library(
     name = "resource_handle",
     hdrs = ["resource_handle.h"],

@@ -27,7 +27,8 @@ void InferAttrs(const OpDef& signature, absl::Span<const Tensor> inputs,
   };
   const auto& args = signature.input_arg();
   const int64_t lists = std::count_if(args.begin(), args.end(), is_list);
-  const int64_t share = lists > 0 ? (static_cast<int64_t>(inputs.size()) - args.size()) / lists + 1 : 1;
+  const int64_t share =
+      lists > 0 ? (static_cast<int64_t>(inputs.size()) - args.size()) / lists + 1 : 1;
   for (const OpDef::ArgDef& arg : args) {
     int64_t count = 1;
     if (const std::string& name = arg.number_attr(); !name.empty()) {

@@ -22,16 +22,26 @@ struct KindAndLength {
 
 KindAndLength Describe(const AttrValue& value) {
   switch (value.value_case()) {
-    case AttrValue::kS: return {"string"};
-    case AttrValue::kI: return {"int"};
-    case AttrValue::kF: return {"float"};
-    case AttrValue::kB: return {"bool"};
-    case AttrValue::kType: return {"type"};
-    case AttrValue::kShape: return {"shape"};
-    case AttrValue::kTensor: return {"tensor"};
-    case AttrValue::kFunc: return {"func"};
-    case AttrValue::kPlaceholder: return {"placeholder"};
-    default: break;
+    case AttrValue::kS:
+      return {"string"};
+    case AttrValue::kI:
+      return {"int"};
+    case AttrValue::kF:
+      return {"float"};
+    case AttrValue::kB:
+      return {"bool"};
+    case AttrValue::kType:
+      return {"type"};
+    case AttrValue::kShape:
+      return {"shape"};
+    case AttrValue::kTensor:
+      return {"tensor"};
+    case AttrValue::kFunc:
+      return {"func"};
+    case AttrValue::kPlaceholder:
+      return {"placeholder"};
+    default:
+      break;
   }
   const AttrValue::ListValue& list = value.list();
   for (const KindAndLength& each : {KindAndLength{"list(string)", list.s_size()},

@@ -177,21 +177,33 @@ absl::Status DecodeComplex(const google::protobuf::RepeatedField<Part>& parts, T
 absl::Status DecodeFields(const TensorProto& proto, int depth, Tensor& tensor) {
   const std::string& content = proto.tensor_content();
   switch (tensor.dtype()) {
-    case DataType::kFloat: return DecodeNumbers<float>(proto.float_val(), tensor);
-    case DataType::kDouble: return DecodeNumbers<double>(proto.double_val(), tensor);
+    case DataType::kFloat:
+      return DecodeNumbers<float>(proto.float_val(), tensor);
+    case DataType::kDouble:
+      return DecodeNumbers<double>(proto.double_val(), tensor);
     case DataType::kHalf:
-    case DataType::kBFloat16: return DecodeNumbers<uint16_t>(proto.half_val(), tensor);
+    case DataType::kBFloat16:
+      return DecodeNumbers<uint16_t>(proto.half_val(), tensor);
     case DataType::kInt8:
-    case DataType::kUint8: return DecodeNumbers<uint8_t>(proto.int_val(), tensor);
+    case DataType::kUint8:
+      return DecodeNumbers<uint8_t>(proto.int_val(), tensor);
     case DataType::kInt16:
-    case DataType::kUint16: return DecodeNumbers<uint16_t>(proto.int_val(), tensor);
-    case DataType::kInt32: return DecodeNumbers<int32_t>(proto.int_val(), tensor);
-    case DataType::kInt64: return DecodeNumbers<int64_t>(proto.int64_val(), tensor);
-    case DataType::kUint32: return DecodeNumbers<uint32_t>(proto.uint32_val(), tensor);
-    case DataType::kUint64: return DecodeNumbers<uint64_t>(proto.uint64_val(), tensor);
-    case DataType::kBool: return DecodeNumbers<bool>(proto.bool_val(), tensor);
-    case DataType::kComplex64: return DecodeComplex(proto.scomplex_val(), tensor);
-    case DataType::kComplex128: return DecodeComplex(proto.dcomplex_val(), tensor);
+    case DataType::kUint16:
+      return DecodeNumbers<uint16_t>(proto.int_val(), tensor);
+    case DataType::kInt32:
+      return DecodeNumbers<int32_t>(proto.int_val(), tensor);
+    case DataType::kInt64:
+      return DecodeNumbers<int64_t>(proto.int64_val(), tensor);
+    case DataType::kUint32:
+      return DecodeNumbers<uint32_t>(proto.uint32_val(), tensor);
+    case DataType::kUint64:
+      return DecodeNumbers<uint64_t>(proto.uint64_val(), tensor);
+    case DataType::kBool:
+      return DecodeNumbers<bool>(proto.bool_val(), tensor);
+    case DataType::kComplex64:
+      return DecodeComplex(proto.scomplex_val(), tensor);
+    case DataType::kComplex128:
+      return DecodeComplex(proto.dcomplex_val(), tensor);
     case DataType::kString:
       return DecodeObjects(proto.string_val(), content, depth, tensor.mutable_span<std::string>());
     case DataType::kResource:

@@ -97,24 +97,42 @@ using VariableRef = std::shared_ptr<Variable>;
 template <typename T>
 constexpr DataType DataTypeOf() {
   using std::is_same_v;
-  if constexpr (is_same_v<T, float>) return DataType::kFloat;
-  else if constexpr (is_same_v<T, double>) return DataType::kDouble;
-  else if constexpr (is_same_v<T, Half>) return DataType::kHalf;
-  else if constexpr (is_same_v<T, BFloat16>) return DataType::kBFloat16;
-  else if constexpr (is_same_v<T, int8_t>) return DataType::kInt8;
-  else if constexpr (is_same_v<T, int16_t>) return DataType::kInt16;
-  else if constexpr (is_same_v<T, int32_t>) return DataType::kInt32;
-  else if constexpr (is_same_v<T, int64_t>) return DataType::kInt64;
-  else if constexpr (is_same_v<T, uint8_t>) return DataType::kUint8;
-  else if constexpr (is_same_v<T, uint16_t>) return DataType::kUint16;
-  else if constexpr (is_same_v<T, uint32_t>) return DataType::kUint32;
-  else if constexpr (is_same_v<T, uint64_t>) return DataType::kUint64;
-  else if constexpr (is_same_v<T, bool>) return DataType::kBool;
-  else if constexpr (is_same_v<T, Complex64>) return DataType::kComplex64;
-  else if constexpr (is_same_v<T, Complex128>) return DataType::kComplex128;
-  else if constexpr (is_same_v<T, std::string>) return DataType::kString;
-  else if constexpr (is_same_v<T, ResourceHandle>) return DataType::kResource;
-  else if constexpr (is_same_v<T, Variant>) return DataType::kVariant;
+  if constexpr (is_same_v<T, float>)
+    return DataType::kFloat;
+  else if constexpr (is_same_v<T, double>)
+    return DataType::kDouble;
+  else if constexpr (is_same_v<T, Half>)
+    return DataType::kHalf;
+  else if constexpr (is_same_v<T, BFloat16>)
+    return DataType::kBFloat16;
+  else if constexpr (is_same_v<T, int8_t>)
+    return DataType::kInt8;
+  else if constexpr (is_same_v<T, int16_t>)
+    return DataType::kInt16;
+  else if constexpr (is_same_v<T, int32_t>)
+    return DataType::kInt32;
+  else if constexpr (is_same_v<T, int64_t>)
+    return DataType::kInt64;
+  else if constexpr (is_same_v<T, uint8_t>)
+    return DataType::kUint8;
+  else if constexpr (is_same_v<T, uint16_t>)
+    return DataType::kUint16;
+  else if constexpr (is_same_v<T, uint32_t>)
+    return DataType::kUint32;
+  else if constexpr (is_same_v<T, uint64_t>)
+    return DataType::kUint64;
+  else if constexpr (is_same_v<T, bool>)
+    return DataType::kBool;
+  else if constexpr (is_same_v<T, Complex64>)
+    return DataType::kComplex64;
+  else if constexpr (is_same_v<T, Complex128>)
+    return DataType::kComplex128;
+  else if constexpr (is_same_v<T, std::string>)
+    return DataType::kString;
+  else if constexpr (is_same_v<T, ResourceHandle>)
+    return DataType::kResource;
+  else if constexpr (is_same_v<T, Variant>)
+    return DataType::kVariant;
   else {
     static_assert(is_same_v<T, VariableRef>, "not an element type");
     return DataType::kRef;
@@ -165,7 +183,8 @@ absl::Status UnsupportedType(DataType dtype);
 // Calls `visit(TypeTag<T>())` for the T of the list that is `dtype`, and returns its Status or
 // StatusOr (OK if it returns nothing). Any other type is an error.
 //
-//   return VisitType(kFloatTypes, x.dtype(), [&](auto tag) { using T = TypeOf<decltype(tag)>; ... });
+//   return VisitType(kFloatTypes, x.dtype(), [&](auto tag) { using T = TypeOf<decltype(tag)>; ...
+//   });
 template <typename T, typename... Rest, typename Visitor>
 auto VisitType(Types<T, Rest...> /*types*/, DataType dtype, Visitor&& visit) {
   using Returned = decltype(visit(TypeTag<T>()));
