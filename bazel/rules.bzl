@@ -9,6 +9,7 @@ def tensord_cc_library(name, copts = [], **kwargs):
     cc_library(
         name = name,
         copts = COPTS + copts,
+        linkstatic = True,
         include_prefix = "tensord/" + native.package_name(),
         **kwargs
     )
@@ -19,7 +20,7 @@ def tensord_cc_test(name, deps, srcs = None, size = "small", **kwargs):
         name = name,
         size = size,
         srcs = srcs or [name + ".cc"],
-        copts = COPTS + ["-O0"],
+        copts = COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
         deps = deps + ["@com_google_googletest//:gtest_main"],
         **kwargs
     )
@@ -90,6 +91,7 @@ def tensord_proto_library(name, src, deps = [], grpc = False, **kwargs):
         srcs = [name + "_gen"],
         hdrs = [name + "_hdrs"],
         includes = ["gen"],
+        linkstatic = True,
         deps = deps + [runtime],
         **kwargs
     )

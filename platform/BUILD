@@ -2,7 +2,6 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 package(default_visibility = ["//:internal"])
 
-
 tensord_cc_library(
     name = "batch",
     srcs = ["batch.cc"],

@@ -34,19 +34,36 @@ tensord_proto_library(
 tensord_proto_library(
     name = "step_stats",
     src = "step_stats.proto",
-    deps = [":graph", ":tensor"],
+    deps = [
+        ":graph",
+        ":tensor",
+    ],
 )
 
 tensord_proto_library(
     name = "master",
     src = "master.proto",
-    deps = [":cluster", ":config", ":error_codes", ":graph", ":step_stats", ":tensor"],
+    deps = [
+        ":cluster",
+        ":config",
+        ":error_codes",
+        ":graph",
+        ":step_stats",
+        ":tensor",
+    ],
 )
 
 tensord_proto_library(
     name = "worker",
     src = "worker.proto",
-    deps = [":cluster", ":config", ":error_codes", ":graph", ":step_stats", ":tensor"],
+    deps = [
+        ":cluster",
+        ":config",
+        ":error_codes",
+        ":graph",
+        ":step_stats",
+        ":tensor",
+    ],
 )
 
 tensord_proto_library(

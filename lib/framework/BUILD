@@ -113,12 +113,15 @@ tensord_cc_library(
     ],
 )
 
-
 tensord_cc_library(
     name = "rendezvous",
     srcs = ["rendezvous.cc"],
     hdrs = ["rendezvous.h"],
-    deps = ["//platform:hash", ":context", "@com_google_absl//absl/strings"],
+    deps = [
+        ":context",
+        "//platform:hash",
+        "@com_google_absl//absl/strings",
+    ],
 )
 
 tensord_cc_library(
@@ -157,7 +160,10 @@ tensord_cc_library(
 tensord_cc_library(
     name = "tensor",
     srcs = ["tensor.cc"],
-    hdrs = ["tensor.h", "variant.h"],
+    hdrs = [
+        "tensor.h",
+        "variant.h",
+    ],
     deps = [
         ":resource_handle",
         ":shape",
@@ -201,4 +207,3 @@ tensord_cc_library(
         ":tensor",
     ],
 )
-

@@ -1,0 +1,61 @@
+#ifndef TENSORD_LIB_EXECUTOR_EXECUTOR_H_
+#define TENSORD_LIB_EXECUTOR_EXECUTOR_H_
+
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "tensord/lib/executor/executor_env.h"
+#include "tensord/lib/framework/rendezvous.h"
+
+namespace tensorflow {
+class ConfigProto;
+class CostGraphDef;
+class DebugOptions;
+class GraphDef;
+class StepStats;
+}  // namespace tensorflow
+
+namespace tensord {
+
+// One task's partition of a graph, compiled once and run by any number of steps. Thread-safe.
+class Executor {
+ public:
+  struct Options {
+    const tensorflow::ConfigProto* config = nullptr;
+    const tensorflow::DebugOptions* debug_options = nullptr;
+  };
+
+  // What the pointers lead to must last until `done` is called.
+  struct Step {
+    StepId id = 0;
+    // The executor cancels it with the first error, and stops when anyone else does.
+    Cancellation cancellation;
+    Rendezvous* rendezvous = nullptr;
+    // Filled in before `done` is called, if not null, even when the step fails.
+    tensorflow::StepStats* timeline = nullptr;
+    tensorflow::CostGraphDef* costs = nullptr;
+    bool report_allocations_upon_oom = false;
+  };
+
+  // Every node must be on a device of `env`. Ops without kernels are listed in one error.
+  static absl::StatusOr<std::shared_ptr<const Executor>> Create(
+      std::shared_ptr<const ExecutorEnv> env, tensorflow::GraphDef partition, Options options);
+
+  virtual ~Executor() = default;
+
+  // Cheap nodes run on this thread, so a small step may be over on return. `done` gets the step's
+  // first error, once no node is running or waiting. The executor stays alive until then.
+  virtual void Run(Step step, Done done) const = 0;
+
+  // The edges of the partition's _Recv nodes outside loops, and inside them.
+  virtual absl::Span<const Edge* const> receives() const = 0;
+  virtual absl::Span<const Edge* const> loop_receives() const = 0;
+
+  // What each device runs.
+  virtual std::vector<tensorflow::GraphDef> DeviceGraphs() const = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_EXECUTOR_EXECUTOR_H_

@@ -1,0 +1,29 @@
+#ifndef TENSORD_LIB_GRAPH_DEVICE_NAME_H_
+#define TENSORD_LIB_GRAPH_DEVICE_NAME_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// A device's name, any part of which may be left open: "/job:ps/task:1", "/cpu:0", "".
+struct DeviceName {
+  static absl::StatusOr<DeviceName> Parse(std::string_view text);
+
+  // Whether no part that both name differs.
+  bool IsCompatibleWith(const DeviceName& other) const;
+  std::string ToString() const;
+
+  std::optional<std::string> job;
+  std::optional<int> replica;
+  std::optional<int> task;
+  std::optional<std::string> type;
+  std::optional<int> id;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_GRAPH_DEVICE_NAME_H_
