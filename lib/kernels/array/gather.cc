@@ -1,0 +1,151 @@
+#include "tensord/lib/kernels/array/gather.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/row_copier.h"
+
+namespace tensord {
+namespace {
+
+// The rows of a big table miss the cache, so each is asked for this many rows early. The hardware
+// follows a long row by itself once it has seen the first lines.
+constexpr int64_t kPrefetchRows = 8;
+constexpr int64_t kPrefetchBytes = 256;
+constexpr int64_t kCacheLineBytes = 64;
+constexpr double kCacheMissNanos = 5;
+
+// Copies the rows that indices [first, first + count) name to consecutive rows of `out`.
+void CopyRows(RowCopier copy, const char* table, Integers indices, int64_t first, int64_t count,
+              char* out) {
+  const int64_t prefetched = std::min(copy.bytes(), kPrefetchBytes);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + kPrefetchRows < count) {
+      const char* ahead = table + indices[first + i + kPrefetchRows] * copy.bytes();
+      for (int64_t at = 0; at < prefetched; at += kCacheLineBytes) __builtin_prefetch(ahead + at);
+    }
+    copy(table, indices[first + i], out, i);
+  }
+}
+
+absl::Status CheckInRange(const Tensor& indices, int64_t limit) {
+  const Integers values(indices);
+  for (int64_t i = 0; i < values.size(); ++i) {
+    if (InRange(values[i], limit)) continue;
+    return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", values[i],
+                           " is not in [0, ", limit, ")");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> ResolveBatchDims(const Tensor& params, const Tensor& indices, int axis,
+                                     int64_t batch_dims) {
+  const int64_t batch = batch_dims < 0 ? batch_dims + indices.rank() : batch_dims;
+  if (batch < 0 || batch > std::min(indices.rank(), axis)) {
+    return InvalidArgument("batch_dims = ", batch_dims, " does not fit indices of shape ",
+                           indices.shape(), " and axis ", axis);
+  }
+  for (int i = 0; i < batch; ++i) {
+    if (params.dim(i) == indices.dim(i)) continue;
+    return InvalidArgument("params ", params.shape(), " and indices ", indices.shape(),
+                           " differ in batch dimension ", i);
+  }
+  return static_cast<int>(batch);
+}
+
+absl::Status BadTuple(const Tensor& indices, const Shape& tuples, int64_t tuple,
+                      const Shape& shape) {
+  const int64_t depth = indices.shape().dims().back();
+  std::string text;
+  for (int64_t i = 0; i < depth; ++i) {
+    absl::StrAppend(&text, i > 0 ? ", " : "", Integers(indices)[tuple * depth + i]);
+  }
+  return InvalidArgument("indices", PositionText(tuples, tuple), " = [", text,
+                         "] does not index into shape ", shape);
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> Gather(Context& context, const Tensor& params, const Tensor& indices,
+                              int64_t axis, int64_t batch_dims) {
+  if (params.rank() == 0) return InvalidArgument("params must be at least 1 dimensional");
+  ASSIGN_OR_RETURN(const int along, ResolveAxis(axis, params.rank()));
+  ASSIGN_OR_RETURN(const int batch, ResolveBatchDims(params, indices, along, batch_dims));
+  Shape shape = params.shape().Sub(0, along);
+  for (int i = batch; i < indices.rank(); ++i) shape.Append(indices.dim(i));
+  for (int i = along + 1; i < params.rank(); ++i) shape.Append(params.dim(i));
+  ASSIGN_OR_RETURN(Tensor result, context.Allocate(params.dtype(), std::move(shape)));
+  if (result.num_elements() == 0) return result;
+  const int64_t limit = params.dim(along);
+  RETURN_IF_ERROR(CheckInRange(indices, limit));
+
+  // `params` is a run of tables of `limit` rows. The tables of one batch share their indices.
+  const RowCopier copy(params.dtype(), params.shape().Product(along + 1, params.rank()));
+  const int64_t picks = indices.shape().Product(batch, indices.rank());
+  const int64_t tables_per_batch = params.shape().Product(batch, along);
+  const auto copy_range = [&](int64_t row, int64_t end) {
+    while (row < end) {
+      const int64_t table = row / picks;
+      const int64_t count = std::min(picks - row % picks, end - row);
+      CopyRows(copy, params.data() + table * limit * copy.bytes(), Integers(indices),
+               table / tables_per_batch * picks + row % picks, count,
+               result.mutable_data() + row * copy.bytes());
+      row += count;
+    }
+  };
+  context.pool().ParallelFor(params.shape().Product(0, along) * picks,
+                             kCacheMissNanos + copy.nanos(), copy_range);
+  return result;
+}
+
+absl::StatusOr<Tensor> FlattenNdIndices(const Tensor& indices, const Shape& shape,
+                                        BadIndices bad_indices) {
+  if (indices.rank() == 0 || indices.shape().dims().back() > shape.rank()) {
+    return InvalidArgument("The last dimension of indices ", indices.shape(),
+                           " must exist, and be at most the rank of ", shape);
+  }
+  const int depth = static_cast<int>(indices.shape().dims().back());
+  ASSIGN_OR_RETURN(Tensor slices,
+                   Tensor::Allocate(DataType::kInt64, indices.shape().Sub(0, indices.rank() - 1)));
+  const Integers coordinates(indices);
+  for (int64_t tuple = 0; tuple < slices.num_elements(); ++tuple) {
+    int64_t slice = 0;
+    for (int axis = 0; axis < depth && slice >= 0; ++axis) {
+      const int64_t coordinate = coordinates[tuple * depth + axis];
+      slice = InRange(coordinate, shape[axis]) ? slice * shape[axis] + coordinate : -1;
+    }
+    if (slice < 0 && bad_indices == BadIndices::kFail) {
+      return BadTuple(indices, slices.shape(), tuple, shape);
+    }
+    slices.mutable_data<int64_t>()[tuple] = slice;
+  }
+  return slices;
+}
+
+absl::StatusOr<Tensor> GatherNd(Context& context, const Tensor& params, const Tensor& indices,
+                                BadIndices bad_indices) {
+  if (params.rank() == 0) return InvalidArgument("params must be at least a vector");
+  ASSIGN_OR_RETURN(const Tensor slices, FlattenNdIndices(indices, params.shape(), bad_indices));
+  const Shape slice_shape =
+      params.shape().Sub(static_cast<int>(indices.shape().dims().back()), params.rank());
+  Shape shape = slices.shape();
+  shape.Append(slice_shape);
+  ASSIGN_OR_RETURN(Tensor result, bad_indices == BadIndices::kIgnore
+                                      ? Tensor::Zeros(params.dtype(), std::move(shape))
+                                      : context.Allocate(params.dtype(), std::move(shape)));
+  if (result.num_elements() == 0) return result;
+  const RowCopier copy(params.dtype(), slice_shape.num_elements());
+  const auto copy_range = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t slice = slices.data<int64_t>()[i];
+      if (slice >= 0) copy(params.data(), slice, result.mutable_data(), i);
+    }
+  };
+  context.pool().ParallelFor(slices.num_elements(), kCacheMissNanos + copy.nanos(), copy_range);
+  return result;
+}
+
+}  // namespace tensord
