@@ -1,0 +1,46 @@
+"""Fixtures for the tests against stock TensorFlow. tests/kit/cluster.py explains the variables.
+
+To run some outside Bazel:
+
+    TENSORD=bazel-bin/runtime/rpc/tensord LAYOUT=ps \
+        $(tools/conda_env.sh test)/bin/python -m pytest tests/interop -k WORD
+"""
+
+import os
+
+import pytest
+
+from cluster import Cluster
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+JOBS = {"ps": 2, "worker": 2}
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("beyond_stock")
+    if marker and os.environ.get("LAYOUT", "all") != "all" and "TRY_BEYOND_STOCK" not in os.environ:
+        pytest.skip("stock TensorFlow: %s" % marker.args[0])
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The cluster under test, shared by all tests that kill no task."""
+    with Cluster(JOBS) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Stock TensorFlow with the same jobs, for the expected values."""
+    with Cluster(JOBS, "stock") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def compare():
+    """Checks cases against stock TensorFlow, on one task. See op_compare.py."""
+    from op_compare import Comparer  # Late, so that TensorFlow sees the log level set above.
+
+    with Cluster({"worker": 1}) as running:
+        yield Comparer(running)
