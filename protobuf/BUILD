@@ -79,3 +79,9 @@ tensord_proto_library(
     grpc = True,
     deps = [":worker"],
 )
+
+tensord_proto_library(
+    name = "event",
+    src = "event.proto",
+    deps = [":tensor"],
+)
