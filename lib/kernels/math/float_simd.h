@@ -1,0 +1,47 @@
+// Vector code for float, in the best instruction set that this CPU has.
+#ifndef TENSORD_LIB_KERNELS_MATH_FLOAT_SIMD_H_
+#define TENSORD_LIB_KERNELS_MATH_FLOAT_SIMD_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/types/span.h"
+#include "tensord/lib/kernels/math/row.h"
+
+namespace tensord {
+
+// Softmax's denominator, as exp(max) * sum.
+template <typename T>
+struct ExpSum {
+  T max;
+  T sum;
+};
+
+struct FloatSimd {
+  struct NamedRow {
+    std::string_view op;
+    RowFunction row;
+  };
+
+  static const FloatSimd& Get();
+
+  // Null if the op has no vector form.
+  RowFunction FindRow(std::string_view op) const;
+
+  absl::Span<const NamedRow> rows;
+
+  RowFunction from_half;
+  RowFunction to_half;
+
+  FoldFunction sum;
+  FoldFunction sum_of_squares;
+  FoldFunction max;  // These two give NaN if any element is NaN.
+  FoldFunction min;
+
+  // Sets exps[i] = exp(x[i] - max(x)) for `size` > 0 elements. `exps` may be `x`.
+  ExpSum<float> (*shifted_exp)(const float* x, int64_t size, float* exps);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_MATH_FLOAT_SIMD_H_
