@@ -9,10 +9,20 @@ tensord_cc_library(
     deps = ["@com_google_absl//absl/functional:any_invocable"],
 )
 
+tensord_cc_test(
+    name = "batch_test",
+    deps = [":batch"],
+)
+
 tensord_cc_library(
     name = "hash",
     srcs = ["hash.cc"],
     hdrs = ["hash.h"],
+)
+
+tensord_cc_test(
+    name = "hash_test",
+    deps = [":hash"],
 )
 
 tensord_cc_library(
@@ -22,8 +32,14 @@ tensord_cc_library(
     deps = [
         ":mutex",
         "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/numeric:bits",
     ],
+)
+
+tensord_cc_test(
+    name = "memory_test",
+    deps = [":memory"],
 )
 
 tensord_cc_library(
@@ -52,6 +68,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "status_test",
+    deps = [
+        ":status",
+        ":status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "status_testing",
     testonly = True,
@@ -71,4 +95,9 @@ tensord_cc_library(
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/functional:function_ref",
     ],
+)
+
+tensord_cc_test(
+    name = "thread_pool_test",
+    deps = [":thread_pool"],
 )

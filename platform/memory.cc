@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/numeric/bits.h"
 #include "tensord/platform/mutex.h"
 
@@ -44,14 +45,10 @@ void AlignedFree(void* block) {
   std::free(bytes - bytes[-1]);
 }
 
-// One thread's free tiny blocks, linked through their first word.
+// One thread's free tiny blocks, linked through their first word. It has no destructor, so that
+// it is still usable from the thread's last destructors.
 class TinyBlocks {
  public:
-  ~TinyBlocks() {
-    while (head_ != nullptr) AlignedFree(Take());
-    count_ = kMaxTinyBlocksPerThread;  // Later destructors of this thread free directly.
-  }
-
   void* Take() {
     if (head_ == nullptr) return AlignedMalloc(kTinyBytes);
     void* block = head_;
@@ -62,12 +59,18 @@ class TinyBlocks {
 
   void Give(void* block) {
     if (count_ >= kMaxTinyBlocksPerThread) return AlignedFree(block);
+    thread_local const absl::Cleanup close_at_thread_exit = [this] { Close(); };
     *static_cast<void**>(block) = head_;
     head_ = block;
     ++count_;
   }
 
  private:
+  void Close() {
+    while (head_ != nullptr) AlignedFree(Take());
+    count_ = kMaxTinyBlocksPerThread;  // Later blocks are freed directly.
+  }
+
   void* head_ = nullptr;
   int count_ = 0;
 };

@@ -25,6 +25,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "cancellation_test",
+    deps = [
+        ":cancellation",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 tensord_cc_library(
     name = "context",
     srcs = ["context.cc"],
@@ -36,6 +45,11 @@ tensord_cc_library(
         "//platform:thread_pool",
         "@com_google_absl//absl/types:span",
     ],
+)
+
+tensord_cc_test(
+    name = "context_test",
+    deps = [":context"],
 )
 
 tensord_cc_library(
@@ -51,6 +65,17 @@ tensord_cc_library(
         ":attrs",
         ":context",
         "//platform:status",
+    ],
+)
+
+tensord_cc_test(
+    name = "kernel_test",
+    deps = [
+        ":kernel",
+        ":kernel_testing",
+        ":variable",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -83,6 +108,16 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "node_def_test",
+    deps = [
+        ":node_def",
+        ":op_signature",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 tensord_cc_library(
     name = "op_registry",
     srcs = ["op_registry.cc"],
@@ -100,6 +135,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "op_registry_test",
+    deps = [
+        ":op_registry",
+        "//platform:status_testing",
+        "//protobuf:graph",
+    ],
+)
+
 tensord_cc_library(
     name = "op_signature",
     srcs = ["op_signature.cc"],
@@ -113,6 +157,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "op_signature_test",
+    deps = [
+        ":op_signature",
+        "//platform:status_testing",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
 tensord_cc_library(
     name = "rendezvous",
     srcs = ["rendezvous.cc"],
@@ -120,6 +173,15 @@ tensord_cc_library(
     deps = [
         ":context",
         "//platform:hash",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "rendezvous_test",
+    deps = [
+        ":rendezvous",
+        "//platform:status_testing",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -146,6 +208,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "resource_mgr_test",
+    deps = [
+        ":resource_mgr",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "shape",
     srcs = ["shape.cc"],
@@ -155,6 +225,11 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
     ],
+)
+
+tensord_cc_test(
+    name = "shape_test",
+    deps = [":shape"],
 )
 
 tensord_cc_library(
@@ -182,9 +257,32 @@ tensord_cc_library(
         ":resource_handle",
         ":tensor",
         "//platform:hash",
+        "//platform:memory",
         "//platform:status",
         "//protobuf:tensor",
+        "@com_google_absl//absl/numeric:int128",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "tensor_coding_test",
+    deps = [
+        ":resource_handle",
+        ":tensor",
+        ":tensor_coding",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "tensor_test",
+    deps = [
+        ":tensor",
+        "//platform:memory",
+        "//platform:status_testing",
     ],
 )
 
@@ -196,6 +294,14 @@ tensord_cc_library(
         "//platform:status",
         "//protobuf:tensor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "types_test",
+    deps = [
+        ":types",
+        "//platform:status_testing",
     ],
 )
 

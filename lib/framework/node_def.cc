@@ -63,7 +63,7 @@ bool Allows(const List& allowed, const Value& value) {
 }
 
 absl::Status CheckType(const OpDef::AttrDef& attr, int type) {
-  if (type > 0 && tensorflow::DataType_IsValid(type) &&
+  if (type > 0 && type < kRefOffset && tensorflow::DataType_IsValid(type) &&
       Allows(attr.allowed_values().list().type(), type)) {
     return absl::OkStatus();
   }

@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "absl/numeric/int128.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/variant.h"
 #include "tensord/platform/hash.h"
+#include "tensord/platform/memory.h"
 
 namespace tensord {
 namespace {
@@ -117,9 +119,7 @@ absl::Status UnpackObjects(std::string_view content, int depth, absl::Span<T> el
   const auto malformed = [&] {
     return InvalidArgument("The tensor's content does not hold ", elements.size(), " elements");
   };
-  if (content.size() < elements.size() || content.size() > std::numeric_limits<int>::max()) {
-    return malformed();
-  }
+  if (content.size() > std::numeric_limits<int>::max()) return malformed();
   CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
                           static_cast<int>(content.size()));
   std::vector<uint64_t> lengths(elements.size());
@@ -216,19 +216,35 @@ absl::Status DecodeFields(const TensorProto& proto, int depth, Tensor& tensor) {
   }
 }
 
+// A small message can claim a huge shape, so this comes before any allocation.
+absl::Status CheckSize(const TensorProto& proto, DataType dtype, const Shape& shape) {
+  const absl::uint128 count = shape.num_elements();
+  if (const size_t bytes = proto.tensor_content().size(); bytes > 0) {
+    if (IsPlain(dtype) ? bytes == count * DataTypeSize(dtype) : bytes >= count) {
+      return absl::OkStatus();
+    }
+    return InvalidArgument("A ", dtype, " tensor of shape ", shape, " cannot have ", bytes,
+                           " bytes of content");
+  }
+  const auto& strings = proto.string_val();
+  if (count > strings.size() && !strings.empty() &&
+      count * strings.rbegin()->size() > PhysicalMemoryBytes()) {
+    return ResourceExhausted("OOM when repeating a string to fill the shape ", shape);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Tensor> Decode(const TensorProto& proto, int depth) {
   // Stock writes the unset element of a list so.
   if (depth > 0 && proto.dtype() == tensorflow::DT_INVALID) return Tensor();
   ASSIGN_OR_RETURN(Shape shape, DecodeShape(proto.tensor_shape()));
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(FromProto(proto.dtype()), std::move(shape)));
+  const DataType dtype = FromProto(proto.dtype());
+  RETURN_IF_ERROR(CheckSize(proto, dtype, shape));
+  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
   const std::string& content = proto.tensor_content();
-  if (content.empty() || !IsPlain(tensor.dtype())) {
+  if (content.empty() || !IsPlain(dtype)) {
     RETURN_IF_ERROR(DecodeFields(proto, depth, tensor));
     return tensor;
-  }
-  if (content.size() != tensor.num_bytes()) {
-    return InvalidArgument("A ", tensor.dtype(), " tensor of shape ", tensor.shape(), " needs ",
-                           tensor.num_bytes(), " bytes, but has ", content.size());
   }
   std::memcpy(tensor.mutable_data(), content.data(), content.size());
   NormalizeBools(tensor);

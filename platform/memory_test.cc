@@ -1,0 +1,76 @@
+#include "tensord/platform/memory.h"
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <thread>
+#include <vector>
+
+#include "gtest/gtest.h"
+
+namespace tensord {
+namespace {
+
+constexpr size_t kMiB = size_t{1} << 20;
+
+TEST(MemoryTest, LiveBlocksAreAlignedAndApart) {
+  for (const size_t bytes : {1, 128, 129, 5000, (128 << 10) - 1, 128 << 10, (2 << 20) + 1}) {
+    std::vector<char*> blocks(3);
+    for (int i = 0; i < blocks.size(); ++i) {
+      blocks[i] = static_cast<char*>(AllocateBlock(bytes));
+      ASSERT_EQ(reinterpret_cast<uintptr_t>(blocks[i]) % kBlockAlignment, 0) << bytes;
+      std::memset(blocks[i], i, bytes);
+    }
+    for (int i = 0; i < blocks.size(); ++i) {
+      EXPECT_TRUE(blocks[i][0] == i && blocks[i][bytes - 1] == i) << bytes;
+      FreeBlock(blocks[i], bytes);
+    }
+  }
+}
+
+TEST(MemoryTest, RefusesMoreThanTheMachineHas) {
+  EXPECT_EQ(AllocateBlock(PhysicalMemoryBytes() + 1), nullptr);
+  EXPECT_EQ(AllocateBlock(std::numeric_limits<size_t>::max()), nullptr);
+}
+
+TEST(MemoryTest, AnotherThreadMayFreeMoreTinyBlocksThanItKeeps) {
+  std::vector<void*> blocks(2000);
+  for (void*& block : blocks) ASSERT_NE(block = AllocateBlock(64), nullptr);
+  std::thread([&] {
+    for (void* block : blocks) FreeBlock(block, 64);
+  }).join();
+}
+
+#ifndef __SANITIZE_ADDRESS__  // Which turns recycling off.
+
+TEST(MemoryTest, AFreedBlockServesASimilarSize) {
+  for (const size_t bytes : {size_t{128}, 4 * kMiB}) {
+    void* first = AllocateBlock(bytes);
+    FreeBlock(first, bytes);
+    void* second = AllocateBlock(bytes - 50);
+    EXPECT_EQ(second, first) << bytes;
+    FreeBlock(second, bytes - 50);
+  }
+}
+
+TEST(MemoryTest, ABlockIsReleasedAfterAWholeIdleInterval) {
+  FreeBlock(AllocateBlock(kMiB), kMiB);
+  ReleaseIdleBlocks();
+  FreeBlock(AllocateBlock(16 * kMiB), 16 * kMiB);
+  ReleaseIdleBlocks();
+  EXPECT_EQ(IdleBlockBytes(), 16 * kMiB);
+  ReleaseIdleBlocks();
+  EXPECT_EQ(IdleBlockBytes(), 0);
+}
+
+TEST(MemoryTest, IdleMemoryIsBounded) {
+  std::vector<void*> blocks(20);
+  for (void*& block : blocks) ASSERT_NE(block = AllocateBlock(32 * kMiB), nullptr);
+  for (void* block : blocks) FreeBlock(block, 32 * kMiB);
+  EXPECT_LE(IdleBlockBytes(), 512 * kMiB);
+}
+
+#endif
+
+}  // namespace
+}  // namespace tensord
