@@ -3,3 +3,5 @@ package_group(
     name = "internal",
     packages = ["//..."],
 )
+
+exports_files(["pyproject.toml"])

@@ -1,0 +1,12 @@
+filegroup(
+    name = "kit",
+    srcs = [
+        "cluster.py",
+        "stock_server.py",
+        "wire.py",
+    ],
+    visibility = [
+        "//benchmarks:__pkg__",
+        "//tests:__subpackages__",
+    ],
+)
