@@ -16,7 +16,7 @@ namespace tensord {
 namespace {
 
 // Sorted by name, and parsed one at a time on first use.
-constexpr std::string_view kStockSignatures[] = {
+constexpr const char* kStockSignatures[] = {
 #include "stock_signatures.inc"
 };
 

@@ -10,7 +10,7 @@
 namespace tensord {
 namespace {
 
-constexpr std::string_view kStockSignatures[] = {
+constexpr const char* kStockSignatures[] = {
 #include "stock_signatures.inc"
 };
 
