@@ -15,6 +15,8 @@ struct DeviceName {
 
   // Whether no part that both name differs.
   bool IsCompatibleWith(const DeviceName& other) const;
+  // This name, with the parts that it leaves open taken from `other`.
+  DeviceName CompletedBy(const DeviceName& other) const;
   std::string ToString() const;
 
   std::optional<std::string> job;
