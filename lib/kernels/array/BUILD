@@ -3,6 +3,98 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:internal"])
 
 tensord_cc_library(
+    name = "array_ops",
+    srcs = ["array_ops.cc"],
+    hdrs = ["array_ops.h"],
+    deps = [
+        ":concat_ops",
+        ":fill_ops",
+        ":gather_ops",
+        ":graph_ops",
+        ":logging_ops",
+        ":partition_ops",
+        ":rearrange_ops",
+        ":shape_ops",
+        ":slice_ops",
+        ":unique_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "borrow",
+    hdrs = ["borrow.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/framework:variable",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "combine",
+    srcs = ["combine.cc"],
+    hdrs = ["combine.h"],
+    deps = [
+        "//lib/framework:types",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "concat",
+    srcs = ["concat.cc"],
+    hdrs = ["concat.h"],
+    deps = [
+        ":row_copier",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "concat_ops",
+    srcs = ["concat_ops.cc"],
+    hdrs = ["concat_ops.h"],
+    deps = [
+        ":concat",
+        ":integers",
+        ":layout",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "containers",
+    srcs = ["containers.cc"],
+    hdrs = ["containers.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:memory",
+        "//platform:status",
+        "//protobuf:tensor",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "fill_ops",
+    srcs = ["fill_ops.cc"],
+    hdrs = ["fill_ops.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        ":row_copier",
+        ":variant_arithmetic",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
     name = "gather",
     srcs = ["gather.cc"],
     hdrs = ["gather.h"],
@@ -12,6 +104,32 @@ tensord_cc_library(
         "//lib/framework:context",
         "//lib/framework:tensor",
         "//platform:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "gather_ops",
+    srcs = ["gather_ops.cc"],
+    hdrs = ["gather_ops.h"],
+    deps = [
+        ":borrow",
+        ":combine",
+        ":gather",
+        ":integers",
+        ":scatter_nd",
+        ":writable_input",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_ops",
+    srcs = ["graph_ops.cc"],
+    hdrs = ["graph_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -28,7 +146,159 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+    deps = [
+        ":row_copier",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "logging_ops",
+    srcs = ["logging_ops.cc"],
+    hdrs = ["logging_ops.h"],
+    deps = [
+        ":integers",
+        ":tensor_text",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "partition_ops",
+    srcs = ["partition_ops.cc"],
+    hdrs = ["partition_ops.h"],
+    deps = [
+        ":integers",
+        ":row_copier",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_library(
+    name = "rearrange_ops",
+    srcs = ["rearrange_ops.cc"],
+    hdrs = ["rearrange_ops.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
     name = "row_copier",
     hdrs = ["row_copier.h"],
     deps = ["//lib/framework:tensor"],
+)
+
+tensord_cc_library(
+    name = "scatter_nd",
+    srcs = ["scatter_nd.cc"],
+    hdrs = ["scatter_nd.h"],
+    deps = [
+        ":combine",
+        ":gather",
+        ":row_copier",
+        "//lib/framework:tensor",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "shape_ops",
+    srcs = ["shape_ops.cc"],
+    hdrs = ["shape_ops.h"],
+    deps = [
+        ":borrow",
+        ":integers",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "slice_ops",
+    srcs = ["slice_ops.cc"],
+    hdrs = ["slice_ops.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        ":strided_slice",
+        ":writable_input",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "strided_slice",
+    srcs = ["strided_slice.cc"],
+    hdrs = ["strided_slice.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        "//lib/framework:attrs",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/numeric:bits",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_text",
+    srcs = ["tensor_text.cc"],
+    hdrs = ["tensor_text.h"],
+    deps = [
+        "//lib/framework:resource_handle",
+        "//lib/framework:tensor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+tensord_cc_library(
+    name = "unique_ops",
+    srcs = ["unique_ops.cc"],
+    hdrs = ["unique_ops.h"],
+    deps = [
+        ":concat",
+        ":gather",
+        ":integers",
+        ":layout",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/hash",
+        "@com_google_absl//absl/numeric:bits",
+    ],
+)
+
+tensord_cc_library(
+    name = "variant_arithmetic",
+    srcs = ["variant_arithmetic.cc"],
+    hdrs = ["variant_arithmetic.h"],
+    deps = [
+        ":combine",
+        ":containers",
+        "//lib/framework:tensor",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "writable_input",
+    hdrs = ["writable_input.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:status",
+    ],
 )

@@ -1,0 +1,29 @@
+#include "tensord/lib/kernels/array/array_ops.h"
+
+#include "tensord/lib/kernels/array/concat_ops.h"
+#include "tensord/lib/kernels/array/fill_ops.h"
+#include "tensord/lib/kernels/array/gather_ops.h"
+#include "tensord/lib/kernels/array/graph_ops.h"
+#include "tensord/lib/kernels/array/logging_ops.h"
+#include "tensord/lib/kernels/array/partition_ops.h"
+#include "tensord/lib/kernels/array/rearrange_ops.h"
+#include "tensord/lib/kernels/array/shape_ops.h"
+#include "tensord/lib/kernels/array/slice_ops.h"
+#include "tensord/lib/kernels/array/unique_ops.h"
+
+namespace tensord {
+
+void RegisterArrayOps(OpRegistry& ops) {
+  RegisterConcatOps(ops);
+  RegisterFillOps(ops);
+  RegisterGatherOps(ops);
+  RegisterGraphOps(ops);
+  RegisterLoggingOps(ops);
+  RegisterPartitionOps(ops);
+  RegisterRearrangeOps(ops);
+  RegisterShapeOps(ops);
+  RegisterSliceOps(ops);
+  RegisterUniqueOps(ops);
+}
+
+}  // namespace tensord

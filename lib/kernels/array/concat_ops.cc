@@ -1,0 +1,147 @@
+#include "tensord/lib/kernels/array/concat_ops.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "tensord/lib/kernels/array/concat.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/layout.h"
+
+namespace tensord {
+namespace {
+
+// Concat has its axis before the values, and ConcatV2 after them.
+struct Concat {
+  explicit Concat(const Attrs& attrs) : axis_is_first(attrs.op() == "Concat") {}
+
+  absl::StatusOr<Tensor> operator()(Context& context) const {
+    const int count = context.num_inputs() - 1;
+    const absl::Span<const Tensor> parts = context.inputs().subspan(axis_is_first ? 1 : 0, count);
+    const Tensor& axis_input = context.input(axis_is_first ? 0 : count);
+    ASSIGN_OR_RETURN(const int axis, ReadAxis(axis_input, parts[0].rank()));
+    return Concatenate(context, parts, axis);
+  }
+
+  bool axis_is_first;
+};
+
+// Where each part starts in the result of a Concat.
+struct ConcatOffset {
+  absl::Status operator()(Context& context, const Tensor& axis_input, const Tensor& first) const {
+    RETURN_IF_ERROR(CheckVector(first, "Each shape"));
+    ASSIGN_OR_RETURN(const Shape expected, ReadDims(first, "Each shape"));
+    ASSIGN_OR_RETURN(const int axis, ReadAxis(axis_input, expected.rank()));
+    Shape offset = expected;
+    for (int i = 0; i < offset.rank(); ++i) offset[i] = 0;
+    for (int part = 0; part < context.num_outputs(); ++part) {
+      ASSIGN_OR_RETURN(Tensor output, MakeIntegers(first.dtype(), first.shape(), offset.dims()));
+      context.set_output(part, std::move(output));
+      const Tensor& input = context.input(part + 1);
+      ASSIGN_OR_RETURN(Shape dims, ReadDims(input, "Each shape"));
+      if (input.shape() != first.shape() ||
+          __builtin_add_overflow(offset[axis], std::exchange(dims[axis], expected[axis]),
+                                 &offset[axis]) ||
+          dims != expected) {
+        return InvalidArgument("Shape ", part, " does not match ", expected, " outside axis ",
+                               axis);
+      }
+    }
+    return absl::OkStatus();
+  }
+};
+
+struct Pack {
+  explicit Pack(const Attrs& attrs) : given_axis(attrs.Int("axis")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& first) const {
+    ASSIGN_OR_RETURN(const int axis, ResolveAxis(given_axis, first.rank() + 1));
+    return Stack(context, context.inputs(), axis);
+  }
+
+  int64_t given_axis;
+};
+
+struct Unpack {
+  explicit Unpack(const Attrs& attrs) : given_axis(attrs.Int("axis")) {}
+
+  absl::Status operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(const int axis, ResolveAxis(given_axis, input.rank()));
+    if (input.dim(axis) != context.num_outputs()) {
+      return InvalidArgument("Input shape axis ", axis, " must equal ", context.num_outputs(),
+                             ", got shape ", input.shape());
+    }
+    for (int i = 0; i < context.num_outputs(); ++i) {
+      ASSIGN_OR_RETURN(Tensor part, Extract(context, input, Layout(input.shape()).Pick(axis, i)));
+      context.set_output(i, std::move(part));
+    }
+    return absl::OkStatus();
+  }
+
+  int64_t given_axis;
+};
+
+// The sizes of the outputs add up to that of the axis.
+absl::Status SplitIntoOutputs(Context& context, const Tensor& input, int axis,
+                              absl::FunctionRef<int64_t(int)> size_of) {
+  int64_t begin = 0;
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    const int64_t size = size_of(i);
+    ASSIGN_OR_RETURN(Tensor part,
+                     Extract(context, input, Layout(input.shape()).Slice(axis, begin, size)));
+    context.set_output(i, std::move(part));
+    begin += size;
+  }
+  return absl::OkStatus();
+}
+
+struct Split {
+  absl::Status operator()(Context& context, const Tensor& axis_input, const Tensor& input) const {
+    RETURN_IF_ERROR(CheckScalar(axis_input, "split_dim"));
+    ASSIGN_OR_RETURN(const int axis, ReadAxis(axis_input, input.rank()));
+    const int count = context.num_outputs();
+    if (input.dim(axis) % count != 0) {
+      return InvalidArgument("Cannot split axis ", axis, " of shape ", input.shape(),
+                             " evenly into ", count, " parts");
+    }
+    return SplitIntoOutputs(context, input, axis, [&](int) { return input.dim(axis) / count; });
+  }
+};
+
+// One size may be -1, for all that the others leave.
+struct SplitV {
+  absl::Status operator()(Context& context, const Tensor& input, const Tensor& size_splits,
+                          const Tensor& axis_input) const {
+    ASSIGN_OR_RETURN(const int axis, ReadAxis(axis_input, input.rank()));
+    if (size_splits.shape() != Shape{context.num_outputs()}) {
+      return InvalidArgument("size_splits must be a vector of ", context.num_outputs(),
+                             " sizes, but has shape ", size_splits.shape());
+    }
+    const Integers sizes(size_splits);
+    int64_t left = input.dim(axis);
+    bool has_rest = false;
+    for (int64_t i = 0; i < sizes.size() && left >= 0; ++i) {
+      if (sizes[i] < -1 || (sizes[i] == -1 && std::exchange(has_rest, true))) {
+        return InvalidArgument("Split size ", i, " is ", sizes[i], ", but only one may be -1 ",
+                               "and none less");
+      }
+      left -= std::max<int64_t>(sizes[i], 0);
+    }
+    if (left < 0 || (left > 0 && !has_rest)) {
+      return InvalidArgument("The split sizes do not add up to axis ", axis, " of shape ",
+                             input.shape());
+    }
+    return SplitIntoOutputs(context, input, axis,
+                            [&](int i) { return sizes[i] == -1 ? left : sizes[i]; });
+  }
+};
+
+}  // namespace
+
+void RegisterConcatOps(OpRegistry& ops) {
+  ops.Add<Concat>("Concat").Add<Concat>("ConcatV2").Add<ConcatOffset>("ConcatOffset");
+  ops.Add<Pack>("Pack").Add<Unpack>("Unpack").Add<Split>("Split").Add<SplitV>("SplitV");
+}
+
+}  // namespace tensord

@@ -1,0 +1,19 @@
+#ifndef TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_
+#define TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_
+
+#include "tensord/lib/framework/tensor.h"
+#include "tensord/lib/kernels/array/combine.h"
+#include "tensord/lib/kernels/array/gather.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// The inverse of GatherNd: combines each slice of `updates`, in order, into the slice of `target`
+// that its index tuple names. A null `combine` overwrites. The caller is the sole owner of
+// `target`, which has the type of `updates`, and which a failure leaves as it was.
+absl::Status ScatterNd(const Tensor& indices, const Tensor& updates, Combiner combine,
+                       BadIndices bad_indices, Tensor& target);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_

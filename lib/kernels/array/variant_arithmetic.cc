@@ -1,0 +1,109 @@
+#include "tensord/lib/kernels/array/variant_arithmetic.h"
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "tensord/lib/framework/variant.h"
+#include "tensord/lib/kernels/array/combine.h"
+#include "tensord/lib/kernels/array/containers.h"
+
+namespace tensord {
+namespace {
+
+bool HoldsOptional(const Variant& variant) {
+  const VariantValue* value = variant.value().get();
+  const auto* encoded = dynamic_cast<const EncodedVariant*>(value);
+  return encoded != nullptr ? encoded->type_name == Optional::kTypeName
+                            : dynamic_cast<const Optional*>(value) != nullptr;
+}
+
+// A copy, whose items the caller then replaces.
+absl::StatusOr<std::shared_ptr<Container>> CopyContainer(const Variant& variant) {
+  if (HoldsOptional(variant)) {
+    ASSIGN_OR_RETURN(const auto optional, variant.As<Optional>());
+    return std::make_shared<Optional>(*optional);
+  }
+  ASSIGN_OR_RETURN(const auto list, variant.As<TensorList>());
+  return std::make_shared<TensorList>(*list);
+}
+
+absl::StatusOr<Variant> ZerosLikeContainer(const Variant& variant) {
+  if (variant.value() == nullptr) return variant;
+  ASSIGN_OR_RETURN(std::shared_ptr<Container> zeros, CopyContainer(variant));
+  Tensor last;  // Plain items of one shape and type share their zeros.
+  for (int64_t i = 0; i < zeros->size(); ++i) {
+    const Tensor& item = zeros->items()[i];
+    if (!item.has_value()) continue;
+    if (!IsPlain(item.dtype()) || item.dtype() != last.dtype() || item.shape() != last.shape()) {
+      ASSIGN_OR_RETURN(last, ZerosLike(item));
+    }
+    RETURN_IF_ERROR(zeros->Set(i, last));
+  }
+  return Variant(std::move(zeros));
+}
+
+absl::Status CheckAddable(const Tensor& a, const Tensor& b) {
+  if (a.dtype() == b.dtype() && a.shape() == b.shape()) return absl::OkStatus();
+  return InvalidArgument("Cannot add ", a.dtype(), a.shape(), " and ", b.dtype(), b.shape());
+}
+
+absl::StatusOr<Tensor> AddItems(const Tensor& a, const Tensor& b) {
+  if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
+  if (a.dtype() == DataType::kVariant) return AddVariants(a, b);
+  RETURN_IF_ERROR(CheckAddable(a, b));
+  ASSIGN_OR_RETURN(const Combiner add, FindCombiner(Combination::kAdd, a.dtype()));
+  ASSIGN_OR_RETURN(Tensor sum, a.Clone());
+  add(b.data(), sum.mutable_data(), sum.num_elements());
+  return sum;
+}
+
+absl::StatusOr<Variant> AddContainers(const Variant& a, const Variant& b) {
+  if (a.value() == nullptr || b.value() == nullptr) return a.value() != nullptr ? a : b;
+  ASSIGN_OR_RETURN(std::shared_ptr<Container> sum, CopyContainer(a));
+  std::shared_ptr<const Container> addend;
+  if (auto* list = dynamic_cast<TensorList*>(sum.get())) {
+    ASSIGN_OR_RETURN(const auto other, b.As<TensorList>());
+    if (other->dtype != list->dtype) {
+      return InvalidArgument("Cannot add lists of ", list->dtype, " and of ", other->dtype);
+    }
+    ASSIGN_OR_RETURN(list->element_shape, MergeShapes(list->element_shape, other->element_shape));
+    addend = other;
+  } else {
+    ASSIGN_OR_RETURN(addend, b.As<Optional>());
+  }
+  if (sum->size() != addend->size()) {
+    return InvalidArgument("Cannot add variants of ", sum->size(), " and ", addend->size(),
+                           " tensors");
+  }
+  for (int64_t i = 0; i < sum->size(); ++i) {
+    ASSIGN_OR_RETURN(Tensor item, AddItems(sum->items()[i], addend->items()[i]));
+    RETURN_IF_ERROR(sum->Set(i, std::move(item)));
+  }
+  return Variant(std::move(sum));
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ZerosLike(const Tensor& tensor) {
+  ASSIGN_OR_RETURN(Tensor zeros, Tensor::Zeros(tensor.dtype(), tensor.shape()));
+  if (tensor.dtype() == DataType::kVariant) {
+    for (int64_t i = 0; i < zeros.num_elements(); ++i) {
+      ASSIGN_OR_RETURN(zeros.mutable_data<Variant>()[i],
+                       ZerosLikeContainer(tensor.data<Variant>()[i]));
+    }
+  }
+  return zeros;
+}
+
+absl::StatusOr<Tensor> AddVariants(const Tensor& a, const Tensor& b) {
+  RETURN_IF_ERROR(CheckAddable(a, b));
+  ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(DataType::kVariant, a.shape()));
+  for (int64_t i = 0; i < sum.num_elements(); ++i) {
+    ASSIGN_OR_RETURN(sum.mutable_data<Variant>()[i],
+                     AddContainers(a.data<Variant>()[i], b.data<Variant>()[i]));
+  }
+  return sum;
+}
+
+}  // namespace tensord

@@ -1,0 +1,18 @@
+// What gradients need of lists and optionals: zeros and sums, taken item by item.
+#ifndef TENSORD_LIB_KERNELS_ARRAY_VARIANT_ARITHMETIC_H_
+#define TENSORD_LIB_KERNELS_ARRAY_VARIANT_ARITHMETIC_H_
+
+#include "tensord/lib/framework/tensor.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// For a tensor of any type.
+absl::StatusOr<Tensor> ZerosLike(const Tensor& tensor);
+
+// The sum of two variant tensors of one shape, as AddN takes it. An unset item counts as zeros.
+absl::StatusOr<Tensor> AddVariants(const Tensor& a, const Tensor& b);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_ARRAY_VARIANT_ARITHMETIC_H_
