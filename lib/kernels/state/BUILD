@@ -1,0 +1,271 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "assign_ops",
+    srcs = ["assign_ops.cc"],
+    hdrs = ["assign_ops.h"],
+    deps = [
+        ":combine",
+        ":ref_variable",
+        ":resource_access",
+        ":variable_access",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_test(
+    name = "assign_ops_test",
+    deps = [
+        ":assign_ops",
+        ":ref_variable",
+        ":variable_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "combine",
+    srcs = ["combine.cc"],
+    hdrs = ["combine.h"],
+    deps = [
+        ":rows",
+        ":update_rules",
+        "//lib/framework:tensor",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_test(
+    name = "combine_test",
+    deps = [
+        ":combine",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "optimizer_ops",
+    srcs = ["optimizer_ops.cc"],
+    hdrs = ["optimizer_ops.h"],
+    deps = [
+        ":update_rules",
+        ":variable_access",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/base:no_destructor",
+    ],
+)
+
+tensord_cc_test(
+    name = "optimizer_ops_test",
+    deps = [
+        ":optimizer_ops",
+        ":variable_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "queue",
+    srcs = ["queue.cc"],
+    hdrs = ["queue.h"],
+    deps = [
+        ":queue_spec",
+        "//lib/framework:context",
+        "//lib/framework:resource_mgr",
+        "//lib/kernels/random:philox",
+        "//platform:mutex",
+        "//platform:random",
+    ],
+)
+
+tensord_cc_library(
+    name = "queue_ops",
+    srcs = ["queue_ops.cc"],
+    hdrs = ["queue_ops.h"],
+    deps = [
+        ":queue",
+        ":resource_access",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_test(
+    name = "queue_ops_test",
+    deps = [
+        ":queue_ops",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "queue_spec",
+    srcs = ["queue_spec.cc"],
+    hdrs = ["queue_spec.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//platform:memory",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "queue_test",
+    deps = [
+        ":queue",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "ref_variable",
+    hdrs = ["ref_variable.h"],
+    deps = ["//lib/framework:variable"],
+)
+
+tensord_cc_library(
+    name = "resource_access",
+    srcs = ["resource_access.cc"],
+    hdrs = ["resource_access.h"],
+    deps = [
+        "//lib/framework:attrs",
+        "//lib/framework:context",
+        "//lib/framework:resource_handle",
+        "//lib/framework:resource_mgr",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "rows",
+    srcs = ["rows.cc"],
+    hdrs = ["rows.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "rows_test",
+    deps = [
+        ":rows",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "scatter_ops",
+    srcs = ["scatter_ops.cc"],
+    hdrs = ["scatter_ops.h"],
+    deps = [
+        ":combine",
+        ":variable_access",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:gather",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "scatter_ops_test",
+    deps = [
+        ":scatter_ops",
+        ":variable_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "state_ops",
+    srcs = ["state_ops.cc"],
+    hdrs = ["state_ops.h"],
+    deps = [
+        ":assign_ops",
+        ":optimizer_ops",
+        ":queue_ops",
+        ":scatter_ops",
+        ":variable_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "update_rules",
+    srcs = ["update_rules.cc"],
+    hdrs = ["update_rules.h"],
+    textual_hdrs = ["update_rules.cc"],
+    deps = [
+        ":rows",
+        "//lib/framework:types",
+        "//lib/kernels/math:simd_targets",
+        "//platform:denormals",
+        "//platform:thread_pool",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_test(
+    name = "update_rules_test",
+    deps = [
+        ":update_rules",
+        "//lib/kernels/math:simd_targets",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
+    name = "variable_access",
+    srcs = ["variable_access.cc"],
+    hdrs = ["variable_access.h"],
+    deps = [
+        ":resource_access",
+        "//lib/framework:context",
+        "//lib/framework:variable",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "variable_ops",
+    srcs = ["variable_ops.cc"],
+    hdrs = ["variable_ops.h"],
+    deps = [
+        ":ref_variable",
+        ":resource_access",
+        ":variable_access",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:gather",
+        "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_test(
+    name = "variable_ops_test",
+    deps = [
+        ":assign_ops",
+        ":variable_ops",
+        ":variable_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "variable_testing",
+    testonly = True,
+    hdrs = ["variable_testing.h"],
+    deps = [
+        "//lib/framework:kernel_testing",
+        "//lib/framework:variable",
+    ],
+)

@@ -1,0 +1,106 @@
+#include "tensord/lib/kernels/state/assign_ops.h"
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "tensord/lib/kernels/state/combine.h"
+#include "tensord/lib/kernels/state/ref_variable.h"
+#include "tensord/lib/kernels/state/resource_access.h"
+#include "tensord/lib/kernels/state/variable_access.h"
+
+namespace tensord {
+namespace {
+
+// The shape that a validated assignment to a locked variable must have.
+PartialShape RequiredShape(Variable& variable) {
+  if (variable.value().has_value()) return variable.value().shape();
+  const auto* ref_variable = dynamic_cast<const RefVariable*>(&variable);
+  return ref_variable != nullptr ? ref_variable->declared_shape() : PartialShape();
+}
+
+// A resource variable comes into being with its first assignment.
+absl::StatusOr<VariableRef> FindOrCreateVariable(const Context& context, const Tensor& input,
+                                                 DataType dtype) {
+  if (input.dtype() == DataType::kRef) return input.scalar<VariableRef>();
+  ASSIGN_OR_RETURN(const ResourceHandle* handle, LocalHandle(context, input));
+  return context.device().resources->LookupOrCreate<Variable>(
+      *handle, [&] { return std::make_shared<Variable>(handle->address().name, dtype); });
+}
+
+struct Assign {
+  explicit Assign(const Attrs& attrs) : validate_shape(attrs.Bool("validate_shape")) {}
+
+  absl::Status operator()(Context& context, const Tensor& target) const {
+    Tensor value = context.TakeInput(1);  // Then holds the old value, to free it after the lock.
+    ASSIGN_OR_RETURN(const VariableRef variable,
+                     FindOrCreateVariable(context, target, value.dtype()));
+    RETURN_IF_ERROR(CheckVariableType(*variable, value.dtype()));
+    const std::lock_guard lock(variable->mutex());
+    if (validate_shape && !AreCompatible(RequiredShape(*variable), value.shape())) {
+      return InvalidArgument("Assign requires shapes of both tensors to match. lhs shape= ",
+                             ToString(RequiredShape(*variable)), " rhs shape= ", value.shape());
+    }
+    std::swap(variable->value(), value);
+    ForwardRef(context);
+    return absl::OkStatus();
+  }
+
+  bool validate_shape;
+};
+
+template <Combiner kCombiner>
+struct AssignUpdate {
+  absl::Status operator()(Context& context, const Tensor& target, const Tensor& operand) const {
+    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, target, operand.dtype()));
+    const std::lock_guard lock(variable->mutex());
+    Tensor& value = variable->value();
+    if (!value.has_value()) return variable->Uninitialized();
+    if (value.shape() != operand.shape()) {
+      return InvalidArgument("Cannot update variable with shape ", value.shape(),
+                             " using a Tensor with shape ", operand.shape(),
+                             ", shapes must be equal.");
+    }
+    Rewrite rewrite;
+    RETURN_IF_ERROR(rewrite.Begin(value));
+    RETURN_IF_ERROR(Combine(context.pool(), kCombiner, rewrite.before(), operand, rewrite.after(),
+                            AllElements(value.num_elements())));
+    rewrite.Commit();
+    ForwardRef(context);
+    return absl::OkStatus();
+  }
+};
+
+template <typename T>
+struct CountUpTo {
+  explicit CountUpTo(const Attrs& attrs) : limit(static_cast<T>(attrs.Int("limit"))) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& target) const {
+    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, target, DataTypeOf<T>()));
+    const std::lock_guard lock(variable->mutex());
+    Tensor& value = variable->value();
+    if (!value.has_value()) return variable->Uninitialized();
+    if (value.rank() != 0) return InvalidArgument("input is not a scalar: ", value.shape());
+    if (value.scalar<T>() >= limit) return OutOfRange("Reached limit of ", limit);
+    return std::exchange(value, Tensor::Scalar<T>(value.scalar<T>() + 1));
+  }
+
+  T limit;
+};
+
+}  // namespace
+
+void RegisterAssignOps(OpRegistry& ops) {
+  ops.Add<Assign>("Assign")
+      .Add<Assign>("AssignVariableOp")
+      .Add<AssignUpdate<Combiner::kAdd>>("AssignAdd")
+      .Add<AssignUpdate<Combiner::kAdd>>("AssignAddVariableOp")
+      .Add<AssignUpdate<Combiner::kSub>>("AssignSub")
+      .Add<AssignUpdate<Combiner::kSub>>("AssignSubVariableOp");
+  for (const char* op : {"CountUpTo", "ResourceCountUpTo"}) {
+    ops.Add<CountUpTo<int32_t>>(op, Types<int32_t>()).Add<CountUpTo<int64_t>>(op, Types<int64_t>());
+  }
+}
+
+}  // namespace tensord

@@ -1,0 +1,248 @@
+#include "tensord/lib/kernels/state/optimizer_ops.h"
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "tensord/lib/kernels/state/update_rules.h"
+#include "tensord/lib/kernels/state/variable_access.h"
+
+namespace tensord {
+namespace {
+
+enum class Range { kAny, kPositive, kNotNegative, kNotPositive };
+
+// An input that follows an op's variables: a scalar, or the gradient if `field` is null.
+struct Input {
+  std::string_view name;
+  double Hyperparameters::* field = nullptr;
+  Range range = Range::kAny;
+
+  constexpr Input In(Range allowed) const { return {name, field, allowed}; }
+};
+
+constexpr Input kGrad = {"grad"};
+constexpr Input kLr = {"lr", &Hyperparameters::lr};
+constexpr Input kMomentum = {"momentum", &Hyperparameters::momentum};
+constexpr Input kRho = {"rho", &Hyperparameters::rho};
+constexpr Input kEpsilon = {"epsilon", &Hyperparameters::epsilon};
+constexpr Input kBeta1 = {"beta1", &Hyperparameters::beta1};
+constexpr Input kBeta2 = {"beta2", &Hyperparameters::beta2};
+constexpr Input kBeta1Power = {"beta1_power", &Hyperparameters::beta1_power};
+constexpr Input kBeta2Power = {"beta2_power", &Hyperparameters::beta2_power};
+constexpr Input kL1 = {"l1", &Hyperparameters::l1};
+constexpr Input kL2 = {"l2", &Hyperparameters::l2};
+constexpr Input kGlobalStep = {"global_step", &Hyperparameters::global_step};
+constexpr Input kPositiveLr = kLr.In(Range::kPositive);
+constexpr Input kValidL1 = kL1.In(Range::kNotNegative);
+constexpr Input kValidL2 = kL2.In(Range::kNotNegative);
+constexpr Input kShrinkage = {"l2_shrinkage", &Hyperparameters::l2_shrinkage, Range::kNotNegative};
+constexpr Input kLrPower = {"lr_power", &Hyperparameters::lr_power, Range::kNotPositive};
+
+// The forms in which stock has an optimizer.
+enum Forms { kRef = 1, kSparse = 2, kAll = kRef | kSparse, kResourceDenseOnly = 0 };
+
+struct Optimizer {
+  std::string_view name;
+  Rule rule;
+  Forms forms;
+  int variables;
+  // In the order of the dense forms, up to the first without a name. In the sparse forms the
+  // indices follow the gradient.
+  std::array<Input, 7> inputs;
+};
+
+// clang-format off
+constexpr Optimizer kOptimizers[] = {
+    {"Adadelta", Rule::kAdadelta, kAll, 3, {kLr, kRho, kEpsilon, kGrad}},
+    {"Adagrad", Rule::kAdagrad, kAll, 2, {kLr, kGrad}},
+    {"AdagradV2", Rule::kAdagrad, kAll, 2, {kLr, kEpsilon, kGrad}},
+    {"AdagradDA", Rule::kAdagradDA, kAll, 3, {kGrad, kLr, kL1, kL2, kGlobalStep}},
+    {"Adam", Rule::kAdam, kRef, 3,
+     {kBeta1Power, kBeta2Power, kLr, kBeta1, kBeta2, kEpsilon, kGrad}},
+    {"AdamWithAmsgrad", Rule::kAmsgrad, kResourceDenseOnly, 4,
+     {kBeta1Power, kBeta2Power, kLr, kBeta1, kBeta2, kEpsilon, kGrad}},
+    {"AdaMax", Rule::kAdaMax, kRef, 3, {kBeta1Power, kLr, kBeta1, kBeta2, kEpsilon, kGrad}},
+    {"CenteredRMSProp", Rule::kCenteredRMSProp, kAll, 4, {kLr, kRho, kMomentum, kEpsilon, kGrad}},
+    {"Ftrl", Rule::kFtrl, kAll, 3, {kGrad, kPositiveLr, kValidL1, kValidL2, kLrPower}},
+    {"FtrlV2", Rule::kFtrl, kAll, 3,
+     {kGrad, kPositiveLr, kValidL1, kValidL2, kShrinkage, kLrPower}},
+    {"GradientDescent", Rule::kGradientDescent, kRef, 1, {kLr, kGrad}},
+    {"KerasMomentum", Rule::kKerasMomentum, kSparse, 2, {kLr, kGrad, kMomentum}},
+    {"Momentum", Rule::kMomentum, kAll, 2, {kLr, kGrad, kMomentum}},
+    {"ProximalAdagrad", Rule::kProximalAdagrad, kAll, 2, {kPositiveLr, kValidL1, kValidL2, kGrad}},
+    {"ProximalGradientDescent", Rule::kProximalGradientDescent, kAll, 1, {kLr, kL1, kL2, kGrad}},
+    {"RMSProp", Rule::kRMSProp, kAll, 3, {kLr, kRho, kMomentum, kEpsilon, kGrad}},
+};
+// clang-format on
+
+struct Form {
+  const Optimizer* optimizer;
+  bool sparse;
+};
+
+const std::map<std::string, Form>& FormsByOp() {
+  static const absl::NoDestructor<std::map<std::string, Form>> forms([] {
+    std::map<std::string, Form> all;
+    for (const Optimizer& optimizer : kOptimizers) {
+      for (const bool sparse : {false, true}) {
+        if (sparse && (optimizer.forms & kSparse) == 0) continue;
+        const std::string op = absl::StrCat(sparse ? "SparseApply" : "Apply", optimizer.name);
+        if ((optimizer.forms & kRef) != 0) all[op] = {&optimizer, sparse};
+        all["Resource" + op] = {&optimizer, sparse};
+      }
+    }
+    return all;
+  }());
+  return *forms;
+}
+
+double NumberIn(const Tensor& scalar) {
+  switch (scalar.dtype()) {
+    case DataType::kDouble:
+      return scalar.scalar<double>();
+    case DataType::kHalf:
+      return scalar.scalar<Half>();
+    case DataType::kBFloat16:
+      return scalar.scalar<BFloat16>();
+    case DataType::kInt64:
+      return static_cast<double>(scalar.scalar<int64_t>());
+    default:
+      return scalar.scalar<float>();
+  }
+}
+
+absl::Status CheckRange(const Input& input, double value, bool zero_is_positive) {
+  const auto refuse = [&](std::string_view wanted) {
+    return InvalidArgument(input.name, " is not a ", wanted, " scalar: ", value);
+  };
+  if (input.range == Range::kPositive && !(value > 0 || (zero_is_positive && value == 0))) {
+    return refuse("positive");
+  }
+  if (input.range == Range::kNotNegative && !(value >= 0)) return refuse("non-negative");
+  if (input.range == Range::kNotPositive && !(value <= 0)) return refuse("non-positive");
+  return absl::OkStatus();
+}
+
+// For locked variables.
+absl::Status CheckSlots(absl::Span<const VariableRef> variables) {
+  for (const VariableRef& variable : variables) {
+    if (!variable->value().has_value()) return variable->Uninitialized();
+    const Shape& shape = variables.front()->value().shape();
+    if (variable->value().shape() != shape) {
+      return InvalidArgument("var and ", variable->name(), " do not have the same shape", shape,
+                             " ", variable->value().shape());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ApplyDense(ThreadPool& pool, absl::Span<const VariableRef> variables,
+                        const Tensor& grad, Update& update) {
+  const Shape& shape = variables.front()->value().shape();
+  if (grad.shape() != shape) {
+    return InvalidArgument("var and grad do not have the same shape", shape, " ", grad.shape());
+  }
+  std::array<Rewrite, kMaxRuleVariables> rewrites;
+  for (size_t v = 0; v < variables.size(); ++v) {
+    RETURN_IF_ERROR(rewrites[v].Begin(variables[v]->value()));
+    update.before[v] = rewrites[v].before();
+    update.after[v] = rewrites[v].after();
+  }
+  ApplyUpdate(pool, update, AllElements(grad.num_elements()));
+  for (size_t v = 0; v < variables.size(); ++v) rewrites[v].Commit();
+  return absl::OkStatus();
+}
+
+absl::Status ApplySparse(ThreadPool& pool, absl::Span<const VariableRef> variables,
+                         const Tensor& grad, const Tensor& indices, Update& update) {
+  const Shape shape = variables.front()->value().shape();
+  if (shape.rank() == 0) return InvalidArgument("var must be at least 1 dimensional");
+  if (indices.rank() != 1) return InvalidArgument("indices must be one-dimensional");
+  Shape wanted = shape;
+  wanted[0] = indices.dim(0);
+  if (grad.shape() != wanted) {
+    return InvalidArgument("Want a grad of shape ", wanted, " for ", wanted[0],
+                           " indices and a var of shape ", shape, ", got ", grad.shape());
+  }
+  const int64_t width = shape.Product(1, shape.rank());
+  ASSIGN_OR_RETURN(const std::vector<Row> rows, RowsAt(indices, shape[0], width));
+  if (rows.empty()) return absl::OkStatus();
+  for (size_t v = 0; v < variables.size(); ++v) {
+    RETURN_IF_ERROR(MakeSoleOwner(variables[v]->value()));
+    update.before[v] = update.after[v] = variables[v]->value().mutable_data();
+  }
+  ApplyUpdate(pool, update, {rows, 0, width});
+  return absl::OkStatus();
+}
+
+// Always locks, whatever `use_locking` says: see variable.h.
+class Apply {
+ public:
+  explicit Apply(const Attrs& attrs) : form_(FormsByOp().at(attrs.op())) {
+    const auto flag = [&](std::string_view name, bool& value) {
+      if (attrs.Has(name)) value = attrs.Bool(name);
+    };
+    blank_.rule = form_.optimizer->rule;
+    blank_.dtype = attrs.Type("T");
+    flag("use_nesterov", blank_.hyper.use_nesterov);
+    flag("update_slots", blank_.hyper.update_slots);
+    flag("multiply_linear_by_lr", blank_.hyper.multiply_linear_by_lr);
+  }
+
+  absl::Status operator()(Context& context) const {
+    std::array<VariableRef, kMaxRuleVariables> found;
+    const auto variables = absl::MakeSpan(found.data(), form_.optimizer->variables);
+    for (int v = 0; v < form_.optimizer->variables; ++v) {
+      ASSIGN_OR_RETURN(variables[v], FindVariable(context, context.input(v), blank_.dtype));
+    }
+    Update update = blank_;
+    ASSIGN_OR_RETURN(const int grad_index, ReadScalars(context, update.hyper));
+    const Tensor& grad = context.input(grad_index);
+    update.operand = grad.data();
+
+    const WriteLocks locks(variables);
+    RETURN_IF_ERROR(CheckSlots(variables));
+    RETURN_IF_ERROR(form_.sparse ? ApplySparse(context.pool(), variables, grad,
+                                               context.input(grad_index + 1), update)
+                                 : ApplyDense(context.pool(), variables, grad, update));
+    ForwardRef(context);
+    return absl::OkStatus();
+  }
+
+ private:
+  // Returns the position of the gradient among the inputs.
+  absl::StatusOr<int> ReadScalars(const Context& context, Hyperparameters& hyper) const {
+    int grad_index = 0;
+    int next = form_.optimizer->variables;
+    for (const Input& input : form_.optimizer->inputs) {
+      if (input.name.empty()) break;
+      if (input.field == nullptr) {
+        grad_index = next;
+        next += form_.sparse ? 2 : 1;
+        continue;
+      }
+      const Tensor& scalar = context.input(next++);
+      if (scalar.rank() != 0)
+        return InvalidArgument(input.name, " is not a scalar: ", scalar.shape());
+      hyper.*input.field = NumberIn(scalar);
+      RETURN_IF_ERROR(CheckRange(input, hyper.*input.field, hyper.multiply_linear_by_lr));
+    }
+    return grad_index;
+  }
+
+  Form form_;
+  Update blank_;
+};
+
+}  // namespace
+
+void RegisterOptimizerOps(OpRegistry& ops) {
+  for (const auto& [op, form] : FormsByOp()) ops.Add<Apply>(op, kFloatTypes);
+}
+
+}  // namespace tensord

@@ -1,0 +1,213 @@
+#include "tensord/lib/kernels/state/queue.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "tensord/platform/random.h"
+
+namespace tensord {
+namespace {
+
+DoneWith<std::vector<Tuple>> IgnoringTuples(Done done) {
+  return [done = std::move(done)](const absl::StatusOr<std::vector<Tuple>>& result) mutable {
+    done(result.status());
+  };
+}
+
+Philox ShuffleStream(const QueueSpec& spec) {
+  if (spec.seed == 0 && spec.seed2 == 0) return {RandomId(), RandomId()};
+  return {static_cast<uint64_t>(spec.seed), absl::MakeUint128(spec.seed2, 0)};
+}
+
+}  // namespace
+
+Queue::Queue(std::string name, QueueSpec spec)
+    : name_(std::move(name)), spec_(std::move(spec)), random_(ShuffleStream(spec_)) {}
+
+Queue::~Queue() {
+  writers_.merge(readers_);
+  for (auto& [id, call] : writers_) call.outcome = Aborted("Queue '", name_, "' was deleted.");
+  FinishOnPools(writers_);
+}
+
+int64_t Queue::size() const {
+  MutexLock lock(mu_);
+  return static_cast<int64_t>(tuples_.size());
+}
+
+bool Queue::closed() const {
+  MutexLock lock(mu_);
+  return closed_;
+}
+
+void Queue::Enqueue(const StepContext& step, std::vector<Tuple> tuples, Done done) {
+  if (tuples.empty()) return done(absl::OkStatus());
+  Call call = MakeCall(Call::Kind::kEnqueue, step, IgnoringTuples(std::move(done)));
+  std::reverse(tuples.begin(), tuples.end());
+  call.tuples = std::move(tuples);
+  Submit(std::move(call));
+}
+
+void Queue::Dequeue(const StepContext& step, int64_t count, ShortBatch short_batch,
+                    DoneWith<std::vector<Tuple>> done) {
+  if (count == 0) return done(std::vector<Tuple>());
+  Call call = MakeCall(Call::Kind::kDequeue, step, std::move(done));
+  call.wanted = count;
+  call.short_batch = short_batch;
+  Submit(std::move(call));
+}
+
+void Queue::Close(const StepContext& step, Done done) {
+  Submit(MakeCall(Call::Kind::kClose, step, IgnoringTuples(std::move(done))));
+}
+
+void Queue::CloseAndCancelEnqueues() {
+  Line ended;
+  {
+    MutexLock lock(mu_);
+    closed_ = true;
+    ended.swap(writers_);
+    for (auto& [id, call] : ended) call.outcome = Cancelled("Enqueue operation was cancelled");
+    Serve(ended);
+  }
+  FinishOnPools(ended);
+}
+
+Queue::Call Queue::MakeCall(Call::Kind kind, const StepContext& step,
+                            DoneWith<std::vector<Tuple>> done) {
+  return {kind, step.pool, step.cancellation, std::move(done)};
+}
+
+void Queue::Finish(Call& call) {
+  if (!call.outcome.ok()) return call.done(call.outcome);
+  call.done(std::move(call.tuples));
+}
+
+// A finished call goes on with its step, which should not hold up the step that woke it.
+void Queue::FinishOnPools(Line& calls) {
+  for (auto& [id, call] : calls) {
+    ThreadPool* const pool = call.pool;
+    pool->Schedule([call = std::move(call)]() mutable { Finish(call); });
+  }
+}
+
+void Queue::Submit(Call call) {
+  const Cancellation cancellation = call.cancellation;
+  const bool reads = call.kind == Call::Kind::kDequeue;
+  uint64_t id = 0;
+  Line ended;
+  {
+    MutexLock lock(mu_);
+    id = next_id_++;
+    (reads ? readers_ : writers_).emplace(id, std::move(call));
+    Serve(ended);
+  }
+  const Line::node_type own = ended.extract(id);
+  FinishOnPools(ended);
+  if (own) return Finish(own.mapped());
+
+  Cancellation::Subscription subscription =
+      cancellation.OnCancel([weak = weak_from_this(), id](const absl::Status& /*why*/) {
+        if (const std::shared_ptr<Queue> queue = weak.lock()) queue->Withdraw(id);
+      });
+  MutexLock lock(mu_);
+  Line& line = reads ? readers_ : writers_;
+  if (const auto waiting = line.find(id); waiting != line.end()) {
+    waiting->second.subscription = std::move(subscription);
+  }
+}
+
+void Queue::Withdraw(uint64_t id) {
+  Line ended;
+  {
+    MutexLock lock(mu_);
+    ended.insert(readers_.count(id) > 0 ? readers_.extract(id) : writers_.extract(id));
+    if (ended.empty()) return;
+    Advance(ended.begin()->second);
+    Serve(ended);
+  }
+  FinishOnPools(ended);
+}
+
+void Queue::Serve(Line& ended) {
+  const auto serve = [&](Line& line) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    while (!line.empty() && Advance(line.begin()->second)) ended.insert(line.extract(line.begin()));
+  };
+  size_t size_before_readers = 0;
+  do {
+    serve(writers_);
+    size_before_readers = tuples_.size();
+    serve(readers_);
+  } while (tuples_.size() < size_before_readers && !writers_.empty());
+}
+
+bool Queue::Advance(Call& call) {
+  const bool reads = call.kind == Call::Kind::kDequeue;
+  if (call.cancellation.cancelled()) {
+    if (reads) PutBack(call);
+    call.outcome = Cancelled(reads ? "Dequeue" : "Enqueue", " operation was cancelled");
+    return true;
+  }
+  if (call.kind != Call::Kind::kClose) return reads ? AdvanceDequeue(call) : AdvanceEnqueue(call);
+  if (closed_) call.outcome = Cancelled("Queue '", name_, "' is already closed.");
+  closed_ = true;
+  return true;
+}
+
+bool Queue::AdvanceEnqueue(Call& call) {
+  if (closed_) {
+    call.outcome = Cancelled(spec_.KindName(), " '", name_, "' is closed.");
+    return true;
+  }
+  while (!call.tuples.empty() && tuples_.size() < spec_.capacity) {
+    tuples_.push_back(std::move(call.tuples.back()));
+    call.tuples.pop_back();
+  }
+  return call.tuples.empty();
+}
+
+bool Queue::AdvanceDequeue(Call& call) {
+  if (closed_ && call.tuples.size() + tuples_.size() < call.wanted) {
+    PutBack(call);
+    if (tuples_.empty() || call.short_batch == ShortBatch::kFail) {
+      call.outcome = OutOfRange(spec_.KindName(), " '", name_,
+                                "' is closed and has insufficient elements (requested ",
+                                call.wanted, ", current size ", tuples_.size(), ")");
+      return true;
+    }
+    call.wanted = static_cast<int64_t>(tuples_.size());
+  }
+  const int64_t reserved = closed_ ? 0 : spec_.min_after_dequeue;
+  while (call.tuples.size() < call.wanted && tuples_.size() > reserved) {
+    call.tuples.push_back(TakeOne());
+  }
+  return call.tuples.size() == call.wanted;
+}
+
+Tuple Queue::TakeOne() {
+  Tuple taken;
+  if (spec_.kind == QueueSpec::Kind::kRandomShuffle) {
+    std::swap(tuples_[random_.Next() % tuples_.size()], tuples_.back());
+    taken = std::move(tuples_.back());
+    tuples_.pop_back();
+  } else {
+    taken = std::move(tuples_.front());
+    tuples_.pop_front();
+  }
+  return taken;
+}
+
+// Undoes TakeOne, at the end that it took from.
+void Queue::PutBack(Call& call) {
+  const bool shuffles = spec_.kind == QueueSpec::Kind::kRandomShuffle;
+  const auto first = std::make_move_iterator(call.tuples.rbegin());
+  const auto last = std::make_move_iterator(call.tuples.rend());
+  if (shuffles) {
+    std::copy(first, last, std::back_inserter(tuples_));
+  } else {
+    std::copy(first, last, std::front_inserter(tuples_));
+  }
+  call.tuples.clear();
+}
+
+}  // namespace tensord

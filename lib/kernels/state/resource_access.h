@@ -1,0 +1,35 @@
+// How kernels name resources and reach them through handles.
+#ifndef TENSORD_LIB_KERNELS_STATE_RESOURCE_ACCESS_H_
+#define TENSORD_LIB_KERNELS_STATE_RESOURCE_ACCESS_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "tensord/lib/framework/attrs.h"
+#include "tensord/lib/framework/context.h"
+#include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/resource_mgr.h"
+
+namespace tensord {
+
+// An address on the node's device, from its "container" and "shared_name" attrs. The name is
+// `default_name` if the node shares none. Rejects a node with a malformed name.
+ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_name,
+                                      std::string default_name);
+
+// A name that no other call returns and that no node can share.
+std::string PrivateResourceName(std::string_view node_name);
+
+// The handle in a resource tensor, which must be for the kernel's own device. Never null.
+absl::StatusOr<const ResourceHandle*> LocalHandle(const Context& context, const Tensor& input);
+
+template <typename T>
+absl::StatusOr<std::shared_ptr<T>> FindResource(const Context& context, const Tensor& input) {
+  ASSIGN_OR_RETURN(const ResourceHandle* handle, LocalHandle(context, input));
+  return context.device().resources->Lookup<T>(*handle);
+}
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_STATE_RESOURCE_ACCESS_H_

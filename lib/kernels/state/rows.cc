@@ -1,0 +1,73 @@
+#include "tensord/lib/kernels/state/rows.h"
+
+#include <algorithm>
+
+#include "tensord/lib/kernels/array/integers.h"
+
+namespace tensord {
+namespace {
+
+// Columns are split at multiples of this, which keeps vectors whole and cache lines private.
+constexpr int64_t kColumnBlock = 256;
+constexpr int64_t kWideRow = 16 * kColumnBlock;
+// A scattered row misses the cache.
+constexpr double kNanosPerRow = 15;
+// Sorting rows into shards takes a serial pass, so it pays later than a plain split does.
+constexpr double kMinNanosPerRowShard = 100'000;
+
+void ShardByColumn(ThreadPool& pool, const Rows& rows, double nanos_per_element,
+                   absl::FunctionRef<void(const Rows&)> update) {
+  const int64_t blocks = (rows.end - rows.begin + kColumnBlock - 1) / kColumnBlock;
+  const double nanos_per_block =
+      nanos_per_element * kColumnBlock * static_cast<double>(rows.list.size());
+  pool.ParallelFor(blocks, nanos_per_block, [&](int64_t first, int64_t last) {
+    update({rows.list, rows.begin + first * kColumnBlock,
+            std::min(rows.end, rows.begin + last * kColumnBlock)});
+  });
+}
+
+void ShardByTarget(ThreadPool& pool, const Rows& rows, int count,
+                   absl::FunctionRef<void(const Rows&)> update) {
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  std::vector<std::vector<Row>> shards(count);
+  for (std::vector<Row>& shard : shards) shard.reserve(2 * rows.list.size() / count);
+  for (const Row& row : rows.list) {
+    const uint64_t hash = (row.target * kGoldenRatio) >> 32;
+    shards[(hash * count) >> 32].push_back(row);
+  }
+  pool.RunShards(count, [&](int i) { update({shards[i], rows.begin, rows.end}); });
+}
+
+}  // namespace
+
+Rows AllElements(int64_t count) {
+  static constexpr Row kFirst = {0, 0};
+  return {absl::MakeConstSpan(&kFirst, 1), 0, count};
+}
+
+absl::StatusOr<std::vector<Row>> RowsAt(const Tensor& indices, int64_t table_rows, int64_t width) {
+  const Integers index(indices);
+  std::vector<Row> rows(index.size());
+  for (int64_t i = 0; i < index.size(); ++i) {
+    if (!InRange(index[i], table_rows)) {
+      return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", index[i],
+                             " is not in [0, ", table_rows, ")");
+    }
+    rows[i] = {index[i] * width, i * width};
+  }
+  return rows;
+}
+
+void ShardRows(ThreadPool& pool, const Rows& rows, double nanos_per_element,
+               absl::FunctionRef<void(const Rows&)> update) {
+  const int64_t width = rows.end - rows.begin;
+  if (width == 0 || rows.list.empty()) return;
+  if (width >= kWideRow) return ShardByColumn(pool, rows, nanos_per_element, update);
+  const double nanos = static_cast<double>(rows.list.size()) *
+                       (kNanosPerRow + nanos_per_element * static_cast<double>(width));
+  if (nanos < 2 * kMinNanosPerRowShard || pool.num_threads() == 1) return update(rows);
+  const double count = std::min<double>(pool.num_threads(), nanos / kMinNanosPerRowShard);
+  ShardByTarget(pool, rows, static_cast<int>(count), update);
+}
+
+}  // namespace tensord

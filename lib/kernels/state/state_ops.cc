@@ -1,0 +1,19 @@
+#include "tensord/lib/kernels/state/state_ops.h"
+
+#include "tensord/lib/kernels/state/assign_ops.h"
+#include "tensord/lib/kernels/state/optimizer_ops.h"
+#include "tensord/lib/kernels/state/queue_ops.h"
+#include "tensord/lib/kernels/state/scatter_ops.h"
+#include "tensord/lib/kernels/state/variable_ops.h"
+
+namespace tensord {
+
+void RegisterStateOps(OpRegistry& ops) {
+  RegisterVariableOps(ops);
+  RegisterAssignOps(ops);
+  RegisterScatterOps(ops);
+  RegisterOptimizerOps(ops);
+  RegisterQueueOps(ops);
+}
+
+}  // namespace tensord

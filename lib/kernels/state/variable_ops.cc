@@ -1,0 +1,237 @@
+#include "tensord/lib/kernels/state/variable_ops.h"
+
+#include <cstdint>
+#include <memory>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tensord/lib/kernels/array/gather.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/state/ref_variable.h"
+#include "tensord/lib/kernels/state/resource_access.h"
+#include "tensord/lib/kernels/state/variable_access.h"
+
+namespace tensord {
+namespace {
+
+struct VariableV2 {
+  explicit VariableV2(const Attrs& attrs)
+      : handle(AddressOfNode(attrs, RefVariable::kTypeName, attrs.node_name())),
+        dtype(attrs.Type("dtype")),
+        shape(attrs.ShapeValue("shape")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context) const {
+    const auto create = [&] {
+      return std::make_shared<RefVariable>(handle.address().name, dtype, shape);
+    };
+    ASSIGN_OR_RETURN(VariableRef variable,
+                     context.device().resources->LookupOrCreate<RefVariable>(handle, create));
+    RETURN_IF_ERROR(CheckVariableType(*variable, dtype));
+    return Tensor::Scalar(std::move(variable));
+  }
+
+  ResourceHandle handle;
+  DataType dtype;
+  PartialShape shape;
+};
+
+// Only its references own it, so it ends with its step even if that fails.
+struct TemporaryVariable {
+  explicit TemporaryVariable(const Attrs& attrs)
+      : name(attrs.String("var_name")),
+        dtype(attrs.Type("dtype")),
+        shape(attrs.ShapeValue("shape")) {
+    if (name.empty()) name = attrs.node_name();
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& /*context*/) const {
+    auto variable = std::make_shared<Variable>(name, dtype);
+    ASSIGN_OR_RETURN(variable->value(), Tensor::Zeros(dtype, shape.value_or(Shape())));
+    return Tensor::Scalar(std::move(variable));
+  }
+
+  std::string name;
+  DataType dtype;
+  PartialShape shape;
+};
+
+struct DestroyTemporaryVariable {
+  explicit DestroyTemporaryVariable(const Attrs& attrs) : name(attrs.String("var_name")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& ref) const {
+    const Variable& variable = *ref.scalar<VariableRef>();
+    if (variable.name() != name) return NotFound("Temporary variable ", name, " does not exist.");
+    return variable.Read();
+  }
+
+  std::string name;
+};
+
+// Unlike other nodes that name a resource, this one takes any name, the empty one included.
+struct VarHandleOp {
+  // Asks for a new variable on each run.
+  static constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+  explicit VarHandleOp(const Attrs& attrs)
+      : address{attrs.device().name,
+                attrs.String("container"),
+                attrs.String("shared_name"),
+                std::string(Variable::kTypeName),
+                {{attrs.Type("dtype"), attrs.ShapeValue("shape")}}} {
+    if (address.container.empty())
+      address.container = attrs.device().resources->default_container();
+    if (address.name != kAnonymous) named = Tensor::Scalar(ResourceHandle(address));
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& /*context*/) const {
+    if (named.has_value()) return named;
+    ResourceHandle::Address fresh = address;
+    fresh.name = PrivateResourceName("AnonymousVar");
+    return Tensor::Scalar(ResourceHandle(std::move(fresh)));
+  }
+
+  ResourceHandle::Address address;
+  Tensor named;
+};
+
+absl::StatusOr<Tensor> ReadVariable(const Context& context, const Tensor& handle, DataType dtype) {
+  const absl::StatusOr<VariableRef> variable = FindVariable(context, handle, dtype);
+  if (variable.ok()) return (*variable)->Read();
+  if (!absl::IsNotFound(variable.status())) return variable.status();
+  const ResourceHandle::Address& address = handle.scalar<ResourceHandle>().address();
+  return FailedPrecondition("Could not find variable ", address.name, " in container ",
+                            address.container, ". It is uninitialized, or has been deleted.");
+}
+
+struct ReadVariableOp {
+  explicit ReadVariableOp(const Attrs& attrs) : dtype(attrs.Type("dtype")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
+    return ReadVariable(context, handle, dtype);
+  }
+
+  DataType dtype;
+};
+
+struct ReadVariablesOp {
+  explicit ReadVariablesOp(const Attrs& attrs) : dtypes(attrs.TypeList("dtypes")) {
+    if (attrs.Int("N") != dtypes.size())
+      attrs.Reject(InvalidArgument("Want one dtype per variable"));
+  }
+
+  absl::Status operator()(Context& context) const {
+    for (int i = 0; i < context.num_inputs(); ++i) {
+      ASSIGN_OR_RETURN(Tensor value, ReadVariable(context, context.input(i), dtypes[i]));
+      context.set_output(i, std::move(value));
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<DataType> dtypes;
+};
+
+// Lends `use` the value without sharing it, so that no writer has to copy it.
+template <typename Use>
+absl::StatusOr<Tensor> WithValue(Variable& variable, Use use) {
+  std::shared_lock lock(variable.mutex());
+  if (!variable.value().has_value()) return variable.Uninitialized();
+  return use(std::as_const(variable.value()));
+}
+
+struct IsInitialized {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
+    const absl::StatusOr<VariableRef> variable = FindVariable(context, input);
+    if (!variable.ok()) return Tensor::Scalar(false);
+    std::shared_lock lock((*variable)->mutex());
+    return Tensor::Scalar((*variable)->value().has_value());
+  }
+};
+
+struct VariableShape {
+  explicit VariableShape(const Attrs& attrs) : out_type(attrs.Type("out_type")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
+    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, handle));
+    return WithValue(*variable, [&](const Tensor& value) {
+      return MakeIntegers(out_type, {value.rank()}, value.shape().dims());
+    });
+  }
+
+  DataType out_type;
+};
+
+struct ResourceGather {
+  explicit ResourceGather(const Attrs& attrs)
+      : dtype(attrs.Type("dtype")), batch_dims(attrs.Int("batch_dims")) {
+    if (batch_dims < 0) attrs.Reject(InvalidArgument("batch_dims is negative (", batch_dims, ")"));
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle,
+                                    const Tensor& indices) const {
+    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, handle, dtype));
+    return WithValue(*variable, [&](const Tensor& table) {
+      return Gather(context, table, indices, /*axis=*/batch_dims, batch_dims);
+    });
+  }
+
+  DataType dtype;
+  int64_t batch_dims;
+};
+
+struct ResourceGatherNd {
+  explicit ResourceGatherNd(const Attrs& attrs) : dtype(attrs.Type("dtype")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle,
+                                    const Tensor& indices) const {
+    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, handle, dtype));
+    return WithValue(*variable,
+                     [&](const Tensor& table) { return GatherNd(context, table, indices); });
+  }
+
+  DataType dtype;
+};
+
+// A read never copies here, so there is nothing to turn off.
+struct DisableCopyOnRead {
+  absl::Status operator()(Context& context, const Tensor& handle) const {
+    const absl::Status found = FindVariable(context, handle).status();
+    return absl::IsNotFound(found) ? FailedPrecondition(found.message()) : found;
+  }
+};
+
+struct DestroyResourceOp {
+  explicit DestroyResourceOp(const Attrs& attrs)
+      : ignore_lookup_error(attrs.Bool("ignore_lookup_error")) {}
+
+  absl::Status operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(const ResourceHandle* handle, LocalHandle(context, input));
+    const absl::Status deleted = context.device().resources->Delete(*handle);
+    return ignore_lookup_error && absl::IsNotFound(deleted) ? absl::OkStatus() : deleted;
+  }
+
+  bool ignore_lookup_error;
+};
+
+}  // namespace
+
+void RegisterVariableOps(OpRegistry& ops) {
+  ops.Add<VariableV2>("Variable")
+      .Add<VariableV2>("VariableV2")
+      .Add<TemporaryVariable>("TemporaryVariable")
+      .Add<DestroyTemporaryVariable>("DestroyTemporaryVariable")
+      .Add<IsInitialized>("IsVariableInitialized")
+      .Add<VarHandleOp>("VarHandleOp")
+      .Add<IsInitialized>("VarIsInitializedOp")
+      .Add<ReadVariableOp>("ReadVariableOp")
+      .Add<ReadVariablesOp>("_ReadVariablesOp")
+      .Add<VariableShape>("VariableShape")
+      .Add<ResourceGather>("ResourceGather")
+      .Add<ResourceGatherNd>("ResourceGatherNd")
+      .Add<DisableCopyOnRead>("DisableCopyOnRead")
+      .Add<DestroyResourceOp>("DestroyResourceOp");
+}
+
+}  // namespace tensord
