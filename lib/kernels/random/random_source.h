@@ -1,0 +1,56 @@
+// Where a random op gets its stream. Most ops come in a form for each of these three sources.
+#ifndef TENSORD_LIB_KERNELS_RANDOM_RANDOM_SOURCE_H_
+#define TENSORD_LIB_KERNELS_RANDOM_RANDOM_SOURCE_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "tensord/lib/framework/attrs.h"
+#include "tensord/lib/framework/tensor.h"
+#include "tensord/lib/kernels/random/philox.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// Stock sets this much of a stateful stream aside for each value, whatever it goes on to use.
+inline constexpr uint64_t kReservedBlocksPerValue = 256;
+
+// The value of an `alg` input or output.
+inline constexpr int32_t kPhiloxAlgorithm = 1;
+
+// The attrs `seed` and `seed2` start a stream that goes on from run to run. If both are zero it
+// starts at random. Thread-safe.
+class StatefulSource {
+ public:
+  static constexpr int kNumInputs = 0;
+
+  explicit StatefulSource(const Attrs& attrs);
+
+  // A stream whose first `blocks` blocks no other call gets. `inputs` starts with the source's.
+  absl::StatusOr<Philox> Take(absl::Span<const Tensor> inputs, uint64_t blocks) const;
+
+ private:
+  const Philox start_;
+  mutable std::atomic<uint64_t> blocks_taken_ = 0;  // Orders nothing else.
+};
+
+// The input `seed`, two integers that are scrambled to a key and a counter.
+struct SeedSource {
+  static constexpr int kNumInputs = 1;
+
+  explicit SeedSource(const Attrs& /*attrs*/) {}
+  static absl::StatusOr<Philox> Take(absl::Span<const Tensor> inputs, uint64_t blocks);
+};
+
+// The inputs `key`, `counter` and `alg`.
+struct KeyCounterSource {
+  static constexpr int kNumInputs = 3;
+
+  explicit KeyCounterSource(const Attrs& /*attrs*/) {}
+  static absl::StatusOr<Philox> Take(absl::Span<const Tensor> inputs, uint64_t blocks);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_RANDOM_RANDOM_SOURCE_H_

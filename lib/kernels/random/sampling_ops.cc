@@ -1,0 +1,126 @@
+#include "tensord/lib/kernels/random/sampling_ops.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "tensord/lib/kernels/array/gather.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/random/distributions.h"
+#include "tensord/lib/kernels/random/random_source.h"
+
+namespace tensord {
+namespace {
+
+int64_t WholeBlocks(int64_t words) {
+  return (words + Philox::kBlockWords - 1) / Philox::kBlockWords;
+}
+
+// Fisher-Yates, with a word for each row but the last.
+absl::StatusOr<Tensor> ShuffleRows(Context& context, const Tensor& value, const Philox& philox) {
+  const int64_t rows = value.dim(0);
+  ASSIGN_OR_RETURN(Tensor permutation, context.Allocate(DataType::kInt64, {rows}));
+  auto* const order = permutation.mutable_data<int64_t>();
+  std::iota(order, order + rows, int64_t{0});
+  PhiloxWords words(philox);
+  for (int64_t i = 0; i + 1 < rows; ++i) std::swap(order[i], order[i + words.Next() % (rows - i)]);
+  return Gather(context, value, permutation, /*axis=*/0, /*batch_dims=*/0);
+}
+
+template <typename Source>
+struct Shuffle {
+  explicit Shuffle(const Attrs& attrs) : source(attrs) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& value) const {
+    const int64_t swaps = value.num_elements() <= 1 ? 0 : value.dim(0) - 1;
+    ASSIGN_OR_RETURN(const Philox philox,
+                     source.Take(context.inputs().subspan(1), WholeBlocks(swaps)));
+    if (swaps == 0) return value;
+    return ShuffleRows(context, value, philox);
+  }
+
+  Source source;
+};
+
+// Running totals of the unnormalized probabilities. A logit that is not finite has none.
+void Accumulate(const double* logits, int64_t classes, double* totals) {
+  double largest = std::numeric_limits<double>::lowest();
+  for (int64_t i = 0; i < classes; ++i) {
+    if (std::isfinite(logits[i])) largest = std::max(largest, logits[i]);
+  }
+  double total = 0;
+  for (int64_t i = 0; i < classes; ++i) {
+    if (std::isfinite(logits[i])) total += std::exp(logits[i] - largest);
+    totals[i] = total;
+  }
+}
+
+// Each draw takes two words, in row-major order. That is stock's order when it uses one thread;
+// with more, its samples depend on how it shards the rows.
+absl::Status DrawClasses(Context& context, const Tensor& any_logits, const Philox& philox,
+                         Tensor& samples) {
+  ASSIGN_OR_RETURN(const Tensor logits, CastTensor(any_logits, DataType::kDouble, context.pool()));
+  ASSIGN_OR_RETURN(Tensor all_totals, context.Allocate(DataType::kDouble, logits.shape()));
+  const int64_t classes = logits.dim(1);
+  const int64_t draws = samples.dim(1);
+  const auto nanos = static_cast<double>(8 * classes + 40 * draws);
+  context.pool().ParallelFor(logits.dim(0), nanos, [&](int64_t begin, int64_t end) {
+    const int64_t words_before = 2 * begin * draws;
+    PhiloxWords words(philox.Skipped(words_before / Philox::kBlockWords));
+    for (int64_t i = 0; i < words_before % Philox::kBlockWords; ++i) words.Next();
+    for (int64_t row = begin; row < end; ++row) {
+      double* const totals = all_totals.mutable_data<double>() + row * classes;
+      Accumulate(logits.data<double>() + row * classes, classes, totals);
+      for (int64_t i = row * draws; i < (row + 1) * draws; ++i) {
+        const uint32_t first = words.Next();
+        const double target = UniformDouble(first, words.Next()) * totals[classes - 1];
+        samples.mutable_data<int64_t>()[i] =
+            std::upper_bound(totals, totals + classes, target) - totals;
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> AllocateSamples(const Tensor& logits, const Tensor& num_samples) {
+  if (logits.rank() != 2 || logits.dim(1) == 0) {
+    return InvalidArgument("logits must be a matrix with at least one class, got ", logits.shape());
+  }
+  ASSIGN_OR_RETURN(const int64_t draws, ReadScalar(num_samples, "num_samples"));
+  if (draws < 0) return InvalidArgument("num_samples must not be negative, got ", draws);
+  return Tensor::Allocate(DataType::kInt64, {logits.dim(0), draws});
+}
+
+template <typename Source>
+struct Multinomial {
+  explicit Multinomial(const Attrs& attrs) : source(attrs), dtype(attrs.Type("output_dtype")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& logits,
+                                    const Tensor& num_samples) const {
+    ASSIGN_OR_RETURN(Tensor samples, AllocateSamples(logits, num_samples));
+    const uint64_t row_words = 2 * WholeBlocks(samples.dim(1)) * Philox::kBlockWords;
+    ASSIGN_OR_RETURN(const Philox philox,
+                     source.Take(context.inputs().subspan(2),
+                                 row_words * samples.dim(0) * kReservedBlocksPerValue));
+    RETURN_IF_ERROR(DrawClasses(context, logits, philox, samples));
+    return CastTensor(samples, dtype, context.pool());
+  }
+
+  Source source;
+  DataType dtype;
+};
+
+}  // namespace
+
+void RegisterSamplingOps(OpRegistry& ops) {
+  ops.Add<Shuffle<StatefulSource>>("RandomShuffle");
+  ops.Add<Shuffle<KeyCounterSource>>("StatelessShuffle");
+  ops.Add<Multinomial<StatefulSource>>("Multinomial", kFloatTypes);
+  ops.Add<Multinomial<SeedSource>>("StatelessMultinomial", kFloatTypes);
+}
+
+}  // namespace tensord
