@@ -1,0 +1,264 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+# Honours `#pragma omp simd`. No OpenMP runtime is used.
+LOOP_COPTS = ["-fopenmp-simd"]
+
+tensord_cc_library(
+    name = "conv_ops",
+    srcs = ["conv_ops.cc"],
+    hdrs = ["conv_ops.h"],
+    deps = [
+        ":conv_problem",
+        ":dnnl_conv",
+        ":fused_ops",
+        ":plain_conv",
+        ":window",
+        ":working_form",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "conv_ops_test",
+    deps = [
+        ":conv_ops",
+        ":float_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "conv_problem",
+    hdrs = ["conv_problem.h"],
+    deps = [
+        ":window",
+        "//lib/framework:tensor",
+    ],
+)
+
+tensord_cc_library(
+    name = "dnnl_conv",
+    srcs = ["dnnl_conv.cc"],
+    hdrs = ["dnnl_conv.h"],
+    deps = [
+        ":conv_problem",
+        ":onednn",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "float_testing",
+    testonly = True,
+    hdrs = ["float_testing.h"],
+    deps = [
+        "//lib/framework:kernel_testing",
+        "//lib/kernels/math:cast",
+        "//platform:status_testing",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+tensord_cc_library(
+    name = "fused_ops",
+    srcs = ["fused_ops.cc"],
+    hdrs = ["fused_ops.h"],
+    copts = LOOP_COPTS,  # keep
+    deps = [
+        ":matmul",
+        ":working_form",
+        "//lib/framework:attrs",
+        "//lib/framework:context",
+        "//lib/kernels/math:activation",
+        "//platform:status",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "matmul",
+    srcs = ["matmul.cc"],
+    hdrs = ["matmul.h"],
+    copts = LOOP_COPTS,  # keep
+    deps = [
+        ":onednn",
+        ":working_form",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:mutex",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "matmul_ops",
+    srcs = ["matmul_ops.cc"],
+    hdrs = ["matmul_ops.h"],
+    deps = [
+        ":fused_ops",
+        ":matmul",
+        ":working_form",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+    ],
+)
+
+tensord_cc_test(
+    name = "matmul_ops_test",
+    deps = [
+        ":float_testing",
+        ":matmul_ops",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "nn_ops",
+    srcs = ["nn_ops.cc"],
+    hdrs = ["nn_ops.h"],
+    deps = [
+        ":conv_ops",
+        ":matmul_ops",
+        ":normalization_ops",
+        ":pooling_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "normalization",
+    srcs = ["normalization.cc"],
+    hdrs = ["normalization.h"],
+    deps = [
+        ":onednn",
+        "//lib/framework:shape",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/base",
+    ],
+)
+
+tensord_cc_library(
+    name = "normalization_ops",
+    srcs = ["normalization_ops.cc"],
+    hdrs = ["normalization_ops.h"],
+    deps = [
+        ":fused_ops",
+        ":normalization",
+        ":working_form",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:activation",
+        "//lib/kernels/math:cast",
+    ],
+)
+
+tensord_cc_test(
+    name = "normalization_ops_test",
+    deps = [
+        ":normalization_ops",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "onednn",
+    srcs = ["onednn.cc"],
+    hdrs = ["onednn.h"],
+    deps = [
+        "//lib/framework:shape",
+        "//lib/framework:tensor",
+        "//platform:mutex",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+        "@onednn//:dnnl",
+    ],
+)
+
+tensord_cc_library(
+    name = "plain_conv",
+    srcs = ["plain_conv.cc"],
+    hdrs = ["plain_conv.h"],
+    copts = LOOP_COPTS,  # keep
+    deps = [
+        ":conv_problem",
+        ":working_form",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "pooling",
+    srcs = ["pooling.cc"],
+    hdrs = ["pooling.h"],
+    textual_hdrs = ["pooling.cc"],
+    deps = [
+        ":window",
+        "//lib/framework:tensor",
+        "//lib/kernels/math:simd_targets",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
+    name = "pooling_ops",
+    srcs = ["pooling_ops.cc"],
+    hdrs = ["pooling_ops.h"],
+    deps = [
+        ":pooling",
+        ":window",
+        ":working_form",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "pooling_ops_test",
+    deps = [
+        ":float_testing",
+        ":pooling_ops",
+    ],
+)
+
+tensord_cc_library(
+    name = "window",
+    srcs = ["window.cc"],
+    hdrs = ["window.h"],
+    deps = [
+        ":working_form",
+        "//lib/framework:attrs",
+        "//lib/framework:shape",
+        "//platform:status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "working_form",
+    srcs = ["working_form.cc"],
+    hdrs = ["working_form.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:layout",
+        "//lib/kernels/math:cast",
+        "//platform:status",
+    ],
+)

@@ -1,0 +1,72 @@
+#include "tensord/lib/kernels/nn/matmul_ops.h"
+
+#include <string_view>
+
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/nn/fused_ops.h"
+#include "tensord/lib/kernels/nn/matmul.h"
+#include "tensord/lib/kernels/nn/working_form.h"
+
+namespace tensord {
+namespace {
+
+// What an op allows before the last two axes.
+enum class Batches { kNone, kEqual, kBroadcast };
+
+Batches BatchesOf(std::string_view op) {
+  if (op == "MatMul" || op == "_FusedMatMul") return Batches::kNone;
+  return op == "BatchMatMul" ? Batches::kEqual : Batches::kBroadcast;
+}
+
+class MatMul {
+ public:
+  explicit MatMul(const Attrs& attrs)
+      : batches_(BatchesOf(attrs.op())),
+        dtype_(attrs.Type(attrs.op() == "BatchMatMulV3" ? "Tout" : "T")),
+        fused_(attrs) {
+    options_ = batches_ == Batches::kNone
+                   ? MatMulOptions{attrs.Bool("transpose_a"), attrs.Bool("transpose_b")}
+                   : MatMulOptions{attrs.Bool("adj_x"), attrs.Bool("adj_y"), /*conjugate=*/true};
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& a, const Tensor& b) const {
+    RETURN_IF_ERROR(CheckBatches(a.shape(), b.shape()));
+    const DataType working = WorkingType(dtype_);
+    if (a.dtype() == working && b.dtype() == working && dtype_ == working && fused_.empty()) {
+      return MultiplyMatrices(context, a, b, options_);
+    }
+    ASSIGN_OR_RETURN(const Tensor x, CastTensor(a, working, context.pool()));
+    ASSIGN_OR_RETURN(const Tensor y, CastTensor(b, working, context.pool()));
+    ASSIGN_OR_RETURN(Tensor product, MultiplyMatrices(context, x, y, options_));
+    RETURN_IF_ERROR(fused_.Apply(context, context.inputs().subspan(2), DataFormat(), product));
+    return CastTensor(product, dtype_, context.pool());
+  }
+
+ private:
+  absl::Status CheckBatches(const Shape& a, const Shape& b) const {
+    if (batches_ == Batches::kNone && (a.rank() != 2 || b.rank() != 2)) {
+      return InvalidArgument("want two matrices, got shapes ", a, " and ", b);
+    }
+    if (batches_ == Batches::kEqual && a.rank() >= 2 && b.rank() >= 2 &&
+        a.Sub(0, a.rank() - 2) != b.Sub(0, b.rank() - 2)) {
+      return InvalidArgument("want equal batch dimensions, got shapes ", a, " and ", b);
+    }
+    return absl::OkStatus();
+  }
+
+  Batches batches_;
+  DataType dtype_;
+  MatMulOptions options_;
+  FusedOps fused_;
+};
+
+}  // namespace
+
+void RegisterMatMulOps(OpRegistry& ops) {
+  for (const char* op : {"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "_FusedMatMul",
+                         "_MklFusedBatchMatMulV2"}) {
+    ops.Add<MatMul>(op);
+  }
+}
+
+}  // namespace tensord

@@ -1,0 +1,17 @@
+#include "tensord/lib/kernels/nn/nn_ops.h"
+
+#include "tensord/lib/kernels/nn/conv_ops.h"
+#include "tensord/lib/kernels/nn/matmul_ops.h"
+#include "tensord/lib/kernels/nn/normalization_ops.h"
+#include "tensord/lib/kernels/nn/pooling_ops.h"
+
+namespace tensord {
+
+void RegisterNnOps(OpRegistry& ops) {
+  RegisterConvOps(ops);
+  RegisterMatMulOps(ops);
+  RegisterNormalizationOps(ops);
+  RegisterPoolingOps(ops);
+}
+
+}  // namespace tensord

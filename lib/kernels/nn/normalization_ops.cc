@@ -1,0 +1,239 @@
+#include "tensord/lib/kernels/nn/normalization_ops.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensord/lib/kernels/math/activation.h"
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/nn/fused_ops.h"
+#include "tensord/lib/kernels/nn/normalization.h"
+#include "tensord/lib/kernels/nn/working_form.h"
+
+namespace tensord {
+namespace {
+
+using Kind = Normalization::Kind;
+
+absl::StatusOr<Tensor> ReadImages(Context& context, DataFormat format, const Tensor& x) {
+  if (x.rank() != 4 && x.rank() != 5) {
+    return InvalidArgument("input must be 4 or 5-dimensional, got shape ", x.shape());
+  }
+  return format.ToWorking(context, x);
+}
+
+int64_t Channels(const Tensor& x) { return x.dim(x.rank() - 1); }
+
+// Checks that the inputs [begin, end) have a value for each channel.
+absl::Status CheckPerChannel(const Context& context, int begin, int end, const Tensor& x) {
+  for (int i = begin; i < end; ++i) {
+    if (context.input(i).shape() != Shape{Channels(x)}) {
+      return InvalidArgument("input ", i, " must be a vector with a value for each of ",
+                             Channels(x), " channels, got shape ", context.input(i).shape());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> PerChannel(const Tensor& x, float value) {
+  ASSIGN_OR_RETURN(Tensor vector, Tensor::Allocate(DataType::kFloat, {Channels(x)}));
+  std::fill_n(vector.mutable_data<float>(), vector.num_elements(), value);
+  return vector;
+}
+
+// Outputs from `first` on exist only for the sake of GPUs. They get stock's shape.
+absl::Status SetUnusedOutputs(Context& context, int first, const Shape& shape) {
+  for (int i = first; i < context.num_outputs(); ++i) {
+    ASSIGN_OR_RETURN(Tensor zeros, Tensor::Zeros(DataType::kFloat, shape));
+    context.set_output(i, std::move(zeros));
+  }
+  return absl::OkStatus();
+}
+
+// Inputs: x, scale, offset, and the running mean and variance. Outputs: y, the new running mean and
+// variance, and the mean and variance that y was computed with.
+class FusedBatchNorm {
+ public:
+  explicit FusedBatchNorm(const Attrs& attrs)
+      : format_(attrs.String("data_format")),
+        how_{Kind::kBatch, attrs.Float("epsilon"), !attrs.Bool("is_training")},
+        new_weight_(attrs.Float("exponential_avg_factor")) {
+    if (attrs.op() != "_FusedBatchNormEx") return;
+    if (attrs.Int("num_side_inputs") != 0) {
+      attrs.Reject(InvalidArgument("Side inputs are not supported on a CPU"));
+    }
+    if (const std::string name = attrs.String("activation_mode"); name != "Identity") {
+      const absl::StatusOr<Activation> named = Activation::Named(name);
+      attrs.Reject(named.status());
+      activation_ = named.value_or(Activation());
+    }
+  }
+
+  absl::Status operator()(Context& context, const Tensor& any_x, const Tensor& scale,
+                          const Tensor& offset) const {
+    ASSIGN_OR_RETURN(const Tensor x, ReadImages(context, format_, any_x));
+    const bool reads_running = how_.moments_are_given || new_weight_ != 1;
+    RETURN_IF_ERROR(CheckPerChannel(context, 1, reads_running ? 5 : 3, x));
+    ASSIGN_OR_RETURN(Tensor y, context.Allocate(DataType::kFloat, x.shape()));
+    const bool is_empty = x.num_elements() == 0;
+    Tensor mean = context.input(3);
+    Tensor variance = context.input(4);
+    if (!how_.moments_are_given || is_empty) {
+      ASSIGN_OR_RETURN(mean, PerChannel(x, 0));
+      ASSIGN_OR_RETURN(variance, PerChannel(x, 0));
+    }
+    if (!is_empty) {
+      RETURN_IF_ERROR(how_.Run(context.pool(), x.shape(),
+                               {{DNNL_ARG_SRC, x.data()},
+                                {DNNL_ARG_SCALE, scale.data()},
+                                {DNNL_ARG_SHIFT, offset.data()},
+                                {DNNL_ARG_MEAN, mean.data()},
+                                {DNNL_ARG_VARIANCE, variance.data()},
+                                {DNNL_ARG_DST, y.data()}}));
+    }
+    activation_.Apply(y.mutable_data<float>(), y.num_elements(), context.pool());
+    ASSIGN_OR_RETURN(y, format_.FromWorking(context, y, any_x.dtype()));
+    context.set_output(0, std::move(y));
+
+    // The running variance is the unbiased estimate.
+    const auto samples = static_cast<float>(x.shape().Product(0, x.rank() - 1));
+    ASSIGN_OR_RETURN(Tensor new_mean, Blend(x, context.input(3), mean, 1));
+    ASSIGN_OR_RETURN(Tensor new_variance,
+                     Blend(x, context.input(4), variance, samples / std::max(samples - 1, 1.0F)));
+    context.set_output(1, std::move(new_mean));
+    context.set_output(2, std::move(new_variance));
+    context.set_output(3, std::move(mean));
+    context.set_output(4, std::move(variance));
+    return SetUnusedOutputs(context, 5, {0});
+  }
+
+ private:
+  absl::StatusOr<Tensor> Blend(const Tensor& x, const Tensor& running, const Tensor& moment,
+                               float correction) const {
+    if (x.num_elements() == 0) return PerChannel(x, std::numeric_limits<float>::quiet_NaN());
+    if (how_.moments_are_given) return running;
+    ASSIGN_OR_RETURN(Tensor blend, Tensor::Allocate(DataType::kFloat, moment.shape()));
+    for (int64_t i = 0; i < blend.num_elements(); ++i) {
+      const float kept = new_weight_ == 1 ? 0 : (1 - new_weight_) * running.data<float>()[i];
+      blend.mutable_data<float>()[i] = kept + new_weight_ * correction * moment.data<float>()[i];
+    }
+    return blend;
+  }
+
+  DataFormat format_;
+  Normalization how_;
+  float new_weight_;
+  Activation activation_;
+};
+
+struct FusedBatchNormGrad {
+  explicit FusedBatchNormGrad(const Attrs& attrs)
+      : format(attrs.String("data_format")),
+        how{Kind::kBatchGradient, attrs.Float("epsilon"), !attrs.Bool("is_training")} {}
+
+  absl::Status operator()(Context& context, const Tensor& any_dy, const Tensor& any_x,
+                          const Tensor& scale, const Tensor& mean, const Tensor& variance) const {
+    if (any_dy.shape() != any_x.shape()) {
+      return InvalidArgument("x and y_backprop must have the same shape, got ", any_x.shape(),
+                             " and ", any_dy.shape());
+    }
+    ASSIGN_OR_RETURN(const Tensor x, ReadImages(context, format, any_x));
+    ASSIGN_OR_RETURN(const Tensor dy, ReadImages(context, format, any_dy));
+    RETURN_IF_ERROR(CheckPerChannel(context, 2, 5, x));
+    ASSIGN_OR_RETURN(Tensor dx, context.Allocate(DataType::kFloat, x.shape()));
+    ASSIGN_OR_RETURN(Tensor dscale, PerChannel(x, 0));
+    ASSIGN_OR_RETURN(Tensor doffset, PerChannel(x, 0));
+    if (x.num_elements() > 0) {
+      RETURN_IF_ERROR(how.Run(context.pool(), x.shape(),
+                              {{DNNL_ARG_SRC, x.data()},
+                               {DNNL_ARG_SCALE, scale.data()},
+                               {DNNL_ARG_MEAN, mean.data()},
+                               {DNNL_ARG_VARIANCE, variance.data()},
+                               {DNNL_ARG_DIFF_DST, dy.data()},
+                               {DNNL_ARG_DIFF_SRC, dx.data()},
+                               {DNNL_ARG_DIFF_SCALE, dscale.data()},
+                               {DNNL_ARG_DIFF_SHIFT, doffset.data()}}));
+    }
+    ASSIGN_OR_RETURN(dx, format.FromWorking(context, dx, any_x.dtype()));
+    context.set_output(0, std::move(dx));
+    context.set_output(1, std::move(dscale));
+    context.set_output(2, std::move(doffset));
+    return SetUnusedOutputs(context, 3, {});
+  }
+
+  DataFormat format;
+  Normalization how;
+};
+
+// Normalizes each example of a working `x` by its own moments. The op's inputs 1 and 2 are the
+// scale and the offset.
+absl::StatusOr<Tensor> NormalizeExamples(Context& context, const Normalization& how,
+                                         const Tensor& x) {
+  ASSIGN_OR_RETURN(const Tensor scale, ToWorkingType(context, context.input(1)));
+  ASSIGN_OR_RETURN(const Tensor offset, ToWorkingType(context, context.input(2)));
+  if (scale.num_elements() != Channels(x) || offset.num_elements() != Channels(x)) {
+    return InvalidArgument("want a scale and an offset for each of ", Channels(x),
+                           " channels, got shapes ", scale.shape(), " and ", offset.shape());
+  }
+  ASSIGN_OR_RETURN(Tensor y, context.Allocate(DataType::kFloat, x.shape()));
+  if (y.num_elements() == 0) return y;
+  RETURN_IF_ERROR(how.Run(context.pool(), x.shape(),
+                          {{DNNL_ARG_SRC, x.data()},
+                           {DNNL_ARG_SCALE, scale.data()},
+                           {DNNL_ARG_SHIFT, offset.data()},
+                           {DNNL_ARG_DST, y.data()}}));
+  return y;
+}
+
+struct LayerNorm {
+  explicit LayerNorm(const Attrs& attrs) : how{Kind::kLayer, attrs.Float("epsilon")} {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& any_x) const {
+    if (any_x.rank() == 0) return InvalidArgument("input must not be a scalar");
+    ASSIGN_OR_RETURN(const Tensor x, ToWorkingType(context, any_x));
+    const Shape rows = {x.shape().Product(0, x.rank() - 1), Channels(x)};
+    ASSIGN_OR_RETURN(const Tensor y, NormalizeExamples(context, how, x.Reshaped(rows)));
+    return CastTensor(y.Reshaped(x.shape()), any_x.dtype(), context.pool());
+  }
+
+  Normalization how;
+};
+
+struct InstanceNorm {
+  explicit InstanceNorm(const Attrs& attrs)
+      : how{Kind::kInstance, attrs.Float("epsilon")}, fused(attrs) {
+    // The axes are the spatial ones, so they tell where the channels are.
+    const std::vector<int64_t> axes = attrs.Ints("reduction_axes");
+    if (std::find(axes.begin(), axes.end(), 1) == axes.end()) format = DataFormat("NCHW");
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& any_x) const {
+    ASSIGN_OR_RETURN(const Tensor x, ReadImages(context, format, any_x));
+    ASSIGN_OR_RETURN(Tensor y, NormalizeExamples(context, how, x));
+    RETURN_IF_ERROR(fused.Apply(context, {}, format, y));
+    return format.FromWorking(context, y, any_x.dtype());
+  }
+
+  Normalization how;
+  FusedOps fused;
+  DataFormat format;
+};
+
+}  // namespace
+
+void RegisterNormalizationOps(OpRegistry& ops) {
+  for (const char* op : {"FusedBatchNorm", "FusedBatchNormV2", "_FusedBatchNormEx"}) {
+    ops.Add<FusedBatchNorm>(op);
+  }
+  ops.Add<FusedBatchNorm>("FusedBatchNormV3", {{"U", Types<float>()}});
+  for (const char* op : {"FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"}) {
+    ops.Add<FusedBatchNormGrad>(op);
+  }
+  ops.Add<LayerNorm>("_MklLayerNorm");
+  ops.Add<InstanceNorm>("_MklFusedInstanceNorm");
+}
+
+}  // namespace tensord
