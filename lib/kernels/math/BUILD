@@ -22,6 +22,56 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "bias_ops",
+    srcs = ["bias_ops.cc"],
+    hdrs = ["bias_ops.h"],
+    deps = [
+        ":broadcast",
+        ":compute_type",
+        ":formulas",
+        ":reducer",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "binary_formulas",
+    srcs = ["binary_formulas.cc"],
+    hdrs = ["binary_formulas.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":formula",
+        ":formula_table",
+        ":wrapping",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "broadcast",
+    srcs = ["broadcast.cc"],
+    hdrs = ["broadcast.h"],
+    deps = [
+        ":row",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "broadcast_ops",
+    srcs = ["broadcast_ops.cc"],
+    hdrs = ["broadcast_ops.h"],
+    deps = [
+        ":broadcast",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
     name = "cast",
     srcs = ["cast.cc"],
     hdrs = ["cast.h"],
@@ -33,6 +83,51 @@ tensord_cc_library(
         "//platform:status",
         "//platform:thread_pool",
         "@com_google_absl//absl/base",
+    ],
+)
+
+tensord_cc_library(
+    name = "check_numerics_ops",
+    srcs = ["check_numerics_ops.cc"],
+    hdrs = ["check_numerics_ops.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":cast",
+        ":compute_type",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "compute_type",
+    srcs = ["compute_type.cc"],
+    hdrs = ["compute_type.h"],
+    deps = [
+        ":cast",
+        "//lib/framework:kernel",
+        "//lib/framework:types",
+    ],
+)
+
+tensord_cc_library(
+    name = "conversion_ops",
+    srcs = ["conversion_ops.cc"],
+    hdrs = ["conversion_ops.h"],
+    deps = [
+        ":cast",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "elementwise_ops",
+    srcs = ["elementwise_ops.cc"],
+    hdrs = ["elementwise_ops.h"],
+    deps = [
+        ":broadcast",
+        ":compute_type",
+        ":formulas",
+        "//lib/framework:op_registry",
     ],
 )
 
@@ -53,9 +148,194 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "float_simd_test",
+    deps = [
+        ":float_simd",
+        ":formulas",
+        ":simd_targets",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
+    name = "formula",
+    hdrs = ["formula.h"],
+    deps = [
+        ":row",
+        "//lib/framework:types",
+    ],
+)
+
+tensord_cc_library(
+    name = "formula_table",
+    hdrs = ["formula_table.h"],
+    deps = [
+        ":compute_type",
+        ":formula",
+    ],
+)
+
+tensord_cc_library(
+    name = "formulas",
+    srcs = ["formulas.cc"],
+    hdrs = ["formulas.h"],
+    deps = [
+        ":binary_formulas",
+        ":compute_type",
+        ":float_simd",
+        ":formula",
+        ":gradient_formulas",
+        ":unary_formulas",
+    ],
+)
+
+tensord_cc_library(
+    name = "gradient_formulas",
+    srcs = ["gradient_formulas.cc"],
+    hdrs = ["gradient_formulas.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":formula",
+        ":formula_table",
+        ":selu",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "math_ops",
+    srcs = ["math_ops.cc"],
+    hdrs = ["math_ops.h"],
+    deps = [
+        ":bias_ops",
+        ":broadcast_ops",
+        ":check_numerics_ops",
+        ":conversion_ops",
+        ":elementwise_ops",
+        ":ranking_ops",
+        ":reduction_ops",
+        ":scan_ops",
+        ":segment_ops",
+        ":select_ops",
+        ":softmax_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_test(
+    name = "math_ops_test",
+    deps = [
+        ":activation",
+        ":cast",
+        ":math_ops",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "ranking_ops",
+    srcs = ["ranking_ops.cc"],
+    hdrs = ["ranking_ops.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":cast",
+        ":compute_type",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/base",
+    ],
+)
+
+tensord_cc_library(
+    name = "reducer",
+    srcs = ["reducer.cc"],
+    hdrs = ["reducer.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":broadcast",
+        ":compute_type",
+        ":float_simd",
+        ":formulas",
+        ":row",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "reduction_ops",
+    srcs = ["reduction_ops.cc"],
+    hdrs = ["reduction_ops.h"],
+    deps = [
+        ":broadcast",
+        ":cast",
+        ":compute_type",
+        ":formulas",
+        ":reducer",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+    ],
+)
+
 tensord_cc_library(
     name = "row",
     hdrs = ["row.h"],
+)
+
+tensord_cc_library(
+    name = "scan_ops",
+    srcs = ["scan_ops.cc"],
+    hdrs = ["scan_ops.h"],
+    deps = [
+        ":compute_type",
+        ":wrapping",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "segment_ops",
+    srcs = ["segment_ops.cc"],
+    hdrs = ["segment_ops.h"],
+    deps = [
+        ":broadcast",
+        ":compute_type",
+        ":reducer",
+        ":segments",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "segments",
+    srcs = ["segments.cc"],
+    hdrs = ["segments.h"],
+    deps = [
+        ":reducer",
+        ":row",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "select_ops",
+    srcs = ["select_ops.cc"],
+    hdrs = ["select_ops.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":broadcast",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_handle",
+        "//lib/framework:tensor",
+    ],
 )
 
 tensord_cc_library(
@@ -66,4 +346,37 @@ tensord_cc_library(
 tensord_cc_library(
     name = "simd_targets",
     hdrs = ["simd_targets.h"],
+)
+
+tensord_cc_library(
+    name = "softmax_ops",
+    srcs = ["softmax_ops.cc"],
+    hdrs = ["softmax_ops.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":broadcast",
+        ":compute_type",
+        ":float_simd",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "unary_formulas",
+    srcs = ["unary_formulas.cc"],
+    hdrs = ["unary_formulas.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":formula",
+        ":formula_table",
+        ":selu",
+        ":wrapping",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "wrapping",
+    hdrs = ["wrapping.h"],
 )

@@ -52,57 +52,6 @@ HWY_FLATTEN void Binary(const Row& row) {
   Map<kFormula>(row, static_cast<const float*>(row.in[0]), static_cast<const float*>(row.in[1]));
 }
 
-constexpr FloatSimd::NamedRow kRows[] = {
-    {"Add", Binary<formula::Sum>},
-    {"AddV2", Binary<formula::Sum>},
-    {"Sub", Binary<formula::Difference>},
-    {"Mul", Binary<formula::Product>},
-    {"Div", Binary<formula::Quotient>},
-    {"RealDiv", Binary<formula::Quotient>},
-    {"DivNoNan", Binary<formula::DivNoNan>},
-    {"Maximum", Binary<formula::Maximum>},
-    {"Minimum", Binary<formula::Minimum>},
-    {"SquaredDifference", Binary<formula::SquaredDifference>},
-    {"Neg", Unary<formula::Negative>},
-    {"Abs", Unary<formula::Magnitude>},
-    {"Square", Unary<formula::Square>},
-    {"Reciprocal", Unary<formula::Reciprocal>},
-    {"Sqrt", Unary<formula::SquareRoot>},
-    {"Rsqrt", Unary<formula::Rsqrt>},
-    {"Floor", Unary<formula::RoundDown>},
-    {"Ceil", Unary<formula::RoundUp>},
-    {"Rint", Unary<formula::RoundToEven>},
-    {"Round", Unary<formula::RoundToEven>},
-    {"Exp", Unary<formula::Exp>},
-    {"Log", Unary<formula::Log>},
-    {"Log1p", Unary<formula::Log1p>},
-    {"Tanh", Unary<formula::Tanh>},
-    {"Sigmoid", Unary<formula::Sigmoid>},
-    {"Sin", Unary<formula::Sin>},
-    {"Cos", Unary<formula::Cos>},
-    {"Erf", Unary<formula::Erf>},
-    {"Erfc", Unary<formula::Erfc>},
-    {"Relu", Unary<formula::Relu>},
-    {"Relu6", Unary<formula::Relu6>},
-    {"LeakyRelu", Unary<formula::LeakyRelu>},
-    {"Elu", Unary<formula::Elu>},
-    {"Selu", Unary<formula::Selu>},
-    {"Softplus", Unary<formula::Softplus>},
-    {"Softsign", Unary<formula::Softsign>},
-    {"_MklSwish", Unary<formula::Swish>},
-    {"_MklFusedMish", Unary<formula::Mish>},
-    {"GeluExact", Unary<formula::GeluExact>},
-    {"GeluApproximate", Unary<formula::GeluApproximate>},
-    {"TanhGrad", Binary<formula::TanhGrad>},
-    {"SigmoidGrad", Binary<formula::SigmoidGrad>},
-    {"ReluGrad", Binary<formula::ReluGrad>},
-    {"Relu6Grad", Binary<formula::Relu6Grad>},
-    {"LeakyReluGrad", Binary<formula::LeakyReluGrad>},
-    {"EluGrad", Binary<formula::EluGrad>},
-    {"SeluGrad", Binary<formula::SeluGrad>},
-    {"SoftplusGrad", Binary<formula::SoftplusGrad>},
-};
-
 // Where there is no instruction for them, Highway's conversions leave out infinity and NaN.
 #if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2
 void FromHalf(const Row& row) {
@@ -209,17 +158,60 @@ ExpSum<float> ShiftedExp(const float* x, int64_t size, float* exps) {
   return {max, hn::ReduceSum(kFloats, sum)};
 }
 
+constexpr FloatSimd::NamedRow kRows[] = {
+    {"Add", Binary<formula::Sum>},
+    {"AddV2", Binary<formula::Sum>, Fold<Summing>},
+    {"Sub", Binary<formula::Difference>},
+    {"Mul", Binary<formula::Product>},
+    {"Div", Binary<formula::Quotient>},
+    {"RealDiv", Binary<formula::Quotient>},
+    {"DivNoNan", Binary<formula::DivNoNan>},
+    {"Maximum", Binary<formula::Maximum>, Fold<Extremizing<true>>},
+    {"Minimum", Binary<formula::Minimum>, Fold<Extremizing<false>>},
+    {"SquaredDifference", Binary<formula::SquaredDifference>},
+    {"Neg", Unary<formula::Negative>},
+    {"Abs", Unary<formula::Magnitude>},
+    {"Square", Unary<formula::Square>},
+    {"Reciprocal", Unary<formula::Reciprocal>},
+    {"Sqrt", Unary<formula::SquareRoot>},
+    {"Rsqrt", Unary<formula::Rsqrt>},
+    {"Floor", Unary<formula::RoundDown>},
+    {"Ceil", Unary<formula::RoundUp>},
+    {"Rint", Unary<formula::RoundToEven>},
+    {"Round", Unary<formula::RoundToEven>},
+    {"Exp", Unary<formula::Exp>},
+    {"Log", Unary<formula::Log>},
+    {"Log1p", Unary<formula::Log1p>},
+    {"Tanh", Unary<formula::Tanh>},
+    {"Sigmoid", Unary<formula::Sigmoid>},
+    {"Sin", Unary<formula::Sin>},
+    {"Cos", Unary<formula::Cos>},
+    {"Erf", Unary<formula::Erf>},
+    {"Erfc", Unary<formula::Erfc>},
+    {"Relu", Unary<formula::Relu>},
+    {"Relu6", Unary<formula::Relu6>},
+    {"LeakyRelu", Unary<formula::LeakyRelu>},
+    {"Elu", Unary<formula::Elu>},
+    {"Selu", Unary<formula::Selu>},
+    {"Softplus", Unary<formula::Softplus>},
+    {"Softsign", Unary<formula::Softsign>},
+    {"_MklSwish", Unary<formula::Swish>},
+    {"_MklFusedMish", Unary<formula::Mish>},
+    {"GeluExact", Unary<formula::GeluExact>},
+    {"GeluApproximate", Unary<formula::GeluApproximate>},
+    {"TanhGrad", Binary<formula::TanhGrad>},
+    {"SigmoidGrad", Binary<formula::SigmoidGrad>},
+    {"ReluGrad", Binary<formula::ReluGrad>},
+    {"Relu6Grad", Binary<formula::Relu6Grad>},
+    {"LeakyReluGrad", Binary<formula::LeakyReluGrad>},
+    {"EluGrad", Binary<formula::EluGrad>},
+    {"SeluGrad", Binary<formula::SeluGrad>},
+    {"SoftplusGrad", Binary<formula::SoftplusGrad>},
+};
+
 const FloatSimd* Functions() {
-  static constexpr FloatSimd kFunctions = {
-      kRows,
-      FromHalf,
-      ToHalf,
-      Fold<Summing>,
-      Fold<SummingSquares>,
-      Fold<Extremizing<true>>,
-      Fold<Extremizing<false>>,
-      ShiftedExp,
-  };
+  static constexpr FloatSimd kFunctions = {kRows, FromHalf, ToHalf, Fold<SummingSquares>,
+                                           ShiftedExp};
   return &kFunctions;
 }
 
@@ -237,6 +229,13 @@ const FloatSimd& FloatSimd::Get() { return *HWY_DYNAMIC_DISPATCH(Functions)(); }
 RowFunction FloatSimd::FindRow(std::string_view op) const {
   for (const NamedRow& named : rows) {
     if (named.op == op) return named.row;
+  }
+  return nullptr;
+}
+
+FoldFunction FloatSimd::FindFold(std::string_view op) const {
+  for (const NamedRow& named : rows) {
+    if (named.op == op) return named.fold;
   }
   return nullptr;
 }

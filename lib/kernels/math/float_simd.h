@@ -21,22 +21,20 @@ struct FloatSimd {
   struct NamedRow {
     std::string_view op;
     RowFunction row;
+    FoldFunction fold = nullptr;
   };
 
   static const FloatSimd& Get();
 
   // Null if the op has no vector form.
   RowFunction FindRow(std::string_view op) const;
+  FoldFunction FindFold(std::string_view op) const;
 
   absl::Span<const NamedRow> rows;
 
   RowFunction from_half;
   RowFunction to_half;
-
-  FoldFunction sum;
   FoldFunction sum_of_squares;
-  FoldFunction max;  // These two give NaN if any element is NaN.
-  FoldFunction min;
 
   // Sets exps[i] = exp(x[i] - max(x)) for `size` > 0 elements. `exps` may be `x`.
   ExpSum<float> (*shifted_exp)(const float* x, int64_t size, float* exps);

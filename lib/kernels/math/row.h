@@ -24,6 +24,14 @@ using RowFunction = void (*)(const Row& row);
 // Reduces each of `rows` consecutive runs of `length` > 0 elements to one element of `out`.
 using FoldFunction = void (*)(const void* in, int64_t rows, int64_t length, void* out);
 
+// An elementwise op on one type.
+struct Mapping {
+  RowFunction row = nullptr;
+  FoldFunction fold = nullptr;  // Only for an op that reductions are made of.
+  double nanos_per_element = 0;
+  float parameter = 0;
+};
+
 }  // namespace tensord
 
 #endif  // TENSORD_LIB_KERNELS_MATH_ROW_H_

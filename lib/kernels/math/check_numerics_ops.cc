@@ -1,0 +1,67 @@
+#include "tensord/lib/kernels/math/check_numerics_ops.h"
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/math/compute_type.h"
+
+namespace tensord {
+namespace {
+
+struct Findings {
+  bool nan = false;
+  bool negative_infinity = false;
+  bool positive_infinity = false;
+};
+
+template <typename T>
+Findings Inspect(const Tensor& tensor) {
+  const T* const values = tensor.data<T>();
+  const int64_t size = tensor.num_elements();
+  T zero_if_finite = 0;
+#pragma omp simd reduction(+ : zero_if_finite) simdlen(16)
+  for (int64_t i = 0; i < size; ++i) zero_if_finite += values[i] * 0;
+  Findings found;
+  if (zero_if_finite == 0) return found;
+  for (const T value : tensor.span<T>()) {
+    if (std::isnan(value)) found.nan = true;
+    if (std::isinf(value)) (value < 0 ? found.negative_infinity : found.positive_infinity) = true;
+  }
+  return found;
+}
+
+struct CheckNumerics {
+  explicit CheckNumerics(const Attrs& attrs)
+      : message(attrs.String("message")), tells_signs(attrs.op() == "CheckNumericsV2") {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& tensor) const {
+    ASSIGN_OR_RETURN(const Tensor wide,
+                     CastTensor(tensor, ComputeType(tensor.dtype()), context.pool()));
+    const Findings found =
+        wide.dtype() == DataType::kFloat ? Inspect<float>(wide) : Inspect<double>(wide);
+    if (!found.nan && !found.negative_infinity && !found.positive_infinity) return tensor;
+    return InvalidArgument(message, " : Tensor had ", Describe(found), " values");
+  }
+
+  std::string Describe(const Findings& found) const {
+    if (!found.negative_infinity && !found.positive_infinity) return "NaN";
+    if (tells_signs && found.negative_infinity && found.positive_infinity) {
+      return found.nan ? "-Inf, +Inf, and NaN" : "-Inf and +Inf";
+    }
+    const char* const sign = found.negative_infinity ? "-" : "+";
+    return absl::StrCat(tells_signs ? sign : "", "Inf", found.nan ? " and NaN" : "");
+  }
+
+  std::string message;
+  bool tells_signs;
+};
+
+}  // namespace
+
+void RegisterCheckNumericsOps(OpRegistry& ops) {
+  ops.Add<CheckNumerics>("CheckNumerics").Add<CheckNumerics>("CheckNumericsV2");
+}
+
+}  // namespace tensord

@@ -1,0 +1,238 @@
+#include "tensord/lib/kernels/math/segment_ops.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/math/broadcast.h"
+#include "tensord/lib/kernels/math/compute_type.h"
+#include "tensord/lib/kernels/math/reducer.h"
+#include "tensord/lib/kernels/math/segments.h"
+
+namespace tensord {
+namespace {
+
+// What the name of a node's op says that it does with each segment.
+struct SegmentRule {
+  explicit SegmentRule(const Attrs& attrs)
+      : reduction(ReductionOf(attrs.op())),
+        divisor(DivisorOf(attrs.op())),
+        reducer(reduction, ElementType(attrs)) {}
+
+  static Reduction ReductionOf(std::string_view op) {
+    if (absl::StrContains(op, "Prod")) return Reduction::kProduct;
+    if (absl::StrContains(op, "Max")) return Reduction::kMax;
+    return absl::StrContains(op, "Min") ? Reduction::kMin : Reduction::kSum;
+  }
+
+  static Divisor DivisorOf(std::string_view op) {
+    if (absl::StrContains(op, "Mean")) return Divisor::kCount;
+    return absl::StrContains(op, "SqrtN") ? Divisor::kSqrtOfCount : Divisor::kOne;
+  }
+
+  Reduction reduction;
+  Divisor divisor;
+  Reducer reducer;
+};
+
+// The shape of `data` with its first `replaced` axes turned into one.
+Shape WithRows(const Tensor& data, int64_t rows, int replaced = 1) {
+  Shape shape = data.shape().Sub(replaced, data.rank());
+  shape.Insert(0, rows);
+  return shape;
+}
+
+absl::StatusOr<int64_t> ReadCount(const Tensor& tensor, const char* what) {
+  ASSIGN_OR_RETURN(const int64_t count, ReadScalar(tensor, what));
+  if (count < 0) return InvalidArgument(what, " must not be negative, got ", count);
+  return count;
+}
+
+// The number of segments that sorted ids need.
+absl::StatusOr<int64_t> CountSegments(const Integers& ids) {
+  if (ids.size() == 0) return 0;
+  if (ids[0] < 0) return InvalidArgument("segment ids must be >= 0, got ", ids[0]);
+  for (int64_t i = 1; i < ids.size(); ++i) {
+    if (ids[i] < ids[i - 1])
+      return InvalidArgument("segment ids are not increasing: ", ids[i], " follows ", ids[i - 1]);
+  }
+  const int64_t last = ids[ids.size() - 1];
+  if (last == std::numeric_limits<int64_t>::max())
+    return InvalidArgument("The segment id ", last, " is too large");
+  return last + 1;
+}
+
+absl::Status CheckAllInRange(const Tensor& tensor, int64_t limit, const char* what) {
+  const Integers values(tensor);
+  for (int64_t i = 0; i < values.size(); ++i) {
+    if (InRange(values[i], limit)) continue;
+    return InvalidArgument(what, "[", i, "] == ", values[i], " out of range [0, ", limit, ")");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSparseShapes(const Tensor& data, const Tensor& indices,
+                               const Tensor& segment_ids) {
+  if (data.rank() > 0 && indices.rank() == 1 && segment_ids.shape() == indices.shape())
+    return absl::OkStatus();
+  return InvalidArgument(
+      "Want data with rows, and indices and segment_ids of one length, got the shapes ",
+      data.shape(), ", ", indices.shape(), " and ", segment_ids.shape());
+}
+
+// A segment without members is 1 in a product, and 0 otherwise.
+struct SortedSegments : SegmentRule {
+  using SegmentRule::SegmentRule;
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& data,
+                                    const Tensor& segment_ids) const {
+    if (data.rank() == 0 || segment_ids.rank() != 1 || segment_ids.dim(0) != data.dim(0)) {
+      return InvalidArgument(
+          "segment_ids should be a vector of the same size as dimension 0 of input, got ",
+          segment_ids.shape(), " for ", data.shape());
+    }
+    const Integers ids(segment_ids);
+    ASSIGN_OR_RETURN(const int64_t segments, CountSegments(ids));
+    const Shape shape = WithRows(data, segments);
+    ASSIGN_OR_RETURN(Tensor result, reduction == Reduction::kProduct
+                                        ? BroadcastTensor(reducer.Identity(), shape, context.pool())
+                                        : Tensor::Zeros(data.dtype(), shape));
+    ReduceSortedSegments({data, ids}, reducer.combine(), divisor, result, context.pool());
+    return result;
+  }
+};
+
+struct UnsortedSegments : SegmentRule {
+  using SegmentRule::SegmentRule;
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& data, const Tensor& segment_ids,
+                                    const Tensor& num_segments) const {
+    ASSIGN_OR_RETURN(const int64_t segments, ReadCount(num_segments, "num_segments"));
+    const int id_rank = segment_ids.rank();
+    if (id_rank > data.rank() || data.shape().Sub(0, id_rank) != segment_ids.shape()) {
+      return InvalidArgument("data.shape = ", data.shape(),
+                             " does not start with segment_ids.shape = ", segment_ids.shape());
+    }
+    const Integers ids(segment_ids);
+    for (int64_t i = 0; i < ids.size() && data.num_elements() > 0; ++i) {
+      if (ids[i] < segments) continue;
+      return InvalidArgument("segment_ids", PositionText(segment_ids.shape(), i), " = ", ids[i],
+                             " is out of range [0, ", segments, ")");
+    }
+    const Shape shape = WithRows(data, segments, id_rank);
+    ASSIGN_OR_RETURN(Tensor result,
+                     reduction == Reduction::kSum
+                         ? Tensor::Zeros(data.dtype(), shape)
+                         : BroadcastTensor(reducer.FiniteIdentity(), shape, context.pool()));
+    CombineIntoSegments({data, ids}, reducer.combine(), result, context.pool());
+    return result;
+  }
+};
+
+// With or without a fourth input that gives the number of segments.
+struct SparseSegments : SegmentRule {
+  using SegmentRule::SegmentRule;
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& data, const Tensor& indices,
+                                    const Tensor& segment_ids) const {
+    RETURN_IF_ERROR(CheckSparseShapes(data, indices, segment_ids));
+    const Integers ids(segment_ids);
+    ASSIGN_OR_RETURN(int64_t segments, CountSegments(ids));
+    if (context.num_inputs() > 3) {
+      ASSIGN_OR_RETURN(const int64_t given, ReadCount(context.input(3), "num_segments"));
+      if (given < segments)
+        return InvalidArgument("segment ids must be < num_segments = ", given, ", got ",
+                               segments - 1);
+      segments = given;
+    }
+    RETURN_IF_ERROR(CheckAllInRange(indices, data.dim(0), "indices"));
+    ASSIGN_OR_RETURN(Tensor result, Tensor::Zeros(data.dtype(), WithRows(data, segments)));
+    ReduceSortedSegments({data, ids, Integers(indices)}, reducer.combine(), divisor, result,
+                         context.pool());
+    return result;
+  }
+};
+
+// Hands the gradient of each segment back to its members. The second version of the op has a row
+// only for each distinct index, and lists those in a second output.
+struct SparseSegmentsGrad : SegmentRule {
+  using SegmentRule::SegmentRule;
+
+  absl::Status operator()(Context& context, const Tensor& gradient, const Tensor& indices,
+                          const Tensor& segment_ids, const Tensor& output_rows) const {
+    RETURN_IF_ERROR(CheckSparseShapes(gradient, indices, segment_ids));
+    ASSIGN_OR_RETURN(int64_t rows, ReadCount(output_rows, "output_dim0"));
+    RETURN_IF_ERROR(CheckAllInRange(segment_ids, gradient.dim(0), "segment_ids"));
+    RETURN_IF_ERROR(CheckAllInRange(indices, rows, "indices"));
+    Tensor targets = indices;
+    if (context.num_outputs() > 1) {
+      ASSIGN_OR_RETURN(Tensor distinct, Renumber(targets));
+      rows = distinct.num_elements();
+      context.set_output(1, std::move(distinct));
+    }
+    const Integers ids(segment_ids);
+    ASSIGN_OR_RETURN(const Tensor shares, Divided(gradient, ids));
+    ASSIGN_OR_RETURN(Tensor result, Tensor::Zeros(gradient.dtype(), WithRows(gradient, rows)));
+    CombineIntoSegments({shares, Integers(targets), ids}, reducer.combine(), result,
+                        context.pool());
+    context.set_output(0, std::move(result));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> Divided(const Tensor& gradient, const Integers& ids) const {
+    if (divisor == Divisor::kOne || gradient.num_elements() == 0) return gradient;
+    ASSIGN_OR_RETURN(Tensor counts, Tensor::Zeros(DataType::kInt64, Shape{gradient.dim(0)}));
+    for (int64_t i = 0; i < ids.size(); ++i) ++counts.mutable_data<int64_t>()[ids[i]];
+    ASSIGN_OR_RETURN(Tensor shares, gradient.Clone());
+    for (int64_t id = 0; id < shares.dim(0); ++id) {
+      if (const int64_t count = counts.data<int64_t>()[id]; count > 0)
+        DivideRow(divisor, count, shares, id);
+    }
+    return shares;
+  }
+
+  // Returns the distinct indices in order, and replaces each index by its place among them.
+  static absl::StatusOr<Tensor> Renumber(Tensor& indices) {
+    const Integers values(indices);
+    std::vector<int64_t> places(values.size());
+    for (int64_t i = 0; i < values.size(); ++i) places[i] = values[i];
+    std::vector<int64_t> distinct = places;
+    std::sort(distinct.begin(), distinct.end());
+    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+    for (int64_t& place : places) {
+      place = std::lower_bound(distinct.begin(), distinct.end(), place) - distinct.begin();
+    }
+    ASSIGN_OR_RETURN(indices, MakeIntegers(indices.dtype(), indices.shape(), places));
+    return MakeIntegers(indices.dtype(), Shape{static_cast<int64_t>(distinct.size())}, distinct);
+  }
+};
+
+}  // namespace
+
+void RegisterSegmentOps(OpRegistry& ops) {
+  for (const char* op : {"SegmentSum", "SegmentMean", "SegmentProd"})
+    ops.Add<Widened<SortedSegments>>(op, kNumberTypes);
+  for (const char* op : {"SegmentMax", "SegmentMin"})
+    ops.Add<Widened<SortedSegments>>(op, kRealTypes);
+  for (const char* op : {"UnsortedSegmentSum", "UnsortedSegmentProd"})
+    ops.Add<Widened<UnsortedSegments>>(op, kNumberTypes);
+  for (const char* op : {"UnsortedSegmentMax", "UnsortedSegmentMin"})
+    ops.Add<Widened<UnsortedSegments>>(op, kRealTypes);
+  for (const char* op : {"SparseSegmentSum", "SparseSegmentSumWithNumSegments", "SparseSegmentMean",
+                         "SparseSegmentMeanWithNumSegments", "SparseSegmentSqrtN",
+                         "SparseSegmentSqrtNWithNumSegments"}) {
+    ops.Add<Widened<SparseSegments>>(op, kRealTypes);
+  }
+  for (const char* op :
+       {"SparseSegmentSumGrad", "SparseSegmentSumGradV2", "SparseSegmentMeanGrad",
+        "SparseSegmentMeanGradV2", "SparseSegmentSqrtNGrad", "SparseSegmentSqrtNGradV2"}) {
+    ops.Add<Widened<SparseSegmentsGrad>>(op, kFloatTypes);
+  }
+}
+
+}  // namespace tensord

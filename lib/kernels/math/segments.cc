@@ -1,0 +1,95 @@
+#include "tensord/lib/kernels/math/segments.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "tensord/lib/kernels/math/reducer.h"
+
+namespace tensord {
+namespace {
+
+constexpr double kNanosPerRow = 4;
+
+// The rows of a result that is not empty, and the rows of the data that go into them.
+class RowAccess {
+ public:
+  RowAccess(const SegmentedRows& rows, Tensor& result)
+      : rows_(rows),
+        result_(result.mutable_data()),
+        width_(result.num_elements() / result.dim(0)),
+        row_bytes_(width_ * DataTypeSize(result.dtype())) {}
+
+  int64_t width() const { return width_; }
+  int64_t row_bytes() const { return row_bytes_; }
+  const char* Member(int64_t i) const {
+    return rows_.data.data() + (rows_.picks.has_value() ? (*rows_.picks)[i] : i) * row_bytes_;
+  }
+  char* Segment(int64_t id) const { return result_ + id * row_bytes_; }
+
+ private:
+  const SegmentedRows& rows_;
+  char* result_;
+  int64_t width_;
+  int64_t row_bytes_;
+};
+
+}  // namespace
+
+void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Divisor divisor,
+                          Tensor& result, ThreadPool& pool) {
+  if (result.num_elements() == 0) return;
+  const RowAccess access(rows, result);
+  const Integers& ids = rows.ids;
+  const bool can_fold = access.width() == 1 && !rows.picks.has_value();
+  const double nanos =
+      kNanosPerRow + combine.nanos_per_element * static_cast<double>(access.width());
+  pool.ParallelFor(ids.size(), nanos, [&](int64_t begin, int64_t end) {
+    // A segment belongs to the shard in which it starts.
+    while (begin > 0 && begin < end && ids[begin] == ids[begin - 1]) ++begin;
+    while (begin < end) {
+      const int64_t id = ids[begin];
+      int64_t next = begin + 1;
+      while (next < ids.size() && ids[next] == id) ++next;
+      char* const out = access.Segment(id);
+      if (can_fold) {
+        combine.fold(access.Member(begin), 1, next - begin, out);
+      } else {
+        std::memcpy(out, access.Member(begin), access.row_bytes());
+        for (int64_t i = begin + 1; i < next; ++i)
+          combine.row({{out, access.Member(i)}, out, access.width()});
+      }
+      DivideRow(divisor, next - begin, result, id);
+      begin = next;
+    }
+  });
+}
+
+void CombineIntoSegments(const SegmentedRows& rows, const Mapping& combine, Tensor& result,
+                         ThreadPool& pool) {
+  if (result.num_elements() == 0) return;
+  const RowAccess access(rows, result);
+  const auto combine_range = [&](int64_t first_id, int64_t end_id) {
+    for (int64_t i = 0; i < rows.ids.size(); ++i) {
+      const int64_t id = rows.ids[i];
+      if (id < first_id || id >= end_id) continue;
+      combine.row({{access.Segment(id), access.Member(i)}, access.Segment(id), access.width()});
+    }
+  };
+  // Each shard reads all the ids, which pays only if the rows are long.
+  constexpr int64_t kWidthWorthSharing = 128;
+  const int64_t segments = result.dim(0);
+  if (access.width() < kWidthWorthSharing) return combine_range(0, segments);
+  const double nanos = combine.nanos_per_element * static_cast<double>(access.width()) *
+                       static_cast<double>(rows.ids.size());
+  pool.ParallelFor(segments, nanos / static_cast<double>(segments), combine_range);
+}
+
+void DivideRow(Divisor divisor, int64_t count, Tensor& tensor, int64_t row) {
+  if (divisor == Divisor::kOne || count == 1) return;
+  const int64_t width = tensor.num_elements() / tensor.dim(0);
+  const auto members = static_cast<double>(count);
+  DivideElements(tensor.dtype(), tensor.mutable_data() + row * width * DataTypeSize(tensor.dtype()),
+                 width, divisor == Divisor::kCount ? members : std::sqrt(members));
+}
+
+}  // namespace tensord

@@ -1,0 +1,39 @@
+// Reductions of rows into the segments, or output rows, that a list of ids assigns them to.
+#ifndef TENSORD_LIB_KERNELS_MATH_SEGMENTS_H_
+#define TENSORD_LIB_KERNELS_MATH_SEGMENTS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "tensord/lib/framework/tensor.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/math/row.h"
+#include "tensord/platform/thread_pool.h"
+
+namespace tensord {
+
+// What the sum of a segment is divided by.
+enum class Divisor : uint8_t { kOne, kCount, kSqrtOfCount };
+
+// Row `picks[i]` of `data`, or row i if there are no picks, belongs to the segment `ids[i]`. The
+// caller has checked that all of these rows and segments exist.
+struct SegmentedRows {
+  const Tensor& data;
+  Integers ids;
+  std::optional<Integers> picks = std::nullopt;
+};
+
+// For sorted ids. Sets the rows of `result` that have members, and leaves the others.
+void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Divisor divisor,
+                          Tensor& result, ThreadPool& pool);
+
+// Combines each row into what `result` holds, in order. Rows with a negative id are left out.
+void CombineIntoSegments(const SegmentedRows& rows, const Mapping& combine, Tensor& result,
+                         ThreadPool& pool);
+
+// Divides one row of `tensor` as for a segment with `count` > 0 members.
+void DivideRow(Divisor divisor, int64_t count, Tensor& tensor, int64_t row);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_MATH_SEGMENTS_H_
