@@ -7,16 +7,48 @@ tensord_cc_library(
     srcs = ["array_ops.cc"],
     hdrs = ["array_ops.h"],
     deps = [
+        ":block_ops",
         ":concat_ops",
+        ":coordinate_ops",
         ":fill_ops",
+        ":format_ops",
         ":gather_ops",
         ":graph_ops",
+        ":list_conversion_ops",
+        ":list_ops",
         ":logging_ops",
+        ":optional_ops",
+        ":pad_ops",
         ":partition_ops",
         ":rearrange_ops",
         ":shape_ops",
         ":slice_ops",
+        ":stack_ops",
         ":unique_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_test(
+    name = "array_ops_test",
+    deps = [
+        ":array_ops",
+        ":tensor_text",
+        "//lib/framework:kernel_testing",
+        "//lib/framework:variable",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "block_ops",
+    srcs = ["block_ops.cc"],
+    hdrs = ["block_ops.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        ":pad",
         "//lib/framework:op_registry",
     ],
 )
@@ -27,16 +59,6 @@ tensord_cc_library(
     deps = [
         "//lib/framework:tensor",
         "//lib/framework:variable",
-        "//platform:status",
-    ],
-)
-
-tensord_cc_library(
-    name = "combine",
-    srcs = ["combine.cc"],
-    hdrs = ["combine.h"],
-    deps = [
-        "//lib/framework:types",
         "//platform:status",
     ],
 )
@@ -81,6 +103,27 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "containers_test",
+    deps = [
+        ":containers",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "coordinate_ops",
+    srcs = ["coordinate_ops.cc"],
+    hdrs = ["coordinate_ops.h"],
+    deps = [
+        ":gather",
+        ":integers",
+        ":layout",
+        ":row_copier",
+        "//lib/framework:op_registry",
+    ],
+)
+
 tensord_cc_library(
     name = "fill_ops",
     srcs = ["fill_ops.cc"],
@@ -91,6 +134,18 @@ tensord_cc_library(
         ":row_copier",
         ":variant_arithmetic",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "format_ops",
+    srcs = ["format_ops.cc"],
+    hdrs = ["format_ops.h"],
+    deps = [
+        ":tensor_text",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )
 
@@ -114,13 +169,22 @@ tensord_cc_library(
     hdrs = ["gather_ops.h"],
     deps = [
         ":borrow",
-        ":combine",
         ":gather",
         ":integers",
         ":scatter_nd",
         ":writable_input",
         "//lib/framework:op_registry",
-        "@com_google_absl//absl/strings",
+        "//lib/kernels/state:combine",
+    ],
+)
+
+tensord_cc_test(
+    name = "gather_ops_test",
+    deps = [
+        ":gather_ops",
+        "//lib/framework:kernel_testing",
+        "//lib/framework:variable",
+        "//platform:status_testing",
     ],
 )
 
@@ -159,6 +223,65 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "layout_test",
+    deps = [
+        ":layout",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "list_access",
+    srcs = ["list_access.cc"],
+    hdrs = ["list_access.h"],
+    deps = [
+        ":containers",
+        ":integers",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "list_conversion_ops",
+    srcs = ["list_conversion_ops.cc"],
+    hdrs = ["list_conversion_ops.h"],
+    deps = [
+        ":concat",
+        ":containers",
+        ":integers",
+        ":list_access",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "list_ops",
+    srcs = ["list_ops.cc"],
+    hdrs = ["list_ops.h"],
+    deps = [
+        ":containers",
+        ":integers",
+        ":list_access",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_test(
+    name = "list_ops_test",
+    deps = [
+        ":list_conversion_ops",
+        ":list_ops",
+        ":variant_arithmetic",
+        "//lib/framework:kernel_testing",
+        "//lib/framework:tensor",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "logging_ops",
     srcs = ["logging_ops.cc"],
@@ -170,6 +293,44 @@ tensord_cc_library(
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "optional_ops",
+    srcs = ["optional_ops.cc"],
+    hdrs = ["optional_ops.h"],
+    deps = [
+        ":containers",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "pad",
+    srcs = ["pad.cc"],
+    hdrs = ["pad.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "pad_ops",
+    srcs = ["pad_ops.cc"],
+    hdrs = ["pad_ops.h"],
+    deps = [
+        ":integers",
+        ":layout",
+        ":pad",
+        ":writable_input",
+        "//lib/framework:op_registry",
+        "//lib/kernels/state:combine",
+        "//lib/kernels/state:rows",
     ],
 )
 
@@ -207,11 +368,12 @@ tensord_cc_library(
     srcs = ["scatter_nd.cc"],
     hdrs = ["scatter_nd.h"],
     deps = [
-        ":combine",
         ":gather",
-        ":row_copier",
         "//lib/framework:tensor",
+        "//lib/kernels/state:combine",
+        "//lib/kernels/state:rows",
         "//platform:status",
+        "//platform:thread_pool",
     ],
 )
 
@@ -236,6 +398,21 @@ tensord_cc_library(
         ":strided_slice",
         ":writable_input",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "stack_ops",
+    srcs = ["stack_ops.cc"],
+    hdrs = ["stack_ops.h"],
+    deps = [
+        ":integers",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_handle",
+        "//lib/framework:resource_mgr",
+        "//platform:mutex",
+        "@com_google_absl//absl/base:core_headers",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -286,10 +463,12 @@ tensord_cc_library(
     srcs = ["variant_arithmetic.cc"],
     hdrs = ["variant_arithmetic.h"],
     deps = [
-        ":combine",
         ":containers",
         "//lib/framework:tensor",
+        "//lib/kernels/state:combine",
+        "//lib/kernels/state:rows",
         "//platform:status",
+        "//platform:thread_pool",
     ],
 )
 

@@ -1,28 +1,44 @@
 #include "tensord/lib/kernels/array/array_ops.h"
 
+#include "tensord/lib/kernels/array/block_ops.h"
 #include "tensord/lib/kernels/array/concat_ops.h"
+#include "tensord/lib/kernels/array/coordinate_ops.h"
 #include "tensord/lib/kernels/array/fill_ops.h"
+#include "tensord/lib/kernels/array/format_ops.h"
 #include "tensord/lib/kernels/array/gather_ops.h"
 #include "tensord/lib/kernels/array/graph_ops.h"
+#include "tensord/lib/kernels/array/list_conversion_ops.h"
+#include "tensord/lib/kernels/array/list_ops.h"
 #include "tensord/lib/kernels/array/logging_ops.h"
+#include "tensord/lib/kernels/array/optional_ops.h"
+#include "tensord/lib/kernels/array/pad_ops.h"
 #include "tensord/lib/kernels/array/partition_ops.h"
 #include "tensord/lib/kernels/array/rearrange_ops.h"
 #include "tensord/lib/kernels/array/shape_ops.h"
 #include "tensord/lib/kernels/array/slice_ops.h"
+#include "tensord/lib/kernels/array/stack_ops.h"
 #include "tensord/lib/kernels/array/unique_ops.h"
 
 namespace tensord {
 
 void RegisterArrayOps(OpRegistry& ops) {
+  RegisterBlockOps(ops);
   RegisterConcatOps(ops);
+  RegisterCoordinateOps(ops);
   RegisterFillOps(ops);
+  RegisterFormatOps(ops);
   RegisterGatherOps(ops);
   RegisterGraphOps(ops);
+  RegisterListConversionOps(ops);
+  RegisterListOps(ops);
   RegisterLoggingOps(ops);
+  RegisterOptionalOps(ops);
+  RegisterPadOps(ops);
   RegisterPartitionOps(ops);
   RegisterRearrangeOps(ops);
   RegisterShapeOps(ops);
   RegisterSliceOps(ops);
+  RegisterStackOps(ops);
   RegisterUniqueOps(ops);
 }
 

@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/array/containers.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 
 #include "google/protobuf/io/coded_stream.h"

@@ -3,13 +3,12 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/borrow.h"
-#include "tensord/lib/kernels/array/combine.h"
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/scatter_nd.h"
 #include "tensord/lib/kernels/array/writable_input.h"
+#include "tensord/lib/kernels/state/combine.h"
 
 namespace tensord {
 namespace {
@@ -60,47 +59,33 @@ struct GatherNdOp {
   BadIndices bad_indices;
 };
 
-// Null for the op that overwrites.
-Combiner CombinerOfOp(const Attrs& attrs) {
-  const std::string& op = attrs.op();
-  if (absl::EndsWith(op, "Update")) return nullptr;
-  Combination combination = Combination::kAdd;
-  if (absl::EndsWith(op, "Sub")) combination = Combination::kSubtract;
-  if (absl::EndsWith(op, "Min")) combination = Combination::kMinimum;
-  if (absl::EndsWith(op, "Max")) combination = Combination::kMaximum;
-  const absl::StatusOr<Combiner> combiner = FindCombiner(combination, attrs.Type("T"));
-  attrs.Reject(combiner.status());
-  return combiner.value_or(nullptr);
-}
-
 struct ScatterNdOp {
-  explicit ScatterNdOp(const Attrs& attrs)
-      : add(CombinerOfOp(attrs)), bad_indices(BadIndicesPolicy(attrs)) {}
+  explicit ScatterNdOp(const Attrs& attrs) : bad_indices(BadIndicesPolicy(attrs)) {}
 
-  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& indices,
-                                    const Tensor& updates, const Tensor& dims) const {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& indices, const Tensor& updates,
+                                    const Tensor& dims) const {
     RETURN_IF_ERROR(CheckVector(dims, "shape"));
     ASSIGN_OR_RETURN(const Shape shape, ReadDims(dims, "shape"));
     ASSIGN_OR_RETURN(Tensor result, Tensor::Zeros(updates.dtype(), shape));
-    RETURN_IF_ERROR(ScatterNd(indices, updates, add, bad_indices, result));
+    RETURN_IF_ERROR(
+        ScatterNd(context.pool(), Combiner::kAdd, indices, updates, bad_indices, result));
     return result;
   }
 
-  Combiner add;
   BadIndices bad_indices;
 };
 
+template <Combiner kCombiner>
 struct TensorScatter {
-  explicit TensorScatter(const Attrs& attrs)
-      : combine(CombinerOfOp(attrs)), bad_indices(BadIndicesPolicy(attrs)) {}
+  explicit TensorScatter(const Attrs& attrs) : bad_indices(BadIndicesPolicy(attrs)) {}
 
   absl::StatusOr<Tensor> operator()(Context& context) const {
     ASSIGN_OR_RETURN(Tensor result, WritableInput(context, 0));
-    RETURN_IF_ERROR(ScatterNd(context.input(1), context.input(2), combine, bad_indices, result));
+    RETURN_IF_ERROR(ScatterNd(context.pool(), kCombiner, context.input(1), context.input(2),
+                              bad_indices, result));
     return result;
   }
 
-  Combiner combine;
   BadIndices bad_indices;
 };
 
@@ -108,11 +93,12 @@ struct TensorScatter {
 
 void RegisterGatherOps(OpRegistry& ops) {
   ops.Add<GatherV2>("Gather").Add<GatherV2>("GatherV2").Add<GatherNdOp>("GatherNd");
-  ops.Add<ScatterNdOp>("ScatterNd", kPlainTypes).Add<TensorScatter>("TensorScatterUpdate");
-  for (const char* op :
-       {"TensorScatterAdd", "TensorScatterSub", "TensorScatterMin", "TensorScatterMax"}) {
-    ops.Add<TensorScatter>(op, kPlainTypes);
-  }
+  ops.Add<ScatterNdOp>("ScatterNd", kPlainTypes);
+  ops.Add<TensorScatter<Combiner::kAssign>>("TensorScatterUpdate");
+  ops.Add<TensorScatter<Combiner::kAdd>>("TensorScatterAdd", kPlainTypes);
+  ops.Add<TensorScatter<Combiner::kSub>>("TensorScatterSub", kPlainTypes);
+  ops.Add<TensorScatter<Combiner::kMin>>("TensorScatterMin", kRealTypes);
+  ops.Add<TensorScatter<Combiner::kMax>>("TensorScatterMax", kRealTypes);
 }
 
 }  // namespace tensord

@@ -1,13 +1,15 @@
 #include "tensord/lib/kernels/array/scatter_nd.h"
 
 #include <cstdint>
+#include <cstring>
+#include <vector>
 
-#include "tensord/lib/kernels/array/row_copier.h"
+#include "tensord/lib/kernels/state/rows.h"
 
 namespace tensord {
 
-absl::Status ScatterNd(const Tensor& indices, const Tensor& updates, Combiner combine,
-                       BadIndices bad_indices, Tensor& target) {
+absl::Status ScatterNd(ThreadPool& pool, Combiner combiner, const Tensor& indices,
+                       const Tensor& updates, BadIndices bad_indices, Tensor& target) {
   const auto mismatch = [&] {
     return InvalidArgument("Cannot scatter updates ", updates.shape(), " with indices ",
                            indices.shape(), " into shape ", target.shape());
@@ -23,17 +25,21 @@ absl::Status ScatterNd(const Tensor& indices, const Tensor& updates, Combiner co
   expected.Append(slice_shape);
   if (updates.shape() != expected || target.num_elements() == 0) return mismatch();
 
-  const int64_t slice_elements = slice_shape.num_elements();
-  const RowCopier copy(target.dtype(), slice_elements);
-  const char* update = updates.data();
-  for (const int64_t slice : slices.span<int64_t>()) {
-    if (slice >= 0) {
-      char* to = target.mutable_data() + slice * copy.bytes();
-      combine == nullptr ? copy(update, to) : combine(update, to, slice_elements);
-    }
-    update += copy.bytes();
+  const int64_t width = slice_shape.num_elements();
+  std::vector<Row> rows;
+  rows.reserve(slices.num_elements());
+  for (int64_t i = 0; i < slices.num_elements(); ++i) {
+    const int64_t slice = slices.data<int64_t>()[i];
+    if (slice >= 0) rows.push_back({slice * width, i * width});
   }
-  return absl::OkStatus();
+  Tensor operand = updates;
+  if (updates.dtype() == DataType::kBool && combiner == Combiner::kAdd) {
+    // The sum of flags is their "or", which is the maximum of their bytes.
+    combiner = Combiner::kMax;
+    ASSIGN_OR_RETURN(operand, Tensor::Allocate(DataType::kUint8, updates.shape()));
+    std::memcpy(operand.mutable_data(), updates.data(), updates.num_bytes());
+  }
+  return Combine(pool, combiner, target.data(), operand, target.mutable_data(), {rows, 0, width});
 }
 
 }  // namespace tensord

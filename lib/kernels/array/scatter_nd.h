@@ -2,17 +2,18 @@
 #define TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_
 
 #include "tensord/lib/framework/tensor.h"
-#include "tensord/lib/kernels/array/combine.h"
 #include "tensord/lib/kernels/array/gather.h"
+#include "tensord/lib/kernels/state/combine.h"
 #include "tensord/platform/status.h"
+#include "tensord/platform/thread_pool.h"
 
 namespace tensord {
 
 // The inverse of GatherNd: combines each slice of `updates`, in order, into the slice of `target`
-// that its index tuple names. A null `combine` overwrites. The caller is the sole owner of
-// `target`, which has the type of `updates`, and which a failure leaves as it was.
-absl::Status ScatterNd(const Tensor& indices, const Tensor& updates, Combiner combine,
-                       BadIndices bad_indices, Tensor& target);
+// that its index tuple names. The caller is the sole owner of `target`, which has the type of
+// `updates`, and which a failure leaves as it was.
+absl::Status ScatterNd(ThreadPool& pool, Combiner combiner, const Tensor& indices,
+                       const Tensor& updates, BadIndices bad_indices, Tensor& target);
 
 }  // namespace tensord
 

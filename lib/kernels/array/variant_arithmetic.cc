@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "tensord/lib/framework/variant.h"
-#include "tensord/lib/kernels/array/combine.h"
 #include "tensord/lib/kernels/array/containers.h"
+#include "tensord/lib/kernels/state/combine.h"
+#include "tensord/lib/kernels/state/rows.h"
 
 namespace tensord {
 namespace {
@@ -18,14 +19,16 @@ bool HoldsOptional(const Variant& variant) {
                             : dynamic_cast<const Optional*>(value) != nullptr;
 }
 
-// A copy, whose items the caller then replaces.
+// A copy, whose items the caller then replaces. As in stock, a list loses its bound.
 absl::StatusOr<std::shared_ptr<Container>> CopyContainer(const Variant& variant) {
   if (HoldsOptional(variant)) {
     ASSIGN_OR_RETURN(const auto optional, variant.As<Optional>());
     return std::make_shared<Optional>(*optional);
   }
   ASSIGN_OR_RETURN(const auto list, variant.As<TensorList>());
-  return std::make_shared<TensorList>(*list);
+  auto copy = std::make_shared<TensorList>(*list);
+  copy->max_size = TensorList::kUnbounded;
+  return copy;
 }
 
 absl::StatusOr<Variant> ZerosLikeContainer(const Variant& variant) {
@@ -48,17 +51,17 @@ absl::Status CheckAddable(const Tensor& a, const Tensor& b) {
   return InvalidArgument("Cannot add ", a.dtype(), a.shape(), " and ", b.dtype(), b.shape());
 }
 
-absl::StatusOr<Tensor> AddItems(const Tensor& a, const Tensor& b) {
+absl::StatusOr<Tensor> AddItems(ThreadPool& pool, const Tensor& a, const Tensor& b) {
   if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
-  if (a.dtype() == DataType::kVariant) return AddVariants(a, b);
+  if (a.dtype() == DataType::kVariant) return AddVariants(pool, a, b);
   RETURN_IF_ERROR(CheckAddable(a, b));
-  ASSIGN_OR_RETURN(const Combiner add, FindCombiner(Combination::kAdd, a.dtype()));
-  ASSIGN_OR_RETURN(Tensor sum, a.Clone());
-  add(b.data(), sum.mutable_data(), sum.num_elements());
+  ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(a.dtype(), a.shape()));
+  RETURN_IF_ERROR(Combine(pool, Combiner::kAdd, a.data(), b, sum.mutable_data(),
+                          AllElements(sum.num_elements())));
   return sum;
 }
 
-absl::StatusOr<Variant> AddContainers(const Variant& a, const Variant& b) {
+absl::StatusOr<Variant> AddContainers(ThreadPool& pool, const Variant& a, const Variant& b) {
   if (a.value() == nullptr || b.value() == nullptr) return a.value() != nullptr ? a : b;
   ASSIGN_OR_RETURN(std::shared_ptr<Container> sum, CopyContainer(a));
   std::shared_ptr<const Container> addend;
@@ -77,7 +80,7 @@ absl::StatusOr<Variant> AddContainers(const Variant& a, const Variant& b) {
                            " tensors");
   }
   for (int64_t i = 0; i < sum->size(); ++i) {
-    ASSIGN_OR_RETURN(Tensor item, AddItems(sum->items()[i], addend->items()[i]));
+    ASSIGN_OR_RETURN(Tensor item, AddItems(pool, sum->items()[i], addend->items()[i]));
     RETURN_IF_ERROR(sum->Set(i, std::move(item)));
   }
   return Variant(std::move(sum));
@@ -96,12 +99,12 @@ absl::StatusOr<Tensor> ZerosLike(const Tensor& tensor) {
   return zeros;
 }
 
-absl::StatusOr<Tensor> AddVariants(const Tensor& a, const Tensor& b) {
+absl::StatusOr<Tensor> AddVariants(ThreadPool& pool, const Tensor& a, const Tensor& b) {
   RETURN_IF_ERROR(CheckAddable(a, b));
   ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(DataType::kVariant, a.shape()));
   for (int64_t i = 0; i < sum.num_elements(); ++i) {
     ASSIGN_OR_RETURN(sum.mutable_data<Variant>()[i],
-                     AddContainers(a.data<Variant>()[i], b.data<Variant>()[i]));
+                     AddContainers(pool, a.data<Variant>()[i], b.data<Variant>()[i]));
   }
   return sum;
 }

@@ -4,6 +4,7 @@
 
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/platform/status.h"
+#include "tensord/platform/thread_pool.h"
 
 namespace tensord {
 
@@ -11,7 +12,7 @@ namespace tensord {
 absl::StatusOr<Tensor> ZerosLike(const Tensor& tensor);
 
 // The sum of two variant tensors of one shape, as AddN takes it. An unset item counts as zeros.
-absl::StatusOr<Tensor> AddVariants(const Tensor& a, const Tensor& b);
+absl::StatusOr<Tensor> AddVariants(ThreadPool& pool, const Tensor& a, const Tensor& b);
 
 }  // namespace tensord
 

@@ -1,0 +1,90 @@
+#include "tensord/lib/kernels/array/coordinate_ops.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "tensord/lib/kernels/array/gather.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/layout.h"
+#include "tensord/lib/kernels/array/row_copier.h"
+
+namespace tensord {
+namespace {
+
+absl::StatusOr<Tensor> NonZeroMask(const Tensor& input) {
+  if (input.dtype() == DataType::kBool) return input;
+  ASSIGN_OR_RETURN(Tensor mask, Tensor::Allocate(DataType::kBool, input.shape()));
+  RETURN_IF_ERROR(VisitType(kPlainTypes, input.dtype(), [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    std::transform(input.span<T>().begin(), input.span<T>().end(), mask.mutable_data<bool>(),
+                   [](T value) { return value != T(0); });
+  }));
+  return mask;
+}
+
+struct Where {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(const Tensor mask, NonZeroMask(input));
+    const bool* flag = mask.data<bool>();
+    const int64_t count = std::count(flag, flag + mask.num_elements(), true);
+    const int rank = input.rank();
+    ASSIGN_OR_RETURN(Tensor result, context.Allocate(DataType::kInt64, {count, rank}));
+    auto* next = result.mutable_data<int64_t>();
+    const int64_t* const end = next + result.num_elements();
+    Shape position = input.shape();
+    for (int axis = 0; axis < rank; ++axis) position[axis] = 0;
+    // Each position is written and then kept or not, since a branch on the flag is unpredictable.
+    while (next != end) {
+      const int64_t row_length = input.dim(rank - 1);
+      for (int64_t column = 0; column < row_length && next != end; ++column) {
+        for (int axis = 0; axis < rank - 1; ++axis) next[axis] = position[axis];
+        next[rank - 1] = column;
+        next += int64_t{rank} * *flag++;
+      }
+      for (int axis = rank - 2; axis >= 0 && ++position[axis] == input.dim(axis); --axis) {
+        position[axis] = 0;
+      }
+    }
+    return result;
+  }
+};
+
+struct SparseToDense {
+  explicit SparseToDense(const Attrs& attrs) : validate(attrs.Bool("validate_indices")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& indices, const Tensor& dims,
+                                    const Tensor& values, const Tensor& fill) const {
+    const int64_t count = indices.rank() > 0 ? indices.dim(0) : 1;
+    const int64_t rank = indices.rank() > 1 ? indices.dim(1) : 1;
+    if (indices.rank() > 2 || dims.shape() != Shape{rank} ||
+        (values.rank() > 0 && values.shape() != Shape{count})) {
+      return InvalidArgument("The shapes of sparse_indices ", indices.shape(), ", output_shape ",
+                             dims.shape(), " and sparse_values ", values.shape(), " do not agree");
+    }
+    RETURN_IF_ERROR(CheckScalar(fill, "default_value"));
+    ASSIGN_OR_RETURN(const Shape shape, ReadDims(dims, "output_shape"));
+    ASSIGN_OR_RETURN(Tensor result, Filled(context, shape, fill));
+    ASSIGN_OR_RETURN(const Tensor flat,
+                     FlattenNdIndices(indices.Reshaped({count, rank}), shape, BadIndices::kFail));
+    const auto* positions = flat.data<int64_t>();
+    const RowCopier copy(values.dtype(), 1);
+    for (int64_t i = 0; i < count; ++i) {
+      if (validate && i > 0 && positions[i] <= positions[i - 1]) {
+        return InvalidArgument("indices[", i, "] = ", PositionText(shape, positions[i]), " is ",
+                               positions[i] == positions[i - 1] ? "repeated" : "out of order");
+      }
+      copy(values.data(), values.rank() > 0 ? i : 0, result.mutable_data(), positions[i]);
+    }
+    return result;
+  }
+
+  bool validate;
+};
+
+}  // namespace
+
+void RegisterCoordinateOps(OpRegistry& ops) {
+  ops.Add<Where>("Where", kPlainTypes).Add<SparseToDense>("SparseToDense");
+}
+
+}  // namespace tensord

@@ -1,0 +1,65 @@
+#include "tensord/lib/kernels/array/gather_ops.h"
+
+#include <cstdint>
+#include <memory>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tensord/lib/framework/kernel_testing.h"
+#include "tensord/lib/framework/variable.h"
+#include "tensord/platform/status_testing.h"
+
+namespace tensord {
+namespace {
+
+using ::testing::ElementsAre;
+constexpr auto Ints = MakeTensor<int32_t>;
+
+class GatherOpsTest : public testing::Test {
+ protected:
+  KernelTester tester_{RegisterGatherOps};
+  const Tensor table_ = Ints({3, 2}, {0, 1, 10, 11, 20, 21});
+};
+
+TEST_F(GatherOpsTest, ReadsThroughReferencesAndKeepsNoShareOfTheTable) {
+  const auto variable = std::make_shared<Variable>("table", DataType::kInt32);
+  const Tensor reference = Tensor::Scalar(variable);
+  EXPECT_ERROR(tester_.Run("Gather", {reference, Ints({}, {0})}), kFailedPrecondition, "table");
+  variable->value() = Ints({3}, {2, 0, 1});
+  ASSERT_OK_AND_ASSIGN(const Tensor rows,
+                       tester_.RunOne("GatherV2", {reference, reference, Ints({}, {0})}));
+  EXPECT_THAT(ValuesOf<int32_t>(rows), ElementsAre(1, 2, 0));
+  EXPECT_TRUE(variable->value().IsSoleOwner());
+}
+
+TEST_F(GatherOpsTest, EachBatchHasItsOwnIndices) {
+  ASSERT_OK_AND_ASSIGN(const Tensor picked,
+                       tester_.RunOne("GatherV2", {table_, Ints({3}, {1, 0, 1}), Ints({}, {-1})},
+                                      {{"batch_dims", "1"}}));
+  EXPECT_THAT(ValuesOf<int32_t>(picked), ElementsAre(1, 10, 21));
+}
+
+TEST_F(GatherOpsTest, NamesTheIndexThatIsOutOfRange) {
+  EXPECT_ERROR(tester_.Run("Gather", {table_, Ints({2, 2}, {0, 1, 3, -1})}), kInvalidArgument,
+               "indices[1,0] = 3 is not in [0, 3)");
+  EXPECT_ERROR(tester_.Run("GatherNd", {table_, Ints({2, 2}, {0, 1, 1, 2})}), kInvalidArgument,
+               "indices[1] = [1, 2] does not index into shape [3,2]");
+}
+
+TEST_F(GatherOpsTest, ScatterAddsRepeatedIndices) {
+  ASSERT_OK_AND_ASSIGN(
+      const Tensor sums,
+      tester_.RunOne("ScatterNd", {Ints({3, 1}, {2, 0, 2}), Ints({3}, {1, 2, 4}), Ints({1}, {3})}));
+  EXPECT_THAT(ValuesOf<int32_t>(sums), ElementsAre(2, 0, 5));
+}
+
+TEST_F(GatherOpsTest, TensorScatterLeavesASharedInputAlone) {
+  ASSERT_OK_AND_ASSIGN(
+      const Tensor updated,
+      tester_.RunOne("TensorScatterUpdate", {table_, Ints({1, 1}, {1}), Ints({1, 2}, {7, 8})}));
+  EXPECT_THAT(ValuesOf<int32_t>(updated), ElementsAre(0, 1, 7, 8, 20, 21));
+  EXPECT_THAT(ValuesOf<int32_t>(table_), ElementsAre(0, 1, 10, 11, 20, 21));
+}
+
+}  // namespace
+}  // namespace tensord

@@ -1,0 +1,87 @@
+#include "tensord/lib/kernels/array/list_access.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "tensord/lib/framework/variant.h"
+#include "tensord/lib/kernels/array/integers.h"
+
+namespace tensord {
+namespace {
+
+absl::Status CheckType(const TensorList& list, DataType dtype) {
+  if (list.dtype == dtype) return absl::OkStatus();
+  return InvalidArgument("Invalid data types; op elements ", dtype, " but list elements ",
+                         list.dtype);
+}
+
+TensorList* Output(Context& context, std::shared_ptr<TensorList> list) {
+  TensorList* const borrowed = list.get();
+  context.set_output(0, WrapVariant(std::move(list)));
+  return borrowed;
+}
+
+}  // namespace
+
+absl::StatusOr<PartialShape> ReadElementShape(const Tensor& input) {
+  if (input.rank() == 0 && Integers(input)[0] == -1) return PartialShape(std::nullopt);
+  RETURN_IF_ERROR(CheckVector(input, "An element_shape other than -1"));
+  ASSIGN_OR_RETURN(Shape shape, ReadDims(input, "element_shape"));
+  for (const int64_t dim : shape.dims()) {
+    if (dim < -1) return InvalidArgument("The element_shape ", shape, " has a dimension below -1");
+  }
+  return PartialShape(std::move(shape));
+}
+
+absl::StatusOr<std::shared_ptr<const TensorList>> ReadList(const Tensor& handle, DataType dtype) {
+  ASSIGN_OR_RETURN(std::shared_ptr<const TensorList> list, UnwrapVariant<TensorList>(handle));
+  RETURN_IF_ERROR(CheckType(*list, dtype));
+  return list;
+}
+
+absl::StatusOr<TensorList*> ForwardList(Context& context) {
+  const Tensor& handle = context.input(0);
+  // Counted before taking a share, whose atomic increment orders former readers before our writes.
+  const bool is_unshared = handle.rank() == 0 && handle.IsSoleOwner() &&
+                           handle.scalar<Variant>().value().use_count() == 1;
+  ASSIGN_OR_RETURN(const std::shared_ptr<const TensorList> list, UnwrapVariant<TensorList>(handle));
+  if (!is_unshared || list != handle.scalar<Variant>().value()) {
+    return Output(context, std::make_shared<TensorList>(*list));
+  }
+  context.set_output(0, context.TakeInput(0));
+  return const_cast<TensorList*>(list.get());  // No list is created const.
+}
+
+absl::StatusOr<TensorList*> ForwardList(Context& context, DataType dtype) {
+  ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context));
+  RETURN_IF_ERROR(CheckType(*list, dtype));
+  return list;
+}
+
+absl::StatusOr<TensorList*> OutputNewList(Context& context, DataType dtype,
+                                          const Tensor& element_shape) {
+  ASSIGN_OR_RETURN(PartialShape shape, ReadElementShape(element_shape));
+  return Output(context, std::make_shared<TensorList>(dtype, std::move(shape)));
+}
+
+absl::StatusOr<PartialShape> KnownElementShape(const TensorList& list,
+                                               const Tensor& element_shape) {
+  ASSIGN_OR_RETURN(const PartialShape given, ReadElementShape(element_shape));
+  return MergeShapes(given, list.element_shape);
+}
+
+bool IsFullyDefined(const PartialShape& shape) {
+  return shape && std::count(shape->dims().begin(), shape->dims().end(), -1) == 0;
+}
+
+absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape) {
+  if (!shape || !IsFullyDefined(shape)) {
+    return InvalidArgument("No item of the list tells its element_shape, which is not fully ",
+                           "defined: ", ToString(shape));
+  }
+  return Tensor::Zeros(dtype, *shape);
+}
+
+}  // namespace tensord

@@ -1,0 +1,232 @@
+#include "tensord/lib/kernels/array/list_conversion_ops.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "tensord/lib/kernels/array/concat.h"
+#include "tensord/lib/kernels/array/containers.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/list_access.h"
+
+namespace tensord {
+namespace {
+
+absl::StatusOr<Tensor> StackItems(Context& context, const TensorList& list,
+                                  const Tensor& element_shape) {
+  std::vector<Tensor> items = list.items();
+  ASSIGN_OR_RETURN(PartialShape shape, KnownElementShape(list, element_shape));
+  const auto set =
+      std::find_if(items.begin(), items.end(), [](const Tensor& item) { return item.has_value(); });
+  if (set != items.end()) {
+    ASSIGN_OR_RETURN(shape, MergeShapes(shape, set->shape()));
+  }
+  if (items.empty()) {
+    if (shape) shape->Insert(0, 0);
+    return UnsetItem(list.dtype, shape);
+  }
+  Tensor zeros;
+  for (Tensor& item : items) {
+    if (item.has_value()) continue;
+    if (!zeros.has_value()) {
+      ASSIGN_OR_RETURN(zeros, UnsetItem(list.dtype, shape));
+    }
+    item = zeros;
+  }
+  return Stack(context, items, 0);
+}
+
+struct ListStack {
+  explicit ListStack(const Attrs& attrs)
+      : dtype(attrs.Type("element_dtype")), expected_size(attrs.Int("num_elements")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle,
+                                    const Tensor& element_shape) const {
+    ASSIGN_OR_RETURN(const auto list, ReadList(handle, dtype));
+    if (expected_size != -1 && list->size() != expected_size) {
+      return InvalidArgument("Expected a list with ", expected_size, " elements, got ",
+                             list->size());
+    }
+    return StackItems(context, *list, element_shape);
+  }
+
+  DataType dtype;
+  int64_t expected_size;
+};
+
+struct ListGather {
+  explicit ListGather(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle, const Tensor& indices,
+                                    const Tensor& element_shape) const {
+    ASSIGN_OR_RETURN(const auto list, ReadList(handle, dtype));
+    TensorList picked(dtype, list->element_shape);
+    for (const int32_t index : indices.span<int32_t>()) {
+      if (!InRange(index, list->size())) {
+        return InvalidArgument("Trying to gather element ", index, " in a list with ", list->size(),
+                               " elements.");
+      }
+      RETURN_IF_ERROR(picked.Append(list->items()[index]));
+    }
+    return StackItems(context, picked, element_shape);
+  }
+
+  DataType dtype;
+};
+
+// Items may differ in their first dimension. An unset one gets it from `leading_dims`, or else
+// from the element shape or from all the others.
+struct ListConcat {
+  explicit ListConcat(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::Status operator()(Context& context, const Tensor& handle, const Tensor& element_shape,
+                          const Tensor& leading_dims) const {
+    ASSIGN_OR_RETURN(const auto list, ReadList(handle, dtype));
+    ASSIGN_OR_RETURN(const PartialShape known, KnownElementShape(*list, element_shape));
+    ASSIGN_OR_RETURN(Shape shape, CommonShape(*list, known));
+    const int64_t common_length = shape[0];
+    ASSIGN_OR_RETURN(Tensor lengths, context.Allocate(DataType::kInt64, {list->size()}));
+    std::vector<Tensor> parts = list->items();
+    for (int64_t i = 0; i < list->size(); ++i) {
+      if (!parts[i].has_value()) {
+        shape[0] = i < leading_dims.num_elements() ? Integers(leading_dims)[i] : common_length;
+        ASSIGN_OR_RETURN(parts[i], UnsetItem(dtype, shape));
+      }
+      lengths.mutable_data<int64_t>()[i] = parts[i].dim(0);
+    }
+    shape[0] = 0;
+    ASSIGN_OR_RETURN(Tensor joined,
+                     parts.empty() ? UnsetItem(dtype, shape) : Concatenate(context, parts, 0));
+    context.set_output(0, std::move(joined));
+    context.set_output(1, std::move(lengths));
+    return absl::OkStatus();
+  }
+
+  // That of the items that are set, with -1 first if their lengths differ.
+  static absl::StatusOr<Shape> CommonShape(const TensorList& list, const PartialShape& known) {
+    PartialShape common;
+    for (const Tensor& item : list.items()) {
+      if (!item.has_value()) continue;
+      RETURN_IF_ERROR(MergeShapes(known, item.shape()).status());
+      if (!common) common = item.shape();
+      if (item.rank() == 0 || common->rank() == 0) {
+        common = Shape();
+      } else if (item.dim(0) != (*common)[0]) {
+        (*common)[0] = -1;
+      }
+    }
+    if (!common) common = known;
+    if (!common || common->rank() == 0) {
+      return InvalidArgument("Concat requires elements to be at least vectors, got shape ",
+                             ToString(common));
+    }
+    return *std::move(common);
+  }
+
+  DataType dtype;
+};
+
+absl::Status CheckHasRows(const Tensor& tensor) {
+  if (tensor.rank() > 0) return absl::OkStatus();
+  return InvalidArgument("Tensor must be at least a vector, but is a scalar");
+}
+
+absl::Status CheckRowsFit(const Shape& rows, const TensorList& list) {
+  if (AreCompatible(rows, list.element_shape)) return absl::OkStatus();
+  return InvalidArgument("Cannot make a list with element shape ", ToString(list.element_shape),
+                         " from pieces of shape ", rows);
+}
+
+// The items are views: a list keeps all the rows, so they waste no memory.
+Tensor RowOf(const Tensor& tensor, int64_t row) {
+  return tensor.Rows(row, row + 1).Reshaped(tensor.shape().Sub(1, tensor.rank()));
+}
+
+struct FromTensor {
+  absl::Status operator()(Context& context, const Tensor& tensor,
+                          const Tensor& element_shape) const {
+    RETURN_IF_ERROR(CheckHasRows(tensor));
+    ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, tensor.dtype(), element_shape));
+    RETURN_IF_ERROR(CheckRowsFit(tensor.shape().Sub(1, tensor.rank()), *list));
+    RETURN_IF_ERROR(list->Resize(tensor.dim(0)));
+    for (int64_t i = 0; i < list->size(); ++i) RETURN_IF_ERROR(list->Set(i, RowOf(tensor, i)));
+    return absl::OkStatus();
+  }
+};
+
+struct ListSplit {
+  absl::Status operator()(Context& context, const Tensor& tensor, const Tensor& element_shape,
+                          const Tensor& lengths) const {
+    RETURN_IF_ERROR(CheckHasRows(tensor));
+    RETURN_IF_ERROR(CheckVector(lengths, "lengths"));
+    ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, tensor.dtype(), element_shape));
+    Shape piece = tensor.shape();
+    piece[0] = -1;
+    RETURN_IF_ERROR(CheckRowsFit(piece, *list));
+    const auto mismatch = [&] {
+      return InvalidArgument("The lengths do not divide up ", tensor.dim(0), " rows");
+    };
+    int64_t begin = 0;
+    for (const int64_t length : lengths.span<int64_t>()) {
+      if (length < 0 || length > tensor.dim(0) - begin) return mismatch();
+      RETURN_IF_ERROR(list->Append(tensor.Rows(begin, begin + length)));
+      begin += length;
+    }
+    return begin == tensor.dim(0) ? absl::OkStatus() : mismatch();
+  }
+};
+
+// Grows the list to hold the highest index, unless `fixed_size`.
+absl::Status ScatterRows(const Tensor& tensor, const Tensor& indices, bool fixed_size,
+                         TensorList& list) {
+  RETURN_IF_ERROR(CheckHasRows(tensor));
+  if (indices.shape() != Shape{tensor.dim(0)}) {
+    return InvalidArgument("Want an index for each row of ", tensor.shape(),
+                           ", got indices of shape ", indices.shape());
+  }
+  for (int64_t row = 0; row < tensor.dim(0); ++row) {
+    const int64_t index = indices.data<int32_t>()[row];
+    if (!fixed_size) RETURN_IF_ERROR(list.Resize(std::max(list.size(), index + 1)));
+    if (!InRange(index, list.size())) {
+      return InvalidArgument("Trying to scatter at index ", index, " in a list with ", list.size(),
+                             " elements.");
+    }
+    RETURN_IF_ERROR(list.Set(index, RowOf(tensor, row)));
+  }
+  return absl::OkStatus();
+}
+
+// Only V2 has the size as an input, where -1 leaves it to the indices.
+struct ListScatter {
+  absl::Status operator()(Context& context, const Tensor& tensor, const Tensor& indices,
+                          const Tensor& element_shape) const {
+    int64_t size = -1;
+    if (context.num_inputs() > 3) {
+      ASSIGN_OR_RETURN(size, ReadScalar(context.input(3), "num_elements"));
+    }
+    ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, tensor.dtype(), element_shape));
+    if (size != -1) RETURN_IF_ERROR(list->Resize(size));
+    return ScatterRows(tensor, indices, /*fixed_size=*/size != -1, *list);
+  }
+};
+
+struct ScatterIntoExistingList {
+  absl::Status operator()(Context& context) const {
+    const Tensor& tensor = context.input(1);
+    ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context, tensor.dtype()));
+    return ScatterRows(tensor, context.input(2), /*fixed_size=*/false, *list);
+  }
+};
+
+}  // namespace
+
+void RegisterListConversionOps(OpRegistry& ops) {
+  ops.Add<ListStack>("TensorListStack").Add<FromTensor>("TensorListFromTensor");
+  ops.Add<ListConcat>("TensorListConcatV2").Add<ListSplit>("TensorListSplit");
+  ops.Add<ListGather>("TensorListGather");
+  ops.Add<ListScatter>("TensorListScatter").Add<ListScatter>("TensorListScatterV2");
+  ops.Add<ScatterIntoExistingList>("TensorListScatterIntoExistingList");
+}
+
+}  // namespace tensord

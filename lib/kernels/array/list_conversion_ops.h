@@ -1,0 +1,13 @@
+#ifndef TENSORD_LIB_KERNELS_ARRAY_LIST_CONVERSION_OPS_H_
+#define TENSORD_LIB_KERNELS_ARRAY_LIST_CONVERSION_OPS_H_
+
+#include "tensord/lib/framework/op_registry.h"
+
+namespace tensord {
+
+// The TensorList ops that join items into one tensor, or cut one into items.
+void RegisterListConversionOps(OpRegistry& ops);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_ARRAY_LIST_CONVERSION_OPS_H_

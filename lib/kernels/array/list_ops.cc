@@ -1,0 +1,157 @@
+#include "tensord/lib/kernels/array/list_ops.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "tensord/lib/kernels/array/containers.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/list_access.h"
+
+namespace tensord {
+namespace {
+
+absl::Status CheckFits(const Tensor& item, const TensorList& list) {
+  if (AreCompatible(item.shape(), list.element_shape)) return absl::OkStatus();
+  return InvalidArgument("Tried to store a tensor with incompatible shape ", item.shape(),
+                         " in a list with element shape ", ToString(list.element_shape));
+}
+
+absl::Status NoSuchItem(const char* verb, int64_t index, const TensorList& list) {
+  return InvalidArgument("Trying to ", verb, " element ", index, " in a list with ", list.size(),
+                         " elements.");
+}
+
+struct EmptyTensorList {
+  explicit EmptyTensorList(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::Status operator()(Context& context, const Tensor& element_shape,
+                          const Tensor& max_size) const {
+    ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, dtype, element_shape));
+    ASSIGN_OR_RETURN(list->max_size, ReadScalar(max_size, "max_num_elements"));
+    return absl::OkStatus();
+  }
+
+  DataType dtype;
+};
+
+struct Reserve {
+  explicit Reserve(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::Status operator()(Context& context, const Tensor& element_shape,
+                          const Tensor& num_elements) const {
+    ASSIGN_OR_RETURN(const int64_t size, ReadScalar(num_elements, "num_elements"));
+    ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, dtype, element_shape));
+    return list->Resize(size);
+  }
+
+  DataType dtype;
+};
+
+struct Resize {
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(const int64_t size, ReadScalar(context.input(1), "size"));
+    ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context));
+    return list->Resize(size);
+  }
+};
+
+struct Length {
+  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& handle) const {
+    ASSIGN_OR_RETURN(const auto list, UnwrapVariant<TensorList>(handle));
+    return MakeIntegers(DataType::kInt32, {}, {list->size()});
+  }
+};
+
+struct ElementShape {
+  explicit ElementShape(const Attrs& attrs) : dtype(attrs.Type("shape_type")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& handle) const {
+    ASSIGN_OR_RETURN(const auto list, UnwrapVariant<TensorList>(handle));
+    const PartialShape& shape = list->element_shape;
+    if (!shape) return MakeIntegers(dtype, {}, {-1});
+    return MakeIntegers(dtype, {shape->rank()}, shape->dims());
+  }
+
+  DataType dtype;
+};
+
+struct PushBack {
+  absl::Status operator()(Context& context) const {
+    Tensor item = context.TakeInput(1);
+    ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context, item.dtype()));
+    RETURN_IF_ERROR(CheckFits(item, *list));
+    if (list->max_size >= 0 && list->size() >= list->max_size) {
+      return InvalidArgument("Tried to push item into a full list of size ", list->size());
+    }
+    return list->Append(std::move(item));
+  }
+};
+
+struct PopBack {
+  explicit PopBack(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context, dtype));
+    if (list->size() == 0) return InvalidArgument("Trying to pop from an empty list.");
+    Tensor item = list->TakeLast();
+    if (!item.has_value()) {
+      ASSIGN_OR_RETURN(const PartialShape shape, KnownElementShape(*list, context.input(1)));
+      ASSIGN_OR_RETURN(item, UnsetItem(dtype, shape));
+    }
+    context.set_output(1, std::move(item));
+    return absl::OkStatus();
+  }
+
+  DataType dtype;
+};
+
+struct GetItem {
+  explicit GetItem(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& handle,
+                                    const Tensor& position, const Tensor& element_shape) const {
+    ASSIGN_OR_RETURN(const auto list, ReadList(handle, dtype));
+    ASSIGN_OR_RETURN(const int64_t index, ReadScalar(position, "index"));
+    if (!InRange(index, list->size())) return NoSuchItem("access", index, *list);
+    if (list->items()[index].has_value()) return list->items()[index];
+    ASSIGN_OR_RETURN(PartialShape shape, KnownElementShape(*list, element_shape));
+    if (!IsFullyDefined(shape)) {
+      for (const Tensor& item : list->items()) {
+        if (!item.has_value()) continue;
+        ASSIGN_OR_RETURN(shape, MergeShapes(shape, item.shape()));
+      }
+    }
+    return UnsetItem(dtype, shape);
+  }
+
+  DataType dtype;
+};
+
+struct SetItem {
+  explicit SetItem(const Attrs& attrs) : grows(attrs.Bool("resize_if_index_out_of_bounds")) {}
+
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(const int64_t index, ReadScalar(context.input(1), "index"));
+    Tensor item = context.TakeInput(2);
+    ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context, item.dtype()));
+    RETURN_IF_ERROR(CheckFits(item, *list));
+    if (grows) RETURN_IF_ERROR(list->Resize(std::max(list->size(), index + 1)));
+    if (!InRange(index, list->size())) return NoSuchItem("modify", index, *list);
+    return list->Set(index, std::move(item));
+  }
+
+  bool grows;
+};
+
+}  // namespace
+
+void RegisterListOps(OpRegistry& ops) {
+  ops.Add<EmptyTensorList>("EmptyTensorList").Add<Reserve>("TensorListReserve");
+  ops.Add<Length>("TensorListLength").Add<ElementShape>("TensorListElementShape");
+  ops.Add<PushBack>("TensorListPushBack").Add<PopBack>("TensorListPopBack");
+  ops.Add<GetItem>("TensorListGetItem").Add<SetItem>("TensorListSetItem");
+  ops.Add<Resize>("TensorListResize");
+}
+
+}  // namespace tensord

@@ -1,0 +1,133 @@
+#include "tensord/lib/kernels/array/stack_ops.h"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/strings/str_cat.h"
+#include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+namespace {
+
+class TensorStack : public Resource {
+ public:
+  static constexpr std::string_view kTypeName = "N10tensorflow5StackE";
+
+  // A negative `max_size` sets no limit.
+  TensorStack(std::string name, DataType dtype, int64_t max_size)
+      : name_(std::move(name)), dtype_(dtype), max_size_(max_size) {}
+
+  absl::Status Push(Tensor value) {
+    MutexLock lock(mu_);
+    RETURN_IF_ERROR(CheckUsable(value.dtype()));
+    if (max_size_ >= 0 && values_.size() >= max_size_) {
+      return InvalidArgument("Stack[", name_, "] overflowed its max_size (", max_size_, ")");
+    }
+    values_.push_back(std::move(value));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> Pop(DataType dtype) {
+    MutexLock lock(mu_);
+    RETURN_IF_ERROR(CheckUsable(dtype));
+    if (values_.empty()) return InvalidArgument("Stack[", name_, "] is empty when calling Pop().");
+    Tensor value = std::move(values_.back());
+    values_.pop_back();
+    return value;
+  }
+
+  void Close() {
+    MutexLock lock(mu_);
+    values_.clear();
+    closed_ = true;
+  }
+
+ private:
+  absl::Status CheckUsable(DataType dtype) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    if (closed_) return InvalidArgument("Stack[", name_, "] has already been closed.");
+    if (dtype != dtype_)
+      return InvalidArgument("Stack[", name_, "] holds ", dtype_, ", not ", dtype);
+    return absl::OkStatus();
+  }
+
+  const std::string name_;
+  const DataType dtype_;
+  const int64_t max_size_;
+  Mutex mu_;
+  std::vector<Tensor> values_ ABSL_GUARDED_BY(mu_);
+  bool closed_ ABSL_GUARDED_BY(mu_) = false;
+};
+
+absl::StatusOr<std::shared_ptr<TensorStack>> FindStack(const Context& context,
+                                                       const Tensor& handle) {
+  if (handle.num_elements() == 0) return InvalidArgument("The stack's handle is empty");
+  return context.step().resources->Lookup<TensorStack>(handle.scalar<ResourceHandle>());
+}
+
+struct NewStack {
+  explicit NewStack(const Attrs& attrs)
+      : dtype(attrs.Type("elem_type")), name(attrs.String("stack_name")) {
+    if (name.empty()) name = attrs.node_name();
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& max_size) const {
+    // An inner loop makes a stack each time that it starts. Orders nothing.
+    static std::atomic<uint64_t> serial = 0;
+    ASSIGN_OR_RETURN(const int64_t limit, ReadScalar(max_size, "max_size"));
+    ResourceHandle handle({context.device().name, "_stacks",
+                           absl::StrCat(name, "_", serial.fetch_add(1, std::memory_order_relaxed)),
+                           std::string(TensorStack::kTypeName)});
+    const auto create = [&] { return std::make_shared<TensorStack>(name, dtype, limit); };
+    RETURN_IF_ERROR(context.step().resources->LookupOrCreate<TensorStack>(handle, create).status());
+    return Tensor::Scalar(std::move(handle));
+  }
+
+  DataType dtype;
+  std::string name;
+};
+
+struct Push {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle,
+                                    const Tensor& value) const {
+    ASSIGN_OR_RETURN(const auto stack, FindStack(context, handle));
+    RETURN_IF_ERROR(stack->Push(value));
+    return context.TakeInput(1);
+  }
+};
+
+struct Pop {
+  explicit Pop(const Attrs& attrs) : dtype(attrs.Type("elem_type")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
+    ASSIGN_OR_RETURN(const auto stack, FindStack(context, handle));
+    return stack->Pop(dtype);
+  }
+
+  DataType dtype;
+};
+
+struct Close {
+  absl::Status operator()(Context& context, const Tensor& handle) const {
+    ASSIGN_OR_RETURN(const auto stack, FindStack(context, handle));
+    stack->Close();
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+void RegisterStackOps(OpRegistry& ops) {
+  ops.Add<NewStack>("StackV2").Add<Close>("StackCloseV2");
+  ops.Add<Push>("StackPushV2").Add<Pop>("StackPopV2");
+}
+
+}  // namespace tensord
