@@ -82,12 +82,19 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "gemm_shape",
+    hdrs = ["gemm_shape.h"],
+)
+
+tensord_cc_library(
     name = "matmul",
     srcs = ["matmul.cc"],
     hdrs = ["matmul.h"],
     copts = LOOP_COPTS,  # keep
     deps = [
+        ":gemm_shape",
         ":onednn",
+        ":small_gemm",
         ":working_form",
         "//lib/framework:context",
         "//lib/framework:tensor",
@@ -172,6 +179,7 @@ tensord_cc_library(
     srcs = ["onednn.cc"],
     hdrs = ["onednn.h"],
     deps = [
+        ":gemm_shape",
         "//lib/framework:shape",
         "//lib/framework:tensor",
         "//platform:mutex",
@@ -180,6 +188,7 @@ tensord_cc_library(
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
         "@onednn//:dnnl",
     ],
@@ -233,6 +242,18 @@ tensord_cc_test(
     deps = [
         ":float_testing",
         ":pooling_ops",
+    ],
+)
+
+tensord_cc_library(
+    name = "small_gemm",
+    srcs = ["small_gemm.cc"],
+    hdrs = ["small_gemm.h"],
+    textual_hdrs = ["small_gemm.cc"],
+    deps = [
+        ":gemm_shape",
+        "//lib/kernels/math:simd_targets",
+        "@highway//:hwy",
     ],
 )
 

@@ -123,6 +123,7 @@ absl::Status ConvolveWithDnnl(ThreadPool& pool, ConvProblem& problem) {
   ASSIGN_OR_RETURN(
       const DnnlPrimitive::Shared primitive,
       DnnlPrimitive::Get(threads, KeyOf(problem), [&] { return MakeRecipe(problem); }));
+  if (primitive->IsReference()) return FromDnnl(dnnl_unimplemented);
   const ConvPass pass = problem.pass;
   return primitive->Run(
       threads,

@@ -7,7 +7,8 @@
 
 namespace tensord {
 
-// Convolution by oneDNN. UNIMPLEMENTED for a type other than float, or an unusual window.
+// Convolution by oneDNN. UNIMPLEMENTED for a type other than float, or a window that it has no
+// fast code for.
 absl::Status ConvolveWithDnnl(ThreadPool& pool, ConvProblem& problem);
 
 }  // namespace tensord

@@ -5,21 +5,18 @@
 #include <type_traits>
 #include <utility>
 
+#include "tensord/lib/kernels/nn/gemm_shape.h"
 #include "tensord/lib/kernels/nn/onednn.h"
+#include "tensord/lib/kernels/nn/small_gemm.h"
 #include "tensord/lib/kernels/nn/working_form.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
 namespace {
 
-// Up to this many multiplications, a plain loop is over before oneDNN has chosen its method.
-constexpr double kTinyProducts = 128;
-constexpr double kDnnlNanosPerProduct = 0.02;
+constexpr double kFloatNanosPerProduct = 0.02;
 constexpr double kPlainNanosPerProduct = 0.3;
-
-double Products(const GemmShape& shape) {
-  return static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k);
-}
+constexpr double kNanosPerMatrix = 30;
 
 // The matrices of one call. `batch` is the broadcast of the two operands' batch shapes.
 struct Batch {
@@ -94,15 +91,23 @@ void MultiplyPlainly(ThreadPool& pool, const Batch& batch, bool conjugate, T* c)
   });
 }
 
-absl::Status MultiplyWithDnnl(ThreadPool& pool, const Batch& batch, float* c) {
-  const double nanos = kDnnlNanosPerProduct * Products(batch.gemm);
+absl::Status MultiplyFloats(ThreadPool& pool, const Batch& batch, float* c) {
+  const GemmShape& gemm = batch.gemm;
+  const double nanos = kNanosPerMatrix + kFloatNanosPerProduct * gemm.products();
   const auto multiply = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      RETURN_IF_ERROR(DnnlGemm(DnnlThreads::For(pool, nanos), batch.gemm, batch.a_matrix<float>(i),
-                               batch.b_matrix<float>(i), c + i * batch.gemm.m * batch.gemm.n));
+      const auto* const a = batch.a_matrix<float>(i);
+      const auto* const b = batch.b_matrix<float>(i);
+      float* const product = c + i * gemm.m * gemm.n;
+      if (IsSmall(gemm)) {
+        SmallGemm(gemm, a, b, product);
+      } else {
+        RETURN_IF_ERROR(DnnlGemm(DnnlThreads::For(pool, nanos), gemm, a, b, product));
+      }
     }
     return absl::OkStatus();
   };
+  // Threads take whole matrices if there are enough, and otherwise share each one.
   if (batch.size < std::max(2, DnnlThreads::For(pool, nanos).count)) return multiply(0, batch.size);
 
   Mutex mu;
@@ -175,11 +180,11 @@ absl::StatusOr<Tensor> MultiplyMatrices(Context& context, const Tensor& a, const
   if (!gemm.transpose_a && b.num_elements() == gemm.k * gemm.n) {
     batch.gemm.m *= std::exchange(batch.size, 1);
   }
-  if (a.dtype() == DataType::kFloat && Products(batch.gemm) > kTinyProducts) {
-    RETURN_IF_ERROR(MultiplyWithDnnl(context.pool(), batch, c.mutable_data<float>()));
+  if (a.dtype() == DataType::kFloat) {
+    RETURN_IF_ERROR(MultiplyFloats(context.pool(), batch, c.mutable_data<float>()));
     return c;
   }
-  RETURN_IF_ERROR(VisitType(Types<float, double, int64_t, Complex128>(), a.dtype(), [&](auto tag) {
+  RETURN_IF_ERROR(VisitType(Types<double, int64_t, Complex128>(), a.dtype(), [&](auto tag) {
     using T = Wrapping<TypeOf<decltype(tag)>>;
     MultiplyPlainly(context.pool(), batch, options.conjugate, c.mutable_data<T>());
   }));

@@ -15,11 +15,12 @@ Tensor Matrices(Shape batch, int64_t rows, int64_t columns, bool transposed) {
   return WholeFloats(batch);
 }
 
-TEST(MatMulOps, OneDnnAgreesWithThePlainLoop) {
+TEST(MatMulOps, SmallAndLargeFloatProductsAgreeWithThePlainLoop) {
   KernelTester tester(RegisterMatMulOps);
   const std::pair<Shape, Shape> batches[] = {{{}, {}}, {{3}, {}}, {{2, 1}, {3}}};
-  const Shape sizes[] = {{1, 1, 1},   {3, 0, 2},     {2, 3, 4},
-                         {1, 300, 7}, {17, 33, 129}, {200, 190, 210}};
+  const Shape sizes[] = {{1, 1, 1},       {3, 0, 2},       {2, 3, 4},
+                         {7, 9, 35},      {1, 300, 7},     {17, 33, 129},
+                         {200, 190, 210}, {310, 200, 130}, {150, 400, 160}};
   for (const auto& [a_batch, b_batch] : batches) {
     for (const Shape& mkn : sizes) {
       for (int flags = 0; flags < 4; ++flags) {

@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/nn/onednn.h"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <string>
 #include <utility>
@@ -8,6 +9,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "oneapi/dnnl/dnnl_debug.h"
 #include "oneapi/dnnl/dnnl_threadpool.h"
 #include "oneapi/dnnl/dnnl_threadpool_iface.hpp"
@@ -19,6 +21,9 @@ namespace {
 
 // oneDNN splits a job evenly in advance, so a thread that wakes late holds up the whole of it.
 constexpr double kMinNanosPerThread = 60'000;
+
+constexpr int64_t kMinStripWidth = 96;
+constexpr int64_t kStripAlignment = 16;
 
 class PoolAdapter final : public dnnl::threadpool_interop::threadpool_iface {
  public:
@@ -51,6 +56,25 @@ dnnl_engine_t Engine() {
 // oneDNN keeps this number for each calling thread, and plans with it outside a stream.
 absl::Status LimitConcurrency(DnnlThreads threads) {
   return FromDnnl(dnnl_threadpool_interop_set_max_concurrency(threads.count));
+}
+
+// A part of a product.
+struct Block {
+  int64_t top;
+  int64_t left;
+  int64_t rows;
+  int64_t columns;
+};
+
+dnnl_status_t MultiplyBlock(DnnlThreads threads, const GemmShape& shape, const float* a,
+                            const float* b, float* c, const Block& block) {
+  PoolAdapter pool(threads);
+  const auto [m, n, k, transpose_a, transpose_b] = shape;
+  return dnnl_threadpool_interop_sgemm(
+      transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', block.rows, block.columns, k, /*alpha=*/1,
+      a + block.top * (transpose_a ? 1 : k), transpose_a ? m : k,
+      b + block.left * (transpose_b ? k : 1), transpose_b ? k : n, /*beta=*/0,
+      c + block.top * n + block.left, n, pool.handle());
 }
 
 absl::StatusOr<Tensor> AllocateFor(const_dnnl_memory_desc_t layout) {
@@ -132,12 +156,27 @@ DnnlThreads DnnlThreads::For(ThreadPool& pool, double nanos) {
 
 absl::Status DnnlGemm(DnnlThreads threads, const GemmShape& shape, const float* a, const float* b,
                       float* c) {
-  RETURN_IF_ERROR(LimitConcurrency(threads));
-  PoolAdapter pool(threads);
-  const auto [m, n, k, transpose_a, transpose_b] = shape;
-  return FromDnnl(dnnl_threadpool_interop_sgemm(
-      transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, /*alpha=*/1, a,
-      transpose_a ? m : k, b, transpose_b ? k : n, /*beta=*/0, c, n, pool.handle()));
+  // oneDNN's own split can cost 1.7 times the CPU of one thread (128 x 1024 x 1024, b transposed).
+  // Strips across the longer side of c cost no more than one thread does, if they are wide enough.
+  const int64_t length = std::max(shape.m, shape.n);
+  if (threads.count == 1 || length < kMinStripWidth * threads.count) {
+    return FromDnnl(MultiplyBlock(threads, shape, a, b, c, {0, 0, shape.m, shape.n}));
+  }
+  const auto start = [&](int64_t strip) {
+    return strip == threads.count
+               ? length
+               : length * strip / threads.count / kStripAlignment * kStripAlignment;
+  };
+  std::atomic<dnnl_status_t> failure = dnnl_success;  // RunShards orders it.
+  threads.pool->RunShards(threads.count, [&](int strip) {
+    const int64_t first = start(strip);
+    const int64_t width = start(strip + 1) - first;
+    const Block block =
+        shape.m >= shape.n ? Block{first, 0, width, shape.n} : Block{0, first, shape.m, width};
+    const dnnl_status_t status = MultiplyBlock({threads.pool, 1}, shape, a, b, c, block);
+    if (status != dnnl_success) failure = status;
+  });
+  return FromDnnl(failure);
 }
 
 DnnlPrimitive::DnnlPrimitive(Recipe recipe) : recipe_(std::move(recipe)) {}
@@ -188,6 +227,13 @@ absl::StatusOr<DnnlPrimitive::Shared> DnnlPrimitive::Compile(Recipe recipe) {
                    }));
   ASSIGN_OR_RETURN(result->stager_, Compile({std::move(reorder)}));
   return result;
+}
+
+bool DnnlPrimitive::IsReference() const {
+  const char* name = "";
+  dnnl_primitive_desc_query(recipe_.descriptor.get(), dnnl_query_impl_info_str, 0,
+                            static_cast<void*>(&name));
+  return absl::StrContains(name, "ref:");
 }
 
 const_dnnl_memory_desc_t DnnlPrimitive::LayoutOf(int id) const {

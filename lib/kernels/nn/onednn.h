@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "oneapi/dnnl/dnnl.h"
 #include "tensord/lib/framework/shape.h"
+#include "tensord/lib/kernels/nn/gemm_shape.h"
 #include "tensord/platform/status.h"
 #include "tensord/platform/thread_pool.h"
 
@@ -38,15 +39,7 @@ struct DnnlThreads {
   int count;
 };
 
-// c[m, n] = a[m, k] * b[k, n], for dense row-major matrices that are not empty. Unlike a primitive,
-// it compiles nothing for a new shape.
-struct GemmShape {
-  int64_t m;
-  int64_t n;
-  int64_t k;
-  bool transpose_a;
-  bool transpose_b;
-};
+// As fast as oneDNN's matmul primitive, and compiles nothing for a new shape.
 absl::Status DnnlGemm(DnnlThreads threads, const GemmShape& shape, const float* a, const float* b,
                       float* c);
 
@@ -80,6 +73,9 @@ class DnnlPrimitive {
   // dnnl_primitive_kind_t and holds all else that the recipe depends on.
   static absl::StatusOr<Shared> Get(DnnlThreads threads, absl::Span<const int64_t> key,
                                     absl::FunctionRef<absl::StatusOr<Recipe>()> recipe);
+
+  // Whether oneDNN had only its reference code, which is hundreds of times slower than the rest.
+  bool IsReference() const;
 
   // `threads` is what Get was given. Arguments that the operation does not use are ignored.
   absl::Status Run(DnnlThreads threads, std::initializer_list<Argument> arguments) const;

@@ -46,12 +46,17 @@ void AccumulateAll(ConvProblem& problem, Range images, Range channels) {
     T* output = problem.output.mutable_data<T>() + image * window.output_pixels() * out_channels;
     for (int64_t pixel = 0; pixel < window.output_pixels(); ++pixel, output += out_channels) {
       for (const WindowWalker::Tap& tap : walker.TapsOf(pixel)) {
+        T* const weights =
+            problem.filter.mutable_data<T>() + tap.position * group_inputs * out_channels;
+        int64_t row = channels.begin % group_inputs;
+        int64_t first = channels.begin / group_inputs * group_outputs;
         for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-          const int64_t filter_row = tap.position * group_inputs + channel % group_inputs;
-          const int64_t first = channel / group_inputs * group_outputs;
           Accumulate(problem.pass, input[tap.pixel * in_channels + channel],
-                     problem.filter.mutable_data<T>() + filter_row * out_channels + first,
-                     output + first, group_outputs);
+                     weights + row * out_channels + first, output + first, group_outputs);
+          if (++row == group_inputs) {
+            row = 0;
+            first += group_outputs;
+          }
         }
       }
     }

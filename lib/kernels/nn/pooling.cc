@@ -33,7 +33,9 @@ struct Slice {
   HWY_INLINE void Store(V values, T* to) const {
     count == hn::Lanes(d) ? hn::StoreU(values, d, to) : hn::StoreN(values, d, to, count);
   }
-  HWY_INLINE void AddTo(V values, T* to) const { Store(hn::Add(Load(to), values), to); }
+  HWY_INLINE void Deposit(V values, T* to) const {
+    Store(accumulates ? hn::Add(Load(to), values) : values, to);
+  }
   HWY_INLINE int64_t Offset(size_t tap) const { return taps[tap].pixel * channels; }
   HWY_INLINE V Share(V total) const {
     if constexpr (hwy::IsFloat<T>()) return hn::Div(total, hn::Set(d, static_cast<T>(taps.size())));
@@ -56,26 +58,36 @@ struct Slice {
     return Share(total);
   }
 
+  // Every load comes before the first store. Rows are often a multiple of 4 KiB apart, and a load
+  // waits for an earlier store whose address has the same low bits.
   HWY_INLINE void RouteToMax(const T* image, V gradient, T* image_gradient) const {
-    const V best = Max(image);
-    // If nothing is above the lowest value, the first tap wins.
-    auto wins = hn::Eq(best, hn::Set(d, std::numeric_limits<T>::lowest()));
+    const hn::RebindToSigned<D> di;
+    using Index = hn::TFromD<decltype(di)>;
+    V best = hn::Set(d, std::numeric_limits<T>::lowest());
+    auto winner = hn::Zero(di);
     for (size_t tap = 0; tap < taps.size(); ++tap) {
-      wins = hn::Or(wins, hn::Eq(Load(image + Offset(tap)), best));
-      AddTo(hn::IfThenElseZero(wins, gradient), image_gradient + Offset(tap));
-      gradient = hn::IfThenZeroElse(wins, gradient);
+      const V values = Load(image + Offset(tap));
+      const auto better = hn::Gt(values, best);
+      best = hn::IfThenElse(better, values, best);
+      winner =
+          hn::IfThenElse(hn::RebindMask(di, better), hn::Set(di, static_cast<Index>(tap)), winner);
+    }
+    for (size_t tap = 0; tap < taps.size(); ++tap) {
+      const auto wins = hn::RebindMask(d, hn::Eq(winner, hn::Set(di, static_cast<Index>(tap))));
+      Deposit(hn::IfThenElseZero(wins, gradient), image_gradient + Offset(tap));
     }
   }
 
   HWY_INLINE void Spread(V gradient, T* image_gradient) const {
     const V share = Share(gradient);
-    for (size_t tap = 0; tap < taps.size(); ++tap) AddTo(share, image_gradient + Offset(tap));
+    for (size_t tap = 0; tap < taps.size(); ++tap) Deposit(share, image_gradient + Offset(tap));
   }
 
   D d;
   Taps taps;
   int64_t channels;
   size_t count;
+  bool accumulates = false;  // Whether a gradient is added to what is there.
 };
 
 // Output pixels [begin, end), counted through the whole batch.
@@ -110,13 +122,14 @@ void UnpoolImage(Pooling pooling, const Window& window, const Tensor& input,
   const int64_t pixels = window.output_pixels();
   const T* dy = output_gradient.data<T>() + image * pixels * channels;
   T* const dx = input_gradient.mutable_data<T>() + image * image_size;
-  std::memset(dx, 0, image_size * sizeof(T));
+  const bool accumulates = !window.IsTiling();
+  if (accumulates) std::memset(dx, 0, image_size * sizeof(T));
   WindowWalker walker(window);
   for (int64_t pixel = 0; pixel < pixels; ++pixel, dy += channels) {
     const Taps taps = walker.TapsOf(pixel);
     for (int64_t c = 0; c < channels; c += lanes) {
       const Slice<D> slice = {D(), taps, channels,
-                              static_cast<size_t>(std::min(lanes, channels - c))};
+                              static_cast<size_t>(std::min(lanes, channels - c)), accumulates};
       if (pooling == Pooling::kMax) {
         slice.RouteToMax(input.data<T>() + image * image_size + c, slice.Load(dy + c), dx + c);
       } else {

@@ -50,6 +50,13 @@ Shape Window::OutputShape(int64_t batch, int64_t channels) const {
   return shape;
 }
 
+bool Window::IsTiling() const {
+  return std::all_of(axes.begin(), axes.end(), [](const WindowAxis& axis) {
+    return axis.dilation == 1 && axis.stride == axis.size &&
+           axis.output * axis.stride >= axis.pad_before + axis.input;
+  });
+}
+
 WindowAttrs::WindowAttrs(const Attrs& attrs) {
   const std::string format = attrs.String("data_format");
   const std::string padding = attrs.String("padding");

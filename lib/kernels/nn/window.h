@@ -35,6 +35,8 @@ struct Window {
 
   absl::Span<const WindowAxis> used_axes() const { return absl::MakeConstSpan(axes).last(rank); }
   Shape OutputShape(int64_t batch, int64_t channels) const;
+  // Whether each input pixel is in exactly one window.
+  bool IsTiling() const;
 
   int rank = 0;
   std::array<WindowAxis, kMaxRank> axes;  // Depth, height and width. An image has a depth of one.
