@@ -266,6 +266,7 @@ tensord_cc_library(
         ":containers",
         ":integers",
         ":list_access",
+        ":variant_arithmetic",
         "//lib/framework:op_registry",
     ],
 )

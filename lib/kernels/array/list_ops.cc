@@ -7,6 +7,7 @@
 #include "tensord/lib/kernels/array/containers.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/list_access.h"
+#include "tensord/lib/kernels/array/variant_arithmetic.h"
 
 namespace tensord {
 namespace {
@@ -144,6 +145,17 @@ struct SetItem {
   bool grows;
 };
 
+// Sums the gradients of a list, or of an optional.
+struct AddN {
+  absl::StatusOr<Tensor> operator()(Context& context) const {
+    Tensor sum = context.TakeInput(0);
+    for (const Tensor& addend : context.inputs().subspan(1)) {
+      ASSIGN_OR_RETURN(sum, AddVariants(context.pool(), sum, addend));
+    }
+    return sum;
+  }
+};
+
 }  // namespace
 
 void RegisterListOps(OpRegistry& ops) {
@@ -151,7 +163,7 @@ void RegisterListOps(OpRegistry& ops) {
   ops.Add<Length>("TensorListLength").Add<ElementShape>("TensorListElementShape");
   ops.Add<PushBack>("TensorListPushBack").Add<PopBack>("TensorListPopBack");
   ops.Add<GetItem>("TensorListGetItem").Add<SetItem>("TensorListSetItem");
-  ops.Add<Resize>("TensorListResize");
+  ops.Add<Resize>("TensorListResize").Add<AddN>("AddN", Types<Variant>());
 }
 
 }  // namespace tensord

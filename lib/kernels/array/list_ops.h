@@ -5,7 +5,7 @@
 
 namespace tensord {
 
-// The TensorList ops that make or measure a list, or touch one of its items.
+// The TensorList ops that make, measure or sum lists, or touch one item.
 void RegisterListOps(OpRegistry& ops);
 
 }  // namespace tensord
