@@ -96,13 +96,13 @@ RowFunction DirectRow(Types<Ts...> types, DataType from, DataType to) {
 RowFunction FindRow(DataType from, DataType to) {
   if (HubOf(from) == to) {
     if (from == DataType::kHalf) return FloatSimd::Get().from_half;
-    if (from == DataType::kBFloat16) return CastRow<BFloat16, float>;
+    if (from == DataType::kBFloat16) return FloatSimd::Get().from_bfloat16;
     return from == DataType::kComplex64 ? CastRow<Complex64, Complex128>
                                         : CastRow<Complex128, double>;
   }
   if (HubOf(to) == from) {
     if (to == DataType::kHalf) return FloatSimd::Get().to_half;
-    if (to == DataType::kBFloat16) return CastRow<float, BFloat16>;
+    if (to == DataType::kBFloat16) return FloatSimd::Get().to_bfloat16;
     return to == DataType::kComplex64 ? CastRow<Complex128, Complex64>
                                       : CastRow<double, Complex128>;
   }

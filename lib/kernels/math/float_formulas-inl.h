@@ -1,5 +1,5 @@
 // Elementwise formulas on one vector of floats, for float_simd.cc, which compiles them once for
-// each instruction set. Highway's functions hold on part of the number line; these add the rest.
+// each instruction set. All are good to a few units in the last place, on the whole number line.
 #if defined(TENSORD_LIB_KERNELS_MATH_FLOAT_FORMULAS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORD_LIB_KERNELS_MATH_FLOAT_FORMULAS_INL_H_
 #undef TENSORD_LIB_KERNELS_MATH_FLOAT_FORMULAS_INL_H_
@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 
 #include "hwy/contrib/math/math-inl.h"
@@ -23,6 +24,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using V = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
+inline constexpr hn::RebindToUnsigned<Floats> kBits;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 namespace formula {
@@ -31,6 +33,11 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
 HWY_INLINE V All(float value) { return hn::Set(kFloats, value); }
+
+// Keeps NaN, which Highway's Min and Max need not.
+HWY_INLINE V Clamp(V x, float low, float high) {
+  return hn::IfThenElse(x < All(low), All(low), hn::IfThenElse(x > All(high), All(high), x));
+}
 
 // The coefficients start with the highest power's.
 template <size_t kCount>
@@ -60,15 +67,63 @@ HWY_INLINE V Rsqrt(V x) { return All(1) / hn::Sqrt(x); }
 HWY_INLINE V RoundDown(V x) { return hn::Floor(x); }
 HWY_INLINE V RoundUp(V x) { return hn::Ceil(x); }
 HWY_INLINE V RoundToEven(V x) { return hn::Round(x); }
+HWY_INLINE V Sign(V x) { return hn::IfThenElse(hn::Abs(x) > All(0), hn::CopySign(All(1), x), x); }
+
+// Predicates.
+
+HWY_INLINE auto AsBools(hn::Mask<Floats> mask) {
+  const auto bits = hn::IfThenElseZero(hn::RebindMask(kBits, mask), hn::Set(kBits, 1));
+  return hn::TruncateTo(hn::Rebind<uint8_t, Floats>(), bits);
+}
+HWY_INLINE auto Equal(V x, V y) { return AsBools(x == y); }
+HWY_INLINE auto NotEqual(V x, V y) { return AsBools(hn::Not(x == y)); }
+HWY_INLINE auto Less(V x, V y) { return AsBools(x < y); }
+HWY_INLINE auto LessEqual(V x, V y) { return AsBools(x <= y); }
+HWY_INLINE auto Greater(V x, V y) { return AsBools(x > y); }
+HWY_INLINE auto GreaterEqual(V x, V y) { return AsBools(x >= y); }
+HWY_INLINE auto Finite(V x) { return AsBools(hn::IsFinite(x)); }
+
+// Conversions, with the 16-bit floats as their bits.
+
+using Shorts = hn::Rebind<uint16_t, Floats>;
+
+template <typename Narrow>
+HWY_INLINE V Widen(hn::Vec<Shorts> bits) {
+  return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<Narrow, Floats>(), bits));
+}
+template <typename Narrow>
+HWY_INLINE auto Shorten(V x) {
+  return hn::BitCast(Shorts(), hn::DemoteTo(hn::Rebind<Narrow, Floats>(), x));
+}
 
 // Transcendental functions.
 
+// exp(x) = 2^n exp(r) with n = round(x / ln 2), and exp(r) is a fit for |r| <= ln(2) / 2. Making
+// 2^(n - 1) and doubling lets results run from zero to infinity; as in stock, none is subnormal.
 HWY_INLINE V Exp(V x) {
-  constexpr float kOverflows = 100;
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kFloats, hn::Min(x, All(kOverflows))));
+  constexpr float kFit[] = {
+      0.00139336504f, 0.00836318012f, 0.0416664649f, 0.16666577f, 0.500000001f, 1, 1};
+  constexpr float kLn2High = 0.693359375f;  // Short enough for its product with n to be exact.
+  constexpr float kLn2Low = M_LN2 - kLn2High;
+  // Adding this rounds to a whole number, and leaves the biased exponent of 2^(n - 1) in the low
+  // bits.
+  constexpr float kRounder = 0x1.8p23f + 126;
+  x = Clamp(x, -87.5f, 88.8f);
+  const V rounded = hn::MulAdd(x, All(M_LOG2E), All(kRounder));
+  const V n = rounded - All(kRounder);
+  const V r = hn::NegMulAdd(n, All(kLn2Low), hn::NegMulAdd(n, All(kLn2High), x));
+  const V exp_r = Polynomial(r, kFit);
+  return (exp_r + exp_r) * hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kBits, rounded)));
 }
 
-// Given a logarithm that is right where its argument is positive and finite.
+// Near zero the subtraction cancels, and the Taylor series takes over.
+HWY_INLINE V Expm1(V x) {
+  constexpr float kSeries[] = {1.f / 40320, 1.f / 5040, 1.f / 720, 1.f / 120,
+                               1.f / 24,    1.f / 6,    1.f / 2,   1};
+  return hn::IfThenElse(hn::Abs(x) < All(0.5f), x * Polynomial(x, kSeries), Exp(x) - All(1));
+}
+
+// Highway's logarithms hold only where the argument is positive and finite.
 HWY_INLINE V LogEverywhere(V argument, V log) {
   const V unusual = hn::IfThenElse(argument == All(0), All(-kInfinity),
                                    hn::IfThenElse(argument < All(0), All(kNan), argument));
@@ -77,7 +132,30 @@ HWY_INLINE V LogEverywhere(V argument, V log) {
 HWY_INLINE V Log(V x) { return LogEverywhere(x, hn::Log(kFloats, x)); }
 HWY_INLINE V Log1p(V x) { return LogEverywhere(x + All(1), hn::Log1p(kFloats, x)); }
 
-HWY_INLINE V Tanh(V x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kFloats, x)); }
+// An odd function that is x P(x^2) / Q(x^2) up to `limit`, and rounds to 1 from there on. The
+// coefficients below minimize the largest relative error, to 2e-8.
+template <size_t kCount>
+HWY_INLINE V Saturating(V x, float limit, const float (&p)[kCount], const float (&q)[kCount]) {
+  const V ratio = x * Polynomial(x * x, p) / Polynomial(x * x, q);
+  const auto is_saturated = hn::Or(hn::Abs(x) > All(limit), hn::Abs(ratio) > All(1));
+  return hn::IfThenElse(is_saturated, hn::CopySign(All(1), x), ratio);
+}
+
+HWY_INLINE V Tanh(V x) {
+  constexpr float kNumerator[] = {1.34198169e-08f, 2.06612586e-05f, 0.00349899582f, 0.1338398f, 1};
+  constexpr float kDenominator[] = {7.8047272e-07f, 0.000329103796f, 0.0258902054f, 0.467173015f,
+                                    1};
+  return Saturating(x, 9, kNumerator, kDenominator);
+}
+
+HWY_INLINE V Erf(V x) {
+  constexpr float kNumerator[] = {2.05388243e-06f, 0.000284339357f, 0.00374284878f,
+                                  0.0526793405f,   0.189879761f,    1.12837917f};
+  constexpr float kDenominator[] = {3.81022702e-05f, 0.00115693397f, 0.014924026f,
+                                    0.11389148f,     0.5016095f,     1};
+  return Saturating(x, 3.92f, kNumerator, kDenominator);
+}
+
 HWY_INLINE V Sigmoid(V x) { return Reciprocal(All(1) + Exp(hn::Neg(x))); }
 
 HWY_INLINE bool AreSmallAngles(V x) {
@@ -105,33 +183,22 @@ HWY_INLINE V Erfc(V x) {
   return hn::IfThenElse(x < All(0), All(2) - tail, tail);
 }
 
-// Near zero 1 - erfc cancels, and the Taylor series takes over.
-HWY_INLINE V Erf(V x) {
-  constexpr float kSeries[] = {1.f / 9360, -1.f / 1320, 1.f / 216, -1.f / 42,
-                               1.f / 10,   -1.f / 3,    1};
-  const V near_zero = All(M_2_SQRTPI) * x * Polynomial(x * x, kSeries);
-  return hn::IfThenElse(hn::Abs(x) < All(0.6f), near_zero,
-                        hn::CopySign(All(1) - Erfc(hn::Abs(x)), x));
-}
-
 // Activations.
 
 HWY_INLINE V Relu(V x) { return hn::IfThenZeroElse(x < All(0), x); }
-HWY_INLINE V Relu6(V x) { return hn::IfThenElse(x > All(6), All(6), Relu(x)); }
+HWY_INLINE V Relu6(V x) { return Clamp(x, 0, 6); }
 HWY_INLINE V LeakyRelu(V x, V slope) { return hn::IfThenElse(x > All(0), x, x * slope); }
-HWY_INLINE V Elu(V x) { return hn::IfThenElse(x < All(0), hn::Exp(kFloats, x) - All(1), x); }
+HWY_INLINE V Elu(V x) { return hn::IfThenElse(x < All(0), Exp(x) - All(1), x); }
 HWY_INLINE V Selu(V x) {
   return Elu(x) * hn::IfThenElse(x < All(0), All(kSeluScaleAlpha), All(kSeluScale));
 }
-HWY_INLINE V Softplus(V x) {
-  return Relu(x) + hn::Log1p(kFloats, hn::Exp(kFloats, hn::Neg(hn::Abs(x))));
-}
+HWY_INLINE V Softplus(V x) { return Relu(x) + hn::Log1p(kFloats, Exp(hn::Neg(hn::Abs(x)))); }
 HWY_INLINE V Softsign(V x) { return x / (hn::Abs(x) + All(1)); }
 HWY_INLINE V Swish(V x) { return x / (All(1) + Exp(hn::Neg(x))); }
 
 // With e = exp(x), tanh(log(1 + e)) = e (e + 2) / (e (e + 2) + 2), which is 1 long before x = 20.
 HWY_INLINE V Mish(V x) {
-  const V e = hn::Exp(kFloats, hn::Min(x, All(20)));
+  const V e = Exp(hn::Min(x, All(20)));
   const V numerator = e * (e + All(2));
   return x * (numerator / (numerator + All(2)));
 }

@@ -18,8 +18,8 @@ namespace {
 using formula::All;
 
 // A formula with one argument more than it has operands takes the row's parameter there.
-template <typename... Arguments, typename... Operands>
-HWY_INLINE V Call(V (*function)(Arguments...), V parameter, Operands... operands) {
+template <typename Result, typename... Arguments, typename... Operands>
+HWY_INLINE Result Call(Result (*function)(Arguments...), V parameter, Operands... operands) {
   if constexpr (sizeof...(Arguments) > sizeof...(Operands)) {
     return function(operands..., parameter);
   } else {
@@ -27,24 +27,29 @@ HWY_INLINE V Call(V (*function)(Arguments...), V parameter, Operands... operands
   }
 }
 
-template <auto kFormula, typename... Pointers>
-HWY_INLINE void Map(const Row& row, Pointers... in) {
-  float* const out = static_cast<float*>(row.out);
-  const int64_t size = row.size;
+template <auto kFormula, typename... Ins>
+HWY_INLINE void Map(const Row& row, const Ins*... in) {
   const V parameter = All(row.parameter);
+  using Result = decltype(Call(kFormula, parameter, hn::LoadU(hn::Rebind<Ins, Floats>(), in)...));
+  constexpr hn::DFromV<Result> kResults;
+  auto* const out = static_cast<hn::TFromV<Result>*>(row.out);
+  const int64_t size = row.size;
   int64_t i = 0;
   for (; i + kLanes <= size; i += kLanes) {
-    hn::StoreU(Call(kFormula, parameter, hn::LoadU(kFloats, in + i)...), kFloats, out + i);
+    const Result result =
+        Call(kFormula, parameter, hn::LoadU(hn::Rebind<Ins, Floats>(), in + i)...);
+    hn::StoreU(result, kResults, out + i);
   }
   if (const int64_t rest = size - i; rest > 0) {
-    hn::StoreN(Call(kFormula, parameter, hn::LoadN(kFloats, in + i, rest)...), kFloats, out + i,
-               rest);
+    const Result result =
+        Call(kFormula, parameter, hn::LoadN(hn::Rebind<Ins, Floats>(), in + i, rest)...);
+    hn::StoreN(result, kResults, out + i, rest);
   }
 }
 
-template <auto kFormula>
+template <auto kFormula, typename In = float>
 HWY_FLATTEN void Unary(const Row& row) {
-  Map<kFormula>(row, static_cast<const float*>(row.in[0]));
+  Map<kFormula>(row, static_cast<const In*>(row.in[0]));
 }
 
 template <auto kFormula>
@@ -52,39 +57,19 @@ HWY_FLATTEN void Binary(const Row& row) {
   Map<kFormula>(row, static_cast<const float*>(row.in[0]), static_cast<const float*>(row.in[1]));
 }
 
-// Where there is no instruction for them, Highway's conversions leave out infinity and NaN.
+// Where there is no instruction for them, Highway's conversions of half leave out infinity and NaN.
 #if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2
-void FromHalf(const Row& row) {
-  const auto* in = static_cast<const _Float16*>(row.in[0]);
-  for (int64_t i = 0; i < row.size; ++i) static_cast<float*>(row.out)[i] = in[i];
+template <typename From, typename To>
+void ConvertEach(const Row& row) {
+  for (int64_t i = 0; i < row.size; ++i) {
+    static_cast<To*>(row.out)[i] = static_cast<To>(static_cast<const From*>(row.in[0])[i]);
+  }
 }
-
-void ToHalf(const Row& row) {
-  const auto* in = static_cast<const float*>(row.in[0]);
-  for (int64_t i = 0; i < row.size; ++i)
-    static_cast<_Float16*>(row.out)[i] = static_cast<_Float16>(in[i]);
-}
+constexpr RowFunction kFromHalf = ConvertEach<_Float16, float>;
+constexpr RowFunction kToHalf = ConvertEach<float, _Float16>;
 #else
-constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
-constexpr hn::Rebind<uint16_t, Floats> kHalfBits;
-
-void FromHalf(const Row& row) {
-  const auto* in = static_cast<const uint16_t*>(row.in[0]);
-  auto* out = static_cast<float*>(row.out);
-  for (int64_t i = 0, size = row.size; i < size; i += kLanes) {
-    const auto halves = hn::BitCast(kHalves, hn::LoadN(kHalfBits, in + i, size - i));
-    hn::StoreN(hn::PromoteTo(kFloats, halves), kFloats, out + i, size - i);
-  }
-}
-
-void ToHalf(const Row& row) {
-  const auto* in = static_cast<const float*>(row.in[0]);
-  auto* out = static_cast<uint16_t*>(row.out);
-  for (int64_t i = 0, size = row.size; i < size; i += kLanes) {
-    const auto halves = hn::DemoteTo(kHalves, hn::LoadN(kFloats, in + i, size - i));
-    hn::StoreN(hn::BitCast(kHalfBits, halves), kHalfBits, out + i, size - i);
-  }
-}
+constexpr RowFunction kFromHalf = Unary<formula::Widen<hwy::float16_t>, uint16_t>;
+constexpr RowFunction kToHalf = Unary<formula::Shorten<hwy::float16_t>>;
 #endif
 
 struct Summing {
@@ -141,21 +126,25 @@ void Fold(const void* in, int64_t rows, int64_t length, void* out) {
   }
 }
 
-ExpSum<float> ShiftedExp(const float* x, int64_t size, float* exps) {
+// The last, partial vector waits in a register: reading back a masked store stalls.
+ExpSum<float> Softmax(const float* x, int64_t size, float* out) {
   const float max = FoldRow<Extremizing<true>>(x, size);
-  V sum = All(0);
-  int64_t i = 0;
-  for (; i + kLanes <= size; i += kLanes) {
+  const int64_t whole = (size - 1) / kLanes * kLanes;
+  const int64_t rest = size - whole;
+  const V last =
+      formula::Exp(hn::LoadNOr(All(-formula::kInfinity), kFloats, x + whole, rest) - All(max));
+  V sums = last;
+  for (int64_t i = 0; i < whole; i += kLanes) {
     const V exp = formula::Exp(hn::LoadU(kFloats, x + i) - All(max));
-    hn::StoreU(exp, kFloats, exps + i);
-    sum += exp;
+    hn::StoreU(exp, kFloats, out + i);
+    sums += exp;
   }
-  if (const int64_t rest = size - i; rest > 0) {
-    const V exp = formula::Exp(hn::LoadNOr(All(max), kFloats, x + i, rest) - All(max));
-    hn::StoreN(exp, kFloats, exps + i, rest);
-    sum += hn::IfThenElseZero(hn::FirstN(kFloats, rest), exp);
-  }
-  return {max, hn::ReduceSum(kFloats, sum)};
+  const float sum = hn::ReduceSum(kFloats, sums);
+  const V scale = All(1 / sum);
+  for (int64_t i = 0; i < whole; i += kLanes)
+    hn::StoreU(hn::LoadU(kFloats, out + i) * scale, kFloats, out + i);
+  hn::StoreN(last * scale, kFloats, out + whole, rest);
+  return {max, sum};
 }
 
 constexpr FloatSimd::NamedRow kRows[] = {
@@ -179,6 +168,15 @@ constexpr FloatSimd::NamedRow kRows[] = {
     {"Ceil", Unary<formula::RoundUp>},
     {"Rint", Unary<formula::RoundToEven>},
     {"Round", Unary<formula::RoundToEven>},
+    {"Sign", Unary<formula::Sign>},
+    {"Equal", Binary<formula::Equal>},
+    {"NotEqual", Binary<formula::NotEqual>},
+    {"Less", Binary<formula::Less>},
+    {"LessEqual", Binary<formula::LessEqual>},
+    {"Greater", Binary<formula::Greater>},
+    {"GreaterEqual", Binary<formula::GreaterEqual>},
+    {"IsFinite", Unary<formula::Finite>},
+    {"Expm1", Unary<formula::Expm1>},
     {"Exp", Unary<formula::Exp>},
     {"Log", Unary<formula::Log>},
     {"Log1p", Unary<formula::Log1p>},
@@ -210,8 +208,15 @@ constexpr FloatSimd::NamedRow kRows[] = {
 };
 
 const FloatSimd* Functions() {
-  static constexpr FloatSimd kFunctions = {kRows, FromHalf, ToHalf, Fold<SummingSquares>,
-                                           ShiftedExp};
+  static constexpr FloatSimd kFunctions = {
+      kRows,
+      kFromHalf,
+      kToHalf,
+      Unary<formula::Widen<hwy::bfloat16_t>, uint16_t>,
+      Unary<formula::Shorten<hwy::bfloat16_t>>,
+      Fold<SummingSquares>,
+      Softmax,
+  };
   return &kFunctions;
 }
 

@@ -34,10 +34,12 @@ struct FloatSimd {
 
   RowFunction from_half;
   RowFunction to_half;
+  RowFunction from_bfloat16;
+  RowFunction to_bfloat16;
   FoldFunction sum_of_squares;
 
-  // Sets exps[i] = exp(x[i] - max(x)) for `size` > 0 elements. `exps` may be `x`.
-  ExpSum<float> (*shifted_exp)(const float* x, int64_t size, float* exps);
+  // Of `size` > 0 elements. `out` may be `x`.
+  ExpSum<float> (*softmax)(const float* x, int64_t size, float* out);
 };
 
 }  // namespace tensord

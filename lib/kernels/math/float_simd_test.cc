@@ -29,9 +29,10 @@ class FloatSimdTest : public testing::TestWithParam<int64_t> {
 };
 
 std::vector<float> Samples(int seed) {
-  std::vector<float> samples = {0,     -0.f,  1,     -1,   0.5,       -2.5,       6,
-                                1e-20, -1e-7, 20,    -20,  80,        -80,        200,
-                                -200,  1e6,   -1e10, 1e18, kInfinity, -kInfinity, kNan};
+  std::vector<float> samples = {0,          -0.f,      1,          -1,   0.5,  -2.5,  6,
+                                1e-20,      -1e-7,     20,         -20,  80,   -80,   200,
+                                -200,       1e6,       -1e10,      1e18, 88.7, 88.75, 1.00390625,
+                                1.01171875, kInfinity, -kInfinity, kNan};
   std::mt19937 random(seed);
   std::normal_distribution<float> normal(0, 3);
   while (samples.size() < 500) samples.push_back(normal(random));
@@ -41,23 +42,35 @@ std::vector<float> Samples(int seed) {
 testing::AssertionResult IsClose(float got, double exact, double absolute) {
   const auto want = static_cast<float>(exact);
   const bool is_close =
-      std::isfinite(want) && std::abs(got - exact) <= absolute + 4e-6 * std::abs(exact);
+      std::isfinite(want) && std::abs(got - exact) <= absolute + 1e-6 * std::abs(exact);
   if (is_close || got == want || (std::isnan(got) && std::isnan(want)))
     return testing::AssertionSuccess();
   return testing::AssertionFailure() << "got " << got << ", want " << exact;
 }
 
-std::vector<double> Exact(std::string_view op, const std::vector<float>& xs,
-                          const std::vector<float>& ys) {
+bool IsPredicate(std::string_view op) {
+  return FindFormula(op) != nullptr && FindFormula(op)->is_predicate;
+}
+
+void RunOnDoubles(std::string_view op, const std::vector<float>& xs, const std::vector<float>& ys,
+                  void* out) {
   const std::vector<double> x(xs.begin(), xs.end());
   const std::vector<double> y(ys.begin(), ys.end());
-  std::vector<double> out;
-  for (const double v : x) {
-    const double cubic = std::sqrt(2 / M_PI) * (v + 0.044715 * v * v * v);
-    out.push_back(v / 2 * (op == "GeluExact" ? std::erfc(-v * M_SQRT1_2) : 1 + std::tanh(cubic)));
+  FindMapping(op, DataType::kDouble)
+      .row({{x.data(), y.data()}, out, static_cast<int64_t>(x.size()), kSlope});
+}
+
+std::vector<double> Exact(std::string_view op, const std::vector<float>& xs,
+                          const std::vector<float>& ys) {
+  std::vector<double> out(xs.size());
+  if (FindFormula(op) != nullptr) {
+    RunOnDoubles(op, xs, ys, out.data());
+    return out;
   }
-  if (const RowFunction row = FindMapping(op, DataType::kDouble).row) {
-    row({{x.data(), y.data()}, out.data(), static_cast<int64_t>(x.size()), kSlope});
+  for (size_t i = 0; i < xs.size(); ++i) {  // The forms of Gelu are not ops.
+    const double x = xs[i];
+    const double cubic = std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x);
+    out[i] = x / 2 * (op == "GeluExact" ? std::erfc(-x * M_SQRT1_2) : 1 + std::tanh(cubic));
   }
   return out;
 }
@@ -74,6 +87,14 @@ TEST_P(FloatSimdTest, RowsAreAccurateOnTheWholeNumberLine) {
     for (const int shift : {0, 1, 2, 30}) {
       std::vector<float> y = Samples(2);
       y.insert(y.begin(), shift, 3);
+      if (IsPredicate(named.op)) {
+        std::vector<uint8_t> got(x.size());
+        std::vector<uint8_t> want(x.size());
+        named.row({{x.data(), y.data()}, got.data(), static_cast<int64_t>(x.size())});
+        RunOnDoubles(named.op, x, y, want.data());
+        EXPECT_EQ(got, want) << named.op;
+        continue;
+      }
       std::vector<float> out(x.size());
       named.row({{x.data(), y.data()}, out.data(), static_cast<int64_t>(x.size()), kSlope});
       const std::vector<double> exact = Exact(named.op, x, y);
@@ -119,25 +140,31 @@ TEST_P(FloatSimdTest, FoldsSeeEveryElement) {
   }
 }
 
-TEST_P(FloatSimdTest, ShiftedExpDoesNotOverflow) {
+TEST_P(FloatSimdTest, SoftmaxDoesNotOverflow) {
   for (const int64_t size : {1, 7, 16, 37}) {
     std::vector<float> x(size, 999);
     x.back() = 1000;
-    const ExpSum<float> total = FloatSimd::Get().shifted_exp(x.data(), size, x.data());
+    const ExpSum<float> total = FloatSimd::Get().softmax(x.data(), size, x.data());
     EXPECT_EQ(total.max, 1000);
     EXPECT_TRUE(IsClose(total.sum, 1 + (size - 1) / M_E, 0));
-    EXPECT_EQ(x.back(), 1);
+    EXPECT_TRUE(IsClose(x.back(), 1 / total.sum, 0));
   }
 }
 
-TEST_P(FloatSimdTest, HalvesConvertAsTheScalarTypeDoes) {
+template <typename Narrow>
+void ExpectRoundTrip(RowFunction shorten, RowFunction widen) {
   const std::vector<float> x = Samples(3);
   const auto size = static_cast<int64_t>(x.size());
-  std::vector<Half> halves(size);
+  std::vector<Narrow> narrow(size);
   std::vector<float> back(size);
-  FloatSimd::Get().to_half({{x.data()}, halves.data(), size});
-  FloatSimd::Get().from_half({{halves.data()}, back.data(), size});
-  for (int64_t i = 0; i < size; ++i) EXPECT_TRUE(IsClose(back[i], Half(x[i]), 0)) << x[i];
+  shorten({{x.data()}, narrow.data(), size});
+  widen({{narrow.data()}, back.data(), size});
+  for (int64_t i = 0; i < size; ++i) EXPECT_TRUE(IsClose(back[i], Narrow(x[i]), 0)) << x[i];
+}
+
+TEST_P(FloatSimdTest, ShortFloatsRoundAsTheScalarTypesDo) {
+  ExpectRoundTrip<Half>(FloatSimd::Get().to_half, FloatSimd::Get().from_half);
+  ExpectRoundTrip<BFloat16>(FloatSimd::Get().to_bfloat16, FloatSimd::Get().from_bfloat16);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, FloatSimdTest,

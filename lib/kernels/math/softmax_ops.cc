@@ -16,33 +16,25 @@ namespace {
 constexpr double kNanosPerRow = 20;
 constexpr double kNanosPerLogit = 0.6;
 
-ExpSum<float> ShiftedExp(const float* x, int64_t size, float* exps) {
-  return FloatSimd::Get().shifted_exp(x, size, exps);
-}
-
-ExpSum<double> ShiftedExp(const double* x, int64_t size, double* exps) {
-  ExpSum<double> total = {*std::max_element(x, x + size), 0};
-  for (int64_t i = 0; i < size; ++i) {
-    exps[i] = std::exp(x[i] - total.max);
-    total.sum += exps[i];
-  }
-  return total;
-}
-
 // Each of these computes one row of `size` > 0 classes.
 
-template <typename T>
-ExpSum<T> SoftmaxRow(const T* logits, int64_t size, T* out) {
-  const ExpSum<T> total = ShiftedExp(logits, size, out);
-  const T scale = 1 / total.sum;
-#pragma omp simd
-  for (int64_t i = 0; i < size; ++i) out[i] *= scale;
+ExpSum<float> SoftmaxRow(const float* logits, int64_t size, float* out) {
+  return FloatSimd::Get().softmax(logits, size, out);
+}
+
+ExpSum<double> SoftmaxRow(const double* logits, int64_t size, double* out) {
+  ExpSum<double> total = {*std::max_element(logits, logits + size), 0};
+  for (int64_t i = 0; i < size; ++i) {
+    out[i] = std::exp(logits[i] - total.max);
+    total.sum += out[i];
+  }
+  for (int64_t i = 0; i < size; ++i) out[i] /= total.sum;
   return total;
 }
 
 template <typename T>
 void LogSoftmaxRow(const T* logits, int64_t size, T* out) {
-  const ExpSum<T> total = ShiftedExp(logits, size, out);
+  const ExpSum<T> total = SoftmaxRow(logits, size, out);
   const T log_sum = std::log(total.sum);
 #pragma omp simd
   for (int64_t i = 0; i < size; ++i) out[i] = logits[i] - total.max - log_sum;
