@@ -3,6 +3,18 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:internal"])
 
 tensord_cc_library(
+    name = "dataflow",
+    srcs = ["dataflow.cc"],
+    hdrs = ["dataflow.h"],
+    deps = [
+        ":plan",
+        "//platform:hash",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "debug_dump",
     srcs = ["debug_dump.cc"],
     hdrs = ["debug_dump.h"],
@@ -21,11 +33,81 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "debug_op",
+    srcs = ["debug_op.cc"],
+    hdrs = ["debug_op.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "debug_watcher",
+    srcs = ["debug_watcher.cc"],
+    hdrs = ["debug_watcher.h"],
+    deps = [
+        ":debug_dump",
+        ":debug_op",
+        ":edge_values",
+        ":run_observer",
+        "//lib/graph",
+        "//protobuf:config",
+    ],
+)
+
+tensord_cc_test(
+    name = "debug_watcher_test",
+    deps = [
+        ":debug_dump",
+        ":debug_op",
+        ":debug_watcher",
+        ":executor_testing",
+        "//lib/framework:tensor_coding",
+        "//platform:status_testing",
+        "//protobuf:config",
+        "//protobuf:event",
+    ],
+)
+
+tensord_cc_library(
+    name = "edge_values",
+    srcs = ["edge_values.cc"],
+    hdrs = ["edge_values.h"],
+    deps = [
+        "//lib/framework:node_def",
+        "//lib/framework:tensor",
+        "//lib/framework:variable",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "exception_status",
+    srcs = ["exception_status.cc"],
+    hdrs = ["exception_status.h"],
+    deps = ["//platform:status"],
+)
+
+tensord_cc_library(
     name = "executor",
+    srcs = ["executor.cc"],
     hdrs = ["executor.h"],
     deps = [
+        ":debug_dump",
+        ":debug_watcher",
         ":executor_env",
+        ":function_library_runtime",
+        ":plan_compiler",
+        ":plan_runner",
+        ":step_recorder",
         "//lib/framework:rendezvous",
+        "//lib/framework:resource_mgr",
+        "//lib/graph",
+        "//lib/graph:graph_export",
+        "//protobuf:config",
+        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -36,16 +118,242 @@ tensord_cc_library(
     deps = ["//lib/framework:op_registry"],
 )
 
+tensord_cc_test(
+    name = "executor_test",
+    deps = [
+        ":executor",
+        ":executor_testing",
+        "//platform:hash",
+        "//platform:status_testing",
+        "//protobuf:step_stats",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "executor_testing",
+    testonly = True,
+    srcs = ["executor_testing.cc"],
+    hdrs = ["executor_testing.h"],
+    deps = [
+        ":executor",
+        ":kernel_cache",
+        "//lib/framework:op_signature",
+        "//lib/framework:variable",
+        "//protobuf:graph",
+        "@com_google_absl//absl/log:check",
+        "@com_google_absl//absl/strings",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_instance",
+    srcs = ["function_instance.cc"],
+    hdrs = ["function_instance.h"],
+    deps = [
+        ":executor_env",
+        ":plan_compiler",
+        ":plan_runner",
+        ":remote_call_graph",
+        ":remote_functions",
+        "//lib/graph:function_graph",
+        "//lib/graph:function_library",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_library_runtime",
+    srcs = ["function_library_runtime.cc"],
+    hdrs = ["function_library_runtime.h"],
+    deps = [
+        ":function_instance",
+        "//lib/framework:function_runtime",
+        "//lib/framework:resource_handle",
+        "//platform:mutex",
+    ],
+)
+
+tensord_cc_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    deps = [
+        ":dataflow",
+        ":exception_status",
+        ":run_observer",
+        ":turn",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
 tensord_cc_library(
     name = "kernel_cache",
     srcs = ["kernel_cache.cc"],
     hdrs = ["kernel_cache.h"],
     deps = [
+        "//lib/framework:canonical_bytes",
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
         "//platform:mutex",
         "//protobuf:graph",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "node_cost",
+    srcs = ["node_cost.cc"],
+    hdrs = ["node_cost.h"],
+)
+
+tensord_cc_test(
+    name = "node_cost_test",
+    deps = [":node_cost"],
+)
+
+tensord_cc_library(
+    name = "oom_report",
+    srcs = ["oom_report.cc"],
+    hdrs = ["oom_report.h"],
+    deps = [
+        ":dataflow",
+        "//platform:status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+tensord_cc_library(
+    name = "plan",
+    hdrs = ["plan.h"],
+    deps = [
+        ":node_cost",
+        "//lib/framework:kernel",
+        "//lib/framework:node_def",
+        "//lib/framework:rendezvous",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "plan_compiler",
+    srcs = ["plan_compiler.cc"],
+    hdrs = ["plan_compiler.h"],
+    deps = [
+        ":exception_status",
+        ":executor_env",
+        ":kernel_cache",
+        ":plan",
+        ":plan_layout",
+        "//lib/framework:tensor_coding",
+        "//lib/graph",
+        "//lib/graph:device_name",
+        "//lib/graph:frames",
+        "//lib/graph:function_body",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "plan_layout",
+    srcs = ["plan_layout.cc"],
+    hdrs = ["plan_layout.h"],
+    deps = [
+        ":plan",
+        "//lib/graph:frames",
+        "//platform:hash",
+    ],
+)
+
+tensord_cc_library(
+    name = "plan_runner",
+    srcs = ["plan_runner.cc"],
+    hdrs = ["plan_runner.h"],
+    deps = [
+        ":dataflow",
+        ":edge_values",
+        ":exception_status",
+        ":job",
+        ":oom_report",
+        ":plan",
+        ":run_observer",
+        ":turn",
+        "//platform:batch",
+        "//platform:mutex",
+        "@com_google_absl//absl/base:core_headers",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "remote_call_graph",
+    srcs = ["remote_call_graph.cc"],
+    hdrs = ["remote_call_graph.h"],
+    deps = [
+        ":remote_functions",
+        "//lib/framework:op_registry",
+        "//lib/graph",
+        "//lib/graph:function_library",
+        "//lib/graph:graph_export",
+        "//lib/graph:node_builder",
+        "//platform:random",
+    ],
+)
+
+tensord_cc_library(
+    name = "remote_functions",
+    hdrs = ["remote_functions.h"],
+    deps = [
+        "//lib/framework:rendezvous",
+        "//protobuf:graph",
+        "@com_google_absl//absl/functional:any_invocable",
+    ],
+)
+
+tensord_cc_library(
+    name = "run_observer",
+    hdrs = ["run_observer.h"],
+    deps = [
+        ":plan",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_recorder",
+    srcs = ["step_recorder.cc"],
+    hdrs = ["step_recorder.h"],
+    deps = [
+        ":edge_values",
+        ":run_observer",
+        ":turn",
+        "//lib/framework:tensor_coding",
+        "//lib/graph",
+        "//protobuf:step_stats",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "turn",
+    srcs = ["turn.cc"],
+    hdrs = ["turn.h"],
+    deps = [
+        "//platform:batch",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_test(
+    name = "turn_test",
+    deps = [
+        ":turn",
+        "//platform:batch",
     ],
 )

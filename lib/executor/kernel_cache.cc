@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/framework/node_def.h"
 #include "tensord/protobuf/graph.pb.h"
 
@@ -15,15 +14,9 @@ namespace {
 std::string DefinitionOf(const tensorflow::NodeDef& node, const tensorflow::OpDef& signature,
                          const Device& device) {
   std::string definition = absl::StrCat(node.op(), ";", device.name, ";");
-  {
-    google::protobuf::io::StringOutputStream text(&definition);
-    google::protobuf::io::CodedOutputStream out(&text);
-    out.SetSerializationDeterministic(true);
-    for (const tensorflow::OpDef::AttrDef& attr : signature.attr()) {
-      const tensorflow::AttrValue& value = *FindAttr(node, signature, attr.name());
-      out.WriteVarint64(value.ByteSizeLong());
-      value.SerializeWithCachedSizes(&out);
-    }
+  for (const tensorflow::OpDef::AttrDef& attr : signature.attr()) {
+    const std::string value = CanonicalBytes(*FindAttr(node, signature, attr.name()));
+    absl::StrAppend(&definition, value.size(), ":", value);
   }
   return definition;
 }

@@ -35,6 +35,23 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "canonical_bytes",
+    srcs = ["canonical_bytes.cc"],
+    hdrs = ["canonical_bytes.h"],
+    deps = ["@com_google_protobuf//:protobuf"],
+)
+
+tensord_cc_library(
+    name = "collectives",
+    hdrs = ["collectives.h"],
+    deps = [
+        ":context",
+        ":tensor",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
     name = "context",
     srcs = ["context.cc"],
     hdrs = ["context.h"],
@@ -55,6 +72,17 @@ tensord_cc_test(
 tensord_cc_library(
     name = "device",
     hdrs = ["device.h"],
+)
+
+tensord_cc_library(
+    name = "function_runtime",
+    srcs = ["function_runtime.cc"],
+    hdrs = ["function_runtime.h"],
+    deps = [
+        ":canonical_bytes",
+        ":context",
+        "//protobuf:graph",
+    ],
 )
 
 tensord_cc_library(

@@ -1,0 +1,136 @@
+#include "tensord/lib/executor/executor.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "tensord/lib/executor/debug_dump.h"
+#include "tensord/lib/executor/debug_watcher.h"
+#include "tensord/lib/executor/function_library_runtime.h"
+#include "tensord/lib/executor/plan_compiler.h"
+#include "tensord/lib/executor/plan_runner.h"
+#include "tensord/lib/executor/step_recorder.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/graph_export.h"
+#include "tensord/protobuf/config.pb.h"
+
+namespace tensord {
+namespace {
+
+std::map<std::string_view, tensorflow::GraphDef> SplitByDevice(const Plan& plan) {
+  std::map<std::string_view, std::vector<NodeId>> nodes;
+  for (const Plan::NodeInfo& node : plan.infos) nodes[node.device->name].push_back(node.id);
+  std::map<std::string_view, tensorflow::GraphDef> graphs;
+  for (const auto& [device, ids] : nodes) graphs[device] = ExportNodes(*plan.graph, ids);
+  return graphs;
+}
+
+// Null if nothing is watched. Otherwise also writes the graphs that the dumps refer to.
+absl::StatusOr<std::unique_ptr<DebugWatcher>> StartWatching(
+    const Plan& plan, const tensorflow::DebugOptions* options) {
+  if (options == nullptr || options->debug_tensor_watch_opts().empty()) return nullptr;
+  ASSIGN_OR_RETURN(std::unique_ptr<DebugWatcher> watcher, DebugWatcher::Create(plan, *options));
+  for (const auto& [device, graph] : SplitByDevice(plan)) {
+    for (const std::string& directory : watcher->directories()) {
+      RETURN_IF_ERROR(WriteDebugGraph(directory, device, graph));
+    }
+  }
+  return watcher;
+}
+
+std::shared_ptr<FunctionRuntime> MakeFunctionRuntime(std::shared_ptr<const ExecutorEnv> env,
+                                                     const Graph& graph,
+                                                     const tensorflow::ConfigProto* config) {
+  FunctionInstance::Scope scope{std::move(env), graph.library()};
+  scope.fold_constants =
+      config == nullptr ||
+      config->graph_options().optimizer_options().opt_level() != tensorflow::OptimizerOptions::L0;
+  for (const Node& node : graph.nodes()) {
+    scope.remote_call_depth =
+        std::max(scope.remote_call_depth, node.attr(kRemoteCallDepthAttr).i());
+  }
+  return std::make_shared<FunctionLibraryRuntime>(std::move(scope));
+}
+
+class PlanExecutor final : public Executor, public std::enable_shared_from_this<PlanExecutor> {
+ public:
+  PlanExecutor(std::shared_ptr<const ExecutorEnv> env, std::unique_ptr<const Plan> plan,
+               std::unique_ptr<DebugWatcher> watcher, const tensorflow::ConfigProto* config)
+      : env_(std::move(env)),
+        functions_(MakeFunctionRuntime(env_, *plan->graph, config)),
+        watcher_(std::move(watcher)),
+        runner_(std::move(plan)) {}
+
+  void Run(Step step, Done done) const override {
+    auto state = std::make_unique<StepState>();
+    state->executor = shared_from_this();
+    state->done = std::move(done);
+    if (step.timeline != nullptr) {
+      state->timeline = std::make_unique<TimelineRecorder>(runner_.plan(), *step.timeline);
+      state->observers.push_back(state->timeline.get());
+    }
+    if (step.costs != nullptr) {
+      state->costs = std::make_unique<CostRecorder>(runner_.plan(), *step.costs);
+      state->observers.push_back(state->costs.get());
+    }
+    if (watcher_ != nullptr) state->observers.push_back(watcher_.get());
+
+    PlanRunner::Request request{{step.id, env_->pool, std::move(step.cancellation),
+                                 &state->resources, functions_.get(), env_->collectives.get()}};
+    request.rendezvous = step.rendezvous;
+    request.observers = state->observers;
+    request.report_allocations_upon_oom = step.report_allocations_upon_oom;
+    runner_.Run(
+        std::move(request),
+        [state = std::move(state)](const absl::StatusOr<std::vector<Tensor>>& results) mutable {
+          // Once told, the caller may tear down what the step's state refers to.
+          Done step_done = std::move(state->done);
+          state.reset();
+          step_done(results.status());
+        });
+  }
+
+  absl::Span<const Edge* const> receives() const override { return runner_.plan().receives; }
+  absl::Span<const Edge* const> loop_receives() const override {
+    return runner_.plan().loop_receives;
+  }
+
+  std::vector<tensorflow::GraphDef> DeviceGraphs() const override {
+    std::vector<tensorflow::GraphDef> graphs;
+    for (auto& [device, graph] : SplitByDevice(runner_.plan())) graphs.push_back(std::move(graph));
+    return graphs;
+  }
+
+ private:
+  struct StepState {
+    std::shared_ptr<const Executor> executor;
+    ResourceMgr resources{"step"};
+    std::unique_ptr<RunObserver> timeline;
+    std::unique_ptr<RunObserver> costs;
+    absl::InlinedVector<RunObserver*, 3> observers;
+    Done done;
+  };
+
+  const std::shared_ptr<const ExecutorEnv> env_;
+  const std::shared_ptr<FunctionRuntime> functions_;
+  const std::unique_ptr<DebugWatcher> watcher_;
+  const PlanRunner runner_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Executor>> Executor::Create(
+    std::shared_ptr<const ExecutorEnv> env, tensorflow::GraphDef partition, Options options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<const Plan> plan,
+                   CompilePlan(std::move(partition), *env, env->kernels.get()));
+  ASSIGN_OR_RETURN(std::unique_ptr<DebugWatcher> watcher,
+                   StartWatching(*plan, options.debug_options));
+  return std::make_shared<PlanExecutor>(std::move(env), std::move(plan), std::move(watcher),
+                                        options.config);
+}
+
+}  // namespace tensord

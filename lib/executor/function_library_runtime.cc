@@ -1,0 +1,65 @@
+#include "tensord/lib/executor/function_library_runtime.h"
+
+#include <algorithm>
+
+#include "tensord/lib/framework/resource_handle.h"
+
+namespace tensord {
+namespace {
+
+bool Contains(const std::vector<Device>& devices, std::string_view name) {
+  return std::any_of(devices.begin(), devices.end(),
+                     [&](const Device& device) { return device.name == name; });
+}
+
+}  // namespace
+
+void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
+                                  const StepContext& caller, std::vector<Tensor> args,
+                                  DoneWith<std::vector<Tensor>> done) {
+  if (caller.call_depth >= kMaxCallDepth) {
+    return done(ResourceExhausted("Function calls are nested more than ", kMaxCallDepth,
+                                  " deep at ", callee.name(),
+                                  ". Is there recursion without a base case?"));
+  }
+  const absl::StatusOr<const FunctionInstance*> instance =
+      FindOrCreate(callee, device, FindResourceDevices(device, args));
+  if (!instance.ok()) return done(instance.status());
+  StepContext step = caller;
+  step.functions = this;
+  ++step.call_depth;
+  (*instance)->Call(std::move(step), std::move(args), std::move(done));
+}
+
+// A handle to an unknown device is left to the op that uses it, if any does.
+FunctionInstance::ResourceDevices FunctionLibraryRuntime::FindResourceDevices(
+    std::string_view device, const std::vector<Tensor>& args) const {
+  ResourceDevices found;
+  for (int i = 0; i < static_cast<int>(args.size()); ++i) {
+    if (args[i].dtype() != DataType::kResource || args[i].num_elements() == 0) continue;
+    const std::string& home = args[i].scalar<ResourceHandle>().address().device;
+    if (home != device &&
+        (Contains(scope_.env->devices, home) || Contains(scope_.env->remote_devices, home))) {
+      found.emplace(i, home);
+    }
+  }
+  return found;
+}
+
+absl::StatusOr<const FunctionInstance*> FunctionLibraryRuntime::FindOrCreate(
+    const Callee& callee, std::string_view device, const ResourceDevices& resource_devices) {
+  {
+    MutexLock lock(mu_);
+    const auto known = instances_.find(std::tie(callee.key(), device, resource_devices));
+    if (known != instances_.end()) return known->second.get();
+  }
+  // Compiling is slow, so it holds no lock. Of two racing callers, both use the first one's.
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<const FunctionInstance> created,
+      FunctionInstance::Create(scope_, callee.function(), std::string(device), resource_devices));
+  MutexLock lock(mu_);
+  return instances_.try_emplace(Key(callee.key(), device, resource_devices), std::move(created))
+      .first->second.get();
+}
+
+}  // namespace tensord

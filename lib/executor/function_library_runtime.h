@@ -1,0 +1,46 @@
+#ifndef TENSORD_LIB_EXECUTOR_FUNCTION_LIBRARY_RUNTIME_H_
+#define TENSORD_LIB_EXECUTOR_FUNCTION_LIBRARY_RUNTIME_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "tensord/lib/executor/function_instance.h"
+#include "tensord/lib/framework/function_runtime.h"
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+
+// Keeps each instance that a library's functions are called as. Must be owned by a shared_ptr.
+class FunctionLibraryRuntime final : public FunctionRuntime {
+ public:
+  explicit FunctionLibraryRuntime(FunctionInstance::Scope scope) : scope_(std::move(scope)) {}
+
+  void Call(const Callee& callee, std::string_view device, const StepContext& caller,
+            std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) override;
+
+ private:
+  using ResourceDevices = FunctionInstance::ResourceDevices;
+  using Key = std::tuple<std::string, std::string, ResourceDevices>;
+
+  ResourceDevices FindResourceDevices(std::string_view device,
+                                      const std::vector<Tensor>& args) const;
+  absl::StatusOr<const FunctionInstance*> FindOrCreate(const Callee& callee,
+                                                       std::string_view device,
+                                                       const ResourceDevices& resource_devices)
+      ABSL_LOCKS_EXCLUDED(mu_);
+
+  const FunctionInstance::Scope scope_;
+  Mutex mu_;
+  std::map<Key, std::unique_ptr<const FunctionInstance>, std::less<>> instances_
+      ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_EXECUTOR_FUNCTION_LIBRARY_RUNTIME_H_

@@ -1,0 +1,103 @@
+#include "tensord/lib/executor/job.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <exception>
+#include <utility>
+
+#include "tensord/lib/executor/exception_status.h"
+
+namespace tensord {
+
+Actor* Inbox::Post(Job& job) {
+  MutexLock lock(mu_);
+  jobs_.push_back(&job);
+  return std::exchange(is_owned_, true) ? nullptr : &run_;
+}
+
+void Inbox::Take(std::vector<Job*>& jobs) {
+  MutexLock lock(mu_);
+  jobs.swap(jobs_);
+}
+
+bool Inbox::TakeOrRelease(std::vector<Job*>& jobs) {
+  MutexLock lock(mu_);
+  jobs.swap(jobs_);
+  is_owned_ = !jobs.empty();
+  return is_owned_;
+}
+
+// Lives in a callback. One that is destroyed uncalled, as by an exception, still ends its job.
+class Job::Ending {
+ public:
+  explicit Ending(Job* job) : job_(job) {}
+  Ending(Ending&& other) noexcept : job_(std::exchange(other.job_, nullptr)) {}
+  Ending& operator=(Ending&&) = delete;
+  ~Ending() {
+    if (job_ != nullptr) (*this)(Internal("The node was abandoned before it had ended"));
+  }
+
+  void operator()(absl::Status status) {
+    if (Actor* run = std::exchange(job_, nullptr)->Post(std::move(status))) Turn::Wake(*run);
+  }
+
+ private:
+  Job* job_;
+};
+
+void Job::Prepare(Dataflow::Task task, const StepContext& step, bool is_observed) {
+  const Plan::Node& node = task.node();
+  task_ = task;
+  outputs_.resize(node.num_outputs);
+  context_.emplace(step, *node.device, task.inputs(), outputs(), task.position());
+  is_observed_ = is_observed;
+  if (is_observed_) timing_.start_nanos = MonotonicNanos();
+}
+
+Actor* Job::Do() {
+  if (is_observed_) timing_.start_nanos = MonotonicNanos();
+  absl::Status status = context_->step().cancellation.status();
+  try {
+    if (status.ok()) status = ComputeTimed(task_.node(), *context_, outputs_);
+  } catch (const std::exception&) {
+    status = StatusOfCurrentException();
+  }
+  return Post(std::move(status));
+}
+
+void Job::StartAsyncKernel() { task_.node().kernel->ComputeAsync(*context_, Ending(this)); }
+
+void Job::StartReceive(Rendezvous& rendezvous, const Edge& edge) {
+  rendezvous.Recv(edge, task_.position(),
+                  [this, end = Ending(this)](absl::StatusOr<Tensor> value) mutable {
+                    if (value.ok()) outputs_[0] = std::move(*value);
+                    end(value.status());
+                  });
+}
+
+Actor* Job::Post(absl::Status status) {
+  for (Tensor& input : task_.inputs()) input.Reset();
+  status_ = std::move(status);
+  if (is_observed_) {
+    timing_.end_nanos = MonotonicNanos();
+    timing_.thread = CurrentThreadId();
+  }
+  return inbox_.Post(*this);
+}
+
+absl::Status ComputeTimed(const Plan::Node& node, Context& context,
+                          absl::Span<const Tensor> outputs) {
+  const int64_t input_size = TotalElements(context.inputs());
+  const int64_t start = MonotonicNanos();
+  RETURN_IF_ERROR(node.kernel->Compute(context));
+  node.cost.RecordTimedRun(input_size, TotalElements(outputs), MonotonicNanos() - start);
+  return absl::OkStatus();
+}
+
+uint32_t CurrentThreadId() {
+  thread_local const auto id = static_cast<uint32_t>(syscall(SYS_gettid));
+  return id;
+}
+
+}  // namespace tensord

@@ -1,0 +1,89 @@
+// Nodes that end while their run is doing something else.
+#ifndef TENSORD_LIB_EXECUTOR_JOB_H_
+#define TENSORD_LIB_EXECUTOR_JOB_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "tensord/lib/executor/dataflow.h"
+#include "tensord/lib/executor/run_observer.h"
+#include "tensord/lib/executor/turn.h"
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+
+class Job;
+
+// Where ended jobs wait for the thread that owns their run. It also decides which thread that is:
+// whoever posts to an idle run owns it. Thread-safe.
+class Inbox {
+ public:
+  // The run starts out owned.
+  explicit Inbox(Actor& run) : run_(run) {}
+
+  // Returns the run if it was idle. The caller must then let it act.
+  [[nodiscard]] Actor* Post(Job& job) ABSL_LOCKS_EXCLUDED(mu_);
+
+  // For the owner. Each fills `jobs`, which must be empty. If there are none, the second leaves
+  // the run idle and returns false, and the caller must not touch the run again.
+  void Take(std::vector<Job*>& jobs) ABSL_LOCKS_EXCLUDED(mu_);
+  bool TakeOrRelease(std::vector<Job*>& jobs) ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  Actor& run_;
+  Mutex mu_;
+  bool is_owned_ ABSL_GUARDED_BY(mu_) = true;
+  std::vector<Job*> jobs_ ABSL_GUARDED_BY(mu_);
+};
+
+// An expensive kernel, an asynchronous one, or a receive. It posts itself to the inbox exactly once
+// for each `Prepare` and start, and can then be used again.
+class Job final : public Chore {
+ public:
+  explicit Job(Inbox& inbox) : inbox_(inbox) {}
+
+  void Prepare(Dataflow::Task task, const StepContext& step, bool is_observed);
+
+  // The three ways to start.
+  Actor* Do() override;
+  void StartAsyncKernel();
+  void StartReceive(Rendezvous& rendezvous, const Edge& edge);
+
+  // For a job that has ended.
+  Dataflow::Task task() const { return task_; }
+  const absl::Status& status() const { return status_; }
+  absl::Span<Tensor> outputs() { return absl::MakeSpan(outputs_); }
+  const RunObserver::Timing& timing() const { return timing_; }
+
+ private:
+  class Ending;
+
+  [[nodiscard]] Actor* Post(absl::Status status);
+
+  Inbox& inbox_;
+  Dataflow::Task task_;
+  std::optional<Context> context_;
+  absl::InlinedVector<Tensor, 1> outputs_;
+  absl::Status status_;
+  bool is_observed_ = false;
+  RunObserver::Timing timing_;
+};
+
+inline int64_t TotalElements(absl::Span<const Tensor> tensors) {
+  int64_t total = 0;
+  for (const Tensor& tensor : tensors) total += tensor.num_elements();
+  return total;
+}
+
+// Runs a synchronous kernel, and tells the node what it cost.
+absl::Status ComputeTimed(const Plan::Node& node, Context& context,
+                          absl::Span<const Tensor> outputs);
+
+uint32_t CurrentThreadId();
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_EXECUTOR_JOB_H_

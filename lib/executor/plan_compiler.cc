@@ -1,0 +1,214 @@
+#include "tensord/lib/executor/plan_compiler.h"
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "tensord/lib/executor/exception_status.h"
+#include "tensord/lib/executor/kernel_cache.h"
+#include "tensord/lib/executor/plan_layout.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/frames.h"
+#include "tensord/lib/graph/function_body.h"
+#include "tensord/lib/graph/graph.h"
+
+namespace tensord {
+namespace {
+
+using Kind = Plan::Kind;
+
+Kind KindOf(const Node& node) {
+  switch (node.kind) {
+    case OpKind::kNoOp:
+      return Kind::kNoOp;
+    case OpKind::kControlTrigger:
+      return Kind::kControlTrigger;
+    case OpKind::kIdentity:
+    case OpKind::kLoopCond:
+      return Kind::kForward;
+    case OpKind::kSwitch:
+      return node.op() == "_SwitchN" ? Kind::kSwitchN : Kind::kSwitch;
+    case OpKind::kMerge:
+      return Kind::kMerge;
+    case OpKind::kEnter:
+      return Kind::kEnter;
+    case OpKind::kExit:
+      return Kind::kExit;
+    case OpKind::kNextIteration:
+      return Kind::kNextIteration;
+    case OpKind::kSend:
+      return Kind::kSend;
+    case OpKind::kRecv:
+      return Kind::kRecv;
+    case OpKind::kArg:
+      return Kind::kArg;
+    case OpKind::kRetval:
+      return Kind::kRetval;
+    default:
+      return Kind::kKernel;
+  }
+}
+
+absl::Status CheckKernelsExist(const Graph& graph) {
+  std::map<std::string, std::string_view> node_by_complaint;
+  for (const Node& node : graph.nodes()) {
+    if (KindOf(node) != Kind::kKernel || node.kind == OpKind::kDirectCall) continue;
+    if (const absl::Status missing = graph.ops().HasKernel(*node.def); !missing.ok()) {
+      node_by_complaint.emplace(missing.message(), node.name());
+    }
+  }
+  if (node_by_complaint.empty()) return absl::OkStatus();
+  return NotFound(absl::StrJoin(node_by_complaint, "\n", [](std::string* out, const auto& entry) {
+    absl::StrAppend(out, AtNode(NotFound(entry.first), entry.second).message());
+  }));
+}
+
+// A node whose op is a function's name runs on the kernel of the equivalent call op.
+tensorflow::NodeDef AsCallOp(const Node& node) {
+  tensorflow::NodeDef call;
+  call.set_name(node.name());
+  call.set_op("StatefulPartitionedCall");
+  *(*call.mutable_attr())["f"].mutable_func() = CalleeOf(node);
+  const auto set_types = [&](const char* attr, absl::Span<const EdgeType> types) {
+    tensorflow::AttrValue::ListValue& list = *(*call.mutable_attr())[attr].mutable_list();
+    for (const EdgeType type : types) list.add_type(ToProto(type.dtype));
+  };
+  set_types("Tin", node.types.inputs);
+  set_types("Tout", node.types.outputs);
+  return call;
+}
+
+// Gives each node of a plan that has been laid out what it needs in order to run.
+class NodeCompiler {
+ public:
+  NodeCompiler(const ExecutorEnv& env, KernelCache* shared_kernels, Plan& plan)
+      : env_(env), shared_kernels_(shared_kernels), plan_(plan) {}
+
+  absl::Status Compile(Plan::Node& node) {
+    Plan::NodeInfo& info = plan_.infos[node.info->id];
+    const Node& source = (*plan_.graph)[info.id];
+    ASSIGN_OR_RETURN(info.device, FindDevice(source.def->device()));
+    node.device = info.device;
+    node.kind = KindOf(source);
+    node.keeps_refs = !source.types.inputs.empty() && source.types.inputs[0].is_ref;
+    switch (node.kind) {
+      case Kind::kKernel:
+        return AddKernel(source, info, node);
+      case Kind::kSend:
+      case Kind::kRecv:
+        return AddEdge(source, node);
+      case Kind::kArg:
+      case Kind::kRetval:
+        return AddPosition(source, node);
+      default:
+        return absl::OkStatus();
+    }
+  }
+
+ private:
+  absl::StatusOr<const Device*> FindDevice(const std::string& name) const {
+    const auto find = [&](const std::string& full_name) {
+      return std::find_if(env_.devices.begin(), env_.devices.end(),
+                          [&](const Device& device) { return device.name == full_name; });
+    };
+    auto device = find(name);
+    if (device == env_.devices.end()) {
+      ASSIGN_OR_RETURN(const DeviceName parsed, DeviceName::Parse(name));
+      device = find(parsed.ToString());  // It may have been spelled "/cpu:0".
+    }
+    if (device != env_.devices.end()) return &*device;
+    return InvalidArgument(name.empty() ? "''" : name, " unknown device. This is ",
+                           TaskOfDevice(env_.devices.front().name), ".");
+  }
+
+  absl::StatusOr<std::shared_ptr<const Kernel>> MakeKernel(const Node& source,
+                                                           const Device& device) const {
+    try {
+      if (source.kind == OpKind::kDirectCall) {
+        return env_.ops->CreateKernel(AsCallOp(source), device);
+      }
+      if (source.signature->is_stateful() && shared_kernels_ != nullptr) {
+        return shared_kernels_->FindOrCreate(*env_.ops, *source.def, device);
+      }
+      return env_.ops->CreateKernel(*source.def, device);
+    } catch (const std::exception&) {
+      return StatusOfCurrentException();
+    }
+  }
+
+  absl::Status AddKernel(const Node& source, Plan::NodeInfo& info, Plan::Node& node) {
+    ASSIGN_OR_RETURN(info.kernel, MakeKernel(source, *node.device));
+    node.kernel = info.kernel.get();
+    node.keeps_refs = node.kernel->traits().keeps_refs;
+    if (node.kernel->traits().is_async) {
+      node.kind = Kind::kAsyncKernel;
+      plan_.can_wait = true;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddEdge(const Node& source, Plan::Node& node) {
+    const char* const own_end = node.kind == Kind::kSend ? "send_device" : "recv_device";
+    if (const std::string& claimed = source.attr(own_end).s();
+        !source.attr("client_terminated").b() &&
+        FindDevice(claimed).value_or(nullptr) != node.device) {
+      return InvalidArgument("The ", own_end, " of a ", source.op(), " on ", node.device->name,
+                             " cannot be ", claimed);
+    }
+    node.index = static_cast<int32_t>(plan_.edges.size());
+    plan_.edges.emplace_back(source.attr("send_device").s(),
+                             source.attr("send_device_incarnation").i(),
+                             source.attr("recv_device").s(), source.attr("tensor_name").s());
+    if (node.kind == Kind::kRecv) plan_.can_wait = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status AddPosition(const Node& source, Plan::Node& node) {
+    const int64_t index = source.attr("index").i();
+    if (index >= plan_.graph->size()) return InvalidArgument("The index ", index, " is too large");
+    node.index = static_cast<int32_t>(index);
+    if (node.kind == Kind::kRetval) plan_.num_results = std::max(plan_.num_results, node.index + 1);
+    return absl::OkStatus();
+  }
+
+  const ExecutorEnv& env_;
+  KernelCache* const shared_kernels_;
+  Plan& plan_;
+};
+
+void ListReceives(Plan& plan) {
+  for (const Plan::Frame& frame : plan.frames) {
+    std::vector<const Edge*>& list =
+        &frame == &plan.frames.front() ? plan.receives : plan.loop_receives;
+    for (const Plan::Node& node : frame.nodes) {
+      if (node.kind == Kind::kRecv) list.push_back(&plan.edges[node.index]);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef partition,
+                                                        const ExecutorEnv& env,
+                                                        KernelCache* shared_kernels) {
+  ASSIGN_OR_RETURN(Graph graph, Graph::FromGraphDef(std::move(partition), *env.ops));
+  ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
+  RETURN_IF_ERROR(CheckKernelsExist(graph));
+  std::unique_ptr<Plan> plan = LayOutPlan(std::make_shared<Graph>(std::move(graph)), frames);
+  NodeCompiler compiler(env, shared_kernels, *plan);
+  for (Plan::Frame& frame : plan->frames) {
+    for (Plan::Node& node : frame.nodes) {
+      RETURN_IF_ERROR(AtNode(compiler.Compile(node), node.info->name));
+    }
+  }
+  ListReceives(*plan);
+  return plan;
+}
+
+}  // namespace tensord

@@ -1,0 +1,95 @@
+// How runs of graphs get threads. A run is an actor: one thread at a time works on it, namely the
+// one that brought it something to do, so its state needs no locks.
+#ifndef TENSORD_LIB_EXECUTOR_TURN_H_
+#define TENSORD_LIB_EXECUTOR_TURN_H_
+
+#include <chrono>
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "tensord/platform/thread_pool.h"
+
+namespace tensord {
+
+class Turn;
+
+inline int64_t MonotonicNanos() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+class Actor {
+ public:
+  virtual ~Actor() = default;
+
+  virtual ThreadPool& pool() const = 0;
+  // Works until there is nothing to do, or until the turn is over and it has called `Postpone`.
+  virtual void Act(Turn& turn) = 0;
+};
+
+// Work that is too slow to do while owning an actor.
+class Chore {
+ public:
+  virtual ~Chore() = default;
+
+  // Returns an idle actor that now has something to do, or null.
+  virtual Actor* Do() = 0;
+};
+
+// A stretch of time in which one thread works on actors, inside a BatchScope. It is short, so that
+// a network thread is never held for long and an endless loop shares the pool.
+class Turn {
+ public:
+  // Lets `actor` act on this thread: now, or if a turn is under way, after the current actor. So
+  // the stack stays flat however actors wake one another. The latest goes first, which makes
+  // recursive functions run depth first.
+  static void Wake(Actor& actor);
+
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  // Call it before each small piece of work. Now and then it is true, and the actor should then
+  // time that piece and call `Checkpoint`.
+  bool Tick() { return --ticks_left_ <= 0; }
+  // Whether what the actor is holding back has waited long enough, and should go out now.
+  bool Checkpoint(int64_t now_nanos);
+
+  bool is_over() const { return is_over_; }
+  // For when the turn is over: `actor` goes on in another, on the pool.
+  void Postpone(Actor& actor) { waiting_.push_back(&actor); }
+
+  // Has `chore` done on the pool. A thread that has nothing else to do keeps one for itself, and
+  // starts it when the turn ends.
+  void Offload(Chore& chore, ThreadPool& pool);
+
+ private:
+  using Actors = absl::InlinedVector<Actor*, 4>;
+
+  struct Errand {
+    Chore* chore = nullptr;
+    ThreadPool* pool = nullptr;
+  };
+
+  Turn(Actors actors, int64_t max_nanos, bool may_keep_chore);
+
+  static void Schedule(Errand errand);
+  static void Schedule(Actors actors);
+  // The body of a task of the pool.
+  static void Serve(Chore* chore);
+
+  // Returns the chore that it kept, if any.
+  Chore* Take();
+  void ShareKeptChore();
+
+  Actors waiting_;  // A stack.
+  const int64_t max_nanos_;
+  const bool may_keep_chore_;
+  Errand kept_;
+  int ticks_left_ = 0;
+  int64_t started_nanos_ = 0;  // Zero until the first checkpoint, so a short turn reads no clock.
+  int64_t flushed_nanos_ = 0;
+  bool is_over_ = false;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_EXECUTOR_TURN_H_
