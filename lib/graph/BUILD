@@ -3,6 +3,76 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:internal"])
 
 tensord_cc_library(
+    name = "collective_order",
+    srcs = ["collective_order.cc"],
+    hdrs = ["collective_order.h"],
+    deps = [
+        ":graph",
+        ":node_builder",
+        "//platform:hash",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "colocation",
+    srcs = ["colocation.cc"],
+    hdrs = ["colocation.h"],
+    deps = [
+        ":device_name",
+        ":device_set",
+        ":function_body",
+        ":graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "constant_folding",
+    srcs = ["constant_folding.cc"],
+    hdrs = ["constant_folding.h"],
+    deps = [
+        ":graph",
+        ":node_builder",
+        "//lib/framework:tensor_coding",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "control_flow_lowering",
+    srcs = ["control_flow_lowering.cc"],
+    hdrs = ["control_flow_lowering.h"],
+    deps = [
+        ":expansion",
+        ":function_body",
+    ],
+)
+
+tensord_cc_library(
+    name = "control_loops",
+    srcs = ["control_loops.cc"],
+    hdrs = ["control_loops.h"],
+    deps = [
+        ":frames",
+        ":graph",
+        ":node_builder",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "control_pruning",
+    srcs = ["control_pruning.cc"],
+    hdrs = ["control_pruning.h"],
+    deps = [":graph"],
+)
+
+tensord_cc_library(
     name = "device_name",
     srcs = ["device_name.cc"],
     hdrs = ["device_name.h"],
@@ -13,10 +83,286 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "device_set",
+    srcs = ["device_set.cc"],
+    hdrs = ["device_set.h"],
+    deps = [
+        ":device_name",
+        ":graph",
+        "//lib/framework:device",
+        "//lib/framework:rendezvous",
+    ],
+)
+
+tensord_cc_library(
+    name = "expansion",
+    srcs = ["expansion.cc"],
+    hdrs = ["expansion.h"],
+    deps = [
+        ":device_name",
+        ":function_body",
+        ":node_builder",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "frames",
+    srcs = ["frames.cc"],
+    hdrs = ["frames.h"],
+    deps = [
+        ":graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_body",
+    srcs = ["function_body.cc"],
+    hdrs = ["function_body.h"],
+    deps = [
+        ":graph",
+        ":node_builder",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_graph",
+    srcs = ["function_graph.cc"],
+    hdrs = ["function_graph.h"],
+    deps = [
+        ":device_set",
+        ":function_body",
+        ":function_inlining",
+        ":function_library",
+        ":optimizer",
+        ":partitioner",
+        ":placer",
+        "//lib/framework:op_registry",
+        "//platform:random",
+        "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_inlining",
+    srcs = ["function_inlining.cc"],
+    hdrs = ["function_inlining.h"],
+    deps = [
+        ":control_flow_lowering",
+        ":expansion",
+        ":function_body",
+        ":graph",
+        ":node_builder",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_library",
+    srcs = ["function_library.cc"],
+    hdrs = ["function_library.h"],
+    deps = [
+        "//platform:status",
+        "//protobuf:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/types:span",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph",
+    srcs = ["graph.cc"],
+    hdrs = ["graph.h"],
+    deps = [
+        ":function_library",
+        "//lib/framework:node_def",
+        "//lib/framework:op_registry",
+        "//protobuf:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_export",
+    srcs = ["graph_export.cc"],
+    hdrs = ["graph_export.h"],
+    deps = [
+        ":graph",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "localization",
+    srcs = ["localization.cc"],
+    hdrs = ["localization.h"],
+    deps = [
+        ":constant_folding",
+        ":graph",
+        ":node_builder",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "node_builder",
+    srcs = ["node_builder.cc"],
+    hdrs = ["node_builder.h"],
+    deps = [
+        ":graph",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "optimizer",
+    srcs = ["optimizer.cc"],
+    hdrs = ["optimizer.h"],
+    deps = [
+        ":constant_folding",
+        ":control_pruning",
+        ":graph",
+        ":node_builder",
+        ":redundant_nodes",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "partitioner",
+    srcs = ["partitioner.cc"],
+    hdrs = ["partitioner.h"],
+    deps = [
+        ":device_set",
+        ":graph",
+        ":graph_export",
+        ":localization",
+        ":node_builder",
+        ":recv_scheduling",
+        ":transfers",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "placer",
+    srcs = ["placer.cc"],
+    hdrs = ["placer.h"],
+    deps = [
+        ":colocation",
+        ":device_set",
+        ":graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "pruning",
+    srcs = ["pruning.cc"],
+    hdrs = ["pruning.h"],
+    deps = [
+        ":graph",
+        ":node_builder",
+        ":placer",
+        ":step_graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "recv_scheduling",
+    srcs = ["recv_scheduling.cc"],
+    hdrs = ["recv_scheduling.h"],
+    deps = [
+        ":frames",
+        ":graph",
+        ":node_builder",
+        ":transfers",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "redundant_nodes",
+    srcs = ["redundant_nodes.cc"],
+    hdrs = ["redundant_nodes.h"],
+    deps = [
+        ":constant_folding",
+        ":graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "session_graph",
+    srcs = ["session_graph.cc"],
+    hdrs = ["session_graph.h"],
+    deps = [
+        ":device_set",
+        ":function_inlining",
+        ":placer",
+        ":pruning",
+        ":step_builder",
+        ":step_graph",
+        "//lib/framework:op_registry",
+        "//platform:mutex",
+        "//protobuf:config",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_builder",
+    srcs = ["step_builder.cc"],
+    hdrs = ["step_builder.h"],
+    deps = [
+        ":collective_order",
+        ":device_set",
+        ":node_builder",
+        ":optimizer",
+        ":partitioner",
+        ":pruning",
+        ":step_graph",
+        ":transfers",
+        "//lib/framework:rendezvous",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "step_graph",
     hdrs = ["step_graph.h"],
     deps = [
         "//lib/framework:types",
         "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "transfers",
+    srcs = ["transfers.cc"],
+    hdrs = ["transfers.h"],
+    deps = [
+        ":control_loops",
+        ":device_set",
+        ":frames",
+        ":graph",
+        ":node_builder",
+        "//lib/framework:rendezvous",
+        "@com_google_absl//absl/container:flat_hash_map",
     ],
 )

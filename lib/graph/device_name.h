@@ -17,6 +17,8 @@ struct DeviceName {
   bool IsCompatibleWith(const DeviceName& other) const;
   // This name, with the parts that it leaves open taken from `other`.
   DeviceName CompletedBy(const DeviceName& other) const;
+  // Any device of the same tasks.
+  DeviceName WithoutDevice() const { return {job, replica, task, std::nullopt, std::nullopt}; }
   std::string ToString() const;
 
   std::optional<std::string> job;

@@ -1,0 +1,16 @@
+#ifndef TENSORD_LIB_GRAPH_CONTROL_PRUNING_H_
+#define TENSORD_LIB_GRAPH_CONTROL_PRUNING_H_
+
+#include "tensord/lib/graph/graph.h"
+
+namespace tensord {
+
+// Orders the nodes of a placed graph as before with fewer control edges, since one that crosses
+// tasks costs a transfer. Drops those that repeat, that a data edge implies, or that wait for what
+// is there from the start, as each _Arg is if `args_are_ready`. Bypasses a NoOp where that adds no
+// edge, and moves one to the device of its inputs.
+absl::Status PruneControlEdges(Graph& graph, bool args_are_ready);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_GRAPH_CONTROL_PRUNING_H_

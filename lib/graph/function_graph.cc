@@ -1,0 +1,110 @@
+#include "tensord/lib/graph/function_graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tensord/lib/graph/device_set.h"
+#include "tensord/lib/graph/function_body.h"
+#include "tensord/lib/graph/function_inlining.h"
+#include "tensord/lib/graph/optimizer.h"
+#include "tensord/lib/graph/partitioner.h"
+#include "tensord/lib/graph/placer.h"
+#include "tensord/platform/random.h"
+
+namespace tensord {
+namespace {
+
+// A function has no version of its own. This is the one that TensorFlow 2.19 writes.
+constexpr int kGraphDefVersion = 2129;
+constexpr DeviceId kDefaultDevice = 0;
+
+absl::StatusOr<DeviceSet> WithDefaultFirst(const FunctionGraph::Options& options) {
+  std::vector<Device> devices = options.devices;
+  const auto found = std::find_if(devices.begin(), devices.end(), [&](const Device& device) {
+    return device.name == options.default_device;
+  });
+  if (found == devices.end()) return InvalidArgument(options.default_device, " unknown device.");
+  std::iter_swap(devices.begin(), found);
+  return DeviceSet::Create(std::move(devices));
+}
+
+// For placement, a resource argument is where its resource is, so that its users go there.
+absl::Status PinEnds(FunctionBody& body, const DeviceSet& devices,
+                     const std::map<int, std::string>& resource_devices) {
+  for (const NodeId id : body.results) body.graph[id].device = kDefaultDevice;
+  for (const NodeId id : body.args) body.graph[id].device = kDefaultDevice;
+  for (const auto& [position, name] : resource_devices) {
+    if (position < 0 || position >= body.args.size()) {
+      return InvalidArgument("The function has no argument ", position);
+    }
+    Node& arg = body.graph[body.args[position]];
+    ASSIGN_OR_RETURN(const DeviceName wanted, DeviceName::Parse(name));
+    arg.device = devices.BestMatch(wanted).value_or(kNoDevice);
+    if (arg.device == kNoDevice) {
+      return InvalidArgument("Cannot assign a device for operation ", arg.name(),
+                             ": its resource is on ", name, " but available devices are ",
+                             devices.ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlaceBody(Graph& graph, const DeviceSet& devices) {
+  ASSIGN_OR_RETURN(const PlacementFailures failures, Place(graph, devices, /*is_soft=*/true));
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].device == kNoDevice) return failures.at(id);
+    if (graph[id].kind == OpKind::kArg) graph[id].device = kDefaultDevice;
+  }
+  return absl::OkStatus();
+}
+
+// A worker shares stateful kernels by name among all the graphs of a session.
+void RenameRemoteState(Graph& graph, const DeviceSet& devices, NameSource& names) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node& node = graph[id];
+    if (node.signature->is_stateful() &&
+        devices.task(node.device) != devices.task(kDefaultDevice)) {
+      node.MutableDef().set_name(names.Next(node.name()));
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrList& function,
+                                                   const FunctionLibrary& library,
+                                                   const Options& options) {
+  ASSIGN_OR_RETURN(const DeviceSet devices, WithDefaultFirst(options));
+  ASSIGN_OR_RETURN(FunctionBody body, FunctionBody::Instantiate(function, library, *options.ops));
+  Graph& graph = body.graph;
+  FunctionGraph result;
+  for (const NodeId id : body.args) {
+    result.arg_types.push_back(graph[id].types.outputs[0].dtype);
+    graph[id].is_kept = true;
+  }
+  for (const NodeId id : body.results) {
+    result.result_types.push_back(graph[id].types.inputs[0].dtype);
+    graph[id].is_kept = true;
+  }
+  for (const NodeId id : body.SideEffects()) graph[id].is_kept = true;
+  RETURN_IF_ERROR(PinEnds(body, devices, options.resource_devices));
+
+  NameSource names(absl::StrCat("F", absl::Hex(RandomId(), absl::kZeroPad16), "_"));
+  InlineFunctions(graph, 0, {/*inline_calls=*/true, options.lower_control_flow}, names);
+  graph.RemoveUnused();
+  RETURN_IF_ERROR(PlaceBody(graph, devices));
+  RenameRemoteState(graph, devices, names);
+  RETURN_IF_ERROR(Optimize(graph, {options.pool}, names));
+  RETURN_IF_ERROR(CutBetweenDevices(graph, devices, {}, names));
+
+  tensorflow::VersionDef versions;
+  versions.set_producer(kGraphDefVersion);
+  result.partitions.push_back({std::string(devices.task(kDefaultDevice)), {}});
+  for (TaskGraph& part : SplitByTask(graph, devices, versions)) {
+    if (part.task != result.partitions[0].task) result.partitions.emplace_back();
+    result.partitions.back() = {std::move(part.task), std::move(part.graph)};
+  }
+  return result;
+}
+
+}  // namespace tensord

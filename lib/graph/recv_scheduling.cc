@@ -1,0 +1,88 @@
+#include "tensord/lib/graph/recv_scheduling.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/lib/graph/frames.h"
+
+namespace tensord {
+namespace {
+
+// In units of one op's run time.
+constexpr int64_t kTransferTime = 10;
+// How many ops a transfer may overlap with.
+constexpr int kLookahead = 2;
+
+NodeIds SourcesOf(const Graph& graph, const Node& node) {
+  NodeIds sources = node.controls;
+  for (const Output input : node.inputs) {
+    if (!graph.IsBackEdge(input, node)) sources.push_back(input.node);
+  }
+  return sources;
+}
+
+// The length of the longest path to each node.
+absl::StatusOr<std::vector<int64_t>> EstimateStartTimes(Graph graph,
+                                                        absl::Span<const Transfer> transfers) {
+  for (const Transfer& transfer : transfers) graph[transfer.recv].controls.push_back(transfer.send);
+  ASSIGN_OR_RETURN(const std::vector<NodeId> order, graph.TopologicalOrder());
+  std::vector<int64_t> start(graph.size());
+  for (const NodeId id : order) {
+    for (const NodeId source : SourcesOf(graph, graph[id])) {
+      const int64_t duration = graph[source].kind == OpKind::kSend ? kTransferTime : 1;
+      start[id] = std::max(start[id], start[source] + duration);
+    }
+  }
+  return start;
+}
+
+// By node: the last computation on its device that it needs, outside loops.
+std::vector<std::optional<NodeId>> FindLatestSources(const Graph& graph, const Frames& frames,
+                                                     const std::vector<int64_t>& start) {
+  std::vector<std::optional<NodeId>> latest(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].kind == OpKind::kMerge || frames.input_frame[id] != kRootFrame) continue;
+    for (const NodeId source : SourcesOf(graph, graph[id])) {
+      if (graph[source].kind == OpKind::kRecv) continue;
+      if (!latest[id] || start[source] > start[*latest[id]]) latest[id] = source;
+    }
+  }
+  return latest;
+}
+
+}  // namespace
+
+absl::Status ScheduleReceives(Graph& graph, absl::Span<const Transfer> transfers,
+                              NameSource& names) {
+  ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> start, EstimateStartTimes(graph, transfers));
+  const std::vector<std::optional<NodeId>> latest = FindLatestSources(graph, frames, start);
+  absl::flat_hash_map<NodeId, NodeIds> readers;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId source : SourcesOf(graph, graph[id])) {
+      if (graph[source].kind == OpKind::kRecv) readers[source].push_back(id);
+    }
+  }
+  for (const Transfer& transfer : transfers) {
+    const NodeIds& waiting = readers[transfer.recv];
+    const NodeId first = *std::min_element(waiting.begin(), waiting.end(),
+                                           [&](NodeId a, NodeId b) { return start[a] < start[b]; });
+    (*graph[transfer.recv].MutableDef().mutable_attr())["_start_time"].set_i(start[first]);
+    if (waiting.size() > 1) continue;
+    std::optional<NodeId> cue = first;
+    for (int i = 0; cue && i < kLookahead; ++i) cue = latest[*cue];
+    if (!cue) continue;
+    // It fires even if the cue is dead.
+    const NodeId trigger = NodeBuilder(names.Next("recv_trigger"), "ControlTrigger")
+                               .After({*cue})
+                               .On(graph[*cue].device)
+                               .AddTo(graph);
+    graph[transfer.recv].controls.push_back(trigger);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensord

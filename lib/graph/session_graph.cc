@@ -1,0 +1,176 @@
+#include "tensord/lib/graph/session_graph.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/match.h"
+#include "tensord/lib/graph/device_set.h"
+#include "tensord/lib/graph/function_inlining.h"
+#include "tensord/lib/graph/placer.h"
+#include "tensord/lib/graph/pruning.h"
+#include "tensord/lib/graph/step_builder.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/protobuf/config.pb.h"
+
+namespace tensord {
+namespace {
+
+using tensorflow::ConfigProto;
+using tensorflow::RewriterConfig;
+
+bool IsOn(const RewriterConfig& rewrites, RewriterConfig::Toggle toggle) {
+  return !rewrites.disable_meta_optimizer() && toggle != RewriterConfig::OFF;
+}
+
+InliningOptions InliningOptionsOf(const ConfigProto& config) {
+  const RewriterConfig& rewrites = config.graph_options().rewrite_options();
+  return {IsOn(rewrites, rewrites.function_optimization()),
+          !config.experimental().disable_functional_ops_lowering()};
+}
+
+StepOptions StepOptionsOf(const ConfigProto& config, ThreadPool* pool) {
+  const tensorflow::GraphOptions& graph = config.graph_options();
+  const RewriterConfig& rewrites = graph.rewrite_options();
+  const bool is_l0 = graph.optimizer_options().opt_level() == tensorflow::OptimizerOptions::L0;
+  const bool folds = !is_l0 && IsOn(rewrites, rewrites.constant_folding());
+  StepOptions options;
+  options.optimizer.folding_pool = folds ? pool : nullptr;
+  if (const int64_t bytes = graph.optimizer_options().max_folded_constant_in_bytes(); bytes > 0) {
+    options.optimizer.max_folded_bytes = bytes;
+  }
+  options.optimizer.merge_common_subexpressions =
+      !is_l0 && IsOn(rewrites, rewrites.common_subgraph_elimination()) &&
+      IsOn(rewrites, rewrites.arithmetic_optimization());
+  options.optimizer.prune_dependencies = IsOn(rewrites, rewrites.dependency_optimization());
+  // A copy would escape the truncation that was asked for.
+  options.partition.localization.copy_constants = folds && !graph.enable_bfloat16_sendrecv();
+  options.partition.truncate_floats = graph.enable_bfloat16_sendrecv();
+  options.partition.schedule_receives = graph.enable_recv_scheduling();
+  if (config.experimental().collective_deterministic_sequential_execution()) {
+    options.collective_order = CollectiveOrder::kControlEdges;
+  } else if (config.experimental().collective_nccl()) {
+    options.collective_order = CollectiveOrder::kAttrs;
+  }
+  return options;
+}
+
+absl::Status CheckAdditions(const Graph& graph, const tensorflow::GraphDef& more) {
+  for (const tensorflow::NodeDef& node : more.node()) {
+    if (graph.Find(node.name())) {
+      return InvalidArgument("GraphDef argument to Extend includes node '", node.name(),
+                             "', which was created by a previous call to Create or Extend in "
+                             "this session.");
+    }
+    if (absl::StartsWith(node.name(), "_")) {
+      return InvalidArgument("Node '", node.name(),
+                             "': Node name contains invalid characters: it starts with '_'");
+    }
+    if (node.op() == "_Arg" || node.op() == "_Retval") {
+      return InvalidArgument("Node '", node.name(), "': Only a function can hold ", node.op());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// Functions are inlined as they arrive, before placement. So their bodies are placed like any other
+// node, and a stateful node in one has the same name in every step.
+struct SessionGraph::State {
+  State(const ConfigProto& config, const Options& options, DeviceSet devices)
+      : devices(std::move(devices)),
+        inlining(InliningOptionsOf(config)),
+        is_soft(config.allow_soft_placement()),
+        logs_placement(config.log_device_placement()),
+        graph(*options.ops, FunctionLibrary()),
+        step_options(StepOptionsOf(config, options.pool)) {}
+
+  absl::Status Add(tensorflow::GraphDef more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
+    const NodeId first = graph.size();
+    RETURN_IF_ERROR(graph.Import(std::move(more)));
+    InlineFunctions(graph, first, inlining, names);
+    // A new node may draw an old one to its device, unless that has state.
+    std::vector<DeviceId> before(first);
+    for (NodeId id = 0; id < first; ++id) {
+      before[id] = graph[id].device;
+      if (!graph[id].signature->is_stateful()) graph[id].device = kNoDevice;
+    }
+    absl::StatusOr<PlacementFailures> placed = Place(graph, devices, is_soft);
+    if (!placed.ok()) {
+      for (NodeId id = 0; id < first; ++id) graph[id].device = before[id];
+      return placed.status();
+    }
+    failures = *std::move(placed);
+    if (logs_placement) LogPlacement(first);
+    return absl::OkStatus();
+  }
+
+  void LogPlacement(NodeId first) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
+    for (NodeId id = first; id < graph.size(); ++id) {
+      const Node& node = graph[id];
+      if (node.device == kNoDevice) continue;
+      LOG(INFO) << node.name() << ": (" << node.op() << "): " << devices[node.device].name;
+    }
+  }
+
+  const DeviceSet devices;
+  const InliningOptions inlining;
+  const bool is_soft;
+  const bool logs_placement;
+  NameSource names;
+
+  Mutex mu;
+  Graph graph ABSL_GUARDED_BY(mu);
+  PlacementFailures failures ABSL_GUARDED_BY(mu);
+  StepOptions step_options ABSL_GUARDED_BY(mu);
+};
+
+SessionGraph::SessionGraph(std::unique_ptr<State> state) : state_(std::move(state)) {}
+SessionGraph::~SessionGraph() = default;
+
+absl::StatusOr<std::unique_ptr<SessionGraph>> SessionGraph::Create(tensorflow::GraphDef graph,
+                                                                   const ConfigProto& config,
+                                                                   Options options) {
+  if (config.graph_options().place_pruned_graph()) {
+    LOG(WARNING) << "Ignoring place_pruned_graph: a distributed session places its whole graph.";
+  }
+  ASSIGN_OR_RETURN(DeviceSet devices, DeviceSet::Create(std::move(options.devices)));
+  std::unique_ptr<SessionGraph> session(
+      new SessionGraph(std::make_unique<State>(config, options, std::move(devices))));
+  RETURN_IF_ERROR(session->Extend(std::move(graph)));
+  return session;
+}
+
+absl::Status SessionGraph::Extend(tensorflow::GraphDef more) {
+  MutexLock lock(state_->mu);
+  Graph& graph = state_->graph;
+  RETURN_IF_ERROR(CheckAdditions(graph, more));
+  const NodeId size_before = graph.size();
+  FunctionLibrary library_before = graph.library();
+  tensorflow::VersionDef versions = more.versions();
+  if (absl::Status added = state_->Add(std::move(more)); !added.ok()) {
+    graph.Truncate(size_before);
+    graph.set_library(std::move(library_before));
+    return added;
+  }
+  if (state_->step_options.versions.producer() == 0) {
+    state_->step_options.versions = std::move(versions);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StepGraph> SessionGraph::BuildStep(const StepSignature& signature) const {
+  std::optional<PrunedGraph> pruned;
+  StepOptions options;
+  {
+    MutexLock lock(state_->mu);
+    ASSIGN_OR_RETURN(pruned,
+                     PrunedGraph::Cut(state_->graph, state_->failures, signature, state_->names));
+    options = state_->step_options;
+  }
+  return FinishStep(*std::move(pruned), signature, state_->devices, std::move(options),
+                    state_->names);
+}
+
+}  // namespace tensord

@@ -1,0 +1,31 @@
+#ifndef TENSORD_LIB_GRAPH_STEP_BUILDER_H_
+#define TENSORD_LIB_GRAPH_STEP_BUILDER_H_
+
+#include <optional>
+
+#include "tensord/lib/graph/collective_order.h"
+#include "tensord/lib/graph/device_set.h"
+#include "tensord/lib/graph/node_builder.h"
+#include "tensord/lib/graph/optimizer.h"
+#include "tensord/lib/graph/partitioner.h"
+#include "tensord/lib/graph/pruning.h"
+#include "tensord/lib/graph/step_graph.h"
+
+namespace tensord {
+
+struct StepOptions {
+  OptimizerOptions optimizer;
+  std::optional<CollectiveOrder> collective_order;
+  PartitionOptions partition;
+  tensorflow::VersionDef versions;
+};
+
+// Optimizes and partitions a pruned graph. A feed enters on each device that reads it, and a fetch
+// leaves from the device that makes it, so that neither takes a detour through the master's task.
+absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& signature,
+                                     const DeviceSet& devices, StepOptions options,
+                                     NameSource& names);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_GRAPH_STEP_BUILDER_H_

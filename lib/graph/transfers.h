@@ -1,0 +1,31 @@
+#ifndef TENSORD_LIB_GRAPH_TRANSFERS_H_
+#define TENSORD_LIB_GRAPH_TRANSFERS_H_
+
+#include <string>
+#include <vector>
+
+#include "tensord/lib/framework/rendezvous.h"
+#include "tensord/lib/graph/device_set.h"
+#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/node_builder.h"
+
+namespace tensord {
+
+struct Transfer {
+  NodeId send;
+  NodeId recv;
+};
+
+// Replaces each edge between two devices with a _Send and a _Recv, and adds control loops. A tensor
+// goes to a device once. All the control edges from one device to one node go as one empty tensor.
+// With `truncate_floats`, float goes between tasks as bfloat16.
+absl::StatusOr<std::vector<Transfer>> AddTransfers(Graph& graph, const DeviceSet& devices,
+                                                   bool truncate_floats, NameSource& names);
+
+// The two ends of an edge. The _Send is yet to get its input.
+NodeBuilder SendOf(const Edge& edge, DataType dtype, std::string name);
+NodeBuilder RecvOf(const Edge& edge, DataType dtype, std::string name);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_GRAPH_TRANSFERS_H_
