@@ -7,6 +7,11 @@
 namespace tensord {
 namespace {
 
+// Recursion that branches would use up memory long before it grew too deep, so its calls are
+// counted. Shallow calls are spared the cost.
+constexpr int kShallowDepth = 8;
+constexpr int kMaxDeepCalls = 1 << 15;
+
 bool Contains(const std::vector<Device>& devices, std::string_view name) {
   return std::any_of(devices.begin(), devices.end(),
                      [&](const Device& device) { return device.name == name; });
@@ -17,10 +22,17 @@ bool Contains(const std::vector<Device>& devices, std::string_view name) {
 void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
                                   const StepContext& caller, std::vector<Tensor> args,
                                   DoneWith<std::vector<Tensor>> done) {
-  if (caller.call_depth >= kMaxCallDepth) {
-    return done(ResourceExhausted("Function calls are nested more than ", kMaxCallDepth,
-                                  " deep at ", callee.name(),
-                                  ". Is there recursion without a base case?"));
+  if (caller.call_depth >= kShallowDepth) {
+    const int others = deep_calls_.fetch_add(1, std::memory_order_relaxed);
+    done = [this, done = std::move(done)](absl::StatusOr<std::vector<Tensor>> results) mutable {
+      deep_calls_.fetch_sub(1, std::memory_order_relaxed);
+      done(std::move(results));
+    };
+    if (caller.call_depth >= kMaxCallDepth || others >= kMaxDeepCalls) {
+      return done(ResourceExhausted("Too many nested function calls at ", callee.name(),
+                                    ": they may be ", kMaxCallDepth, " deep, and ", kMaxDeepCalls,
+                                    " may be under way. Is there recursion without a base case?"));
+    }
   }
   const absl::StatusOr<const FunctionInstance*> instance =
       FindOrCreate(callee, device, FindResourceDevices(device, args));

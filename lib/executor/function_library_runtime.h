@@ -1,6 +1,7 @@
 #ifndef TENSORD_LIB_EXECUTOR_FUNCTION_LIBRARY_RUNTIME_H_
 #define TENSORD_LIB_EXECUTOR_FUNCTION_LIBRARY_RUNTIME_H_
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -36,6 +37,7 @@ class FunctionLibraryRuntime final : public FunctionRuntime {
       ABSL_LOCKS_EXCLUDED(mu_);
 
   const FunctionInstance::Scope scope_;
+  std::atomic<int> deep_calls_ = 0;  // Orders nothing.
   Mutex mu_;
   std::map<Key, std::unique_ptr<const FunctionInstance>, std::less<>> instances_
       ABSL_GUARDED_BY(mu_);

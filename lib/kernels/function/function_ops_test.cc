@@ -105,7 +105,7 @@ TEST_F(FunctionOpsTest, ErrorEndsTheFunctionsWaitsAndNamesTheNodeAndTheCall) {
 
 TEST_F(FunctionOpsTest, RecursionWithoutABaseCaseIsCutShortEvenIfItBranches) {
   const absl::Status status = Run("call = Fork(x)", 1).status();
-  EXPECT_ERROR(status, kResourceExhausted, "nested more than");
+  EXPECT_ERROR(status, kResourceExhausted, "Too many nested");
   EXPECT_LT(status.message().size(), 2000);
 }
 
