@@ -242,6 +242,7 @@ tensord_cc_library(
     deps = [
         ":cast",
         ":compute_type",
+        ":strips",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
         "@com_google_absl//absl/base",
@@ -291,6 +292,7 @@ tensord_cc_library(
     hdrs = ["scan_ops.h"],
     deps = [
         ":compute_type",
+        ":strips",
         ":wrapping",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
@@ -359,6 +361,15 @@ tensord_cc_library(
         ":float_simd",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "strips",
+    hdrs = ["strips.h"],
+    deps = [
+        "//lib/framework:shape",
+        "//platform:thread_pool",
     ],
 )
 

@@ -14,6 +14,14 @@ namespace {
 template <typename T>
 constexpr bool kIsSignedInteger = std::is_integral_v<T> && std::is_signed_v<T>;
 
+constexpr auto kAddOrJoin = [](const auto& x, const auto& y) {
+  if constexpr (std::is_same_v<decltype(x), const std::string&>) {
+    return x + y;
+  } else {
+    return kAdd(x, y);
+  }
+};
+
 // Dividing the lowest integer by -1 would trap.
 constexpr auto kDivide = [](auto x, auto y) {
   if constexpr (kIsSignedInteger<decltype(x)>) {
@@ -107,7 +115,7 @@ constexpr auto kExponent = Formula::Domain::kNonNegative;
 
 constexpr Formula kFormulas[] = {
     Associative<kAdd>("AddV2", kNumberTypes),
-    Binary<kAdd>("Add", kNumberTypes | kString),
+    Binary<kAddOrJoin>("Add", kNumberTypes | kString),
     Binary<kSubtract>("Sub", kNumberTypes),
     Associative<kMultiply>("Mul", kNumberTypes),
     Binary<kDivide>("Div", kNumberTypes).Needing(kDivisor).Slow(),

@@ -52,7 +52,7 @@ To Convert(From x) {
                        !std::is_same_v<To, bool>) {
     return ToInteger<To>(x);
   } else {
-    return static_cast<To>(x);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
+    return static_cast<To>(x);
   }
 }
 

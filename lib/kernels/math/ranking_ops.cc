@@ -12,11 +12,11 @@
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
+#include "tensord/lib/kernels/math/strips.h"
 
 namespace tensord {
 namespace {
 
-constexpr int64_t kStripColumns = 256;
 constexpr double kNanosPerElement = 0.7;
 
 absl::Status CheckIndicesFit(int64_t count, DataType index_type) {
@@ -26,11 +26,12 @@ absl::Status CheckIndicesFit(int64_t count, DataType index_type) {
   });
 }
 
-// Finds the best row in each of a few neighbouring columns of a matrix. NaN never wins.
+// Finds the best row in each column. NaN never wins.
 template <typename T, bool kIsMax>
-void FindBestRows(const void* matrix, int64_t rows, int64_t columns, int64_t row_step,
-                  int64_t* best_rows) {
-  const T* const x = static_cast<const T*>(matrix);
+void FindBestRows(const Tensor& tensor, const Strip& strip, Tensor& indices) {
+  const auto [start, reduced_start, rows, columns, row_step] = strip;
+  const T* const x = tensor.data<T>() + start;
+  int64_t* const best_rows = indices.mutable_data<int64_t>() + reduced_start;
   constexpr T kWorst = kIsMax ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max();
   const auto consider = [](T value, int64_t row, T& best, int64_t& best_row) {
     const bool is_better = kIsMax ? value > best : value < best;
@@ -44,7 +45,7 @@ void FindBestRows(const void* matrix, int64_t rows, int64_t columns, int64_t row
     *best_rows = best_row;
     return;
   }
-  T best[kStripColumns];
+  T best[Strip::kMaxColumns];
   std::fill_n(best, columns, kWorst);
   std::fill_n(best_rows, columns, 0);
   for (int64_t row = 0; row < rows; ++row) {
@@ -76,26 +77,13 @@ struct ArgBest {
     shape.Remove(axis);
     if (x.num_elements() == 0) return context.Allocate(index_type, shape);
     ASSIGN_OR_RETURN(Tensor indices, context.Allocate(DataType::kInt64, shape));
-    const int64_t inner = shape.Product(axis, shape.rank());
-    const int64_t strips = (inner - 1) / kStripColumns + 1;
-    const int64_t element_size = DataTypeSize(x.dtype());
-    const double nanos =
-        kNanosPerElement * static_cast<double>(rows * std::min(inner, kStripColumns));
-    context.pool().ParallelFor(shape.Product(0, axis) * strips, nanos,
-                               [&](int64_t begin, int64_t end) {
-                                 for (int64_t task = begin; task < end; ++task) {
-                                   const int64_t start = task / strips * inner;
-                                   const int64_t column = task % strips * kStripColumns;
-                                   find(x.data() + (start * rows + column) * element_size, rows,
-                                        std::min(kStripColumns, inner - column), inner,
-                                        indices.mutable_data<int64_t>() + start + column);
-                                 }
-                               });
+    ForEachStrip(x.shape(), axis, context.pool(),
+                 [&](const Strip& strip) { find(x, strip, indices); });
     return CastTensor(indices, index_type, context.pool());
   }
 
   DataType index_type;
-  void (*find)(const void*, int64_t, int64_t, int64_t, int64_t*) = nullptr;
+  void (*find)(const Tensor&, const Strip&, Tensor&) = nullptr;
 };
 
 // Orders as the value does, with NaN lowest, so that one sort serves all types.

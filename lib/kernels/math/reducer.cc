@@ -85,7 +85,7 @@ Tensor Reducer::MakeIdentity(bool is_finite) const {
   int64_t bits = 0;
   VisitType(kIntegerTypes, dtype_, [&](auto tag) {
     using Limits = std::numeric_limits<TypeOf<decltype(tag)>>;
-    bits = is_max ? Limits::lowest() : Limits::max();  // NOLINT(bugprone-signed-char-misuse)
+    bits = is_max ? Limits::lowest() : Limits::max();
   }).IgnoreError();
   return ScalarOf(wide, bits);
 }
