@@ -21,6 +21,16 @@ bool IsOrdinary(const WindowAxis& axis) {
          std::max(axis.pad_before, axis.pad_after) < axis.extent();
 }
 
+// With AVX2, oneDNN 3.13 goes out of bounds in the filter gradient of a strided 1x1 convolution
+// that has fewer input channels than a vector has lanes.
+bool OverrunsMemory(const ConvProblem& problem) {
+  const auto& axes = problem.window.axes;
+  return problem.pass == ConvPass::kFilterGradient && problem.in_channels() / problem.groups < 8 &&
+         std::all_of(
+             axes.begin(), axes.end(), [](const auto& axis) { return axis.size == 1; }) &&
+         std::any_of(axes.begin(), axes.end(), [](const auto& axis) { return axis.stride > 1; });
+}
+
 // oneDNN lists a filter's axes as groups if there are several, outputs, inputs, spatial.
 struct FilterAxes {
   explicit FilterAxes(const ConvProblem& problem) {
@@ -113,7 +123,7 @@ std::vector<int64_t> KeyOf(const ConvProblem& problem) {
 absl::Status ConvolveWithDnnl(ThreadPool& pool, ConvProblem& problem) {
   const auto& axes = problem.window.axes;
   if (problem.input.dtype() != DataType::kFloat ||
-      !std::all_of(axes.begin(), axes.end(), IsOrdinary)) {
+      !std::all_of(axes.begin(), axes.end(), IsOrdinary) || OverrunsMemory(problem)) {
     return FromDnnl(dnnl_unimplemented);
   }
   const auto elements =
