@@ -2,7 +2,7 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 package(default_visibility = ["//:internal"])
 
-# Honours `#pragma omp simd`, without which -O2 leaves plain loops scalar. No OpenMP runtime is used.
+# Honours `#pragma omp simd`, without which -O2 leaves loops scalar. No OpenMP runtime is used.
 LOOP_COPTS = [
     "-fopenmp-simd",
     "-fno-math-errno",

@@ -34,8 +34,7 @@ struct BroadcastGradientArgs {
     ASSIGN_OR_RETURN(const Shape a, ReadShape(s0, "s0"));
     ASSIGN_OR_RETURN(const Shape b, ReadShape(s1, "s1"));
     ASSIGN_OR_RETURN(const Shape result, BroadcastShapes(a, b));
-    // Stock lists every axis of length 1, even one that is not stretched, unless the shapes are
-    // equal.
+    // Unless the shapes are equal, stock lists every axis of length 1, stretched or not.
     const int listed_rank = a == b ? 0 : result.rank();
     for (const int output : {0, 1}) {
       const Shape& operand = output == 0 ? a : b;

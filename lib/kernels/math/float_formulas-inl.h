@@ -105,8 +105,7 @@ HWY_INLINE V Exp(V x) {
       0.00139336504f, 0.00836318012f, 0.0416664649f, 0.16666577f, 0.500000001f, 1, 1};
   constexpr float kLn2High = 0.693359375f;  // Short enough for its product with n to be exact.
   constexpr float kLn2Low = M_LN2 - kLn2High;
-  // Adding this rounds to a whole number, and leaves the biased exponent of 2^(n - 1) in the low
-  // bits.
+  // Adding this rounds to a whole number, whose low bits are the biased exponent of 2^(n - 1).
   constexpr float kRounder = 0x1.8p23f + 126;
   x = Clamp(x, -87.5f, 88.8f);
   const V rounded = hn::MulAdd(x, All(M_LOG2E), All(kRounder));

@@ -1,5 +1,4 @@
-// What needs no stock TensorFlow to judge. tests/interop/test_ops_math.py compares every op with
-// it.
+// The comparison of every op with stock TensorFlow is in tests/interop/test_ops_math.py.
 #include "tensord/lib/kernels/math/math_ops.h"
 
 #include <cmath>

@@ -19,8 +19,7 @@ using AxisSet = std::bitset<Shape::kMaxRank>;
 // tree depends on the shape alone, so a result does not change with the number of threads.
 class Reducer {
  public:
-  // Tensors have the compute type of `dtype`, which must be a type that the reduction is defined
-  // on.
+  // Tensors have the compute type of `dtype`, on which the reduction must be defined.
   Reducer(Reduction reduction, DataType dtype);
 
   // The binary op.
@@ -31,8 +30,7 @@ class Reducer {
   // The same, with the largest finite number for infinity.
   Tensor FiniteIdentity() const;
 
-  // `shape` is that of `tensor` with `axes` removed or set to 1. May share the elements of
-  // `tensor`.
+  // `shape` is that of `tensor` with `axes` removed or set to 1. The two may share elements.
   absl::StatusOr<Tensor> Reduce(const Tensor& tensor, const AxisSet& axes, const Shape& shape,
                                 ThreadPool& pool) const;
 

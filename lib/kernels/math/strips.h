@@ -1,5 +1,4 @@
-// Walking along one axis of a tensor, many neighbouring lines at a time so that reads are
-// consecutive.
+// Walks along one axis of a tensor, many lines at a time so that reads are consecutive.
 #ifndef TENSORD_LIB_KERNELS_MATH_STRIPS_H_
 #define TENSORD_LIB_KERNELS_MATH_STRIPS_H_
 
