@@ -15,6 +15,16 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "collective_order_test",
+    deps = [
+        ":collective_order",
+        ":graph_testing",
+        "//platform:hash",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "colocation",
     srcs = ["colocation.cc"],
@@ -82,6 +92,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "device_name_test",
+    deps = [
+        ":device_name",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "device_set",
     srcs = ["device_set.cc"],
@@ -117,6 +135,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "frames_test",
+    deps = [
+        ":frames",
+        ":graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "function_body",
     srcs = ["function_body.cc"],
@@ -126,6 +153,16 @@ tensord_cc_library(
         ":node_builder",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "function_body_test",
+    deps = [
+        ":function_body",
+        ":function_library",
+        ":graph_testing",
+        "//platform:status_testing",
     ],
 )
 
@@ -147,6 +184,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "function_graph_test",
+    deps = [
+        ":function_graph",
+        ":graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "function_inlining",
     srcs = ["function_inlining.cc"],
@@ -157,6 +203,16 @@ tensord_cc_library(
         ":function_body",
         ":graph",
         ":node_builder",
+    ],
+)
+
+tensord_cc_test(
+    name = "function_inlining_test",
+    deps = [
+        ":frames",
+        ":function_inlining",
+        ":graph_testing",
+        "//platform:status_testing",
     ],
 )
 
@@ -171,6 +227,15 @@ tensord_cc_library(
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/types:span",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "function_library_test",
+    deps = [
+        ":function_library",
+        ":graph_testing",
+        "//platform:status_testing",
     ],
 )
 
@@ -196,6 +261,32 @@ tensord_cc_library(
     deps = [
         ":graph",
         "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_test",
+    deps = [
+        ":graph",
+        ":graph_export",
+        ":graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_testing",
+    testonly = True,
+    srcs = ["graph_testing.cc"],
+    hdrs = ["graph_testing.h"],
+    deps = [
+        ":device_set",
+        ":function_inlining",
+        ":graph",
+        ":placer",
+        "//lib/framework:op_signature",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -237,6 +328,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "optimizer_test",
+    deps = [
+        ":graph_testing",
+        ":optimizer",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "partitioner",
     srcs = ["partitioner.cc"],
@@ -253,6 +353,16 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "partitioner_test",
+    deps = [
+        ":frames",
+        ":graph_testing",
+        ":partitioner",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "placer",
     srcs = ["placer.cc"],
@@ -262,6 +372,15 @@ tensord_cc_library(
         ":device_set",
         ":graph",
         "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "placer_test",
+    deps = [
+        ":graph_testing",
+        ":placer",
+        "//platform:status_testing",
     ],
 )
 
@@ -325,6 +444,16 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "session_graph_test",
+    deps = [
+        ":graph_testing",
+        ":session_graph",
+        "//platform:status_testing",
+        "//protobuf:config",
+    ],
+)
+
 tensord_cc_library(
     name = "step_builder",
     srcs = ["step_builder.cc"],
@@ -336,6 +465,7 @@ tensord_cc_library(
         ":optimizer",
         ":partitioner",
         ":pruning",
+        ":recv_scheduling",
         ":step_graph",
         ":transfers",
         "//lib/framework:rendezvous",

@@ -53,12 +53,16 @@ std::vector<std::optional<NodeId>> FindLatestSources(const Graph& graph, const F
   return latest;
 }
 
+void SetStartTime(Node& node, int64_t time) {
+  (*node.MutableDef().mutable_attr())[kStartTimeAttr].set_i(time);
+}
+
 }  // namespace
 
 absl::Status ScheduleReceives(Graph& graph, absl::Span<const Transfer> transfers,
                               NameSource& names) {
   ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
-  ASSIGN_OR_RETURN(const std::vector<int64_t> start, EstimateStartTimes(graph, transfers));
+  ASSIGN_OR_RETURN(std::vector<int64_t> start, EstimateStartTimes(graph, transfers));
   const std::vector<std::optional<NodeId>> latest = FindLatestSources(graph, frames, start);
   absl::flat_hash_map<NodeId, NodeIds> readers;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -70,7 +74,7 @@ absl::Status ScheduleReceives(Graph& graph, absl::Span<const Transfer> transfers
     const NodeIds& waiting = readers[transfer.recv];
     const NodeId first = *std::min_element(waiting.begin(), waiting.end(),
                                            [&](NodeId a, NodeId b) { return start[a] < start[b]; });
-    (*graph[transfer.recv].MutableDef().mutable_attr())["_start_time"].set_i(start[first]);
+    start[transfer.recv] = start[first];
     if (waiting.size() > 1) continue;
     std::optional<NodeId> cue = first;
     for (int i = 0; cue && i < kLookahead; ++i) cue = latest[*cue];
@@ -81,7 +85,11 @@ absl::Status ScheduleReceives(Graph& graph, absl::Span<const Transfer> transfers
                                .On(graph[*cue].device)
                                .AddTo(graph);
     graph[transfer.recv].controls.push_back(trigger);
+    start.push_back(start[*cue] + 1);
   }
+  // A stock worker adds delays of its own by these times, even from inside a loop to outside it.
+  const bool has_loops = frames.frames.size() > 1;
+  for (NodeId id = 0; id < graph.size(); ++id) SetStartTime(graph[id], has_loops ? 0 : start[id]);
   return absl::OkStatus();
 }
 

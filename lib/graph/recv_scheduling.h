@@ -8,9 +8,12 @@
 
 namespace tensord {
 
-// Gives each _Recv a `_start_time`, an estimate of when its tensor is first needed, and holds it
-// back until shortly before, so that tensors do not all arrive at once. A _Recv waits only for what
-// its reader waits for anyway, so this cannot deadlock, whatever blocks in the graph.
+// A stock worker wants it on every node of a session that has enable_recv_scheduling.
+inline constexpr char kStartTimeAttr[] = "_start_time";
+
+// Estimates when each node starts, and holds a _Recv back until shortly before its tensor is
+// needed, so that tensors do not all arrive at once. A _Recv waits only for what its reader waits
+// for anyway, so this cannot deadlock, whatever blocks in the graph.
 absl::Status ScheduleReceives(Graph& graph, absl::Span<const Transfer> transfers,
                               NameSource& names);
 

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/rendezvous.h"
+#include "tensord/lib/graph/recv_scheduling.h"
 #include "tensord/lib/graph/transfers.h"
 
 namespace tensord {
@@ -22,6 +23,7 @@ StepGraph::Endpoint TerminateAtClient(Graph& graph, NodeId id, const StepSignatu
   NodeBuilder node = is_feed ? RecvOf(edge, end.types.outputs[0].dtype, end.name())
                              : SendOf(edge, end.types.inputs[0].dtype, end.name());
   if (!is_feed) node.Input(end.inputs[0]);
+  if (const auto& time = end.attr(kStartTimeAttr); time.has_i()) node.Int(kStartTimeAttr, time.i());
   const NodeId added = node.Bool("client_terminated", true).On(end.device).AddTo(graph);
   std::swap(graph[id], graph[added]);
   graph.Truncate(added);
