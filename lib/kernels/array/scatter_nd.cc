@@ -26,7 +26,7 @@ absl::Status ScatterNd(ThreadPool& pool, Combiner combiner, const Tensor& indice
   if (updates.shape() != expected || target.num_elements() == 0) return mismatch();
 
   const int64_t width = slice_shape.num_elements();
-  std::vector<Row> rows;
+  std::vector<RowOffsets> rows;
   rows.reserve(slices.num_elements());
   for (int64_t i = 0; i < slices.num_elements(); ++i) {
     const int64_t slice = slices.data<int64_t>()[i];

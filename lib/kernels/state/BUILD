@@ -47,6 +47,28 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "mutex_ops",
+    srcs = ["mutex_ops.cc"],
+    hdrs = ["mutex_ops.h"],
+    deps = [
+        ":queue",
+        ":resource_access",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor",
+    ],
+)
+
+tensord_cc_test(
+    name = "mutex_ops_test",
+    deps = [
+        ":mutex_ops",
+        "//lib/framework:kernel_testing",
+        "//lib/framework:tensor",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "optimizer_ops",
     srcs = ["optimizer_ops.cc"],
     hdrs = ["optimizer_ops.h"],
@@ -170,7 +192,8 @@ tensord_cc_library(
         ":combine",
         ":variable_access",
         "//lib/framework:op_registry",
-        "//lib/kernels/array:gather",
+        "//lib/kernels/array:scatter_nd",
+        "//lib/kernels/array:strided_slice",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
     ],
@@ -191,6 +214,7 @@ tensord_cc_library(
     hdrs = ["state_ops.h"],
     deps = [
         ":assign_ops",
+        ":mutex_ops",
         ":optimizer_ops",
         ":queue_ops",
         ":scatter_ops",

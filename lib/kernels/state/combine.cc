@@ -58,7 +58,7 @@ absl::Status CombineOneByOne(ThreadPool& pool, Combiner combiner, const T* befor
     return UnsupportedType(DataTypeOf<T>());
   }
   ShardRows(pool, rows, kNanosPerScalarOp, [&](const Rows& shard) {
-    for (const Row& row : shard.list) {
+    for (const RowOffsets& row : shard.list) {
       for (int64_t i = shard.begin; i < shard.end; ++i) {
         after[row.target + i] =
             CombineScalars(combiner, before[row.target + i], operand[row.source + i]);
@@ -71,7 +71,7 @@ absl::Status CombineOneByOne(ThreadPool& pool, Combiner combiner, const T* befor
 void AssignRows(ThreadPool& pool, const Tensor& operand, char* after, const Rows& rows) {
   const int64_t size = DataTypeSize(operand.dtype());
   ShardRows(pool, rows, /*nanos_per_element=*/0.2, [&](const Rows& shard) {
-    for (const Row& row : shard.list) {
+    for (const RowOffsets& row : shard.list) {
       CopyElements(operand.dtype(), operand.data() + (row.source + shard.begin) * size,
                    after + (row.target + shard.begin) * size, shard.end - shard.begin);
     }

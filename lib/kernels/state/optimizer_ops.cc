@@ -170,7 +170,7 @@ absl::Status ApplySparse(ThreadPool& pool, absl::Span<const VariableRef> variabl
                            " indices and a var of shape ", shape, ", got ", grad.shape());
   }
   const int64_t width = shape.Product(1, shape.rank());
-  ASSIGN_OR_RETURN(const std::vector<Row> rows, RowsAt(indices, shape[0], width));
+  ASSIGN_OR_RETURN(const std::vector<RowOffsets> rows, RowsAt(indices, shape[0], width));
   if (rows.empty()) return absl::OkStatus();
   for (size_t v = 0; v < variables.size(); ++v) {
     RETURN_IF_ERROR(MakeSoleOwner(variables[v]->value()));

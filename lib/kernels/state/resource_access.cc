@@ -11,20 +11,25 @@
 namespace tensord {
 namespace {
 
+constexpr std::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+std::string ContainerOf(const Attrs& attrs) {
+  std::string container = attrs.String("container");
+  return container.empty() ? attrs.device().resources->default_container() : container;
+}
+
 bool IsContainerName(std::string_view name) {
   const auto may_lead = [](char c) { return absl::ascii_isalnum(c) || c == '.'; };
   const auto may_follow = [&](char c) { return may_lead(c) || absl::StrContains("_-/", c); };
-  return may_lead(name.front()) && std::all_of(name.begin(), name.end(), may_follow);
+  return name.empty() ||
+         (may_lead(name.front()) && std::all_of(name.begin(), name.end(), may_follow));
 }
 
 }  // namespace
 
 ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_name,
                                       std::string default_name) {
-  std::string container = attrs.String("container");
-  if (container.empty()) {
-    container = attrs.device().resources->default_container();
-  } else if (!IsContainerName(container)) {
+  if (const std::string container = attrs.String("container"); !IsContainerName(container)) {
     attrs.Reject(InvalidArgument("container contains invalid characters: ", container));
   }
   std::string name = attrs.String("shared_name");
@@ -32,12 +37,26 @@ ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_
     attrs.Reject(InvalidArgument("shared_name cannot start with '_':", name));
   }
   if (name.empty()) name = std::move(default_name);
-  return {attrs.device().name, std::move(container), std::move(name), std::string(type_name), {}};
+  return {attrs.device().name, ContainerOf(attrs), std::move(name), std::string(type_name), {}};
 }
 
 std::string PrivateResourceName(std::string_view node_name) {
   static std::atomic<int64_t> next_number = 0;  // Orders nothing.
   return absl::StrCat("_", next_number.fetch_add(1, std::memory_order_relaxed), "_", node_name);
+}
+
+HandleOp::HandleOp(const Attrs& attrs, std::string_view type_name,
+                   std::vector<std::pair<DataType, PartialShape>> dtypes_and_shapes)
+    : handle_(Tensor::Scalar(
+          ResourceHandle({attrs.device().name, ContainerOf(attrs), attrs.String("shared_name"),
+                          std::string(type_name), std::move(dtypes_and_shapes)}))),
+      is_anonymous_(attrs.String("shared_name") == kAnonymousName) {}
+
+absl::StatusOr<Tensor> HandleOp::operator()(Context& /*context*/) const {
+  if (!is_anonymous_) return handle_;
+  ResourceHandle::Address address = handle_.scalar<ResourceHandle>().address();
+  address.name = PrivateResourceName("Anonymous");
+  return Tensor::Scalar(ResourceHandle(std::move(address)));
 }
 
 absl::StatusOr<const ResourceHandle*> LocalHandle(const Context& context, const Tensor& input) {

@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "tensord/lib/framework/attrs.h"
 #include "tensord/lib/framework/context.h"
@@ -20,6 +22,20 @@ ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_
 
 // A name that no other call returns and that no node can share.
 std::string PrivateResourceName(std::string_view node_name);
+
+// A kernel that gives the handle of a resource without making the resource. Its "shared_name" may
+// be any name, the empty one included, or the one that asks for a new name on each run.
+class HandleOp {
+ public:
+  HandleOp(const Attrs& attrs, std::string_view type_name,
+           std::vector<std::pair<DataType, PartialShape>> dtypes_and_shapes = {});
+
+  absl::StatusOr<Tensor> operator()(Context& context) const;
+
+ private:
+  Tensor handle_;
+  bool is_anonymous_;
+};
 
 // The handle in a resource tensor, which must be for the kernel's own device. Never null.
 absl::StatusOr<const ResourceHandle*> LocalHandle(const Context& context, const Tensor& input);

@@ -29,9 +29,9 @@ void ShardByColumn(ThreadPool& pool, const Rows& rows, double nanos_per_element,
 void ShardByTarget(ThreadPool& pool, const Rows& rows, int count,
                    absl::FunctionRef<void(const Rows&)> update) {
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  std::vector<std::vector<Row>> shards(count);
-  for (std::vector<Row>& shard : shards) shard.reserve(2 * rows.list.size() / count);
-  for (const Row& row : rows.list) {
+  std::vector<std::vector<RowOffsets>> shards(count);
+  for (std::vector<RowOffsets>& shard : shards) shard.reserve(2 * rows.list.size() / count);
+  for (const RowOffsets& row : rows.list) {
     const uint64_t hash = (row.target * kGoldenRatio) >> 32;
     shards[(hash * count) >> 32].push_back(row);
   }
@@ -41,13 +41,14 @@ void ShardByTarget(ThreadPool& pool, const Rows& rows, int count,
 }  // namespace
 
 Rows AllElements(int64_t count) {
-  static constexpr Row kFirst = {0, 0};
+  static constexpr RowOffsets kFirst = {0, 0};
   return {absl::MakeConstSpan(&kFirst, 1), 0, count};
 }
 
-absl::StatusOr<std::vector<Row>> RowsAt(const Tensor& indices, int64_t table_rows, int64_t width) {
+absl::StatusOr<std::vector<RowOffsets>> RowsAt(const Tensor& indices, int64_t table_rows,
+                                               int64_t width) {
   const Integers index(indices);
-  std::vector<Row> rows(index.size());
+  std::vector<RowOffsets> rows(index.size());
   for (int64_t i = 0; i < index.size(); ++i) {
     if (!InRange(index[i], table_rows)) {
       return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", index[i],

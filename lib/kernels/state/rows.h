@@ -13,14 +13,14 @@
 namespace tensord {
 
 // Where a row starts, in elements, in the tensor that changes and in the operand.
-struct Row {
+struct RowOffsets {
   int64_t target;
   int64_t source;
 };
 
 // The columns [begin, end) of some rows. Two rows have the same target or do not overlap.
 struct Rows {
-  absl::Span<const Row> list;
+  absl::Span<const RowOffsets> list;
   int64_t begin;
   int64_t end;
 };
@@ -28,7 +28,8 @@ struct Rows {
 Rows AllElements(int64_t count);
 
 // Pairs row `indices[i]` of a table with row i of an operand. Fails if any index is out of range.
-absl::StatusOr<std::vector<Row>> RowsAt(const Tensor& indices, int64_t table_rows, int64_t width);
+absl::StatusOr<std::vector<RowOffsets>> RowsAt(const Tensor& indices, int64_t table_rows,
+                                               int64_t width);
 
 // Covers `rows` with calls of `update`, in parallel if that pays. Each target element belongs to
 // one call, which gets its rows in their order, so the result is that of a serial loop.

@@ -27,7 +27,7 @@ TEST(ShardRows, GivesTheResultOfASerialLoopWhenRowsRepeat) {
     ASSERT_OK_AND_ASSIGN(const auto list,
                          RowsAt(Tensor::Vector<int32_t>(indices), kTableRows, width));
     const auto fold_into = [](std::vector<uint64_t>& table, const Rows& rows) {
-      for (const Row& row : rows.list) {
+      for (const RowOffsets& row : rows.list) {
         for (int64_t i = rows.begin; i < rows.end; ++i) {
           table[row.target + i] = table[row.target + i] * 31 + row.source + i;
         }

@@ -9,33 +9,22 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
-#include "tensord/lib/kernels/array/gather.h"
+#include "tensord/lib/kernels/array/scatter_nd.h"
+#include "tensord/lib/kernels/array/strided_slice.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/variable_access.h"
 
 namespace tensord {
 namespace {
 
-// Which rows of a variable change, and the operand that their sources refer to.
-struct Scattering {
-  std::vector<Row> rows;
-  int64_t width = 0;
-  Tensor operand;
-};
-
-// `plan` gets the variable's shape and checks all the inputs, before anything is written.
-absl::Status ScatterInto(Context& context, Combiner combiner, DataType dtype,
-                         absl::FunctionRef<absl::StatusOr<Scattering>(const Shape&)> plan) {
+// `change` gets the locked value, and checks all its inputs before it writes.
+absl::Status ChangeInPlace(Context& context, DataType dtype,
+                           absl::FunctionRef<absl::Status(Tensor&)> change) {
   ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, context.input(0), dtype));
   const std::lock_guard lock(variable->mutex());
-  Tensor& value = variable->value();
-  if (!value.has_value()) return variable->Uninitialized();
-  ASSIGN_OR_RETURN(const Scattering scattering, plan(value.shape()));
-  if (!scattering.rows.empty()) {
-    RETURN_IF_ERROR(MakeSoleOwner(value));
-    RETURN_IF_ERROR(Combine(context.pool(), combiner, value.data(), scattering.operand,
-                            value.mutable_data(), {scattering.rows, 0, scattering.width}));
-  }
+  if (!variable->value().has_value()) return variable->Uninitialized();
+  RETURN_IF_ERROR(MakeSoleOwner(variable->value()));
+  RETURN_IF_ERROR(change(variable->value()));
   ForwardRef(context);
   return absl::OkStatus();
 }
@@ -60,75 +49,68 @@ absl::StatusOr<Tensor> Repeat(const Tensor& scalar, int64_t count) {
   return repeated;
 }
 
+absl::Status ScatterRows(ThreadPool& pool, Combiner combiner, const Tensor& indices, Tensor updates,
+                         Tensor& table) {
+  const Shape& shape = table.shape();
+  if (shape.rank() == 0) return InvalidArgument("params must be at least 1-D, got shape []");
+  Shape wanted = indices.shape();
+  wanted.Append(shape.Sub(1, shape.rank()));
+  if (updates.rank() > 0 && updates.shape() != wanted) {
+    return InvalidArgument(
+        "Must have updates.shape = indices.shape + params.shape[1:] or updates.shape = [], got "
+        "updates.shape ",
+        updates.shape(), ", indices.shape ", indices.shape(), ", params.shape ", shape);
+  }
+  const int64_t width = shape.Product(1, shape.rank());
+  ASSIGN_OR_RETURN(std::vector<RowOffsets> rows, RowsAt(indices, shape[0], width));
+  if (rows.empty()) return absl::OkStatus();
+  if (updates.rank() == 0) {
+    ASSIGN_OR_RETURN(updates, Repeat(updates, width));
+    for (RowOffsets& row : rows) row.source = 0;
+  }
+  return Combine(pool, combiner, table.data(), updates, table.mutable_data(), {rows, 0, width});
+}
+
 struct Scatter {
   explicit Scatter(const Attrs& attrs) : combiner(CombinerOf(attrs.op())) {}
 
   absl::Status operator()(Context& context, const Tensor& /*target*/, const Tensor& indices,
                           const Tensor& updates) const {
-    return ScatterInto(context, combiner, updates.dtype(),
-                       [&](const Shape& shape) { return Plan(shape, indices, updates); });
-  }
-
-  static absl::StatusOr<Scattering> Plan(const Shape& shape, const Tensor& indices,
-                                         const Tensor& updates) {
-    if (shape.rank() == 0) return InvalidArgument("params must be at least 1-D, got shape []");
-    Shape wanted = indices.shape();
-    wanted.Append(shape.Sub(1, shape.rank()));
-    if (updates.rank() > 0 && updates.shape() != wanted) {
-      return InvalidArgument(
-          "Must have updates.shape = indices.shape + params.shape[1:] or updates.shape = [], got "
-          "updates.shape ",
-          updates.shape(), ", indices.shape ", indices.shape(), ", params.shape ", shape);
-    }
-    Scattering scattering{{}, shape.Product(1, shape.rank()), updates};
-    ASSIGN_OR_RETURN(scattering.rows, RowsAt(indices, shape[0], scattering.width));
-    if (updates.rank() == 0 && !scattering.rows.empty()) {
-      ASSIGN_OR_RETURN(scattering.operand, Repeat(updates, scattering.width));
-      for (Row& row : scattering.rows) row.source = 0;
-    }
-    return scattering;
+    return ChangeInPlace(context, updates.dtype(), [&](Tensor& value) {
+      return ScatterRows(context.pool(), combiner, indices, updates, value);
+    });
   }
 
   Combiner combiner;
 };
 
-struct ScatterNd {
-  explicit ScatterNd(const Attrs& attrs)
+struct ScatterSlices {
+  explicit ScatterSlices(const Attrs& attrs)
       : combiner(CombinerOf(attrs.op())),
         bad_indices(attrs.String("bad_indices_policy") == "IGNORE" ? BadIndices::kIgnore
                                                                    : BadIndices::kFail) {}
 
   absl::Status operator()(Context& context, const Tensor& /*target*/, const Tensor& indices,
                           const Tensor& updates) const {
-    return ScatterInto(context, combiner, updates.dtype(),
-                       [&](const Shape& shape) { return Plan(shape, indices, updates); });
-  }
-
-  absl::StatusOr<Scattering> Plan(const Shape& shape, const Tensor& indices,
-                                  const Tensor& updates) const {
-    // A vector of indices lists positions along the first axis.
-    const Tensor tuples = indices.rank() == 1 ? indices.Reshaped({indices.dim(0), 1}) : indices;
-    ASSIGN_OR_RETURN(const Tensor slices, FlattenNdIndices(tuples, shape, bad_indices));
-    const auto depth = static_cast<int>(tuples.dim(tuples.rank() - 1));
-    Shape wanted = slices.shape();
-    wanted.Append(shape.Sub(depth, shape.rank()));
-    if (updates.shape() != wanted) {
-      return InvalidArgument("Want updates of shape ", wanted, " for indices of shape ",
-                             indices.shape(), " and params of shape ", shape, ", got ",
-                             updates.shape());
-    }
-    Scattering scattering{{}, shape.Product(depth, shape.rank()), updates};
-    if (scattering.width == 0) return scattering;
-    scattering.rows.reserve(slices.num_elements());
-    for (int64_t i = 0; i < slices.num_elements(); ++i) {
-      const int64_t slice = slices.data<int64_t>()[i];
-      if (slice >= 0) scattering.rows.push_back({slice * scattering.width, i * scattering.width});
-    }
-    return scattering;
+    return ChangeInPlace(context, updates.dtype(), [&](Tensor& value) {
+      return ScatterNd(context.pool(), combiner, indices, updates, bad_indices, value);
+    });
   }
 
   Combiner combiner;
   BadIndices bad_indices;
+};
+
+struct StridedSliceAssign {
+  explicit StridedSliceAssign(const Attrs& attrs) : slicer(attrs) {}
+
+  absl::Status operator()(Context& context) const {
+    const Tensor& slice = context.input(4);
+    return ChangeInPlace(context, slice.dtype(),
+                         [&](Tensor& value) { return slicer.Assign(context, slice, value); });
+  }
+
+  StridedSlicer slicer;
 };
 
 }  // namespace
@@ -143,8 +125,10 @@ void RegisterScatterOps(OpRegistry& ops) {
   for (const char* op : {"ScatterNdUpdate", "ScatterNdAdd", "ScatterNdSub", "ScatterNdMin",
                          "ScatterNdMax", "ResourceScatterNdUpdate", "ResourceScatterNdAdd",
                          "ResourceScatterNdSub", "ResourceScatterNdMin", "ResourceScatterNdMax"}) {
-    ops.Add<ScatterNd>(op);
+    ops.Add<ScatterSlices>(op);
   }
+  ops.Add<StridedSliceAssign>("StridedSliceAssign")
+      .Add<StridedSliceAssign>("ResourceStridedSliceAssign");
 }
 
 }  // namespace tensord

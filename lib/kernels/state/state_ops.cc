@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/state/state_ops.h"
 
 #include "tensord/lib/kernels/state/assign_ops.h"
+#include "tensord/lib/kernels/state/mutex_ops.h"
 #include "tensord/lib/kernels/state/optimizer_ops.h"
 #include "tensord/lib/kernels/state/queue_ops.h"
 #include "tensord/lib/kernels/state/scatter_ops.h"
@@ -14,6 +15,7 @@ void RegisterStateOps(OpRegistry& ops) {
   RegisterScatterOps(ops);
   RegisterOptimizerOps(ops);
   RegisterQueueOps(ops);
+  RegisterMutexOps(ops);
 }
 
 }  // namespace tensord

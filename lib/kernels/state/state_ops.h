@@ -5,7 +5,7 @@
 
 namespace tensord {
 
-// Variables, optimizers and queues.
+// Variables, optimizers, queues and mutexes.
 void RegisterStateOps(OpRegistry& ops);
 
 }  // namespace tensord

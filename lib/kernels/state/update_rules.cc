@@ -380,7 +380,7 @@ void UpdateThroughFloat(const Update& update, const Rows& rows) {
   Update wide = update;
   wide.operand = operand;
   for (int v = 0; v < variables; ++v) wide.before[v] = wide.after[v] = values[v];
-  for (const Row& row : rows.list) {
+  for (const RowOffsets& row : rows.list) {
     for (int64_t column = rows.begin; column < rows.end; column += kBlock) {
       const int64_t count = std::min(kBlock, rows.end - column);
       const int64_t target = row.target + column;

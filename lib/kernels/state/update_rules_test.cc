@@ -55,7 +55,7 @@ std::vector<double> Updated(const RuleCase& rule, int width, int columns_per_cal
   Update update = {rule.rule, DataTypeOf<T>(), kHyper};
   for (int v = 0; v < rule.variables; ++v) update.before[v] = update.after[v] = &memory[v * stride];
   update.operand = &memory[rule.variables * stride];
-  const Row row = {0, 0};
+  const RowOffsets row = {0, 0};
   for (int column = 1; column <= width; column += columns_per_call) {
     ApplyUpdate(*pool, update, {{&row, 1}, column, column + columns_per_call});
   }

@@ -4,7 +4,6 @@
 #include <memory>
 #include <shared_mutex>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -70,31 +69,9 @@ struct DestroyTemporaryVariable {
   std::string name;
 };
 
-// Unlike other nodes that name a resource, this one takes any name, the empty one included.
-struct VarHandleOp {
-  // Asks for a new variable on each run.
-  static constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
+struct VarHandleOp : HandleOp {
   explicit VarHandleOp(const Attrs& attrs)
-      : address{attrs.device().name,
-                attrs.String("container"),
-                attrs.String("shared_name"),
-                std::string(Variable::kTypeName),
-                {{attrs.Type("dtype"), attrs.ShapeValue("shape")}}} {
-    if (address.container.empty())
-      address.container = attrs.device().resources->default_container();
-    if (address.name != kAnonymous) named = Tensor::Scalar(ResourceHandle(address));
-  }
-
-  absl::StatusOr<Tensor> operator()(Context& /*context*/) const {
-    if (named.has_value()) return named;
-    ResourceHandle::Address fresh = address;
-    fresh.name = PrivateResourceName("AnonymousVar");
-    return Tensor::Scalar(ResourceHandle(std::move(fresh)));
-  }
-
-  ResourceHandle::Address address;
-  Tensor named;
+      : HandleOp(attrs, Variable::kTypeName, {{attrs.Type("dtype"), attrs.ShapeValue("shape")}}) {}
 };
 
 absl::StatusOr<Tensor> ReadVariable(const Context& context, const Tensor& handle, DataType dtype) {
