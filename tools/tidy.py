@@ -5,6 +5,7 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent import futures
 
@@ -36,19 +37,21 @@ def check(files: Iterable[str]) -> Iterator[tuple[str, bool]]:
     sources = sources_for(files)
     if not sources:
         return
-    compiled = compile_commands.write(sources)
-    command = [repo.linter("clang-tidy"), "-p", ".", "--quiet"]
+    # A database of its own, since it covers only these sources and another run may be under way.
+    with tempfile.TemporaryDirectory() as database:
+        compiled = compile_commands.write(sources, database)
+        command = [repo.linter("clang-tidy"), "-p", database, "--quiet"]
 
-    def problems(source: str) -> str | None:
-        if source not in compiled:
-            return f"{source}: no Bazel target compiles this file\n"
-        run = subprocess.run([*command, source], cwd=repo.ROOT, text=True, capture_output=True)
-        return run.stdout + run.stderr if run.returncode else None
+        def problems(source: str) -> str | None:
+            if source not in compiled:
+                return f"{source}: no Bazel target compiles this file\n"
+            run = subprocess.run([*command, source], cwd=repo.ROOT, text=True, capture_output=True)
+            return run.stdout + run.stderr if run.returncode else None
 
-    with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for source, found in zip(sources, pool.map(problems, sources)):
-            print(found or "", end="", flush=True)
-            yield f"clang-tidy {source}", found is None
+        with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            for source, found in zip(sources, pool.map(problems, sources)):
+                print(found or "", end="", flush=True)
+                yield f"clang-tidy {source}", found is None
 
 
 def main() -> int:
