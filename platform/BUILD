@@ -15,6 +15,22 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "completion",
+    srcs = ["completion.cc"],
+    hdrs = ["completion.h"],
+    deps = [
+        ":mutex",
+        ":status",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "denormals",
+    hdrs = ["denormals.h"],
+)
+
+tensord_cc_library(
     name = "hash",
     srcs = ["hash.cc"],
     hdrs = ["hash.h"],
@@ -100,4 +116,15 @@ tensord_cc_library(
 tensord_cc_test(
     name = "thread_pool_test",
     deps = [":thread_pool"],
+)
+
+tensord_cc_library(
+    name = "timer",
+    srcs = ["timer.cc"],
+    hdrs = ["timer.h"],
+    deps = [
+        ":mutex",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/time",
+    ],
 )

@@ -85,3 +85,17 @@ tensord_proto_library(
     src = "event.proto",
     deps = [":tensor"],
 )
+
+tensord_proto_library(
+    name = "link",
+    src = "link.proto",
+    deps = [
+        ":tensor",
+        ":worker",
+    ],
+)
+
+tensord_proto_library(
+    name = "status_payloads",
+    src = "status_payloads.proto",
+)

@@ -1,0 +1,19 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "builtin_ops",
+    srcs = ["builtin_ops.cc"],
+    hdrs = ["builtin_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:array_ops",
+        "//lib/kernels/collective:collective_ops",
+        "//lib/kernels/function:function_ops",
+        "//lib/kernels/math:math_ops",
+        "//lib/kernels/nn:nn_ops",
+        "//lib/kernels/random:random_ops",
+        "//lib/kernels/state:state_ops",
+    ],
+)

@@ -1,0 +1,23 @@
+#include "tensord/lib/kernels/builtin_ops.h"
+
+#include "tensord/lib/kernels/array/array_ops.h"
+#include "tensord/lib/kernels/collective/collective_ops.h"
+#include "tensord/lib/kernels/function/function_ops.h"
+#include "tensord/lib/kernels/math/math_ops.h"
+#include "tensord/lib/kernels/nn/nn_ops.h"
+#include "tensord/lib/kernels/random/random_ops.h"
+#include "tensord/lib/kernels/state/state_ops.h"
+
+namespace tensord {
+
+void RegisterBuiltinOps(OpRegistry& ops) {
+  RegisterArrayOps(ops);
+  RegisterCollectiveOps(ops);
+  RegisterFunctionOps(ops);
+  RegisterMathOps(ops);
+  RegisterNnOps(ops);
+  RegisterRandomOps(ops);
+  RegisterStateOps(ops);
+}
+
+}  // namespace tensord

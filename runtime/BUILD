@@ -1,0 +1,505 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "call_options",
+    hdrs = ["call_options.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "client_graph",
+    srcs = ["client_graph.cc"],
+    hdrs = ["client_graph.h"],
+    deps = [
+        ":graph_profiler",
+        ":session_core",
+        ":transfer_nodes",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "cluster_function_library_runtime",
+    srcs = ["cluster_function_library_runtime.cc"],
+    hdrs = ["cluster_function_library_runtime.h"],
+    deps = [
+        ":remote_rendezvous",
+        ":request_id",
+        "//lib/executor:remote_functions",
+        "//platform:completion",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "cluster_function_library_runtime_test",
+    deps = [
+        ":cluster_function_library_runtime",
+        ":devices",
+        ":worker",
+        "//lib/executor:executor_testing",
+        "//lib/kernels/function:function_ops",
+        "//platform:completion",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "cluster_spec",
+    srcs = ["cluster_spec.cc"],
+    hdrs = ["cluster_spec.h"],
+    deps = [
+        "//platform:status",
+        "//protobuf:cluster",
+        "@com_google_absl//absl/strings",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
+    name = "collective_steps",
+    srcs = ["collective_steps.cc"],
+    hdrs = ["collective_steps.h"],
+    deps = [
+        ":session_core",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "device_finder",
+    srcs = ["device_finder.cc"],
+    hdrs = ["device_finder.h"],
+    deps = [
+        ":devices",
+        ":worker_cache",
+        "//lib/graph:device_name",
+        "//platform:completion",
+        "//platform:timer",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "devices",
+    srcs = ["devices.cc"],
+    hdrs = ["devices.h"],
+    deps = [
+        "//lib/framework:device",
+        "//lib/framework:rendezvous",
+        "//lib/framework:resource_mgr",
+        "//lib/graph:device_name",
+        "//platform:memory",
+        "//platform:random",
+        "//protobuf:cluster",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_cache",
+    srcs = ["graph_cache.cc"],
+    hdrs = ["graph_cache.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_mgr",
+    srcs = ["graph_mgr.cc"],
+    hdrs = ["graph_mgr.h"],
+    deps = [
+        ":transfer_nodes",
+        "//lib/executor",
+        "//platform:mutex",
+        "//platform:random",
+        "//protobuf:worker",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_profiler",
+    srcs = ["graph_profiler.cc"],
+    hdrs = ["graph_profiler.h"],
+    deps = [
+        ":rpc_log",
+        ":stats_publisher",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_run",
+    srcs = ["graph_run.cc"],
+    hdrs = ["graph_run.h"],
+    deps = [
+        ":call_options",
+        ":message_wrappers",
+        ":worker_session",
+        "//platform:completion",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_library(
+    name = "master",
+    srcs = ["master.cc"],
+    hdrs = ["master.h"],
+    deps = [
+        ":device_finder",
+        ":master_options",
+        ":master_session",
+        ":request_id",
+        ":step_sequences",
+        ":task_env",
+        ":worker_cache",
+        "//platform:completion",
+        "//platform:random",
+        "//protobuf:master",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "master_options",
+    hdrs = ["master_options.h"],
+    deps = [
+        ":stats_publisher",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "master_session",
+    srcs = ["master_session.cc"],
+    hdrs = ["master_session.h"],
+    deps = [
+        ":devices",
+        ":graph_cache",
+        ":partial_run",
+        ":session_core",
+        ":worker_sessions",
+        "//lib/framework:tensor_coding",
+        "//protobuf:master",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_library(
+    name = "master_step",
+    srcs = ["master_step.cc"],
+    hdrs = ["master_step.h"],
+    deps = [
+        ":client_graph",
+        ":collective_steps",
+        ":rendezvous_mgr",
+        ":request_id",
+        ":run_many_graphs",
+        ":step_recording",
+        "//lib/executor:debug_dump",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "message_wrappers",
+    srcs = ["message_wrappers.cc"],
+    hdrs = ["message_wrappers.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//protobuf:master",
+        "//protobuf:worker",
+        "@com_google_absl//absl/strings",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "partial_run",
+    srcs = ["partial_run.cc"],
+    hdrs = ["partial_run.h"],
+    deps = [
+        ":master_step",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "partial_run_mgr",
+    srcs = ["partial_run_mgr.cc"],
+    hdrs = ["partial_run_mgr.h"],
+    deps = [
+        ":graph_run",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "remote_rendezvous",
+    srcs = ["remote_rendezvous.cc"],
+    hdrs = ["remote_rendezvous.h"],
+    deps = [
+        ":rendezvous_mgr",
+        ":request_id",
+        ":rpc_log",
+        ":worker_cache",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "rendezvous_mgr",
+    srcs = ["rendezvous_mgr.cc"],
+    hdrs = ["rendezvous_mgr.h"],
+    deps = [
+        ":step_table",
+        "//platform:random",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_library(
+    name = "request_id",
+    srcs = ["request_id.cc"],
+    hdrs = ["request_id.h"],
+    deps = [
+        "//platform:mutex",
+        "//platform:random",
+        "//platform:status",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_library(
+    name = "rpc_log",
+    srcs = ["rpc_log.cc"],
+    hdrs = ["rpc_log.h"],
+    deps = [
+        "//lib/framework:rendezvous",
+        "//platform:mutex",
+        "//protobuf:worker",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "run_many_graphs",
+    srcs = ["run_many_graphs.cc"],
+    hdrs = ["run_many_graphs.h"],
+    deps = [
+        ":device_finder",
+        ":status_truncation",
+        "//platform:batch",
+        "//platform:timer",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "session_core",
+    hdrs = ["session_core.h"],
+    deps = [
+        ":device_finder",
+        ":master_options",
+        ":step_sequences",
+        ":task_env",
+        "//lib/graph:session_graph",
+        "//platform:completion",
+    ],
+)
+
+tensord_cc_library(
+    name = "session_mgr",
+    srcs = ["session_mgr.cc"],
+    hdrs = ["session_mgr.h"],
+    deps = [
+        ":devices",
+        ":worker_session",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "stats_publisher",
+    hdrs = ["stats_publisher.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/graph:step_graph",
+        "//protobuf:config",
+        "//protobuf:step_stats",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "status_truncation",
+    srcs = ["status_truncation.cc"],
+    hdrs = ["status_truncation.h"],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:cord",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_recording",
+    srcs = ["step_recording.cc"],
+    hdrs = ["step_recording.h"],
+    deps = [
+        ":client_graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_sequences",
+    srcs = ["step_sequences.cc"],
+    hdrs = ["step_sequences.h"],
+    deps = [
+        ":rendezvous_mgr",
+        "//lib/framework:context",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_table",
+    srcs = ["step_table.cc"],
+    hdrs = ["step_table.h"],
+    deps = [
+        ":status_truncation",
+        ":tensor_link",
+        "//platform:batch",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_library(
+    name = "task_env",
+    hdrs = ["task_env.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//platform:thread_pool",
+        "//platform:timer",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_link",
+    hdrs = ["tensor_link.h"],
+    deps = ["//lib/framework:rendezvous"],
+)
+
+tensord_cc_library(
+    name = "transfer_nodes",
+    srcs = ["transfer_nodes.cc"],
+    hdrs = ["transfer_nodes.h"],
+    deps = [
+        "//lib/framework:rendezvous",
+        "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker",
+    srcs = ["worker.cc"],
+    hdrs = ["worker.h"],
+    deps = [
+        ":devices",
+        ":partial_run_mgr",
+        ":request_id",
+        ":session_mgr",
+        ":step_sequences",
+        "//lib/framework:resource_mgr",
+        "//platform:completion",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker_cache",
+    srcs = ["worker_cache.cc"],
+    hdrs = ["worker_cache.h"],
+    deps = [
+        ":cluster_spec",
+        ":worker_interface",
+        "//platform:mutex",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker_interface",
+    hdrs = ["worker_interface.h"],
+    deps = [
+        ":call_options",
+        ":message_wrappers",
+        ":tensor_link",
+        "//protobuf:worker",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker_session",
+    srcs = ["worker_session.cc"],
+    hdrs = ["worker_session.h"],
+    deps = [
+        ":graph_mgr",
+        ":remote_rendezvous",
+        ":task_env",
+        "//lib/executor:kernel_cache",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker_sessions",
+    srcs = ["worker_sessions.cc"],
+    hdrs = ["worker_sessions.h"],
+    deps = [
+        ":session_core",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)

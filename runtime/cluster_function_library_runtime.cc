@@ -1,0 +1,230 @@
+#include "tensord/runtime/cluster_function_library_runtime.h"
+
+#include <deque>
+#include <optional>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/request_id.h"
+
+namespace tensord {
+namespace {
+
+namespace tf = tensorflow;
+using Results = RemoteFunction::Results;
+
+// One task's part of a function. Thread-safe.
+class RemotePart {
+ public:
+  RemotePart(RemoteFunctions::Part part, std::string session_handle,
+             std::shared_ptr<WorkerInterface> worker)
+      : part_(std::move(part)),
+        session_handle_(std::move(session_handle)),
+        worker_(std::move(worker)) {}
+
+  ~RemotePart() {
+    if (const std::optional<std::string> registered = handle()) Deregister(*registered);
+  }
+
+  // Calls that race each register the graph, so that none waits on a call that may be cancelled.
+  void EnsureRegistered(const CallOptions& options, Done done) {
+    if (handle()) return done(absl::OkStatus());
+    tf::RegisterGraphRequest request;
+    NameSession(request);
+    *request.mutable_graph_def() = part_.graph;
+    worker_->RegisterGraph(
+        options, std::move(request),
+        [this, done = std::move(done)](absl::StatusOr<tf::RegisterGraphResponse> response) mutable {
+          if (response.ok() && !Adopt(response->graph_handle())) {
+            Deregister(response->graph_handle());
+          }
+          done(FromTask(response.status()));
+        });
+  }
+
+  // `fetches` is filled in if this part has any, and must last until `done` is called.
+  void Run(const CallOptions& options, StepId step, const std::vector<Tensor>& feeds,
+           Results& fetches, Done done) const {
+    std::unique_ptr<MutableRunGraphRequestWrapper> request = worker_->NewRunGraphRequest();
+    tf::RunGraphRequest& fields = request->mutable_fields();
+    NameSession(fields);
+    fields.set_graph_handle(handle().value_or(""));
+    fields.set_step_id(step);
+    fields.set_request_id(NewRequestId());
+    fields.mutable_recv_key()->Assign(part_.fetch_keys.begin(), part_.fetch_keys.end());
+    for (size_t i = 0; i < part_.feed_keys.size(); ++i) {
+      const absl::Status added = request->AddTensor(part_.feed_keys[i], feeds[i]);
+      if (!added.ok()) return done(added);
+    }
+    std::unique_ptr<RunGraphResponseWrapper> response = worker_->NewRunGraphResponse();
+    const RunGraphRequestWrapper& sent = *request;
+    RunGraphResponseWrapper& received = *response;
+    worker_->RunGraph(options, sent, received,
+                      [this, &fetches, request = std::move(request), response = std::move(response),
+                       done = std::move(done)](absl::Status status) mutable {
+                        if (status.ok()) status = BodyStatus(response->fields());
+                        if (status.ok()) status = ReadFetches(*response, fetches);
+                        done(FromTask(status));
+                      });
+  }
+
+  void Cleanup(StepId step) const {
+    tf::CleanupGraphRequest request;
+    request.set_step_id(step);
+    worker_->CleanupGraph({}, std::move(request), [](const auto& /*response*/) {});
+  }
+
+ private:
+  template <typename Request>
+  void NameSession(Request& request) const {
+    request.set_session_handle(session_handle_);
+    request.set_create_worker_session_called(!session_handle_.empty());
+  }
+
+  std::optional<std::string> handle() const {
+    MutexLock lock(mu_);
+    return handle_;
+  }
+
+  bool Adopt(const std::string& handle) {
+    MutexLock lock(mu_);
+    if (handle_) return false;
+    handle_ = handle;
+    return true;
+  }
+
+  // A failure means that the graph has gone already, with its session or its task.
+  void Deregister(const std::string& handle) const {
+    tf::DeregisterGraphRequest request;
+    NameSession(request);
+    request.set_graph_handle(handle);
+    worker_->DeregisterGraph({}, std::move(request), [](const auto& /*response*/) {});
+  }
+
+  absl::Status ReadFetches(const RunGraphResponseWrapper& response, Results& fetches) const {
+    absl::flat_hash_map<std::string_view, int> positions;
+    for (int i = 0; i < response.num_tensors(); ++i) positions[response.tensor_name(i)] = i;
+    for (const std::string& key : part_.fetch_keys) {
+      const auto found = positions.find(key);
+      if (found == positions.end()) return Internal("Worker did not return a value for: ", key);
+      ASSIGN_OR_RETURN(fetches.emplace_back(), response.tensor(found->second));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status FromTask(const absl::Status& status) const {
+    return status.ok() ? status : WithPrefix(absl::StrCat("From ", part_.task, ":\n"), status);
+  }
+
+  const RemoteFunctions::Part part_;
+  const std::string session_handle_;
+  const std::shared_ptr<WorkerInterface> worker_;
+  mutable Mutex mu_;
+  std::optional<std::string> handle_ ABSL_GUARDED_BY(mu_);
+};
+
+// One call of a function.
+class FunctionStep : public std::enable_shared_from_this<FunctionStep> {
+ public:
+  FunctionStep(const RemoteRendezvous::Network& network, std::deque<RemotePart>& parts,
+               const Cancellation& caller, std::vector<Tensor> feeds,
+               RemoteFunction::LocalPart local, DoneWith<Results> done)
+      : steps_(network.steps),
+        parts_(parts),
+        rendezvous_(network, NewStepId()),
+        follow_caller_(caller.Propagate(options_.cancellation)),
+        stop_local_part_(options_.cancellation.Propagate(rendezvous_.cancellation())),
+        feeds_(std::move(feeds)),
+        local_(std::move(local)),
+        done_(std::move(done)) {}
+
+  void Start() {
+    ForEachAsync(
+        parts_.size(),
+        [&](size_t i, Done done) { parts_[i].EnsureRegistered(options_, Watch(std::move(done))); },
+        [self = shared_from_this()](const absl::Status& status) {
+          status.ok() ? self->RunParts() : self->End(status);
+        });
+  }
+
+ private:
+  // The first root error stops every part. An echo of one stops nothing, or it could cancel the
+  // very call that is bringing the root error.
+  Done Watch(Done done) {
+    return [this, done = std::move(done)](const absl::Status& status) mutable {
+      if (!status.ok() && !IsDerived(status)) options_.cancellation.Cancel(status);
+      done(status);
+    };
+  }
+
+  void RunParts() {
+    const auto start = [&](size_t i, Done done) {
+      if (i < parts_.size()) {
+        return parts_[i].Run(options_, rendezvous_.step(), feeds_, results_,
+                             Watch(std::move(done)));
+      }
+      local_(rendezvous_, rendezvous_.cancellation(),
+             [this, done = Watch(std::move(done))](absl::StatusOr<Results> results) mutable {
+               if (results.ok()) results_ = std::move(*results);
+               done(results.status());
+             });
+    };
+    ForEachAsync(parts_.size() + (local_ ? 1 : 0), start,
+                 [self = shared_from_this()](const absl::Status& status) {
+                   for (const RemotePart& part : self->parts_)
+                     part.Cleanup(self->rendezvous_.step());
+                   self->End(status);
+                 });
+  }
+
+  void End(const absl::Status& status) {
+    follow_caller_ = {};
+    rendezvous_.End(/*may_clean_up=*/false);
+    steps_.Cleanup(rendezvous_.step());
+    if (status.ok()) return done_(std::move(results_));
+    done_(options_.cancellation.cancelled() ? options_.cancellation.status() : status);
+  }
+
+  RendezvousMgr& steps_;
+  std::deque<RemotePart>& parts_;
+  const CallOptions options_;
+  RemoteRendezvous rendezvous_;
+  Cancellation::Subscription follow_caller_;
+  const Cancellation::Subscription stop_local_part_;
+  const std::vector<Tensor> feeds_;
+  RemoteFunction::LocalPart local_;
+  DoneWith<Results> done_;
+  Results results_;  // Only one part writes them.
+};
+
+class ClusterFunction final : public RemoteFunction {
+ public:
+  ClusterFunction(const RemoteRendezvous::Network& network, std::deque<RemotePart> parts)
+      : network_(network), parts_(std::move(parts)) {}
+
+  void Call(const Cancellation& caller, std::vector<Tensor> feeds, LocalPart local,
+            DoneWith<Results> done) override {
+    std::make_shared<FunctionStep>(network_, parts_, caller, std::move(feeds), std::move(local),
+                                   std::move(done))
+        ->Start();
+  }
+
+ private:
+  const RemoteRendezvous::Network& network_;
+  std::deque<RemotePart> parts_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RemoteFunction>> ClusterFunctionLibraryRuntime::Prepare(
+    std::vector<Part> parts) {
+  std::deque<RemotePart> prepared;
+  for (Part& part : parts) {
+    ASSIGN_OR_RETURN(std::shared_ptr<WorkerInterface> worker, network_.workers->Find(part.task));
+    prepared.emplace_back(std::move(part), session_handle_, std::move(worker));
+  }
+  return std::make_unique<ClusterFunction>(network_, std::move(prepared));
+}
+
+}  // namespace tensord

@@ -1,0 +1,79 @@
+#include "tensord/runtime/cluster_spec.h"
+
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
+#include "re2/re2.h"
+
+namespace tensord {
+namespace {
+
+constexpr int kHighestPort = 65535;
+
+std::string Quoted(std::string_view text) { return absl::StrCat("'", absl::CEscape(text), "'"); }
+
+}  // namespace
+
+std::string TaskName(std::string_view job, int index) {
+  return absl::StrCat("/job:", job, "/replica:0/task:", index);
+}
+
+absl::StatusOr<tensorflow::ClusterDef> ParseClusterSpec(std::string_view spec) {
+  tensorflow::ClusterDef cluster;
+  for (const std::string_view job_spec : absl::StrSplit(spec, ',', absl::SkipWhitespace())) {
+    const std::vector<std::string_view> parts = absl::StrSplit(job_spec, '|');
+    if (parts.size() != 2) {
+      return InvalidArgument("want a job as name|host:port;host:port, got ", Quoted(job_spec));
+    }
+    tensorflow::JobDef& job = *cluster.add_job();
+    job.set_name(absl::StripAsciiWhitespace(parts[0]));
+    // An empty address before the end would shift the tasks after it, so it is an error.
+    std::vector<std::string_view> addresses = absl::StrSplit(parts[1], ';');
+    if (addresses.size() > 1 && absl::StripAsciiWhitespace(addresses.back()).empty()) {
+      addresses.pop_back();
+    }
+    for (int task = 0; task < addresses.size(); ++task) {
+      (*job.mutable_tasks())[task] = absl::StripAsciiWhitespace(addresses[task]);
+    }
+  }
+  if (cluster.job().empty()) return InvalidArgument("it names no job");
+  RETURN_IF_ERROR(AddressesOf(cluster).status());
+  return cluster;
+}
+
+absl::StatusOr<TaskAddresses> AddressesOf(const tensorflow::ClusterDef& cluster) {
+  static const LazyRE2 job_name = {"[A-Za-z][A-Za-z0-9_]*"};
+  TaskAddresses addresses;
+  std::set<std::string_view> jobs;
+  for (const tensorflow::JobDef& job : cluster.job()) {
+    if (!RE2::FullMatch(job.name(), *job_name)) {
+      return InvalidArgument("a job's name is a letter, then letters, digits and underscores, not ",
+                             Quoted(job.name()));
+    }
+    if (!jobs.insert(job.name()).second) {
+      return InvalidArgument("the job ", Quoted(job.name()), " is listed twice");
+    }
+    for (const auto& [index, address] : job.tasks()) {
+      std::string task = TaskName(job.name(), index);
+      if (index < 0) return InvalidArgument(task, " has a negative index");
+      RETURN_IF_ERROR(WithPrefix(task + ": ", PortOf(address).status()));
+      addresses.emplace(std::move(task), address);
+    }
+  }
+  return addresses;
+}
+
+absl::StatusOr<int> PortOf(std::string_view address) {
+  static const LazyRE2 host_and_port = {R"((?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5}))"};
+  int port = 0;
+  if (!RE2::FullMatch(address, *host_and_port, &port) || port > kHighestPort) {
+    return InvalidArgument("want an address as host:port, got ", Quoted(address));
+  }
+  return port;
+}
+
+}  // namespace tensord

@@ -1,0 +1,107 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "group_leader",
+    srcs = ["group_leader.cc"],
+    hdrs = ["group_leader.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//lib/framework:collectives",
+        "//lib/framework:rendezvous",
+        "//lib/framework:tensor_coding",
+        "//platform:mutex",
+        "//protobuf:worker",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/functional:any_invocable",
+    ],
+)
+
+tensord_cc_test(
+    name = "group_leader_test",
+    deps = [
+        ":group_leader",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "leader_election",
+    srcs = ["leader_election.cc"],
+    hdrs = ["leader_election.h"],
+    deps = ["//runtime:worker_cache"],
+)
+
+tensord_cc_library(
+    name = "mailboxes",
+    srcs = ["mailboxes.cc"],
+    hdrs = ["mailboxes.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//lib/framework:tensor",
+        "//platform:mutex",
+        "//platform:random",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "resolver",
+    srcs = ["resolver.cc"],
+    hdrs = ["resolver.h"],
+    deps = [
+        ":leader_election",
+        "//lib/framework:device",
+        "//lib/framework:rendezvous",
+        "//platform:completion",
+        "//platform:mutex",
+        "//platform:timer",
+        "//runtime:devices",
+        "//runtime:worker_cache",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/numeric:bits",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "ring",
+    srcs = ["ring.cc"],
+    hdrs = ["ring.h"],
+    deps = [
+        "//lib/framework:collectives",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/state:combine",
+        "//platform:completion",
+    ],
+)
+
+tensord_cc_library(
+    name = "session_collectives",
+    srcs = ["session_collectives.cc"],
+    hdrs = ["session_collectives.h"],
+    deps = [
+        ":mailboxes",
+        ":resolver",
+        ":ring",
+        "//lib/framework:collectives",
+        "//lib/framework:rendezvous",
+        "//lib/framework:tensor_coding",
+        "//platform:timer",
+        "//runtime:request_id",
+        "//runtime:worker_cache",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_test(
+    name = "session_collectives_test",
+    deps = [
+        ":group_leader",
+        ":session_collectives",
+        "//platform:status_testing",
+    ],
+)

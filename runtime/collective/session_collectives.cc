@@ -1,0 +1,193 @@
+#include "tensord/runtime/collective/session_collectives.h"
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "tensord/lib/framework/rendezvous.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/runtime/collective/ring.h"
+#include "tensord/runtime/request_id.h"
+
+namespace tensord {
+namespace {
+
+namespace tf = tensorflow;
+
+// No member ever puts it, so a wait for it ends when that member does.
+constexpr int64_t kNeverSent = -1;
+
+std::string ReductionOf(const Collective& collective) {
+  constexpr std::string_view kMerges[] = {"Add", "Mul", "Min", "Max"};
+  return absl::StrCat(kMerges[static_cast<int>(collective.merge)],
+                      collective.divides ? "/Div" : "/Id");
+}
+
+// Another member of an execution.
+struct Peer {
+  void Take(int64_t message, const Cancellation& cancellation, DoneWith<Tensor> done) const {
+    tf::RecvTensorRequest request;
+    request.set_rendezvous_key(MailAddress{ticket, message}.Key());
+    request.set_request_id(NewRequestId());
+    worker->RecvTensor(CallOptions(cancellation), std::move(request),
+                       [device = device, echoes = in_same_step,
+                        done = std::move(done)](absl::StatusOr<ReceivedTensor> received) mutable {
+                         if (received.ok()) return done(std::move(received->value));
+                         const absl::Status lost = WithPrefix(
+                             absl::StrCat("Lost the collective's member on ", device, ": "),
+                             received.status());
+                         done(echoes && absl::IsAborted(lost) ? AsDerived(lost) : lost);
+                       });
+  }
+
+  std::string device;
+  std::shared_ptr<WorkerInterface> worker;
+  MailboxTicket ticket = 0;
+  bool in_same_step = false;  // If so, our master hears of its failure at first hand.
+};
+
+}  // namespace
+
+// One device's part in one execution. Every failure cancels `stop_`, which ends all its waits.
+class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
+ public:
+  Member(const SessionCollectives& session, ThreadPool& pool, Collective collective,
+         DoneWith<Tensor> done)
+      : options_(session.options_),
+        timer_(session.timer_),
+        pool_(pool),
+        ticket_(options_.mailboxes->Open()),
+        collective_(std::move(collective)),
+        done_(std::move(done)) {}
+
+  void Start(const Context& context, Resolver& resolver) {
+    on_stop_ = stop_.OnCancel([mailboxes = options_.mailboxes, ticket = ticket_](
+                                  const absl::Status& why) { mailboxes->Close(ticket, why); });
+    on_step_cancelled_ = context.step().cancellation.Propagate(stop_);
+    if (const absl::Duration limit = collective_.timeout; limit != absl::InfiniteDuration()) {
+      timeout_ = timer_.After(limit, [stop = stop_, limit] {
+        stop.Cancel(DeadlineExceeded("Collective has timed out after ", absl::FormatDuration(limit),
+                                     " waiting for other workers."));
+      });
+    }
+    resolver.Resolve(
+        context.device(), Request(context), stop_,
+        [self = shared_from_this()](const absl::StatusOr<tf::CompleteInstanceResponse>& members) {
+          const absl::Status started = members.ok() ? self->Exchange(*members) : members.status();
+          if (!started.ok()) self->Finish(started);
+        });
+  }
+
+ private:
+  tf::CompleteInstanceRequest Request(const Context& context) const {
+    tf::CompleteInstanceRequest request;
+    request.set_name(collective_.node_name);
+    request.set_type(static_cast<int32_t>(collective_.kind));
+    request.set_data_type(ToProto(collective_.dtype));
+    EncodeShape(collective_.shape, *request.mutable_shape());
+    request.set_group_key(collective_.group_key);
+    request.set_group_size(collective_.group_size);
+    request.set_instance_key(collective_.instance_key);
+    request.set_device_type("CPU");
+    request.set_device(context.device().name);
+    request.set_is_source(collective_.kind == Collective::Kind::kBroadcast &&
+                          collective_.input.has_value());
+    request.set_step_id(context.step().id);
+    request.set_tensord_ticket(ticket_);
+    request.set_tensord_session(options_.session_handle);
+    request.set_tensord_frame(context.position().frame);
+    request.set_tensord_iteration(context.position().iteration);
+    request.set_tensord_reduction(ReductionOf(collective_));
+    return request;
+  }
+
+  absl::StatusOr<Peer> PeerAt(const tf::CompleteInstanceResponse& members, int rank) const {
+    const std::string& device = members.tensord_devices(rank);
+    ASSIGN_OR_RETURN(auto worker, options_.workers->Find(TaskOfDevice(device)));
+    return Peer{device, std::move(worker), members.tensord_tickets(rank),
+                members.tensord_in_one_step()};
+  }
+
+  // Leads to Finish, unless it returns an error.
+  absl::Status Exchange(const tf::CompleteInstanceResponse& members) {
+    const int size = collective_.group_size;
+    const auto& tickets = members.tensord_tickets();
+    const int rank = static_cast<int>(absl::c_find(tickets, ticket_) - tickets.begin());
+    const bool is_source =
+        collective_.kind != Collective::Kind::kBroadcast || collective_.input.has_value();
+    if (tickets.size() != size || members.tensord_devices_size() != size || rank == size ||
+        members.source_rank() < 0 || members.source_rank() >= size ||
+        (rank == members.source_rank() && !is_source)) {
+      return Internal("The collective group leader's answer does not fit the request");
+    }
+    ASSIGN_OR_RETURN(Peer previous, PeerAt(members, (rank + size - 1) % size));
+    ASSIGN_OR_RETURN(Peer next, PeerAt(members, (rank + 1) % size));
+    RingPlace place{
+        rank, members.source_rank(),
+        [mailboxes = options_.mailboxes, ticket = ticket_](int64_t message, Tensor value) {
+          mailboxes->Put({ticket, message}, std::move(value));
+        },
+        [previous = std::move(previous), stop = stop_](int64_t message, DoneWith<Tensor> done) {
+          previous.Take(message, stop, std::move(done));
+        },
+        stop_};
+    RunRing(
+        pool_, std::move(collective_), std::move(place),
+        [self = shared_from_this(), next = std::move(next)](absl::StatusOr<Tensor> result) mutable {
+          if (!result.ok()) return self->Finish(result.status());
+          self->Drain(std::move(next), *std::move(result));
+        });
+    return absl::OkStatus();
+  }
+
+  // Stays until the next member has taken all that it needs, or is gone.
+  void Drain(Peer next, Tensor result) {
+    options_.mailboxes->WhenEmpty(ticket_, [self = shared_from_this(), result = std::move(result)](
+                                               const absl::Status& emptied) mutable {
+      self->Finish(emptied.ok() ? absl::StatusOr<Tensor>(std::move(result)) : emptied);
+    });
+    watchdog_ = timer_.After(options_.patience, [next = std::move(next), stop = stop_] {
+      next.Take(kNeverSent, stop, [stop](const absl::StatusOr<Tensor>& ended) {
+        if (!ended.ok()) stop.Cancel(ended.status());
+      });
+    });
+  }
+
+  void Finish(absl::StatusOr<Tensor> result) {
+    stop_.Cancel(result.ok() ? Cancelled("it has finished") : result.status());
+    if (!result.ok()) result = stop_.status();
+    // The step goes on from `done`, so it should not borrow the thread of the peer or the timer.
+    pool_.Schedule([done = std::move(done_), result = std::move(result)]() mutable {
+      done(std::move(result));
+    });
+  }
+
+  const Options options_;
+  Timer& timer_;
+  ThreadPool& pool_;
+  const MailboxTicket ticket_;
+  const Cancellation stop_;
+
+  // The stages follow each other, so these need no lock.
+  Collective collective_;
+  DoneWith<Tensor> done_;
+  Cancellation::Subscription on_stop_;
+  Cancellation::Subscription on_step_cancelled_;
+  Timer::Alarm timeout_;
+  Timer::Alarm watchdog_;
+};
+
+SessionCollectives::SessionCollectives(Timer& timer, Options options)
+    : timer_(timer),
+      options_(std::move(options)),
+      resolver_(std::make_shared<Resolver>(options_.workers, timer, options_.patience)) {}
+
+void SessionCollectives::Run(const Context& context, Collective collective, DoneWith<Tensor> done) {
+  // The session may end with the step, before Start returns.
+  const std::shared_ptr<Resolver> resolver = resolver_;
+  std::make_shared<Member>(*this, context.pool(), std::move(collective), std::move(done))
+      ->Start(context, *resolver);
+}
+
+}  // namespace tensord

@@ -1,0 +1,107 @@
+#include "tensord/runtime/device_finder.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/log/log.h"
+#include "absl/strings/escaping.h"
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/devices.h"
+
+namespace tensord {
+namespace {
+
+constexpr absl::Duration kLogPeriod = absl::Seconds(10);
+
+absl::Status TakeDevices(const DeviceSearch& search, tensorflow::GetStatusResponse response,
+                         ClusterTask& task) {
+  task.is_tensord = response.tensord_link_version() != 0;
+  const bool is_local = task.name == search.workers->local_task();
+  for (tensorflow::DeviceAttributes& device : *response.mutable_device_attributes()) {
+    if (search.rename) device.set_name(RenamedDevice(device.name(), task.name));
+    if (TaskOfDevice(device.name()) != task.name) {
+      return InvalidArgument("The task at ", search.workers->addresses().at(task.name),
+                             " should be ", task.name, ", but was started as ",
+                             TaskOfDevice(device.name()));
+    }
+    if (is_local || search.filters.Allow(device.name())) task.devices.push_back(std::move(device));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<DeviceFilters> DeviceFilters::Parse(
+    const google::protobuf::RepeatedPtrField<std::string>& filters) {
+  DeviceFilters parsed;
+  for (const std::string& filter : filters) {
+    absl::StatusOr<DeviceName> name = DeviceName::Parse(filter);
+    if (!name.ok()) {
+      return InvalidArgument("The device filter '", absl::CEscape(filter),
+                             "' is not a device name such as /job:ps or /job:worker/task:0");
+    }
+    parsed.filters_.push_back(*std::move(name));
+  }
+  return parsed;
+}
+
+bool DeviceFilters::Allow(const std::string& name) const {
+  if (filters_.empty()) return true;
+  const absl::StatusOr<DeviceName> parsed = DeviceName::Parse(name);
+  return parsed.ok() && absl::c_any_of(filters_, [&](const DeviceName& filter) {
+           return filter.IsCompatibleWith(*parsed);
+         });
+}
+
+std::vector<std::string> DeviceFilters::TasksOf(const WorkerCache& workers) const {
+  std::vector<std::string> tasks = {workers.local_task()};
+  for (const auto& [task, address] : workers.addresses()) {
+    if (task != workers.local_task() && Allow(task)) tasks.push_back(task);
+  }
+  return tasks;
+}
+
+void FindDevices(const DeviceSearch& search, Timer& timer,
+                 DoneWith<std::vector<ClusterTask>> done) {
+  struct State {
+    DeviceSearch search;
+    std::vector<ClusterTask> tasks;
+    CallOptions options;  // One failure ends the wait for the others.
+    Cancellation::Subscription propagation;
+  };
+  auto state = std::make_shared<State>();
+  state->search = search;
+  state->options.wait_for_task = true;
+  state->propagation = search.cancellation.Propagate(state->options.cancellation);
+  for (std::string& name : search.filters.TasksOf(*search.workers)) {
+    auto worker = search.workers->Find(name);
+    if (!worker.ok()) return done(worker.status());
+    state->tasks.push_back({std::move(name), *std::move(worker), false, {}});
+  }
+
+  const auto ask = [&](size_t index, Done answered) {
+    ClusterTask& task = state->tasks[index];
+    Timer::Alarm reminder = timer.Every(kLogPeriod, [name = task.name, workers = search.workers] {
+      LOG(INFO) << "Still waiting for " << name << " at " << workers->addresses().at(name)
+                << " to report its devices. Has it started?";
+    });
+    task.worker->GetStatus(
+        state->options, {},
+        [state, &task, reminder = std::move(reminder), answered = std::move(answered)](
+            absl::StatusOr<tensorflow::GetStatusResponse> response) mutable {
+          reminder = {};
+          const absl::Status status = response.ok()
+                                          ? TakeDevices(state->search, *std::move(response), task)
+                                          : task.Attribute(response.status());
+          if (!status.ok()) state->options.cancellation.Cancel(status);
+          answered(status);
+        });
+  };
+  ForEachAsync(state->tasks.size(), ask,
+               [state, done = std::move(done)](const absl::Status& status) mutable {
+                 if (!status.ok()) return done(state->options.cancellation.status());
+                 done(std::move(state->tasks));
+               });
+}
+
+}  // namespace tensord

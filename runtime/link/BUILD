@@ -1,0 +1,71 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "inbox",
+    srcs = ["inbox.cc"],
+    hdrs = ["inbox.h"],
+    deps = [
+        ":packet",
+        "//lib/framework:tensor_coding",
+        "//platform:hash",
+        "//platform:mutex",
+        "//runtime:tensor_link",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "link",
+    srcs = ["link.cc"],
+    hdrs = ["link.h"],
+    deps = [
+        ":inbox",
+        ":link_writer",
+        "//lib/framework:tensor_coding",
+        "//platform:batch",
+        "//runtime:rendezvous_mgr",
+        "//runtime:worker_interface",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "link_writer",
+    srcs = ["link_writer.cc"],
+    hdrs = ["link_writer.h"],
+    deps = [
+        ":outbox",
+        "//platform:batch",
+        "//platform:mutex",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "outbox",
+    srcs = ["outbox.cc"],
+    hdrs = ["outbox.h"],
+    deps = [
+        ":packet",
+        "//lib/framework:tensor_coding",
+        "//runtime:tensor_link",
+    ],
+)
+
+tensord_cc_library(
+    name = "packet",
+    srcs = ["packet.cc"],
+    hdrs = ["packet.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//protobuf:link",
+        "@com_google_absl//absl/time",
+        "@com_google_absl//absl/types:span",
+        "@com_google_protobuf//:protobuf",
+    ],
+)

@@ -1,0 +1,303 @@
+#include "tensord/runtime/master.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/strip.h"
+#include "tensord/platform/random.h"
+#include "tensord/runtime/device_finder.h"
+#include "tensord/runtime/master_session.h"
+
+namespace tensord {
+namespace {
+
+namespace tf = tensorflow;
+using Clock = std::chrono::steady_clock;
+using TasksOrError = absl::StatusOr<std::vector<ClusterTask>>;
+
+constexpr absl::Duration kLongestSweepPeriod = absl::Seconds(10);
+
+absl::Status ShuttingDown() { return Unavailable("The master is shutting down"); }
+
+absl::Status ClosedByClient() {
+  return Cancelled("Step was cancelled by an explicit call to `Session::Close()`.");
+}
+
+absl::Status UnknownSession(const std::string& handle) {
+  return Aborted("Session ", handle, " is not found. Possibly, this master has restarted.");
+}
+
+// Which task of a propagated cluster the client has dialled.
+absl::StatusOr<std::string> TaskAtTarget(const tf::ClusterDef& cluster, std::string_view target) {
+  const std::string_view address = absl::StripPrefix(target, "grpc://");
+  std::string found;
+  for (const tf::JobDef& job : cluster.job()) {
+    for (const auto& [index, task_address] : job.tasks()) {
+      if (task_address != address) continue;
+      if (!found.empty()) {
+        return InvalidArgument("Found multiple matching tasks for the master's address ", address,
+                               ": ", found, " and ", TaskName(job.name(), index));
+      }
+      found = TaskName(job.name(), index);
+    }
+  }
+  if (!found.empty()) return found;
+  return InvalidArgument(
+      "The master (current machine) is not included in the provided cluster_def. No task has the "
+      "address ",
+      address);
+}
+
+absl::StatusOr<DeviceSearch> SearchFor(const tf::ConfigProto& config, std::string_view target,
+                                       const std::shared_ptr<WorkerCache>& boot_cluster) {
+  if (config.use_per_session_threads() || !config.session_inter_op_thread_pool().empty()) {
+    return InvalidArgument("Distributed session does not support session thread pool options.");
+  }
+  DeviceSearch search;
+  ASSIGN_OR_RETURN(search.filters, DeviceFilters::Parse(config.device_filters()));
+  search.workers = boot_cluster;
+  search.rename = !config.cluster_def().job().empty();
+  if (search.rename) {
+    ASSIGN_OR_RETURN(std::string task, TaskAtTarget(config.cluster_def(), target));
+    ASSIGN_OR_RETURN(search.workers, boot_cluster->ForCluster(config.cluster_def(), task));
+  }
+  return search;
+}
+
+// Adapts a DoneWith of an empty response to a Done.
+template <typename Response>
+Done WithEmptyResponse(DoneWith<Response> done) {
+  return [done = std::move(done)](const absl::Status& status) mutable {
+    if (!status.ok()) return done(status);
+    done(Response());
+  };
+}
+
+}  // namespace
+
+Master::Master(MasterEnv env, MasterOptions options)
+    : env_(std::move(env)), options_(std::move(options)) {
+  if (options_.session_gc <= absl::ZeroDuration()) return;
+  collector_ = env_.task.timer.Every(std::min(options_.session_gc / 2, kLongestSweepPeriod),
+                                     [this, work = work_] {
+                                       if (const InFlight::Ticket alive = work->Enter()) {
+                                         CollectSessions(options_.session_gc);
+                                       }
+                                     });
+}
+
+void Master::Shutdown() {
+  shutdown_.Cancel(ShuttingDown());
+  CloseAll(RemoveIf([](const Entry& /*entry*/) { return true; }), ShuttingDown(),
+           [](const absl::Status& /*ok*/) {});
+  work_->CloseAndWait();
+}
+
+absl::StatusOr<std::shared_ptr<Master::Call>> Master::BeginCall(const CallOptions& options) {
+  auto call = std::make_shared<Call>();
+  call->ticket = work_->Enter();
+  if (!call->ticket) return ShuttingDown();
+  call->by_caller = options.cancellation.Propagate(call->cancellation);
+  call->by_shutdown = shutdown_.Propagate(call->cancellation);
+  return call;
+}
+
+void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest request,
+                           DoneWith<tf::CreateSessionResponse> done) {
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options);
+  if (!call.ok()) return done(call.status());
+  auto core = std::make_shared<SessionCore>(env_.task, options_, env_.step_sequences);
+  core->handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
+  core->config = options_.default_config;
+  core->config.MergeFrom(request.config());
+  absl::StatusOr<DeviceSearch> search = SearchFor(core->config, request.target(), env_.workers);
+  if (!search.ok()) return done(search.status());
+  search->cancellation = (*call)->cancellation;
+  core->workers = search->workers;
+
+  FindDevices(*search, env_.task.timer,
+              [this, call = *call, core, graph = std::move(*request.mutable_graph_def()),
+               done = std::move(done)](TasksOrError tasks) mutable {
+                if (!tasks.ok()) return done(tasks.status());
+                core->tasks = *std::move(tasks);
+                MasterSession::Open(core, std::move(graph), call->cancellation,
+                                    [this, call, done = std::move(done)](auto session) mutable {
+                                      if (!session.ok()) return done(session.status());
+                                      AddSession(*call, *std::move(session), std::move(done));
+                                    });
+              });
+}
+
+void Master::AddSession(const Call& call, std::shared_ptr<MasterSession> session,
+                        DoneWith<tf::CreateSessionResponse> done) {
+  tf::CreateSessionResponse response;
+  response.set_session_handle(session->handle());
+  Entry entry{std::move(session), call.ticket, Clock::now()};
+  absl::Status status;
+  {
+    MutexLock lock(mu_);
+    status = shutdown_.cancelled() ? ShuttingDown() : call.cancellation.status();
+    if (status.ok()) sessions_[response.session_handle()] = entry;
+  }
+  if (status.ok()) return done(std::move(response));
+  // No client will learn the handle.
+  CloseAll({entry}, status,
+           [status, done = std::move(done)](const absl::Status& /*ok*/) mutable { done(status); });
+}
+
+absl::StatusOr<std::shared_ptr<MasterSession>> Master::FindSession(const std::string& handle,
+                                                                   int64_t request_id,
+                                                                   std::string_view method) {
+  RETURN_IF_ERROR(recent_ids_.Track(request_id, method));
+  MutexLock lock(mu_);
+  const auto found = sessions_.find(handle);
+  if (found == sessions_.end()) return UnknownSession(handle);
+  found->second.last_call = Clock::now();
+  return found->second.session;
+}
+
+void Master::ExtendSession(const CallOptions& /*options*/, tf::ExtendSessionRequest request,
+                           DoneWith<tf::ExtendSessionResponse> done) {
+  const auto session = FindSession(request.session_handle());
+  if (!session.ok()) return done(session.status());
+  (*session)->Extend(std::move(request), std::move(done));
+}
+
+void Master::RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
+                     RunStepResponseWrapper& response, Done done) {
+  const tf::RunStepRequest& fields = request.fields();
+  const auto session = FindSession(fields.session_handle(), fields.request_id(), "RunStep");
+  if (!session.ok()) return done(RouteError(session.status(), request, response));
+  (*session)->RunStep(
+      options, request, response,
+      [&request, &response, done = std::move(done)](const absl::Status& status) mutable {
+        done(RouteError(status, request, response));
+      });
+}
+
+void Master::PartialRunSetup(const CallOptions& options, tf::PartialRunSetupRequest request,
+                             DoneWith<tf::PartialRunSetupResponse> done) {
+  const auto session =
+      FindSession(request.session_handle(), request.request_id(), "PartialRunSetup");
+  if (!session.ok()) return done(session.status());
+  (*session)->PartialRunSetup(options, request, std::move(done));
+}
+
+void Master::MakeCallable(const CallOptions& options, tf::MakeCallableRequest request,
+                          DoneWith<tf::MakeCallableResponse> done) {
+  const auto session = FindSession(request.session_handle(), request.request_id(), "MakeCallable");
+  if (!session.ok()) return done(session.status());
+  (*session)->MakeCallable(options, request.options(), std::move(done));
+}
+
+void Master::RunCallable(const CallOptions& options, tf::RunCallableRequest request,
+                         DoneWith<tf::RunCallableResponse> done) {
+  const auto session = FindSession(request.session_handle(), request.request_id(), "RunCallable");
+  if (!session.ok()) return done(session.status());
+  (*session)->RunCallable(options, request, std::move(done));
+}
+
+void Master::ReleaseCallable(const CallOptions& /*options*/, tf::ReleaseCallableRequest request,
+                             DoneWith<tf::ReleaseCallableResponse> done) {
+  const auto session = FindSession(request.session_handle());
+  if (!session.ok()) return done(session.status());
+  (*session)->ReleaseCallable(request.handle());
+  done(tf::ReleaseCallableResponse());
+}
+
+void Master::CloseSession(const CallOptions& /*options*/, tf::CloseSessionRequest request,
+                          DoneWith<tf::CloseSessionResponse> done) {
+  std::vector<Entry> closing;
+  {
+    MutexLock lock(mu_);
+    if (auto removed = sessions_.extract(request.session_handle())) {
+      closing.push_back(std::move(removed.mapped()));
+    }
+  }
+  if (closing.empty()) return done(UnknownSession(request.session_handle()));
+  CloseAll(closing, ClosedByClient(), WithEmptyResponse(std::move(done)));
+}
+
+void Master::ListDevices(const CallOptions& options, tf::ListDevicesRequest request,
+                         DoneWith<tf::ListDevicesResponse> done) {
+  if (!request.session_handle().empty()) {
+    const auto session = FindSession(request.session_handle());
+    if (!session.ok()) return done(InvalidArgument(session.status().message()));
+    return done((*session)->ListDevices());
+  }
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options);
+  if (!call.ok()) return done(call.status());
+  FindDevices({env_.workers, {}, false, (*call)->cancellation}, env_.task.timer,
+              [call = *call, done = std::move(done)](const TasksOrError& tasks) mutable {
+                if (!tasks.ok()) return done(tasks.status());
+                tf::ListDevicesResponse response;
+                for (const ClusterTask& task : *tasks) {
+                  auto* list = &task == &tasks->front() ? response.mutable_local_device()
+                                                        : response.mutable_remote_device();
+                  list->Add(task.devices.begin(), task.devices.end());
+                }
+                done(std::move(response));
+              });
+}
+
+void Master::Reset(const CallOptions& options, tf::ResetRequest request,
+                   DoneWith<tf::ResetResponse> done) {
+  const absl::StatusOr<DeviceFilters> filters = DeviceFilters::Parse(request.device_filters());
+  if (!filters.ok()) return done(filters.status());
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options);
+  if (!call.ok()) return done(call.status());
+  tf::CleanupAllRequest cleanup;
+  *cleanup.mutable_container() = request.container();
+
+  auto clear_containers =
+      [workers = env_.workers, tasks = filters->TasksOf(*env_.workers), cleanup, call = *call,
+       done = WithEmptyResponse(std::move(done))](const absl::Status& /*closed*/) mutable {
+        const auto clear = [&](size_t index, Done cleared) {
+          const auto worker = workers->Find(tasks[index]);
+          if (!worker.ok()) return cleared(worker.status());
+          (*worker)->CleanupAll(
+              CallOptions(call->cancellation), cleanup,
+              [call, task = ClusterTask{tasks[index]}, cleared = std::move(cleared)](
+                  const auto& response) mutable { cleared(task.Attribute(response.status())); });
+        };
+        ForEachAsync(tasks.size(), clear, std::move(done));
+      };
+  CloseAll(RemoveIf([](const Entry& /*entry*/) { return true; }), ClosedByClient(),
+           std::move(clear_containers));
+}
+
+void Master::CollectSessions(absl::Duration idle) {
+  const Clock::time_point now = Clock::now();
+  const std::vector<Entry> unused =
+      RemoveIf([&](const Entry& entry) { return absl::FromChrono(now - entry.last_call) > idle; });
+  for (const Entry& entry : unused) {
+    LOG(WARNING) << "Closing the session " << entry.session->handle()
+                 << ", whose last call began more than " << idle << " ago (--session_gc_seconds)";
+  }
+  CloseAll(unused,
+           Cancelled("Step was cancelled because the session was garbage collected due to "
+                     "inactivity."),
+           [](const absl::Status& /*ok*/) {});
+}
+
+std::vector<Master::Entry> Master::RemoveIf(absl::FunctionRef<bool(const Entry&)> matches) {
+  std::vector<Entry> removed;
+  MutexLock lock(mu_);
+  absl::erase_if(sessions_, [&](const auto& session) {
+    if (!matches(session.second)) return false;
+    removed.push_back(session.second);
+    return true;
+  });
+  return removed;
+}
+
+void Master::CloseAll(const std::vector<Entry>& entries, const absl::Status& why, Done done) {
+  const auto close = [&](size_t index, Done closed) {
+    entries[index].session->Close(why, [ticket = entries[index].ticket, closed = std::move(closed)](
+                                           const absl::Status& ok) mutable { closed(ok); });
+  };
+  ForEachAsync(entries.size(), close, std::move(done));
+}
+
+}  // namespace tensord

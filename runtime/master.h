@@ -1,0 +1,103 @@
+#ifndef TENSORD_RUNTIME_MASTER_H_
+#define TENSORD_RUNTIME_MASTER_H_
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/platform/completion.h"
+#include "tensord/protobuf/master.pb.h"
+#include "tensord/runtime/master_options.h"
+#include "tensord/runtime/request_id.h"
+#include "tensord/runtime/step_sequences.h"
+#include "tensord/runtime/task_env.h"
+#include "tensord/runtime/worker_cache.h"
+
+namespace tensord {
+
+// The methods of MasterService whose signature is a TENSORD_METHOD.
+#define TENSORD_PLAIN_MASTER_METHODS(METHOD) \
+  METHOD(CreateSession)                      \
+  METHOD(ExtendSession)                      \
+  METHOD(PartialRunSetup)                    \
+  METHOD(CloseSession)                       \
+  METHOD(ListDevices)                        \
+  METHOD(Reset)                              \
+  METHOD(MakeCallable)                       \
+  METHOD(RunCallable)                        \
+  METHOD(ReleaseCallable)
+
+class MasterSession;
+
+// What a master needs of its task. The references outlive it.
+struct MasterEnv {
+  TaskEnv task;
+  std::shared_ptr<WorkerCache> workers;
+  StepSequences& step_sequences;
+};
+
+// The table of a task's client sessions. No call blocks but Shutdown. Thread-safe.
+class Master {
+ public:
+  Master(MasterEnv env, MasterOptions options);
+  Master(const Master&) = delete;
+  Master& operator=(const Master&) = delete;
+  virtual ~Master() { Shutdown(); }
+
+  // Closes every session and waits for that. Later calls fail.
+  void Shutdown();
+
+#define TENSORD_DECLARE(Name) virtual TENSORD_METHOD(Name);
+  TENSORD_PLAIN_MASTER_METHODS(TENSORD_DECLARE)
+#undef TENSORD_DECLARE
+
+  // The messages must last until `done` is called. Check the response's BodyStatus as well.
+  virtual void RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
+                       RunStepResponseWrapper& response, Done done);
+
+  // Closes, without waiting, the sessions whose last call began more than `idle` ago. A timer does
+  // this if MasterOptions::session_gc is set.
+  void CollectSessions(absl::Duration idle);
+
+ private:
+  struct Entry {
+    std::shared_ptr<MasterSession> session;
+    InFlight::Ticket ticket;  // Of `work_`, until the session has closed.
+    std::chrono::steady_clock::time_point last_call;
+  };
+  // Work of the master's own, which both its caller and Shutdown may cancel.
+  struct Call {
+    InFlight::Ticket ticket;
+    Cancellation cancellation;
+    Cancellation::Subscription by_caller;
+    Cancellation::Subscription by_shutdown;
+  };
+
+  absl::StatusOr<std::shared_ptr<Call>> BeginCall(const CallOptions& options);
+  void AddSession(const Call& call, std::shared_ptr<MasterSession> session,
+                  DoneWith<tensorflow::CreateSessionResponse> done);
+  // `request_id` may be zero, for a method that has none.
+  absl::StatusOr<std::shared_ptr<MasterSession>> FindSession(const std::string& handle,
+                                                             int64_t request_id = 0,
+                                                             std::string_view method = "");
+  std::vector<Entry> RemoveIf(absl::FunctionRef<bool(const Entry&)> matches);
+  static void CloseAll(const std::vector<Entry>& entries, const absl::Status& why, Done done);
+
+  const MasterEnv env_;
+  const MasterOptions options_;
+  const Cancellation shutdown_;
+  const std::shared_ptr<InFlight> work_ = std::make_shared<InFlight>();
+  RecentRequestIds recent_ids_{10'000};
+  Timer::Alarm collector_;
+
+  Mutex mu_;
+  absl::flat_hash_map<std::string, Entry> sessions_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_MASTER_H_

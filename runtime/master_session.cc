@@ -1,0 +1,372 @@
+#include "tensord/runtime/master_session.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/log/log.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/runtime/devices.h"
+#include "tensord/runtime/worker_sessions.h"
+
+namespace tensord {
+namespace {
+
+namespace tf = tensorflow;
+using GraphOrError = absl::StatusOr<std::shared_ptr<const ClientGraph>>;
+using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+absl::Status SessionClosed() { return FailedPrecondition("Session is closed."); }
+
+std::vector<std::string> InOrder(const Names& names) { return {names.begin(), names.end()}; }
+
+std::vector<std::string> SortedOnce(const Names& names) {
+  std::vector<std::string> sorted = InOrder(names);
+  absl::c_sort(sorted);
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  return sorted;
+}
+
+std::vector<int> FirstIndices(size_t count) {
+  std::vector<int> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+absl::Status CheckFeeds(const ClientGraph& graph, const std::vector<Tensor>& feeds) {
+  for (int i = 0; i < feeds.size(); ++i) RETURN_IF_ERROR(graph.CheckFeed(i, feeds[i]));
+  return absl::OkStatus();
+}
+
+absl::Status Respond(const ClientGraph& graph, const std::vector<int>& fetches,
+                     absl::StatusOr<StepOutputs> outputs, RunStepResponseWrapper& response) {
+  RETURN_IF_ERROR(outputs.status());
+  for (const int fetch : fetches) {
+    RETURN_IF_ERROR(response.AddTensor(graph.signature().fetches[fetch],
+                                       outputs->fetches[graph.first_fetch(fetch)]));
+  }
+  if (outputs->metadata.ByteSizeLong() > 0) {
+    *response.mutable_fields().mutable_metadata() = std::move(outputs->metadata);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StepInputs> InputsOf(const ClientGraph& graph,
+                                    const tf::RunCallableRequest& request) {
+  if (request.feed_size() != graph.signature().feeds.size()) {
+    return InvalidArgument("The callable takes ", graph.signature().feeds.size(),
+                           " feeds, but was given ", request.feed_size());
+  }
+  StepInputs inputs;
+  for (const tf::TensorProto& feed : request.feed()) {
+    ASSIGN_OR_RETURN(inputs.feeds.emplace_back(), DecodeTensor(feed));
+  }
+  RETURN_IF_ERROR(CheckFeeds(graph, inputs.feeds));
+  return inputs;
+}
+
+absl::StatusOr<tf::RunCallableResponse> ResponseOf(const ClientGraph& graph,
+                                                   absl::StatusOr<StepOutputs> outputs) {
+  RETURN_IF_ERROR(outputs.status());
+  tf::RunCallableResponse response;
+  for (int i = 0; i < outputs->fetches.size(); ++i) {
+    RETURN_IF_ERROR(EncodeTensor(outputs->fetches[graph.first_fetch(i)], *response.add_fetch(),
+                                 TensorForm::kFields));
+  }
+  *response.mutable_metadata() = std::move(outputs->metadata);
+  return response;
+}
+
+}  // namespace
+
+// Keeps the session from finishing its closing, and joins the three ways in which a call may be
+// cut short.
+struct MasterSession::Call {
+  InFlight::Ticket ticket;
+  Cancellation cancellation;
+  Cancellation::Subscription by_client;
+  Cancellation::Subscription by_closing;
+  Timer::Alarm by_timeout;
+};
+
+void MasterSession::Open(std::shared_ptr<SessionCore> core, tf::GraphDef graph,
+                         const Cancellation& cancellation,
+                         DoneWith<std::shared_ptr<MasterSession>> done) {
+  ThreadPool& pool = core->env.pool;
+  pool.Schedule([core = std::move(core), graph = std::move(graph), cancellation,
+                 done = std::move(done)]() mutable {
+    SessionGraph::Options options{&core->env.ops, &core->env.pool, {}};
+    for (const ClusterTask& task : core->tasks) {
+      for (const auto& device : task.devices) options.devices.push_back(DeviceFrom(device));
+    }
+    auto checked = SessionGraph::Create(std::move(graph), core->config, std::move(options));
+    if (!checked.ok()) return done(checked.status());
+    core->graph = *std::move(checked);
+    CreateWorkerSessions(
+        *core, cancellation, [core, done = std::move(done)](const absl::Status& status) mutable {
+          auto session = std::make_shared<MasterSession>(core);
+          if (status.ok()) return done(std::move(session));
+          session->Close(status, [status, done = std::move(done)](const absl::Status&) mutable {
+            done(status);
+          });
+        });
+  });
+}
+
+MasterSession::MasterSession(std::shared_ptr<SessionCore> core)
+    : core_(std::move(core)), graphs_(core_->options.max_cached_graphs) {}
+
+tf::ListDevicesResponse MasterSession::ListDevices() const {
+  const bool is_propagated = !core_->config.cluster_def().job().empty();
+  tf::ListDevicesResponse response;
+  for (const ClusterTask& task : core_->tasks) {
+    for (const tf::DeviceAttributes& device : task.devices) {
+      const bool is_local = !is_propagated || response.local_device().empty();
+      *(is_local ? response.add_local_device() : response.add_remote_device()) = device;
+    }
+  }
+  return response;
+}
+
+void MasterSession::Extend(tf::ExtendSessionRequest request,
+                           DoneWith<tf::ExtendSessionResponse> done) {
+  InFlight::Ticket ticket = core_->work.Enter();
+  if (!ticket) return done(SessionClosed());
+  auto extend =
+      [this, request = std::move(request)]() mutable -> absl::StatusOr<tf::ExtendSessionResponse> {
+    MutexLock lock(extend_mu_);
+    if (request.current_graph_version() != graph_version_) {
+      return Aborted("Current version is ", graph_version_, " but caller expected ",
+                     request.current_graph_version(), ".");
+    }
+    RETURN_IF_ERROR(core_->graph->Extend(std::move(*request.mutable_graph_def())));
+    tf::ExtendSessionResponse response;
+    response.set_new_graph_version(++graph_version_);
+    return response;
+  };
+  core_->env.pool.Schedule([ticket = std::move(ticket), extend = std::move(extend),
+                            done = std::move(done)]() mutable { done(extend()); });
+}
+
+absl::StatusOr<std::shared_ptr<MasterSession::Call>> MasterSession::BeginCall(
+    const CallOptions& options, const tf::RunOptions& run_options) {
+  if (run_options.output_partition_graphs() &&
+      core_->config.experimental().disable_output_partition_graphs()) {
+    return InvalidArgument(
+        "RunOptions.output_partition_graphs() is not supported when "
+        "disable_output_partition_graphs is true.");
+  }
+  auto call = std::make_shared<Call>();
+  call->ticket = core_->work.Enter();
+  if (!call->ticket) return SessionClosed();
+  const Cancellation& signal = call->cancellation;
+  call->by_closing = core_->closing.Propagate(signal);
+  call->by_client = options.cancellation.OnCancel([signal](const absl::Status& why) {
+    LOG(INFO) << "Cancelling a step: " << why.message();
+    signal.Cancel(why);
+  });
+  const int64_t timeout_ms = run_options.timeout_in_ms() > 0
+                                 ? run_options.timeout_in_ms()
+                                 : core_->config.operation_timeout_in_ms();
+  if (timeout_ms > 0) {
+    call->by_timeout = core_->env.timer.After(absl::Milliseconds(timeout_ms), [signal, timeout_ms] {
+      signal.Cancel(DeadlineExceeded("The step timed out after ", timeout_ms, " ms"));
+    });
+  }
+  return call;
+}
+
+void MasterSession::FindGraph(const Call& call, const GraphSpec& spec, GraphCache::Found done) {
+  const auto build = [&](GraphCache::Found built) {
+    ClientGraph::Build(core_, call.ticket, spec, std::move(built));
+  };
+  graphs_.FindOrBuild(spec.CacheKey(), call.cancellation, build, std::move(done));
+}
+
+void MasterSession::RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
+                            RunStepResponseWrapper& response, Done done) {
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, request.fields().options());
+  if (!call.ok()) return done(call.status());
+  if (request.fields().partial_run_handle().empty()) {
+    RunWholeStep(*call, request, response, std::move(done));
+  } else {
+    RunPartialStep(*call, request, response, std::move(done));
+  }
+}
+
+void MasterSession::RunWholeStep(const std::shared_ptr<Call>& call,
+                                 const RunStepRequestWrapper& request,
+                                 RunStepResponseWrapper& response, Done done) {
+  GraphSpec spec;
+  spec.Apply(request.fields().options());
+  spec.signature.fetches = SortedOnce(request.fields().fetch());
+  spec.signature.targets = SortedOnce(request.fields().target());
+  std::vector<int> feed_order = FirstIndices(request.num_tensors());
+  absl::c_sort(feed_order,
+               [&](int a, int b) { return request.tensor_name(a) < request.tensor_name(b); });
+  StepInputs inputs;
+  for (const int index : feed_order) {
+    absl::StatusOr<Tensor> value = request.tensor(index);
+    if (!value.ok()) return done(value.status());
+    spec.signature.feeds.push_back(request.tensor_name(index));
+    inputs.feeds.push_back(*std::move(value));
+  }
+
+  FindGraph(*call, spec,
+            [call, &request, &response, inputs = std::move(inputs),
+             done = std::move(done)](const GraphOrError& graph) mutable {
+              const absl::Status status =
+                  graph.ok() ? CheckFeeds(**graph, inputs.feeds) : graph.status();
+              if (!status.ok()) return done(status);
+              std::make_shared<MasterStep>(*graph, call->ticket)
+                  ->Run(call->cancellation, request.fields().options(), std::move(inputs),
+                        [call, graph = *graph, &response,
+                         done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {
+                          const auto all = FirstIndices(graph->signature().fetches.size());
+                          done(Respond(*graph, all, std::move(outputs), response));
+                        });
+            });
+}
+
+void MasterSession::PartialRunSetup(const CallOptions& options,
+                                    const tf::PartialRunSetupRequest& request,
+                                    DoneWith<tf::PartialRunSetupResponse> done) {
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, {});
+  if (!call.ok()) return done(call.status());
+  GraphSpec spec;
+  spec.signature.feeds = InOrder(request.feed());
+  absl::c_sort(spec.signature.feeds);
+  spec.signature.fetches = SortedOnce(request.fetch());
+  spec.signature.targets = SortedOnce(request.target());
+  spec.signature.is_partial = true;
+  FindGraph(**call, spec,
+            [this, call = *call, done = std::move(done)](const GraphOrError& graph) mutable {
+              if (!graph.ok()) return done(graph.status());
+              const absl::StatusOr<std::string> handle = AddPartialRun(
+                  std::make_shared<PartialRun>(std::make_shared<MasterStep>(*graph, call->ticket)));
+              if (!handle.ok()) return done(handle.status());
+              tf::PartialRunSetupResponse response;
+              response.set_partial_run_handle(*handle);
+              done(std::move(response));
+            });
+}
+
+absl::StatusOr<std::string> MasterSession::AddPartialRun(const std::shared_ptr<PartialRun>& run) {
+  MutexLock lock(mu_);
+  if (core_->closing.cancelled()) return SessionClosed();  // Close has dropped the others.
+  std::string handle = absl::StrCat(next_partial_run_++);
+  partial_runs_[handle] = run;
+  return handle;
+}
+
+void MasterSession::RunPartialStep(const std::shared_ptr<Call>& call,
+                                   const RunStepRequestWrapper& request,
+                                   RunStepResponseWrapper& response, Done done) {
+  const std::string& handle = request.fields().partial_run_handle();
+  std::shared_ptr<PartialRun> run;
+  {
+    MutexLock lock(mu_);
+    if (const auto found = partial_runs_.find(handle); found != partial_runs_.end()) {
+      run = found->second;
+    }
+  }
+  if (!run) return done(InvalidArgument("Must run PartialRunSetup before performing partial runs"));
+  absl::StatusOr<PartialRun::Part> part = run->Admit(request);
+  if (!part.ok()) return done(part.status());
+
+  const bool is_last = part->inputs.is_last;
+  run->step().Run(call->cancellation, request.fields().options(), std::move(part->inputs),
+                  [this, call, run, handle, is_last, fetches = std::move(part->fetches), &response,
+                   done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {
+                    if (is_last || !outputs.ok()) {
+                      MutexLock lock(mu_);
+                      partial_runs_.erase(handle);
+                    }
+                    done(Respond(run->step().graph(), fetches, std::move(outputs), response));
+                  });
+}
+
+void MasterSession::MakeCallable(const CallOptions& options, const tf::CallableOptions& callable,
+                                 DoneWith<tf::MakeCallableResponse> done) {
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, {});
+  if (!call.ok()) return done(call.status());
+  GraphSpec spec;
+  spec.Apply(callable.run_options());
+  spec.signature.feeds = InOrder(callable.feed());
+  spec.signature.fetches = InOrder(callable.fetch());
+  spec.signature.targets = InOrder(callable.target());
+  for (const tf::TensorConnection& connection : callable.tensor_connection()) {
+    spec.signature.connections.emplace_back(connection.from_tensor(), connection.to_tensor());
+  }
+  ClientGraph::Build(core_, (*call)->ticket, std::move(spec),
+                     [this, call = *call, run_options = callable.run_options(),
+                      done = std::move(done)](const GraphOrError& graph) mutable {
+                       // A client that has left would never release it.
+                       if (call->cancellation.cancelled()) return done(call->cancellation.status());
+                       if (!graph.ok()) return done(graph.status());
+                       tf::MakeCallableResponse response;
+                       {
+                         MutexLock lock(mu_);
+                         response.set_handle(next_callable_);
+                         callables_[next_callable_++] =
+                             std::make_shared<Callable>(Callable{*graph, std::move(run_options)});
+                       }
+                       done(std::move(response));
+                     });
+}
+
+absl::StatusOr<std::shared_ptr<const MasterSession::Callable>> MasterSession::FindCallable(
+    int64_t handle) {
+  MutexLock lock(mu_);
+  if (const auto found = callables_.find(handle); found != callables_.end()) return found->second;
+  if (core_->closing.cancelled()) return SessionClosed();
+  if (handle < 0 || handle >= next_callable_) {
+    return InvalidArgument("No such callable handle: ", handle);
+  }
+  return InvalidArgument("Attempted to run callable after handle was released: ", handle);
+}
+
+void MasterSession::RunCallable(const CallOptions& options, const tf::RunCallableRequest& request,
+                                DoneWith<tf::RunCallableResponse> done) {
+  const auto found = FindCallable(request.handle());
+  if (!found.ok()) return done(found.status());
+  const std::shared_ptr<const Callable>& callable = *found;
+  absl::StatusOr<StepInputs> inputs = InputsOf(*callable->graph, request);
+  if (!inputs.ok()) return done(inputs.status());
+  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, callable->options);
+  if (!call.ok()) return done(call.status());
+  std::make_shared<MasterStep>(callable->graph, (*call)->ticket)
+      ->Run((*call)->cancellation, callable->options, *std::move(inputs),
+            [call = *call, callable, done = std::move(done)](auto outputs) mutable {
+              done(ResponseOf(*callable->graph, std::move(outputs)));
+            });
+}
+
+void MasterSession::ReleaseCallable(int64_t handle) {
+  decltype(callables_)::node_type released;  // Deregistered after the lock is released.
+  MutexLock lock(mu_);
+  released = callables_.extract(handle);
+}
+
+void MasterSession::Close(const absl::Status& why, Done done) {
+  const InFlight::Ticket until_cancelled = core_->work.Enter();
+  core_->work.Close([self = shared_from_this(), done = std::move(done)]() mutable {
+    self->graphs_.Clear();
+    decltype(callables_) callables;
+    {
+      MutexLock lock(self->mu_);
+      callables.swap(self->callables_);
+    }
+    DeleteWorkerSessions(*self->core_, [self, done = std::move(done)](absl::Status ok) mutable {
+      done(std::move(ok));
+    });
+  });
+  core_->closing.Cancel(why);
+  decltype(partial_runs_) abandoned;  // Cleaned up after the lock is released.
+  MutexLock lock(mu_);
+  abandoned.swap(partial_runs_);
+}
+
+}  // namespace tensord

@@ -1,0 +1,80 @@
+#ifndef TENSORD_RUNTIME_MASTER_SESSION_H_
+#define TENSORD_RUNTIME_MASTER_SESSION_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/protobuf/master.pb.h"
+#include "tensord/runtime/graph_cache.h"
+#include "tensord/runtime/partial_run.h"
+#include "tensord/runtime/session_core.h"
+
+namespace tensord {
+
+// One client's session: its graph, and the steps, partial runs and callables cut from it. The
+// methods are those of MasterService. No call blocks. Thread-safe.
+class MasterSession : public std::enable_shared_from_this<MasterSession> {
+ public:
+  // `core` has all but its graph. The session that results must be closed.
+  static void Open(std::shared_ptr<SessionCore> core, tensorflow::GraphDef graph,
+                   const Cancellation& cancellation, DoneWith<std::shared_ptr<MasterSession>> done);
+  explicit MasterSession(std::shared_ptr<SessionCore> core);
+
+  const std::string& handle() const { return core_->handle; }
+  tensorflow::ListDevicesResponse ListDevices() const;
+
+  void Extend(tensorflow::ExtendSessionRequest request,
+              DoneWith<tensorflow::ExtendSessionResponse> done);
+
+  // The messages must last until `done` is called.
+  void RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
+               RunStepResponseWrapper& response, Done done);
+  void PartialRunSetup(const CallOptions& options,
+                       const tensorflow::PartialRunSetupRequest& request,
+                       DoneWith<tensorflow::PartialRunSetupResponse> done);
+
+  void MakeCallable(const CallOptions& options, const tensorflow::CallableOptions& callable,
+                    DoneWith<tensorflow::MakeCallableResponse> done);
+  void RunCallable(const CallOptions& options, const tensorflow::RunCallableRequest& request,
+                   DoneWith<tensorflow::RunCallableResponse> done);
+  void ReleaseCallable(int64_t handle);
+
+  // Refuses new calls, ends the running ones with `why`, waits for them and their cleanup, and
+  // deletes the worker sessions.
+  void Close(const absl::Status& why, Done done);
+
+ private:
+  struct Call;
+  struct Callable {
+    std::shared_ptr<const ClientGraph> graph;
+    tensorflow::RunOptions options;
+  };
+
+  absl::StatusOr<std::shared_ptr<Call>> BeginCall(const CallOptions& options,
+                                                  const tensorflow::RunOptions& run_options);
+  void FindGraph(const Call& call, const GraphSpec& spec, GraphCache::Found done);
+  void RunWholeStep(const std::shared_ptr<Call>& call, const RunStepRequestWrapper& request,
+                    RunStepResponseWrapper& response, Done done);
+  void RunPartialStep(const std::shared_ptr<Call>& call, const RunStepRequestWrapper& request,
+                      RunStepResponseWrapper& response, Done done);
+  absl::StatusOr<std::string> AddPartialRun(const std::shared_ptr<PartialRun>& run);
+  absl::StatusOr<std::shared_ptr<const Callable>> FindCallable(int64_t handle);
+
+  const std::shared_ptr<SessionCore> core_;
+  GraphCache graphs_;
+
+  Mutex extend_mu_;  // Held for as long as extending takes.
+  int64_t graph_version_ ABSL_GUARDED_BY(extend_mu_) = 0;
+
+  Mutex mu_;
+  absl::flat_hash_map<std::string, std::shared_ptr<PartialRun>> partial_runs_ ABSL_GUARDED_BY(mu_);
+  int64_t next_partial_run_ ABSL_GUARDED_BY(mu_) = 0;
+  absl::flat_hash_map<int64_t, std::shared_ptr<const Callable>> callables_ ABSL_GUARDED_BY(mu_);
+  int64_t next_callable_ ABSL_GUARDED_BY(mu_) = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_MASTER_SESSION_H_

@@ -1,0 +1,213 @@
+#include "tensord/runtime/master_step.h"
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/log/log.h"
+#include "absl/strings/escaping.h"
+#include "tensord/lib/executor/debug_dump.h"
+#include "tensord/runtime/collective_steps.h"
+#include "tensord/runtime/rendezvous_mgr.h"
+#include "tensord/runtime/request_id.h"
+
+namespace tensord {
+namespace {
+
+bool IsWanted(const StepInputs& inputs, int fetch) {
+  return inputs.fetches.empty() || inputs.fetches[fetch];
+}
+
+}  // namespace
+
+MasterStep::MasterStep(std::shared_ptr<const ClientGraph> graph, InFlight::Ticket ticket)
+    : ticket_(std::move(ticket)), graph_(std::move(graph)) {}
+
+MasterStep::~MasterStep() { CleanUp(/*succeeded=*/false); }
+
+void MasterStep::Run(const Cancellation& cancellation, const tensorflow::RunOptions& options,
+                     StepInputs inputs, DoneWith<StepOutputs> done) {
+  auto exchange =
+      std::make_unique<Exchange>(Exchange{cancellation, std::move(inputs), std::move(done), {}});
+  std::optional<absl::Status> begun;
+  bool is_first = false;
+  {
+    MutexLock lock(mu_);
+    begun = begun_;
+    is_first = !begun && awaiting_begin_.empty();
+    if (!begun) awaiting_begin_.push_back(std::exchange(exchange, nullptr));
+  }
+  if (is_first) return Begin(options, cancellation);
+  if (begun) return begun->ok() ? Send(std::move(exchange)) : exchange->done(*begun);
+}
+
+void MasterStep::Begin(const tensorflow::RunOptions& options, const Cancellation& cancellation) {
+  if (graph_->collective_graph_key() == 0) return BeginAs(NewStepId(), options);
+  TakeCollectiveStepId(graph_->session(), graph_->collective_graph_key(), cancellation,
+                       [self = shared_from_this(), &options](const absl::StatusOr<StepId>& id) {
+                         if (!id.ok()) return self->OnBegun(id.status());
+                         self->BeginAs(*id, options);
+                       });
+}
+
+void MasterStep::BeginAs(StepId id, const tensorflow::RunOptions& options) {
+  id_ = id;
+  const int64_t run_number = graph_->NextRunNumber();
+  const int64_t session_run_index = graph_->session().steps_begun++;
+  if (!options.debug_options().debug_tensor_watch_opts().empty()) {
+    const StepSignature& names = graph_->signature();
+    const absl::Status written = WriteDebugRunMetadata(
+        options.debug_options(),
+        {session_run_index, run_number - 1, names.feeds, names.fetches, names.targets});
+    if (!written.ok()) return OnBegun(written);
+  }
+  if (!recording_.emplace(*graph_, ticket_, id, run_number, options).active()) {
+    recording_.reset();
+    return OnBegun(absl::OkStatus());
+  }
+  recording_->Start([self = shared_from_this()](const absl::Status& ok) { self->OnBegun(ok); });
+}
+
+void MasterStep::OnBegun(const absl::Status& status) {
+  std::vector<std::unique_ptr<Exchange>> waiting;
+  {
+    MutexLock lock(mu_);
+    begun_ = status;
+    waiting.swap(awaiting_begin_);
+    needs_cleanup_.assign(graph_->partitions().size(), status.ok());
+  }
+  for (std::unique_ptr<Exchange>& exchange : waiting) {
+    status.ok() ? Send(std::move(exchange)) : exchange->done(status);
+  }
+}
+
+void MasterStep::Send(std::unique_ptr<Exchange> exchange) {
+  exchange->calls.reserve(graph_->partitions().size());
+  for (const ClientGraph::Partition& partition : graph_->partitions()) {
+    absl::StatusOr<GraphCall> call = CallFor(partition, exchange->inputs);
+    if (!call.ok()) return OnAnswered(std::move(exchange), call.status());
+    exchange->calls.push_back(*std::move(call));
+  }
+  exchange->inputs.feeds.clear();
+  const SessionCore& session = graph_->session();
+  const Exchange& sent = *exchange;
+  RunManyGraphs(
+      sent.calls, sent.cancellation, session.env.timer, session.options.stuck_step_log_period,
+      [self = shared_from_this(), exchange = std::move(exchange)](
+          const absl::Status& status) mutable { self->OnAnswered(std::move(exchange), status); });
+}
+
+absl::StatusOr<GraphCall> MasterStep::CallFor(const ClientGraph::Partition& partition,
+                                              const StepInputs& inputs) const {
+  const WorkerInterface& worker = *partition.task->worker;
+  GraphCall call{partition.task, worker.NewRunGraphRequest(), worker.NewRunGraphResponse()};
+  tensorflow::RunGraphRequest& request = call.request->mutable_fields();
+  request.set_session_handle(graph_->session().handle);
+  request.set_create_worker_session_called(true);
+  request.set_graph_handle(partition.handle);
+  request.set_step_id(id_.value_or(0));
+  request.set_request_id(NewRequestId());
+  request.set_store_errors_in_response_body(true);
+  request.set_is_partial(graph_->signature().is_partial);
+  request.set_is_last_partial_run(request.is_partial() && inputs.is_last);
+  request.set_tensord_may_clean_up(partition.task->is_tensord && !request.is_partial());
+  request.mutable_tensord_offered_edges()->Add(partition.offered_edges.begin(),
+                                               partition.offered_edges.end());
+  if (recording_) *request.mutable_exec_opts() = recording_->exec_opts();
+  for (const StepGraph::Endpoint& feed : partition.feeds) {
+    const Tensor& value = inputs.feeds[feed.index];
+    if (value.has_value()) RETURN_IF_ERROR(call.request->AddTensor(feed.key, value));
+  }
+  for (const StepGraph::Endpoint& fetch : partition.fetches) {
+    if (IsWanted(inputs, fetch.index)) request.add_recv_key(fetch.key);
+  }
+  return call;
+}
+
+void MasterStep::OnAnswered(std::unique_ptr<Exchange> exchange, const absl::Status& status) {
+  absl::StatusOr<StepOutputs> outputs = status.ok() ? Gather(*exchange) : status;
+  DoneWith<StepOutputs> done = std::move(exchange->done);
+  const bool is_over = exchange->inputs.is_last || !outputs.ok();
+  exchange = nullptr;
+  if (!is_over) return done(std::move(outputs));
+
+  if (!outputs.ok() && graph_->collective_graph_key() != 0) {
+    // The next try has the same id, so this one must be gone first.
+    return CleanUp(false, [failure = outputs.status(), done = std::move(done)](
+                              const absl::Status& /*logged*/) mutable { done(failure); });
+  }
+  CleanUp(outputs.ok());
+  if (!outputs.ok() || !recording_) return done(std::move(outputs));
+  recording_->Finish([self = shared_from_this(), outputs = *std::move(outputs),
+                      done = std::move(done)](auto metadata) mutable {
+    if (metadata.ok()) outputs.metadata = *std::move(metadata);
+    done(std::move(outputs));
+  });
+}
+
+absl::StatusOr<StepOutputs> MasterStep::Gather(const Exchange& exchange) {
+  StepOutputs outputs;
+  outputs.fetches.resize(graph_->signature().fetches.size());
+  for (size_t i = 0; i < exchange.calls.size(); ++i) {
+    RunGraphResponseWrapper& response = *exchange.calls[i].response;
+    absl::flat_hash_map<std::string_view, int> awaited;
+    for (const StepGraph::Endpoint& fetch : graph_->partitions()[i].fetches) {
+      if (IsWanted(exchange.inputs, fetch.index)) awaited.emplace(fetch.key, fetch.index);
+    }
+    for (int j = 0; j < response.num_tensors(); ++j) {
+      const auto fetch = awaited.extract(response.tensor_name(j));
+      if (!fetch) return Internal("Unexpected fetch key: ", response.tensor_name(j));
+      ASSIGN_OR_RETURN(outputs.fetches[fetch.mapped()], response.tensor(j));
+    }
+    if (!awaited.empty()) {
+      return Internal("Worker did not return a value for fetch: ",
+                      graph_->signature().fetches[awaited.begin()->second]);
+    }
+    MutexLock lock(mu_);
+    if (cleaned_up_) continue;  // An overlapping call has ended the step.
+    if (response.fields().tensord_cleaned_up()) needs_cleanup_[i] = false;
+    if (recording_) recording_->Take(response.mutable_fields());
+  }
+  return outputs;
+}
+
+void MasterStep::CleanUp(bool succeeded, Done done) {
+  const bool is_awaited = done != nullptr;
+  if (!is_awaited) done = [](const absl::Status& /*ok*/) {};
+  std::vector<const ClusterTask*> tasks;
+  bool is_first = false;
+  {
+    MutexLock lock(mu_);
+    is_first = !std::exchange(cleaned_up_, true);
+    for (size_t i = 0; is_first && i < needs_cleanup_.size(); ++i) {
+      if (needs_cleanup_[i]) tasks.push_back(graph_->partitions()[i].task);
+    }
+  }
+  if (!is_first || !id_) return done(absl::OkStatus());
+  if (const int64_t key = graph_->collective_graph_key()) {
+    graph_->session().step_sequences.Retire(key, *id_, succeeded);
+  }
+  if (tasks.empty()) return done(absl::OkStatus());
+
+  CallOptions options;
+  options.timeout = kCleanupTimeout;
+  options.one_way = !is_awaited;
+  tensorflow::CleanupGraphRequest request;
+  request.set_step_id(*id_);
+  const auto clean_one = [&](size_t index, Done cleaned) {
+    tasks[index]->worker->CleanupGraph(
+        options, request,
+        [graph = graph_, task = tasks[index],
+         cleaned = std::move(cleaned)](const auto& response) mutable {
+          LOG_IF(INFO, !response.ok()) << "CleanupGraph failed on " << task->name << ": "
+                                       << absl::CEscape(response.status().ToString());
+          cleaned(absl::OkStatus());
+        });
+  };
+  ForEachAsync(
+      tasks.size(), clean_one,
+      [ticket = ticket_, done = std::move(done)](const absl::Status& ok) mutable { done(ok); });
+}
+
+}  // namespace tensord

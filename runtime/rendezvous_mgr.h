@@ -1,0 +1,69 @@
+#ifndef TENSORD_RUNTIME_RENDEZVOUS_MGR_H_
+#define TENSORD_RUNTIME_RENDEZVOUS_MGR_H_
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "tensord/runtime/step_table.h"
+
+namespace tensord {
+
+// A random id, below 2^57 as stock's are.
+StepId NewStepId();
+
+// The steps that a task takes part in. Peers may ask for a step's tensors before it starts here,
+// after it ends, or although it never runs; none of that leaves anything behind. Thread-safe.
+class RendezvousMgr {
+ public:
+  // Identifies the worker session on whose behalf a step runs.
+  using Owner = const void*;
+
+  // A master that dies sends no CleanupGraph, so only this many ended steps wait for one.
+  explicit RendezvousMgr(size_t max_ended_steps = 10'000) : max_ended_steps_(max_ended_steps) {}
+
+  // Each Begin needs an End with its result. The tensors then stay until Cleanup.
+  std::shared_ptr<StepTable> Begin(StepId id, Owner owner);
+  // With `may_clean_up`, a step that succeeded and holds nothing needs no Cleanup: returns true.
+  bool End(StepId id, const StepTable& table, bool may_clean_up);
+
+  // Drops the step's tensors and fails its waiters. Sessions may share the id of a collective
+  // step, which then lasts until the master of each has called this.
+  void Cleanup(StepId id);
+  // Cancels and drops the steps of one owner, or with null all.
+  void Abort(Owner owner, const absl::Status& why);
+
+  // For a reader in another task. The wait ends with the step, or by Withdraw.
+  void Recv(StepId id, const TensorKey& key, StepTable::Reader reader, DoneWith<Tensor> done);
+  // Ends the reader's waits with CANCELLED: for one key, or for all of the step's.
+  void Withdraw(StepId id, StepTable::Reader reader, const std::optional<TensorKey>& key = {});
+  void WithdrawFromAllSteps(StepTable::Reader reader);
+
+  size_t num_steps() const;
+
+ private:
+  struct Step {
+    std::shared_ptr<StepTable> table = StepTable::Create();
+    // Empty while only readers have come.
+    absl::InlinedVector<Owner, 1> owners;
+    int cleanups_due = 0;
+    int running = 0;
+    std::optional<std::list<StepId>::iterator> place_among_ended;
+  };
+  using Steps = absl::flat_hash_map<StepId, Step>;
+
+  std::shared_ptr<StepTable> Remove(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void ForgetEnd(Step& step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
+  const size_t max_ended_steps_;
+  mutable Mutex mu_;
+  Steps steps_ ABSL_GUARDED_BY(mu_);
+  std::list<StepId> ended_ ABSL_GUARDED_BY(mu_);  // Oldest first.
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RENDEZVOUS_MGR_H_

@@ -1,0 +1,175 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "COPTS", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:internal"])
+
+tensord_cc_library(
+    name = "grpc_channel",
+    srcs = ["grpc_channel.cc"],
+    hdrs = ["grpc_channel.h"],
+    deps = [
+        ":grpc_coding",
+        ":grpc_settings",
+        "//platform:completion",
+        "//runtime:call_options",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_coding",
+    srcs = ["grpc_coding.cc"],
+    hdrs = ["grpc_coding.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//protobuf:status_payloads",
+        "//runtime:status_truncation",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/strings:cord",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_link",
+    srcs = ["grpc_link.cc"],
+    hdrs = ["grpc_link.h"],
+    deps = [
+        ":grpc_channel",
+        ":grpc_service",
+        "//runtime/link",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_master_service",
+    srcs = ["grpc_master_service.cc"],
+    hdrs = ["grpc_master_service.h"],
+    deps = [
+        ":grpc_service",
+        "//runtime:master",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_remote_worker",
+    srcs = ["grpc_remote_worker.cc"],
+    hdrs = ["grpc_remote_worker.h"],
+    deps = [
+        ":grpc_channel",
+        ":grpc_link",
+        ":grpc_tensor_coding",
+        "//runtime:worker_interface",
+        "//runtime/link",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_server_lib",
+    srcs = ["grpc_server_lib.cc"],
+    hdrs = ["grpc_server_lib.h"],
+    deps = [
+        ":grpc_link",
+        ":grpc_master_service",
+        ":grpc_remote_worker",
+        ":grpc_settings",
+        ":grpc_worker_service",
+        "//platform:memory",
+        "//protobuf:config",
+        "//runtime:master",
+        "//runtime:worker",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_service",
+    srcs = ["grpc_service.cc"],
+    hdrs = ["grpc_service.h"],
+    deps = [
+        ":grpc_coding",
+        "//runtime:call_options",
+        "//runtime:message_wrappers",
+        "@com_github_grpc_grpc//:grpc++",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_settings",
+    hdrs = ["grpc_settings.h"],
+    deps = ["@com_github_grpc_grpc//:grpc++"],
+)
+
+tensord_cc_library(
+    name = "grpc_tensor_coding",
+    srcs = ["grpc_tensor_coding.cc"],
+    hdrs = ["grpc_tensor_coding.h"],
+    deps = [
+        ":grpc_coding",
+        "//lib/framework:tensor_coding",
+        "//runtime:worker_interface",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_worker_service",
+    srcs = ["grpc_worker_service.cc"],
+    hdrs = ["grpc_worker_service.h"],
+    deps = [
+        ":grpc_service",
+        ":grpc_tensor_coding",
+        "//runtime:worker_interface",
+    ],
+)
+
+tensord_cc_library(
+    name = "server_flags",
+    srcs = ["server_flags.cc"],
+    hdrs = ["server_flags.h"],
+    deps = [
+        ":grpc_server_lib",
+        "//runtime:cluster_spec",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "server_main",
+    srcs = ["server_main.cc"],
+    hdrs = ["server_main.h"],
+    deps = [
+        ":server_flags",
+        "//lib/framework:op_registry",
+        "//platform:memory",
+        "//runtime:cluster_spec",
+        "@com_google_absl//absl/flags:config",
+        "@com_google_absl//absl/flags:parse",
+        "@com_google_absl//absl/flags:usage",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/log:globals",
+        "@com_google_absl//absl/log:initialize",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+cc_binary(
+    name = "tensord",
+    srcs = ["tensord_main.cc"],
+    copts = COPTS,
+    visibility = ["//visibility:public"],
+    deps = [
+        ":server_main",
+        "//lib/kernels:builtin_ops",
+    ],
+)

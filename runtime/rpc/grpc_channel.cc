@@ -1,0 +1,85 @@
+#include "tensord/runtime/rpc/grpc_channel.h"
+
+#include "absl/time/clock.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/generic/generic_stub_callback.h"
+#include "tensord/runtime/rpc/grpc_settings.h"
+
+namespace tensord {
+namespace {
+
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  for (const GrpcSetting& setting : kGrpcSettings) arguments.SetInt(setting.name, setting.value);
+  // A task that starts late or restarts is noticed within a second.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  // The scheme is explicit, or a host called "unix" would be taken for one.
+  return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+struct UnaryCall {
+  InFlight::Ticket ticket;
+  grpc::ClientContext context;
+  grpc::ByteBuffer request;
+  grpc::ByteBuffer response;
+  Cancellation::Subscription by_caller;
+  Cancellation::Subscription by_shutdown;
+  DoneWith<grpc::ByteBuffer> done;
+};
+
+}  // namespace
+
+void OutgoingCalls::Shutdown() {
+  shutdown.Cancel(Unavailable("The task is shutting down"));
+  work.CloseAndWait();
+}
+
+GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls)
+    : address_(std::move(address)), calls_(std::move(calls)), channel_(NewChannel(address_)) {}
+
+void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
+                          const google::protobuf::MessageLite& request,
+                          DoneWith<grpc::ByteBuffer> done) const {
+  if (options.cancellation.cancelled()) return done(options.cancellation.status());
+  auto call = std::make_shared<UnaryCall>();
+  call->ticket = calls_->work.Enter();
+  if (!call->ticket) return done(calls_->shutdown.status());
+  absl::StatusOr<grpc::ByteBuffer> bytes = Serialize(request);
+  if (!bytes.ok()) return done(bytes.status());
+  call->request.Swap(&*bytes);
+  call->done = std::move(done);
+
+  call->context.set_wait_for_ready(options.wait_for_task);
+  if (options.timeout != absl::InfiniteDuration()) {
+    call->context.set_deadline(absl::ToChronoTime(absl::Now() + options.timeout));
+  }
+  const auto cancel = [weak = std::weak_ptr(call)](const absl::Status& /*why*/) {
+    if (const auto running = weak.lock()) running->context.TryCancel();
+  };
+  call->by_caller = options.cancellation.OnCancel(cancel);
+  call->by_shutdown = calls_->shutdown.OnCancel(cancel);
+
+  auto on_end = [call, address = address_, by_caller = options.cancellation,
+                 by_shutdown = calls_->shutdown](const grpc::Status& outcome) {
+    DoneWith<grpc::ByteBuffer> end = std::move(call->done);
+    if (outcome.ok()) return end(std::move(call->response));
+    absl::Status status = FromGrpc(outcome);
+    if (absl::IsCancelled(status) && by_caller.cancelled()) status = by_caller.status();
+    if (absl::IsCancelled(status) && by_shutdown.cancelled()) status = by_shutdown.status();
+    if (outcome.error_code() == grpc::StatusCode::UNAVAILABLE) {
+      status = WithSuffix(status, absl::StrCat(" (calling ", address, ")"));
+    }
+    end(std::move(status));
+  };
+  grpc::GenericStubCallback(channel_).UnaryCall(&call->context, method, {}, &call->request,
+                                                &call->response, std::move(on_end));
+}
+
+}  // namespace tensord

@@ -1,0 +1,56 @@
+#ifndef TENSORD_RUNTIME_RPC_GRPC_CHANNEL_H_
+#define TENSORD_RUNTIME_RPC_GRPC_CHANNEL_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "grpcpp/channel.h"
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/rpc/grpc_coding.h"
+
+namespace tensord {
+
+// The calls that one server or client has under way on its channels. Thread-safe.
+struct OutgoingCalls {
+  // Cancels them, waits for their callbacks, and makes later ones fail.
+  void Shutdown();
+
+  Cancellation shutdown;
+  InFlight work;
+};
+
+// A connection to one address, made on first use and again after it is lost. Thread-safe.
+class GrpcChannel {
+ public:
+  GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls);
+
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  OutgoingCalls& calls() const { return *calls_; }
+
+  // `method` is like "/tensorflow.WorkerService/GetStatus". A cancelled call gives the reason.
+  void CallRaw(const std::string& method, const CallOptions& options,
+               const google::protobuf::MessageLite& request, DoneWith<grpc::ByteBuffer> done) const;
+
+  template <typename Response>
+  void Call(const std::string& method, const CallOptions& options,
+            const google::protobuf::MessageLite& request, DoneWith<Response> done) const {
+    CallRaw(method, options, request,
+            [done = std::move(done)](const absl::StatusOr<grpc::ByteBuffer>& bytes) mutable {
+              Response response;
+              const absl::Status status = bytes.ok() ? Parse(*bytes, response) : bytes.status();
+              if (!status.ok()) return done(status);
+              done(std::move(response));
+            });
+  }
+
+ private:
+  const std::string address_;
+  const std::shared_ptr<OutgoingCalls> calls_;
+  const std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_GRPC_CHANNEL_H_

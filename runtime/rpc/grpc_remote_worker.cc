@@ -1,0 +1,204 @@
+#include "tensord/runtime/rpc/grpc_remote_worker.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/time/clock.h"
+#include "tensord/runtime/rpc/grpc_link.h"
+#include "tensord/runtime/rpc/grpc_tensor_coding.h"
+
+namespace tensord {
+namespace {
+
+namespace tf = tensorflow;
+
+// How long registering a graph waits to learn whether a sender is tensord.
+constexpr absl::Duration kProbeTimeout = absl::Seconds(2);
+constexpr absl::Duration kAckTimeout = absl::Seconds(10);
+// A request with larger feeds takes a call of its own, where it holds up no other step.
+constexpr size_t kMaxLinkedRequestBytes = size_t{4} << 20;
+
+// WorkerService as it is on the wire.
+class PlainWorker : public WorkerInterface {
+ public:
+  explicit PlainWorker(GrpcChannel channel) : channel_(std::move(channel)) {}
+
+#define TENSORD_CALL(Name)                                                                \
+  TENSORD_METHOD(Name) override {                                                         \
+    channel_.Call("/tensorflow.WorkerService/" #Name, options, request, std::move(done)); \
+  }
+  TENSORD_PLAIN_WORKER_METHODS(TENSORD_CALL)
+#undef TENSORD_CALL
+
+  std::unique_ptr<MutableRunGraphRequestWrapper> NewRunGraphRequest() const override {
+    return std::make_unique<OwnedProtoMessage<tf::RunGraphRequest>>();
+  }
+  std::unique_ptr<RunGraphResponseWrapper> NewRunGraphResponse() const override {
+    return std::make_unique<OwnedProtoMessage<tf::RunGraphResponse>>();
+  }
+
+  void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
+                RunGraphResponseWrapper& response, Done done) override {
+    const absl::StatusOr<const tf::RunGraphRequest*> proto = request.ToProto();
+    if (!proto.ok()) return done(proto.status());
+    SendRunGraph(options, **proto, [&response, done = std::move(done)](auto answer) mutable {
+      done(answer.ok() ? response.FromProto(*std::move(answer)) : answer.status());
+    });
+  }
+
+  void RecvTensor(const CallOptions& options, tf::RecvTensorRequest request,
+                  DoneWith<ReceivedTensor> done) override {
+    channel_.CallRaw("/tensorflow.WorkerService/RecvTensor", options, request,
+                     [channel = channel_, id = request.request_id(),
+                      done = std::move(done)](absl::StatusOr<grpc::ByteBuffer> bytes) mutable {
+                       auto decoded =
+                           bytes.ok() ? DecodeRecvTensorResponse(*bytes) : bytes.status();
+                       if (!decoded.ok()) return done(decoded.status());
+                       bytes->Clear();
+                       if (decoded->require_ack) Acknowledge(channel, id);
+                       done(std::move(decoded->tensor));
+                     });
+  }
+
+ protected:
+  const GrpcChannel& channel() const { return channel_; }
+
+  virtual void SendRunGraph(const CallOptions& options, const tf::RunGraphRequest& request,
+                            DoneWith<tf::RunGraphResponse> done) {
+    channel_.Call("/tensorflow.WorkerService/RunGraph", options, request, std::move(done));
+  }
+
+ private:
+  // If this is lost, the sender frees its copy at the end of the step.
+  static void Acknowledge(const GrpcChannel& channel, int64_t request_id) {
+    tf::MarkRecvFinishedRequest request;
+    request.set_request_id(request_id);
+    CallOptions options;
+    options.timeout = kAckTimeout;
+    channel.CallRaw("/tensorflow.WorkerService/MarkRecvFinished", options, request,
+                    [](const auto& /*response*/) {});
+  }
+
+  const GrpcChannel channel_;
+};
+
+// Learns from GetStatus whether the task is tensord. That holds for one incarnation only, as the
+// task may restart as stock.
+class LinkedWorker final : public PlainWorker, public std::enable_shared_from_this<LinkedWorker> {
+ public:
+  LinkedWorker(GrpcChannel channel, LinkHub& hub) : PlainWorker(std::move(channel)), hub_(hub) {}
+
+  TENSORD_METHOD(GetStatus) override {
+    PlainWorker::GetStatus(
+        options, std::move(request),
+        [self = shared_from_this(), done = std::move(done)](auto status) mutable {
+          if (status.ok()) self->Learn(*status);
+          done(std::move(status));
+        });
+  }
+
+  TENSORD_METHOD(CleanupGraph) override {
+    const std::shared_ptr<Link> link = options.one_way ? CurrentLink() : nullptr;
+    if (!link) return PlainWorker::CleanupGraph(options, std::move(request), std::move(done));
+    link->CleanupGraph(request.step_id());
+    done(tf::CleanupGraphResponse());
+  }
+
+  void PrepareLink(Incarnation device, Done done) override {
+    if (hub_.Find(device) || IsStock(device)) return done(absl::OkStatus());
+    Probe(std::move(done));
+  }
+
+  std::shared_ptr<TensorLink> FindLink(Incarnation device) override {
+    std::shared_ptr<Link> link = hub_.Find(device);
+    if (!link && !IsStock(device)) ProbeNowAndThen();
+    return link;
+  }
+
+ private:
+  void SendRunGraph(const CallOptions& options, const tf::RunGraphRequest& request,
+                    DoneWith<tf::RunGraphResponse> done) override {
+    const bool fits = request.store_errors_in_response_body() &&
+                      options.timeout == absl::InfiniteDuration() &&
+                      request.ByteSizeLong() <= kMaxLinkedRequestBytes;
+    const std::shared_ptr<Link> link = fits ? CurrentLink() : nullptr;
+    if (!link) return PlainWorker::SendRunGraph(options, request, std::move(done));
+    link->RunGraph(options.cancellation, request, std::move(done));
+  }
+
+  std::shared_ptr<Link> CurrentLink() {
+    Incarnation device = 0;
+    {
+      MutexLock lock(mu_);
+      if (!speaks_link_) return nullptr;
+      device = incarnations_.front();
+    }
+    std::shared_ptr<Link> link = hub_.Find(device);
+    if (!link) ProbeNowAndThen();
+    return link;
+  }
+
+  bool IsStock(Incarnation device) {
+    MutexLock lock(mu_);
+    return !speaks_link_ && absl::c_linear_search(incarnations_, device);
+  }
+
+  void Learn(const tf::GetStatusResponse& status) {
+    LinkEnd peer;
+    for (const tf::DeviceAttributes& device : status.device_attributes()) {
+      peer.task = TaskOfDevice(device.name());
+      peer.incarnations.push_back(device.incarnation());
+    }
+    const bool speaks_link =
+        status.tensord_link_version() == kLinkVersion && !peer.incarnations.empty();
+    MutexLock opening(opening_mu_);  // So that concurrent sessions open one link.
+    {
+      MutexLock lock(mu_);
+      incarnations_ = peer.incarnations;
+      speaks_link_ = speaks_link;
+    }
+    if (speaks_link && !hub_.Find(peer.incarnations.front())) {
+      OpenLink(hub_, channel(), std::move(peer));
+    }
+  }
+
+  void Probe(Done done) {
+    CallOptions options;
+    options.timeout = kProbeTimeout;
+    options.wait_for_task = true;
+    GetStatus(options, {},
+              [done = std::move(done)](const auto& /*status*/) mutable { done(absl::OkStatus()); });
+  }
+
+  // Restores a link that broke although the task lives on.
+  void ProbeNowAndThen() {
+    {
+      MutexLock lock(mu_);
+      const absl::Time now = absl::Now();
+      if (absl::AbsDuration(now - last_probe_) < kProbeTimeout) return;
+      last_probe_ = now;
+    }
+    Probe([](const absl::Status& /*ok*/) {});
+  }
+
+  LinkHub& hub_;
+  Mutex opening_mu_ ABSL_ACQUIRED_BEFORE(mu_);
+  Mutex mu_;
+  std::vector<Incarnation> incarnations_ ABSL_GUARDED_BY(mu_);
+  bool speaks_link_ ABSL_GUARDED_BY(mu_) = false;
+  absl::Time last_probe_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace
+
+std::shared_ptr<WorkerInterface> GrpcRemoteWorkers::Dial(const std::string& address, LinkHub& hub) {
+  MutexLock lock(mu_);
+  if (std::shared_ptr<WorkerInterface> known = workers_[address].lock()) return known;
+  absl::erase_if(workers_, [](const auto& worker) { return worker.second.expired(); });
+  auto worker = std::make_shared<LinkedWorker>(GrpcChannel(address, calls_), hub);
+  workers_[address] = worker;
+  return worker;
+}
+
+}  // namespace tensord

@@ -1,0 +1,32 @@
+#ifndef TENSORD_RUNTIME_RPC_GRPC_REMOTE_WORKER_H_
+#define TENSORD_RUNTIME_RPC_GRPC_REMOTE_WORKER_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/runtime/link/link.h"
+#include "tensord/runtime/rpc/grpc_channel.h"
+#include "tensord/runtime/worker_interface.h"
+
+namespace tensord {
+
+// A task's connections to other workers: one for each address that a session uses. Steps go by a
+// link to a worker that is tensord, and by WorkerService to any other. Thread-safe.
+class GrpcRemoteWorkers {
+ public:
+  // `hub` must last until Shutdown.
+  std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub);
+
+  // Cancels the calls and links under way and waits for them. Later calls fail.
+  void Shutdown() { calls_->Shutdown(); }
+
+ private:
+  const std::shared_ptr<OutgoingCalls> calls_ = std::make_shared<OutgoingCalls>();
+  Mutex mu_;
+  absl::flat_hash_map<std::string, std::weak_ptr<WorkerInterface>> workers_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_GRPC_REMOTE_WORKER_H_

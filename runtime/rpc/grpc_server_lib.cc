@@ -1,0 +1,136 @@
+#include "tensord/runtime/rpc/grpc_server_lib.h"
+
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "re2/re2.h"
+#include "tensord/platform/memory.h"
+#include "tensord/runtime/rpc/grpc_link.h"
+#include "tensord/runtime/rpc/grpc_master_service.h"
+#include "tensord/runtime/rpc/grpc_remote_worker.h"
+#include "tensord/runtime/rpc/grpc_settings.h"
+#include "tensord/runtime/rpc/grpc_worker_service.h"
+#include "tensord/runtime/worker.h"
+
+namespace tensord {
+namespace {
+
+constexpr absl::Duration kIdleMemoryPeriod = absl::Seconds(5);
+// Lets the errors of the failed steps leave. A peer's link lasts until this is over.
+constexpr std::chrono::milliseconds kShutdownGrace(50);
+
+std::string_view InterfaceFor(std::string_view host) {
+  static const LazyRE2 loopback = {R"(127\.\d+\.\d+\.\d+|\[::1\])"};
+  // By name it could bind IPv6 alone, and so miss that the IPv4 port is taken.
+  if (host == "localhost") return "127.0.0.1";
+  return RE2::FullMatch(host, *loopback) ? host : "[::]";
+}
+
+absl::StatusOr<Worker::Options> WorkerOptionsFor(const tensorflow::ServerDef& server) {
+  Worker::Options options;
+  ASSIGN_OR_RETURN(options.cluster, AddressesOf(server.cluster()));
+  options.task = TaskName(server.job_name(), server.task_index());
+  if (options.cluster.count(options.task) == 0) {
+    return InvalidArgument("The cluster does not have the task ", options.task);
+  }
+  const auto& device_count = server.default_session_config().device_count();
+  if (const auto cpus = device_count.find("CPU"); cpus != device_count.end()) {
+    if (cpus->second < 1 || cpus->second > GrpcServer::kMaxCpuDevices) {
+      return InvalidArgument("A task has 1 to ", GrpcServer::kMaxCpuDevices, " CPU devices, not ",
+                             cpus->second);
+    }
+    options.num_cpu_devices = cpus->second;
+  }
+  return options;
+}
+
+}  // namespace
+
+struct GrpcServer::Running {
+  explicit Running(int num_threads) : pool(std::make_unique<ThreadPool>(num_threads)) {}
+
+  // Each part stops before those that it calls.
+  ~Running() {
+    if (master) master->Shutdown();
+    if (worker) worker->Shutdown();
+    remote_workers.Shutdown();
+    if (server) server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+    server = nullptr;
+    timer.Stop();
+    pool = nullptr;
+  }
+
+  std::unique_ptr<ThreadPool> pool;
+  Timer timer;
+  Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
+  GrpcRemoteWorkers remote_workers;
+  std::unique_ptr<LinkHub> links;
+  std::unique_ptr<Worker> worker;
+  std::unique_ptr<Master> master;
+  GrpcService service;
+  std::unique_ptr<grpc::Server> server;
+};
+
+GrpcServer::GrpcServer(const OpRegistry& ops, Options options)
+    : ops_(ops), options_(std::move(options)) {}
+
+GrpcServer::~GrpcServer() = default;
+
+absl::Status GrpcServer::Start() {
+  if (running_) return FailedPrecondition("The server has been started already");
+  ASSIGN_OR_RETURN(Worker::Options worker_options, WorkerOptionsFor(options_.server));
+  const std::string address = worker_options.cluster.at(worker_options.task);
+  const tensorflow::ConfigProto& config = options_.server.default_session_config();
+  const int num_threads = config.intra_op_parallelism_threads();
+  auto running = std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus());
+  Running& parts = *running;
+  const TaskEnv env{ops_, *parts.pool, parts.timer};
+
+  LinkEnd self{worker_options.task, {}};
+  worker_options.dial = [&parts](const std::string& peer) {
+    return parts.remote_workers.Dial(peer, *parts.links);
+  };
+  parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
+  Worker& worker = *parts.worker;
+  for (const Device& device : worker.devices()) self.incarnations.push_back(device.incarnation);
+  parts.links = std::make_unique<LinkHub>(std::move(self), worker, worker.steps());
+
+  MasterOptions master_options;
+  master_options.default_config = config;
+  master_options.session_gc = options_.session_gc;
+  parts.master =
+      CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
+  AddMasterService(*parts.master, parts.service);
+  AddWorkerService(worker, parts.service);
+  AddLinkService(*parts.links, parts.service);
+
+  grpc::ServerBuilder builder;
+  for (const GrpcSetting& setting : kGrpcSettings) {
+    builder.AddChannelArgument(setting.name, setting.value);
+  }
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.RegisterService(&parts.service);
+  const std::string host = address.substr(0, address.rfind(':'));
+  ASSIGN_OR_RETURN(int port, PortOf(address));
+  const std::string listener = absl::StrCat(InterfaceFor(host), ":", port);
+  builder.AddListeningPort(listener, grpc::InsecureServerCredentials(), &port);
+  parts.server = builder.BuildAndStart();
+  if (!parts.server) {
+    return Unavailable("Cannot listen on ", listener,
+                       ": the port is already in use, or this user may not open it");
+  }
+  target_ = absl::StrCat("grpc://", host, ":", port);
+  running_ = std::move(running);
+  return absl::OkStatus();
+}
+
+void GrpcServer::Stop() { running_ = nullptr; }
+
+std::unique_ptr<Master> GrpcServer::CreateMaster(MasterEnv env, MasterOptions options) {
+  return std::make_unique<Master>(std::move(env), std::move(options));
+}
+
+}  // namespace tensord

@@ -1,0 +1,55 @@
+#ifndef TENSORD_RUNTIME_RPC_GRPC_SERVER_LIB_H_
+#define TENSORD_RUNTIME_RPC_GRPC_SERVER_LIB_H_
+
+#include <memory>
+#include <string>
+
+#include "tensord/protobuf/config.pb.h"
+#include "tensord/runtime/master.h"
+
+namespace tensord {
+
+// One task: a master and a worker on one port.
+class GrpcServer {
+ public:
+  static constexpr int kMaxCpuDevices = 1024;
+
+  struct Options {
+    // `default_session_config` is the base of each session's config. Its `device_count["CPU"]` is
+    // the task's number of devices, and its `intra_op_parallelism_threads` the size of its pool.
+    tensorflow::ServerDef server;
+    // Closes a session whose last call began longer ago than this. Zero means never.
+    absl::Duration session_gc = absl::ZeroDuration();
+  };
+
+  // `ops` must outlive the server.
+  GrpcServer(const OpRegistry& ops, Options options);
+  GrpcServer(const GrpcServer&) = delete;
+  GrpcServer& operator=(const GrpcServer&) = delete;
+  virtual ~GrpcServer();
+
+  // A task whose address is a loopback one listens only there, and any other on all interfaces.
+  // Port 0 picks a free one.
+  absl::Status Start();
+  // Fails the running steps, drops all state and joins the threads.
+  void Stop();
+
+  // "grpc://host:port", once started.
+  const std::string& target() const { return target_; }
+
+ protected:
+  // Start calls this. Override it to change the options, or to give a subclass.
+  virtual std::unique_ptr<Master> CreateMaster(MasterEnv env, MasterOptions options);
+
+ private:
+  struct Running;
+
+  const OpRegistry& ops_;
+  const Options options_;
+  std::string target_;
+  std::unique_ptr<Running> running_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_GRPC_SERVER_LIB_H_

@@ -1,0 +1,71 @@
+#ifndef TENSORD_RUNTIME_RPC_GRPC_SERVICE_H_
+#define TENSORD_RUNTIME_RPC_GRPC_SERVICE_H_
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "grpcpp/impl/service_type.h"
+#include "grpcpp/support/server_callback.h"
+#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/message_wrappers.h"
+#include "tensord/runtime/rpc/grpc_coding.h"
+
+namespace tensord {
+
+// A table of methods on gRPC's callback API. They get bytes, so that tensors need not be copied and
+// no generated stubs need be compiled. `path` is a literal, like "/package.Service/Method".
+class GrpcService : public grpc::Service {
+ public:
+  using Stream = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
+  using RawHandler =
+      std::function<void(const CallOptions&, const grpc::ByteBuffer&, DoneWith<grpc::ByteBuffer>)>;
+
+  void AddRaw(const char* path, RawHandler handler);
+  void AddStream(const char* path, std::function<Stream*(grpc::CallbackServerContext*)> open);
+
+  // Serves a TENSORD_METHOD of `target`, which must outlive the server.
+  template <typename Target, typename Request, typename Response>
+  void Add(const char* path, Target& target,
+           void (Target::*method)(const CallOptions&, Request, DoneWith<Response>)) {
+    AddRaw(path, [&target, method](const CallOptions& options, const grpc::ByteBuffer& bytes,
+                                   DoneWith<grpc::ByteBuffer> done) {
+      Request request;
+      if (const absl::Status status = Parse(bytes, request); !status.ok()) return done(status);
+      (target.*method)(options, std::move(request),
+                       [done = std::move(done)](const absl::StatusOr<Response>& response) mutable {
+                         done(response.ok() ? Serialize(*response) : response.status());
+                       });
+    });
+  }
+
+  // Serves RunStep or RunGraph.
+  template <typename Target, typename Request, typename Response>
+  void Add(const char* path, Target& target,
+           void (Target::*method)(const CallOptions&, const MessageWrapper<Request>&,
+                                  MutableMessageWrapper<Response>&, Done)) {
+    struct Messages {
+      Request request_proto;
+      Response response_proto;
+      ProtoMessageView<Request> request{request_proto};
+      BorrowedProtoMessage<Response> response{response_proto};
+    };
+    AddRaw(path, [&target, method](const CallOptions& options, const grpc::ByteBuffer& bytes,
+                                   DoneWith<grpc::ByteBuffer> done) {
+      auto messages = std::make_shared<Messages>();
+      const absl::Status parsed = Parse(bytes, messages->request_proto);
+      if (!parsed.ok()) return done(parsed);
+      (target.*method)(options, messages->request, messages->response,
+                       [messages, done = std::move(done)](const absl::Status& status) mutable {
+                         done(status.ok() ? Serialize(messages->response_proto) : status);
+                       });
+    });
+  }
+
+ private:
+  int num_methods_ = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_GRPC_SERVICE_H_

@@ -1,0 +1,14 @@
+#ifndef TENSORD_RUNTIME_RPC_GRPC_WORKER_SERVICE_H_
+#define TENSORD_RUNTIME_RPC_GRPC_WORKER_SERVICE_H_
+
+#include "tensord/runtime/rpc/grpc_service.h"
+#include "tensord/runtime/worker_interface.h"
+
+namespace tensord {
+
+// Serves tensorflow.WorkerService. `worker` must outlive the server.
+void AddWorkerService(WorkerInterface& worker, GrpcService& service);
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_GRPC_WORKER_SERVICE_H_

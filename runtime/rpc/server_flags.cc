@@ -1,0 +1,67 @@
+#include "tensord/runtime/rpc/server_flags.h"
+
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "absl/flags/flag.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "tensord/runtime/cluster_spec.h"
+
+ABSL_FLAG(std::string, cluster_spec, "localhost|localhost:2222",
+          "Every job and the addresses of its tasks, as 'ps|host:1;host:2,worker|host:3'.");
+ABSL_FLAG(std::string, job_name, "", "This task's job. May be left out if there is only one.");
+ABSL_FLAG(int, task_id, 0, "This task's position in its job's list, from 0.");
+ABSL_FLAG(int, cpu_devices, 1, "How many CPU devices this task has. They share its threads.");
+ABSL_FLAG(double, session_gc_seconds, 0,
+          "Closes a session whose last call began longer ago than this. 0 means never.");
+
+namespace tensord {
+namespace {
+
+absl::Status ChooseTask(tensorflow::ServerDef& server) {
+  const auto& jobs = server.cluster().job();
+  std::string name = absl::GetFlag(FLAGS_job_name);
+  if (name.empty() && jobs.size() == 1) name = jobs[0].name();
+  const auto job = absl::c_find_if(jobs, [&](const auto& each) { return each.name() == name; });
+  if (job == jobs.end()) {
+    const auto append_name = [](std::string* out, const auto& each) { *out += each.name(); };
+    return InvalidArgument("--job_name: want one of the jobs in --cluster_spec (",
+                           absl::StrJoin(jobs, ", ", append_name), "), got '", absl::CEscape(name),
+                           "'");
+  }
+  const int task = absl::GetFlag(FLAGS_task_id);
+  if (!job->tasks().contains(task)) {
+    return InvalidArgument("--task_id: the job ", name, " has tasks 0 to ", job->tasks_size() - 1,
+                           ", not ", task);
+  }
+  server.set_job_name(name);
+  server.set_task_index(task);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags() {
+  GrpcServer::Options options;
+  const auto cluster = ParseClusterSpec(absl::GetFlag(FLAGS_cluster_spec));
+  RETURN_IF_ERROR(WithPrefix("--cluster_spec: ", cluster.status()));
+  *options.server.mutable_cluster() = *cluster;
+  RETURN_IF_ERROR(ChooseTask(options.server));
+
+  const int devices = absl::GetFlag(FLAGS_cpu_devices);
+  if (devices < 1 || devices > GrpcServer::kMaxCpuDevices) {
+    return InvalidArgument("--cpu_devices: want 1 to ", GrpcServer::kMaxCpuDevices, ", got ",
+                           devices);
+  }
+  (*options.server.mutable_default_session_config()->mutable_device_count())["CPU"] = devices;
+
+  const double gc_seconds = absl::GetFlag(FLAGS_session_gc_seconds);
+  if (!(gc_seconds >= 0)) {
+    return InvalidArgument("--session_gc_seconds: want 0 or more, got ", gc_seconds);
+  }
+  options.session_gc = absl::Seconds(gc_seconds);
+  return options;
+}
+
+}  // namespace tensord

@@ -1,0 +1,13 @@
+#ifndef TENSORD_RUNTIME_RPC_SERVER_FLAGS_H_
+#define TENSORD_RUNTIME_RPC_SERVER_FLAGS_H_
+
+#include "tensord/runtime/rpc/grpc_server_lib.h"
+
+namespace tensord {
+
+// The task that the command line describes, once Abseil has parsed it. An error names the flag.
+absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags();
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_SERVER_FLAGS_H_

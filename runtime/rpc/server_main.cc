@@ -1,0 +1,77 @@
+#include "tensord/runtime/rpc/server_main.h"
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "tensord/platform/memory.h"
+#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/rpc/server_flags.h"
+
+namespace tensord {
+namespace {
+
+constexpr std::string_view kVersion = "0.1.0";
+
+absl::Status ParseFlags(int argc, char** argv) {
+  absl::FlagsUsageConfig usage;
+  usage.version_string = [] { return absl::StrCat("tensord ", kVersion, "\n"); };
+  usage.contains_help_flags = [](std::string_view file) {
+    return absl::EndsWith(file, "server_flags.cc");
+  };
+  absl::SetFlagsUsageConfig(usage);
+  absl::SetProgramUsageMessage(
+      "one task of a TensorFlow cluster.\n\n"
+      "  tensord --cluster_spec='ps|host:1;host:2,worker|host:3' --job_name=ps --task_id=0\n\n"
+      "With no flags it is a cluster of one task, on localhost:2222.");
+  const std::vector<char*> positional = absl::ParseCommandLine(argc, argv);
+  if (positional.size() <= 1) return absl::OkStatus();
+  return InvalidArgument("unexpected argument '", absl::CEscape(positional[1]), "'; see --help");
+}
+
+absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
+  RETURN_IF_ERROR(ParseFlags(argc, argv));
+  ASSIGN_OR_RETURN(const GrpcServer::Options options, ServerOptionsFromFlags());
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
+  TuneMallocForServing();
+
+  // Threads inherit the mask, so only sigwait sees these.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGINT);
+  sigaddset(&stop_signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+
+  GrpcServer server(ops, options);
+  RETURN_IF_ERROR(WithPrefix("--cluster_spec: ", server.Start()));
+  LOG(INFO) << "Started server with target: " << server.target() << " as "
+            << TaskName(options.server.job_name(), options.server.task_index());
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  LOG(INFO) << "Stopping";
+  pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);  // A second one ends the process at once.
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int ServerMain(int argc, char** argv, const OpRegistry& ops) {
+  const absl::Status status = Serve(argc, argv, ops);
+  if (status.ok()) return EXIT_SUCCESS;
+  std::cerr << "tensord: " << status.message() << '\n';
+  return EXIT_FAILURE;
+}
+
+}  // namespace tensord

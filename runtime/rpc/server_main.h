@@ -1,0 +1,14 @@
+#ifndef TENSORD_RUNTIME_RPC_SERVER_MAIN_H_
+#define TENSORD_RUNTIME_RPC_SERVER_MAIN_H_
+
+#include "tensord/lib/framework/op_registry.h"
+
+namespace tensord {
+
+// All of a server's main(): serves the task that the flags describe, with these ops, until SIGINT
+// or SIGTERM. Returns the exit status. Call it before starting any thread.
+int ServerMain(int argc, char** argv, const OpRegistry& ops);
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_SERVER_MAIN_H_

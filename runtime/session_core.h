@@ -1,0 +1,46 @@
+#ifndef TENSORD_RUNTIME_SESSION_CORE_H_
+#define TENSORD_RUNTIME_SESSION_CORE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tensord/lib/graph/session_graph.h"
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/device_finder.h"
+#include "tensord/runtime/master_options.h"
+#include "tensord/runtime/step_sequences.h"
+#include "tensord/runtime/task_env.h"
+
+namespace tensord {
+
+// How long a call that only frees things may hold up a session's closing.
+inline constexpr absl::Duration kCleanupTimeout = absl::Seconds(10);
+
+// What a master session shares with its graphs and steps. The references outlive it.
+struct SessionCore {
+  SessionCore(const TaskEnv& env, const MasterOptions& options, StepSequences& step_sequences)
+      : env(env), options(options), step_sequences(step_sequences) {}
+
+  const TaskEnv env;
+  const MasterOptions& options;
+  StepSequences& step_sequences;
+
+  // Constant once the session is open.
+  std::string handle;
+  tensorflow::ConfigProto config;
+  std::shared_ptr<WorkerCache> workers;
+  std::vector<ClusterTask> tasks;  // The master's own first, then the others by name.
+  std::unique_ptr<SessionGraph> graph;
+
+  // Closing cancels all work, and waits for it.
+  Cancellation closing;
+  InFlight work;
+  std::atomic<int64_t> steps_begun = 0;  // Orders nothing.
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_SESSION_CORE_H_

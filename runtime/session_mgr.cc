@@ -1,0 +1,98 @@
+#include "tensord/runtime/session_mgr.h"
+
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/escaping.h"
+#include "tensord/runtime/devices.h"
+
+namespace tensord {
+
+SessionMgr::SessionMgr(std::shared_ptr<WorkerCache> workers, std::vector<Device> devices,
+                       NewSession new_session)
+    : workers_(std::move(workers)),
+      devices_(std::move(devices)),
+      new_session_(std::move(new_session)),
+      legacy_(new_session_({"", workers_, devices_, {}})) {}
+
+absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& request) {
+  if (request.session_handle().empty()) return InvalidArgument("Session must be non-empty.");
+  ASSIGN_OR_RETURN(WorkerSession::Options options, OptionsFor(request));
+
+  const auto is_from_earlier_life = [&](const Entry& entry) {
+    return !entry.master_task.empty() && entry.master_task == request.master_task() &&
+           entry.master_incarnation != request.master_incarnation();
+  };
+  if (const int closed = CloseIf(is_from_earlier_life, Aborted("The session's master restarted"))) {
+    LOG(INFO) << "The master " << absl::CEscape(request.master_task())
+              << " has restarted; dropped its " << closed << " old session(s)";
+  }
+
+  Entry entry{new_session_(std::move(options)), request.master_task(),
+              request.master_incarnation()};
+  MutexLock lock(mu_);
+  // gRPC may deliver a request twice, so a second one keeps the first one's session.
+  sessions_.try_emplace(request.session_handle(), std::move(entry));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<WorkerSession::Options> SessionMgr::OptionsFor(
+    const tensorflow::CreateWorkerSessionRequest& request) const {
+  WorkerSession::Options options{request.session_handle(), workers_, devices_, {}};
+  const tensorflow::ServerDef& server = request.server_def();
+  if (!server.cluster().job().empty()) {
+    ASSIGN_OR_RETURN(
+        options.workers,
+        workers_->ForCluster(server.cluster(), TaskName(server.job_name(), server.task_index())));
+  }
+  const std::string& task = options.workers->local_task();
+  for (Device& device : options.devices) {
+    device.name = RenamedDevice(device.name, task);
+    if (request.isolate_session_state()) device.resources = NewResources(task);
+  }
+  for (const tensorflow::DeviceAttributes& device : request.cluster_device_attributes()) {
+    if (TaskOfDevice(device.name()) != task) options.remote_devices.push_back(DeviceFrom(device));
+  }
+  return options;
+}
+
+void SessionMgr::Delete(const std::string& handle) {
+  std::shared_ptr<WorkerSession> session;
+  {
+    MutexLock lock(mu_);
+    if (auto removed = sessions_.extract(handle)) session = std::move(removed.mapped().session);
+  }
+  if (session) session->Close(Aborted("The worker session ", handle, " was deleted"));
+}
+
+void SessionMgr::CloseAll(const absl::Status& why) {
+  CloseIf([](const Entry& /*entry*/) { return true; }, why);
+  legacy_->Close(why);
+}
+
+int SessionMgr::CloseIf(absl::FunctionRef<bool(const Entry&)> matches, const absl::Status& why) {
+  std::vector<std::shared_ptr<WorkerSession>> closing;
+  {
+    MutexLock lock(mu_);
+    absl::erase_if(sessions_, [&](const auto& session) {
+      if (!matches(session.second)) return false;
+      closing.push_back(session.second.session);
+      return true;
+    });
+  }
+  for (const auto& session : closing) session->Close(why);
+  return static_cast<int>(closing.size());
+}
+
+absl::StatusOr<std::shared_ptr<WorkerSession>> SessionMgr::Find(
+    const std::string& handle, bool create_worker_session_called) const {
+  if (!create_worker_session_called || handle.empty()) return legacy_;
+  MutexLock lock(mu_);
+  const auto found = sessions_.find(handle);
+  if (found != sessions_.end()) return found->second.session;
+  return AsPossiblyRestarted(Aborted("Session handle is not found: ", handle,
+                                     ". Possibly this worker (\"", workers_->local_task(),
+                                     "\") just restarted."));
+}
+
+}  // namespace tensord

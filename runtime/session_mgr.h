@@ -1,0 +1,58 @@
+#ifndef TENSORD_RUNTIME_SESSION_MGR_H_
+#define TENSORD_RUNTIME_SESSION_MGR_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "tensord/runtime/worker_session.h"
+
+namespace tensord {
+
+// A worker's sessions by handle. Thread-safe.
+class SessionMgr {
+ public:
+  using NewSession = std::function<std::shared_ptr<WorkerSession>(WorkerSession::Options)>;
+
+  // `workers` and `devices` are the task's under the name that it started with.
+  SessionMgr(std::shared_ptr<WorkerCache> workers, std::vector<Device> devices,
+             NewSession new_session);
+
+  // Also closes the sessions of the same master from before it restarted.
+  absl::Status Create(const tensorflow::CreateWorkerSessionRequest& request);
+  // An unknown handle is no error.
+  void Delete(const std::string& handle);
+  void CloseAll(const absl::Status& why);
+
+  // A master that creates no session, or names none, gets the one permanent legacy session.
+  absl::StatusOr<std::shared_ptr<WorkerSession>> Find(const std::string& handle,
+                                                      bool create_worker_session_called) const;
+
+ private:
+  struct Entry {
+    std::shared_ptr<WorkerSession> session;
+    std::string master_task;
+    int64_t master_incarnation = 0;
+  };
+
+  absl::StatusOr<WorkerSession::Options> OptionsFor(
+      const tensorflow::CreateWorkerSessionRequest& request) const;
+  // Returns how many it closed.
+  int CloseIf(absl::FunctionRef<bool(const Entry&)> matches, const absl::Status& why);
+
+  const std::shared_ptr<WorkerCache> workers_;
+  const std::vector<Device> devices_;
+  const NewSession new_session_;
+  const std::shared_ptr<WorkerSession> legacy_;
+
+  mutable Mutex mu_;
+  absl::flat_hash_map<std::string, Entry> sessions_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_SESSION_MGR_H_

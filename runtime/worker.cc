@@ -1,0 +1,226 @@
+#include "tensord/runtime/worker.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/time/clock.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/runtime/devices.h"
+
+namespace tensord {
+namespace {
+
+namespace tf = tensorflow;
+
+absl::Status ShuttingDown() { return Unavailable("The task is shutting down"); }
+
+// Opens links to the tasks from which the graph receives, so that its first step has them.
+void PrepareLinks(const Executor& executor, WorkerCache& workers, Done done) {
+  std::map<std::string_view, Incarnation> senders;
+  for (const auto edges : {executor.receives(), executor.loop_receives()}) {
+    for (const Edge* edge : edges) {
+      if (edge->send_task() == edge->recv_task()) continue;
+      senders.emplace(TaskOfDevice(edge->send_device()), edge->send_incarnation());
+    }
+  }
+  auto next = senders.begin();
+  ForEachAsync(
+      senders.size(),
+      [&](size_t /*index*/, Done prepared) {
+        const auto [task, incarnation] = *next++;
+        const auto worker = workers.Find(task);
+        if (!worker.ok()) return prepared(absl::OkStatus());  // The step will report it.
+        (*worker)->PrepareLink(incarnation, std::move(prepared));
+      },
+      std::move(done));
+}
+
+}  // namespace
+
+Worker::Worker(const TaskEnv& env, Options options)
+    : env_(env),
+      devices_(NewCpuDevices(options.task, options.num_cpu_devices)),
+      workers_(std::make_shared<WorkerCache>(std::move(options.cluster), options.task, *this,
+                                             std::move(options.dial))),
+      sessions_(workers_, devices_, [this](WorkerSession::Options session) {
+        return std::make_shared<WorkerSession>(env_, steps_, rpc_log_, std::move(session));
+      }) {}
+
+void Worker::Shutdown() {
+  shutdown_.Cancel(ShuttingDown());
+  steps_.Abort(nullptr, ShuttingDown());
+  calls_.CloseAndWait();
+  sessions_.CloseAll(ShuttingDown());
+  steps_.Abort(nullptr, ShuttingDown());
+}
+
+void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest /*request*/,
+                       DoneWith<tf::GetStatusResponse> done) {
+  tf::GetStatusResponse response;
+  for (const Device& device : devices_) *response.add_device_attributes() = AttributesOf(device);
+  response.set_tensord_link_version(kLinkVersion);
+  done(std::move(response));
+}
+
+void Worker::CreateWorkerSession(const CallOptions& /*options*/,
+                                 tf::CreateWorkerSessionRequest request,
+                                 DoneWith<tf::CreateWorkerSessionResponse> done) {
+  if (const absl::Status status = sessions_.Create(request); !status.ok()) return done(status);
+  done(tf::CreateWorkerSessionResponse());
+}
+
+void Worker::DeleteWorkerSession(const CallOptions& /*options*/,
+                                 tf::DeleteWorkerSessionRequest request,
+                                 DoneWith<tf::DeleteWorkerSessionResponse> done) {
+  sessions_.Delete(request.session_handle());
+  done(tf::DeleteWorkerSessionResponse());
+}
+
+void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest request,
+                           DoneWith<tf::RegisterGraphResponse> done) {
+  auto found = sessions_.Find(request.session_handle(), request.create_worker_session_called());
+  if (!found.ok()) return done(found.status());
+  InFlight::Ticket ticket = calls_.Enter();
+  if (!ticket) return done(ShuttingDown());
+
+  env_.pool.Schedule([ticket = std::move(ticket), session = *std::move(found),
+                      cancellation = options.cancellation, request = std::move(request),
+                      done = std::move(done)]() mutable {
+    const absl::StatusOr<std::string> handle = session->graphs().Register(std::move(request));
+    if (!handle.ok()) return done(handle.status());
+    const auto graph = session->graphs().Find(*handle);
+    if (!graph.ok()) return done(graph.status());
+    PrepareLinks(*(*graph)->executor, *session->network().workers,
+                 [ticket, session, cancellation, handle = *handle,
+                  done = std::move(done)](const absl::Status& /*always_ok*/) mutable {
+                   if (cancellation.cancelled()) {  // No one would learn the handle.
+                     session->graphs().Deregister(handle).IgnoreError();
+                     return done(cancellation.status());
+                   }
+                   tf::RegisterGraphResponse response;
+                   response.set_graph_handle(handle);
+                   done(std::move(response));
+                 });
+  });
+}
+
+void Worker::DeregisterGraph(const CallOptions& /*options*/, tf::DeregisterGraphRequest request,
+                             DoneWith<tf::DeregisterGraphResponse> done) {
+  const auto found =
+      sessions_.Find(request.session_handle(), request.create_worker_session_called());
+  const absl::Status status =
+      found.ok() ? (*found)->graphs().Deregister(request.graph_handle()) : found.status();
+  if (!status.ok()) return done(status);
+  done(tf::DeregisterGraphResponse());
+}
+
+void Worker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
+                      RunGraphResponseWrapper& response, Done done) {
+  const auto run = RunFor(options, request.fields());
+  if (!run.ok()) return done(RouteError(run.status(), request, response));
+  // Shutdown may have swept the steps just before this one began.
+  if (shutdown_.cancelled()) (*run)->cancellation().Cancel(ShuttingDown());
+  (*run)->Serve(options, request, response,
+                [&request, &response, done = std::move(done)](const absl::Status& status) mutable {
+                  done(RouteError(status, request, response));
+                });
+}
+
+absl::StatusOr<std::shared_ptr<GraphRun>> Worker::RunFor(const CallOptions& options,
+                                                         const tf::RunGraphRequest& request) {
+  InFlight::Ticket ticket = calls_.Enter();
+  if (!ticket) return ShuttingDown();
+  RETURN_IF_ERROR(recent_ids_.Track(request.request_id(), "RunGraph"));
+  ASSIGN_OR_RETURN(auto session, sessions_.Find(request.session_handle(),
+                                                request.create_worker_session_called()));
+  ASSIGN_OR_RETURN(auto graph, session->graphs().Find(request.graph_handle()));
+  const auto create = [&] {
+    return std::make_shared<GraphRun>(std::move(ticket), std::move(session), std::move(graph),
+                                      request, options.link);
+  };
+  if (!request.is_partial()) return create();
+  return partial_runs_.Join(request.step_id(), request.is_last_partial_run(), create);
+}
+
+void Worker::CleanupGraph(const CallOptions& /*options*/, tf::CleanupGraphRequest request,
+                          DoneWith<tf::CleanupGraphResponse> done) {
+  steps_.Cleanup(request.step_id());
+  done(tf::CleanupGraphResponse());
+}
+
+void Worker::CleanupAll(const CallOptions& /*options*/, tf::CleanupAllRequest request,
+                        DoneWith<tf::CleanupAllResponse> done) {
+  for (const Device& device : devices_) {
+    ResourceMgr& resources = *device.resources;
+    if (request.container().empty()) resources.Clear(resources.default_container());
+    for (const std::string& container : request.container()) resources.Clear(container);
+  }
+  done(tf::CleanupAllResponse());
+}
+
+void Worker::RecvTensor(const CallOptions& options, tf::RecvTensorRequest request,
+                        DoneWith<ReceivedTensor> done) {
+  const absl::StatusOr<TensorKey> key = CheckRecv(request);
+  if (!key.ok()) return done(key.status());
+  const StepId step = request.step_id();
+  const Cancellation cancellation = options.cancellation;
+  // The subscription ends with the wait, and meanwhile its address tells this reader from others.
+  auto on_cancel = std::make_shared<Cancellation::Subscription>();
+  steps_.Recv(step, *key, on_cancel.get(),
+              [on_cancel, done = std::move(done)](absl::StatusOr<Tensor> value) mutable {
+                if (!value.ok()) return done(value.status());
+                done(ReceivedTensor{*std::move(value), absl::ToUnixMicros(absl::Now())});
+              });
+  *on_cancel = cancellation.OnCancel(
+      [this, step, key = *key, weak = std::weak_ptr(on_cancel)](const absl::Status& /*why*/) {
+        if (const auto reader = weak.lock()) steps_.Withdraw(step, reader.get(), key);
+      });
+}
+
+absl::StatusOr<TensorKey> Worker::CheckRecv(const tf::RecvTensorRequest& request) {
+  RETURN_IF_ERROR(shutdown_.status());
+  RETURN_IF_ERROR(recent_ids_.Track(request.request_id(), "RecvTensor"));
+  ASSIGN_OR_RETURN(const auto parsed, ParseRendezvousKey(request.rendezvous_key()));
+  const Edge& edge = parsed.first;
+  // A session may have renamed the task, so only the rest of the device's name counts.
+  const std::string name = RenamedDevice(edge.send_device(), workers_->local_task());
+  const auto device =
+      absl::c_find_if(devices_, [&](const Device& own) { return own.name == name; });
+  if (device == devices_.end()) return InvalidArgument(edge.send_device(), " unknown device.");
+  if (device->incarnation != edge.send_incarnation()) {
+    return AsPossiblyRestarted(Aborted(
+        "RecvTensor expects a different device incarnation: ", edge.send_incarnation(), " vs. ",
+        device->incarnation, ". The task ", workers_->local_task(), " has probably restarted."));
+  }
+  return TensorKey{edge.id(), parsed.second};
+}
+
+void Worker::Logging(const CallOptions& /*options*/, tf::LoggingRequest request,
+                     DoneWith<tf::LoggingResponse> done) {
+  done(rpc_log_.Serve(request));
+}
+
+void Worker::GetStepSequence(const CallOptions& /*options*/, tf::GetStepSequenceRequest request,
+                             DoneWith<tf::GetStepSequenceResponse> done) {
+  tf::GetStepSequenceResponse response;
+  for (const int64_t key : request.graph_key()) {
+    tf::StepSequence& sequence = *response.add_step_sequence();
+    sequence.set_graph_key(key);
+    sequence.set_next_step_id(step_sequences_.Peek(key));
+  }
+  done(std::move(response));
+}
+
+void Worker::CompleteGroup(const CallOptions& /*options*/, tf::CompleteGroupRequest /*request*/,
+                           DoneWith<tf::CompleteGroupResponse> done) {
+  done(Unimplemented("CompleteGroup"));
+}
+
+void Worker::CompleteInstance(const CallOptions& /*options*/,
+                              tf::CompleteInstanceRequest /*request*/,
+                              DoneWith<tf::CompleteInstanceResponse> done) {
+  done(Unimplemented("CompleteInstance"));
+}
+
+}  // namespace tensord

@@ -1,0 +1,66 @@
+#ifndef TENSORD_RUNTIME_WORKER_H_
+#define TENSORD_RUNTIME_WORKER_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/partial_run_mgr.h"
+#include "tensord/runtime/request_id.h"
+#include "tensord/runtime/session_mgr.h"
+#include "tensord/runtime/step_sequences.h"
+
+namespace tensord {
+
+// This task's worker: it runs the partitions that masters register, and serves their tensors.
+class Worker final : public WorkerInterface {
+ public:
+  struct Options {
+    TaskAddresses cluster;
+    std::string task;
+    int num_cpu_devices = 1;
+    WorkerCache::Dial dial;
+  };
+
+  Worker(const TaskEnv& env, Options options);
+  ~Worker() override { Shutdown(); }
+
+  // Fails all steps, waits for them, and drops the sessions. Later calls give UNAVAILABLE.
+  void Shutdown();
+
+  const std::vector<Device>& devices() const { return devices_; }
+  const std::shared_ptr<WorkerCache>& workers() const { return workers_; }
+  RendezvousMgr& steps() { return steps_; }
+  StepSequences& step_sequences() { return step_sequences_; }
+
+#define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
+  TENSORD_PLAIN_WORKER_METHODS(TENSORD_DECLARE)
+#undef TENSORD_DECLARE
+
+  void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
+                RunGraphResponseWrapper& response, Done done) override;
+  void RecvTensor(const CallOptions& options, tensorflow::RecvTensorRequest request,
+                  DoneWith<ReceivedTensor> done) override;
+
+ private:
+  absl::StatusOr<std::shared_ptr<GraphRun>> RunFor(const CallOptions& options,
+                                                   const tensorflow::RunGraphRequest& request);
+  absl::StatusOr<TensorKey> CheckRecv(const tensorflow::RecvTensorRequest& request);
+
+  const TaskEnv env_;
+  const std::vector<Device> devices_;
+  const std::shared_ptr<WorkerCache> workers_;
+  const Cancellation shutdown_;
+  InFlight calls_;
+  RecentRequestIds recent_ids_{100'000};
+  StepSequences step_sequences_;
+  RpcLog rpc_log_;
+  RendezvousMgr steps_;
+  SessionMgr sessions_;
+  PartialRunMgr partial_runs_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_WORKER_H_
