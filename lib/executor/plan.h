@@ -88,6 +88,7 @@ struct Plan {
     mutable NodeCost cost;
     const Successor* successors = nullptr;
     const Kernel* kernel = nullptr;
+    const Kernel* upcoming_kernel = nullptr;  // That of a node which runs soon after, to prefetch.
     const Device* device = nullptr;
     const NodeInfo* info = nullptr;
   };

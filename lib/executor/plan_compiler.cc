@@ -182,6 +182,15 @@ class NodeCompiler {
   Plan& plan_;
 };
 
+// Kernels lie scattered over the heap. In a graph of 10,000 tiny ops, waiting for them to load took
+// almost half of the step.
+void PlanPrefetches(Plan::Frame& frame) {
+  constexpr size_t kNodesAhead = 8;
+  for (size_t i = 0; i + kNodesAhead < frame.nodes.size(); ++i) {
+    frame.nodes[i].upcoming_kernel = frame.nodes[i + kNodesAhead].kernel;
+  }
+}
+
 void ListReceives(Plan& plan) {
   for (const Plan::Frame& frame : plan.frames) {
     std::vector<const Edge*>& list =
@@ -206,6 +215,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
     for (Plan::Node& node : frame.nodes) {
       RETURN_IF_ERROR(AtNode(compiler.Compile(node), node.info->name));
     }
+    PlanPrefetches(frame);
   }
   ListReceives(*plan);
   return plan;

@@ -144,6 +144,7 @@ void PlanRunner::PlanRun::Act(Turn& turn) {
 bool PlanRunner::PlanRun::RunReadyNodes(Turn& turn) {
   while (status_.ok() && flow_.HasReady()) {
     const Task task = flow_.TakeReady();
+    __builtin_prefetch(task.node().upcoming_kernel);
     const bool is_timed = turn.Tick();
     if (ABSL_PREDICT_FALSE(is_observed())) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
     try {
