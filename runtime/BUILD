@@ -454,6 +454,8 @@ tensord_cc_library(
         ":step_sequences",
         "//lib/framework:resource_mgr",
         "//platform:completion",
+        "//runtime/collective:group_leader",
+        "//runtime/collective:mailboxes",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/time",
     ],
@@ -486,10 +488,12 @@ tensord_cc_library(
     srcs = ["worker_session.cc"],
     hdrs = ["worker_session.h"],
     deps = [
+        ":cluster_function_library_runtime",
         ":graph_mgr",
         ":remote_rendezvous",
         ":task_env",
         "//lib/executor:kernel_cache",
+        "//runtime/collective:session_collectives",
     ],
 )
 

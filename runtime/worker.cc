@@ -15,6 +15,13 @@ namespace tf = tensorflow;
 
 absl::Status ShuttingDown() { return Unavailable("The task is shutting down"); }
 
+DoneWith<Tensor> AsReceived(DoneWith<ReceivedTensor> done) {
+  return [done = std::move(done)](absl::StatusOr<Tensor> value) mutable {
+    if (!value.ok()) return done(value.status());
+    done(ReceivedTensor{*std::move(value), absl::ToUnixMicros(absl::Now())});
+  };
+}
+
 // Opens links to the tasks from which the graph receives, so that its first step has them.
 void PrepareLinks(const Executor& executor, WorkerCache& workers, Done done) {
   std::map<std::string_view, Incarnation> senders;
@@ -44,7 +51,8 @@ Worker::Worker(const TaskEnv& env, Options options)
       workers_(std::make_shared<WorkerCache>(std::move(options.cluster), options.task, *this,
                                              std::move(options.dial))),
       sessions_(workers_, devices_, [this](WorkerSession::Options session) {
-        return std::make_shared<WorkerSession>(env_, steps_, rpc_log_, std::move(session));
+        return std::make_shared<WorkerSession>(env_, steps_, rpc_log_, mailboxes_,
+                                               std::move(session));
       }) {}
 
 void Worker::Shutdown() {
@@ -83,6 +91,8 @@ void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest 
   if (!found.ok()) return done(found.status());
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return done(ShuttingDown());
+  (*found)->collectives().NameLeader(
+      request.config_proto().experimental().collective_group_leader());
 
   env_.pool.Schedule([ticket = std::move(ticket), session = *std::move(found),
                       cancellation = options.cancellation, request = std::move(request),
@@ -161,6 +171,9 @@ void Worker::CleanupAll(const CallOptions& /*options*/, tf::CleanupAllRequest re
 
 void Worker::RecvTensor(const CallOptions& options, tf::RecvTensorRequest request,
                         DoneWith<ReceivedTensor> done) {
+  if (const auto address = MailAddress::FromKey(request.rendezvous_key())) {
+    return mailboxes_->Take(*address, options.cancellation, AsReceived(std::move(done)));
+  }
   const absl::StatusOr<TensorKey> key = CheckRecv(request);
   if (!key.ok()) return done(key.status());
   const StepId step = request.step_id();
@@ -168,10 +181,8 @@ void Worker::RecvTensor(const CallOptions& options, tf::RecvTensorRequest reques
   // The subscription ends with the wait, and meanwhile its address tells this reader from others.
   auto on_cancel = std::make_shared<Cancellation::Subscription>();
   steps_.Recv(step, *key, on_cancel.get(),
-              [on_cancel, done = std::move(done)](absl::StatusOr<Tensor> value) mutable {
-                if (!value.ok()) return done(value.status());
-                done(ReceivedTensor{*std::move(value), absl::ToUnixMicros(absl::Now())});
-              });
+              [on_cancel, done = AsReceived(std::move(done))](
+                  absl::StatusOr<Tensor> value) mutable { done(std::move(value)); });
   *on_cancel = cancellation.OnCancel(
       [this, step, key = *key, weak = std::weak_ptr(on_cancel)](const absl::Status& /*why*/) {
         if (const auto reader = weak.lock()) steps_.Withdraw(step, reader.get(), key);
@@ -212,15 +223,14 @@ void Worker::GetStepSequence(const CallOptions& /*options*/, tf::GetStepSequence
   done(std::move(response));
 }
 
-void Worker::CompleteGroup(const CallOptions& /*options*/, tf::CompleteGroupRequest /*request*/,
+void Worker::CompleteGroup(const CallOptions& options, tf::CompleteGroupRequest request,
                            DoneWith<tf::CompleteGroupResponse> done) {
-  done(Unimplemented("CompleteGroup"));
+  group_leader_->CompleteGroup(options.cancellation, request, std::move(done));
 }
 
-void Worker::CompleteInstance(const CallOptions& /*options*/,
-                              tf::CompleteInstanceRequest /*request*/,
+void Worker::CompleteInstance(const CallOptions& options, tf::CompleteInstanceRequest request,
                               DoneWith<tf::CompleteInstanceResponse> done) {
-  done(Unimplemented("CompleteInstance"));
+  group_leader_->CompleteInstance(options.cancellation, std::move(request), std::move(done));
 }
 
 }  // namespace tensord

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "tensord/platform/completion.h"
+#include "tensord/runtime/collective/group_leader.h"
+#include "tensord/runtime/collective/mailboxes.h"
 #include "tensord/runtime/partial_run_mgr.h"
 #include "tensord/runtime/request_id.h"
 #include "tensord/runtime/session_mgr.h"
@@ -55,6 +57,8 @@ class Worker final : public WorkerInterface {
   InFlight calls_;
   RecentRequestIds recent_ids_{100'000};
   StepSequences step_sequences_;
+  const std::shared_ptr<GroupLeader> group_leader_ = std::make_shared<GroupLeader>();
+  const std::shared_ptr<Mailboxes> mailboxes_ = std::make_shared<Mailboxes>();
   RpcLog rpc_log_;
   RendezvousMgr steps_;
   SessionMgr sessions_;

@@ -3,11 +3,14 @@
 #include <utility>
 
 #include "tensord/lib/executor/kernel_cache.h"
+#include "tensord/runtime/cluster_function_library_runtime.h"
 
 namespace tensord {
 namespace {
 
 std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
+                                                  const RemoteRendezvous::Network& network,
+                                                  std::shared_ptr<Collectives> collectives,
                                                   WorkerSession::Options options) {
   auto env = std::make_shared<ExecutorEnv>();
   env->ops = &task.ops;
@@ -15,15 +18,20 @@ std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
   env->devices = std::move(options.devices);
   env->remote_devices = std::move(options.remote_devices);
   env->kernels = std::make_shared<KernelCache>();
+  env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(options.handle, network);
+  env->collectives = std::move(collectives);
   return env;
 }
 
 }  // namespace
 
-WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log, Options options)
+WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log,
+                             std::shared_ptr<Mailboxes> mailboxes, Options options)
     : handle_(options.handle),
       network_{steps, log, options.workers, this},
-      executor_env_(NewExecutorEnv(env, std::move(options))),
+      collectives_(std::make_shared<SessionCollectives>(
+          env.timer, SessionCollectives::Options{handle_, options.workers, std::move(mailboxes)})),
+      executor_env_(NewExecutorEnv(env, network_, collectives_, std::move(options))),
       graphs_(executor_env_) {}
 
 void WorkerSession::Close(const absl::Status& why) {

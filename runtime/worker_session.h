@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tensord/runtime/collective/session_collectives.h"
 #include "tensord/runtime/graph_mgr.h"
 #include "tensord/runtime/remote_rendezvous.h"
 #include "tensord/runtime/task_env.h"
@@ -21,12 +22,14 @@ class WorkerSession {
     std::vector<Device> remote_devices;
   };
 
-  WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log, Options options);
+  WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log,
+                std::shared_ptr<Mailboxes> mailboxes, Options options);
 
   const std::string& handle() const { return handle_; }
   const std::vector<Device>& devices() const { return executor_env_->devices; }
   const RemoteRendezvous::Network& network() const { return network_; }
   GraphMgr& graphs() { return graphs_; }
+  SessionCollectives& collectives() { return *collectives_; }
 
   // Ends its steps with `why`, and drops its graphs.
   void Close(const absl::Status& why);
@@ -34,6 +37,7 @@ class WorkerSession {
  private:
   const std::string handle_;
   const RemoteRendezvous::Network network_;
+  const std::shared_ptr<SessionCollectives> collectives_;
   const std::shared_ptr<const ExecutorEnv> executor_env_;
   GraphMgr graphs_;
 };

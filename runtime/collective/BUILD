@@ -55,6 +55,7 @@ tensord_cc_library(
         ":leader_election",
         "//lib/framework:device",
         "//lib/framework:rendezvous",
+        "//lib/graph:device_name",
         "//platform:completion",
         "//platform:mutex",
         "//platform:timer",

@@ -6,6 +6,7 @@
 #include "absl/log/log.h"
 #include "absl/numeric/bits.h"
 #include "tensord/lib/framework/rendezvous.h"
+#include "tensord/lib/graph/device_name.h"
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/collective/leader_election.h"
 #include "tensord/runtime/devices.h"
@@ -89,7 +90,11 @@ struct Resolver::Call {
   Timer::Alarm watchdog;
 };
 
-void Resolver::NameLeader(const std::string& task) {
+void Resolver::NameLeader(const std::string& name) {
+  // A name that is not a task's stays as it is, for the error.
+  const absl::StatusOr<DeviceName> parsed = DeviceName::Parse(name);
+  const std::string task =
+      parsed.ok() && parsed->job ? TaskName(*parsed->job, parsed->task.value_or(0)) : name;
   MutexLock lock(mu_);
   if (task == named_leader_) return;
   named_leader_ = task;

@@ -25,8 +25,8 @@ class Resolver : public std::enable_shared_from_this<Resolver> {
   Resolver(std::shared_ptr<WorkerCache> workers, Timer& timer, absl::Duration patience)
       : workers_(std::move(workers)), timer_(timer), patience_(patience) {}
 
-  // Without it, a leader is elected.
-  void NameLeader(const std::string& task);
+  // With an empty name, or none, a leader is elected.
+  void NameLeader(const std::string& name);
 
   // Waits for the other members of this execution. A member that has yet to come is waited for.
   // But if a member's task is dead, or the group would need a stock task, this cancels

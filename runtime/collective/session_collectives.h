@@ -31,7 +31,7 @@ class SessionCollectives final : public Collectives {
   SessionCollectives(Timer& timer, Options options);
 
   // The session's `collective_group_leader`. Without one, a leader is elected.
-  void NameLeader(const std::string& task) { resolver_->NameLeader(task); }
+  void NameLeader(const std::string& name) { resolver_->NameLeader(name); }
 
   void Run(const Context& context, Collective collective, DoneWith<Tensor> done) override;
 
