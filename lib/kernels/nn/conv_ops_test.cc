@@ -62,6 +62,10 @@ TEST(ConvOps, RefusesShapesThatDisagree) {
   KernelTester tester(RegisterConvOps);
   const Tensor x = WholeFloats({1, 4, 4, 3});
   const Tensor filter = WholeFloats({2, 2, 3, 3});
+  EXPECT_ERROR(tester.Run("Conv2D", {WholeFloats({4}), filter}, Valid()), kInvalidArgument,
+               "4-dimensional");
+  EXPECT_ERROR(tester.Run("Conv2D", {x, WholeFloats({})}, Valid()), kInvalidArgument,
+               "4-dimensional");
   EXPECT_ERROR(tester.Run("Conv2D", {x, WholeFloats({2, 2, 2, 3})}, Valid()), kInvalidArgument,
                "depth");
   EXPECT_ERROR(tester.Run("Conv2D", {x, WholeFloats({6, 6, 3, 3})}, Valid()), kInvalidArgument,
