@@ -165,9 +165,9 @@ absl::StatusOr<Tensor> CastTensor(const Tensor& tensor, DataType dtype, ThreadPo
 absl::StatusOr<Tensor> CastTensorTruncating(const Tensor& tensor, DataType dtype,
                                             ThreadPool& pool) {
   const int lost = SignificantBits(tensor.dtype()) - SignificantBits(dtype);
-  if (SignificantBits(dtype) == 0 || lost <= 0 || tensor.dtype() == DataType::kHalf) {
+  const bool stock_rounds = dtype == DataType::kBFloat16 && tensor.dtype() != DataType::kFloat;
+  if (SignificantBits(dtype) == 0 || lost <= 0 || stock_rounds)
     return CastTensor(tensor, dtype, pool);
-  }
   ASSIGN_OR_RETURN(Tensor truncated, tensor.Clone());
   if (tensor.dtype() == DataType::kFloat) {
     ClearLowBits<float, uint32_t>(truncated.mutable_span<float>(), lost);

@@ -12,7 +12,8 @@ namespace tensord {
 // nearest, and complex numbers lose their imaginary part.
 absl::StatusOr<Tensor> CastTensor(const Tensor& tensor, DataType dtype, ThreadPool& pool);
 
-// The same, but a float that loses precision is rounded toward zero.
+// The same, but a float that loses precision is rounded toward zero. As in stock, bfloat16 is
+// truncated from float only.
 absl::StatusOr<Tensor> CastTensorTruncating(const Tensor& tensor, DataType dtype, ThreadPool& pool);
 
 // OK if CastTensor can convert `from` to `to`.
