@@ -386,6 +386,7 @@ tensord_cc_library(
         ":borrow",
         ":integers",
         "//lib/framework:op_registry",
+        "@com_google_absl//absl/strings",
     ],
 )
 

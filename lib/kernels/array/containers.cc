@@ -33,6 +33,8 @@ absl::Status Container::Resize(int64_t size) {
 
 absl::Status Container::Set(int64_t index, Tensor item) {
   if (item.dtype() == DataType::kVariant) {
+    // A view would keep alive neighbours whose depth cannot be seen.
+    ASSIGN_OR_RETURN(item, item.Clone());
     for (const Variant& element : item.span<Variant>()) {
       const auto* inner = dynamic_cast<const Container*>(element.value().get());
       if (inner == nullptr) continue;

@@ -94,6 +94,8 @@ absl::StatusOr<Tensor> MakeRange(T start, T limit, T delta) {
   for (int64_t i = 0; i < size; ++i) {
     if constexpr (std::is_integral_v<T>) {
       values[i] = static_cast<T>(start + static_cast<uint64_t>(i) * delta);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      values[i] = std::fma(T(i), delta, start);  // Rounds once, as stock does.
     } else {
       values[i] = T(start + T(T(i) * delta));
     }

@@ -3,9 +3,11 @@
 #include <bitset>
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "tensord/lib/kernels/array/borrow.h"
 #include "tensord/lib/kernels/array/integers.h"
 
@@ -74,9 +76,14 @@ struct Reshape {
     }
     if (shape.num_elements() != input.num_elements()) {
       return InvalidArgument("Input to reshape is a tensor with ", input.num_elements(),
-                             " values, but the requested shape is ", wanted);
+                             " values, but the requested shape ", Describe(wanted));
     }
     return input.Reshaped(std::move(shape));
+  }
+
+  static std::string Describe(const Shape& wanted) {
+    const int64_t count = wanted.num_elements();
+    return count < 0 ? absl::StrCat("is ", wanted) : absl::StrCat("has ", count);
   }
 };
 

@@ -116,7 +116,6 @@ std::string SummarizeHead(const Tensor& tensor, int64_t limit) {
 
 std::string SummarizeEdges(const Tensor& tensor, int64_t limit) {
   if (tensor.rank() == 0 && limit == 0) return "...";
-  if (tensor.num_elements() == 0) return "[]";
   std::string text;
   WriteEdges(tensor, ClampLimit(tensor, limit), 0, 0, text);
   return text;
