@@ -55,7 +55,10 @@ std::optional<std::vector<NodeId>> EffectsToAwait(const FunctionBody& body, bool
 class Inliner {
  public:
   Inliner(Graph& graph, const InliningOptions& options, NameSource& names)
-      : graph_(graph), options_(options), names_(names), may_be_dead_(HasRawControlFlow(graph)) {}
+      : graph_(graph),
+        options_(options),
+        names_(names),
+        has_raw_control_flow_(HasRawControlFlow(graph)) {}
 
   void Run(NodeId first) {
     std::vector<int> scope_of(graph_.size() - first, kNoScope);
@@ -63,10 +66,14 @@ class Inliner {
       const std::vector<NameAttrList> callees = CalleesToInline(graph_[id]);
       if (callees.empty()) continue;
       const int parent = scope_of[id - first];
-      Scope scope{{}, parent, parent == kNoScope ? 1 : scopes_[parent].depth + 1};
+      Scope scope{{}, parent, 1, !IsCall(graph_[id])};
+      if (parent != kNoScope) {
+        scope.depth += scopes_[parent].depth;
+        scope.is_conditional = scope.is_conditional || scopes_[parent].is_conditional;
+      }
       std::vector<FunctionBody> bodies = Instantiate(callees, scope);
       if (bodies.empty()) continue;
-      Expand(id, std::move(bodies));
+      Expand(id, std::move(bodies), scope);
       scope_of.resize(graph_.size() - first, static_cast<int>(scopes_.size()));
       scopes_.push_back(std::move(scope));
     }
@@ -81,6 +88,7 @@ class Inliner {
     std::vector<const tensorflow::FunctionDef*> functions;
     int parent;
     int depth;
+    bool is_conditional;  // It is a branch or a loop, or inside one.
   };
 
   std::vector<NameAttrList> CalleesToInline(const Node& node) const {
@@ -128,18 +136,18 @@ class Inliner {
           FunctionBody::Instantiate(callee, graph_.library(), graph_.ops());
       if (!body.ok()) return {};
       added_bytes_ += kBytesPerNode * body->graph.size();
-      may_be_dead_ = may_be_dead_ || HasRawControlFlow(body->graph);
+      has_raw_control_flow_ = has_raw_control_flow_ || HasRawControlFlow(body->graph);
       scope.functions.push_back(function);
       bodies.push_back(*std::move(body));
     }
     return bodies;
   }
 
-  void Expand(NodeId id, std::vector<FunctionBody> bodies) {
+  void Expand(NodeId id, std::vector<FunctionBody> bodies, const Scope& scope) {
     graph_.ResolveInputs(id);
     Expansion expansion(graph_, id, names_);
     if (IsCall(expansion.caller())) {
-      InlineCall(std::move(bodies[0]), expansion);
+      InlineCall(std::move(bodies[0]), has_raw_control_flow_ || scope.is_conditional, expansion);
     } else if (expansion.caller().kind == OpKind::kWhile) {
       LowerWhile(std::move(bodies[0]), std::move(bodies[1]), expansion);
     } else {
@@ -147,13 +155,13 @@ class Inliner {
     }
   }
 
-  void InlineCall(FunctionBody body, Expansion& expansion) const {
+  static void InlineCall(FunctionBody body, bool is_conditional, Expansion& expansion) {
     const Node& caller = expansion.caller();
     const auto effects = EffectsToAwait(body, HasRawControlFlow(body.graph));
     if (!effects || !HasTypes(body, caller.types.inputs, caller.types.outputs)) return;
 
-    // Only state or a dead input can show whether a body started before all its inputs had come.
-    const bool is_strict = may_be_dead_ || !body.SideEffects().empty();
+    // Elsewhere nothing can show whether the body started before all its inputs had come.
+    const bool is_strict = is_conditional || !body.SideEffects().empty();
     NodeIds before = caller.controls;
     std::vector<Expansion::Argument> args;
     for (const Output input : caller.inputs) {
@@ -176,7 +184,7 @@ class Inliner {
   Graph& graph_;
   const InliningOptions options_;
   NameSource& names_;
-  bool may_be_dead_;
+  bool has_raw_control_flow_;
   int64_t added_bytes_ = 0;
   std::vector<Scope> scopes_;
 };

@@ -32,6 +32,12 @@ constexpr char kFunctions[] = R"(
     read = ReadVariableOp(v)
     less = Sub(x, read:value:0)
     return less:z:0, v
+    def One(x: float) -> (y: float)
+    one = Const() value=1
+    return one:output:0
+    def Reset(x: float; v: resource) -> (y: float; w: resource)
+    call = One(x)
+    return call:y:0, v
     x = Placeholder()
     flag = Placeholder() dtype=DT_BOOL
     index = Placeholder() dtype=DT_INT32
@@ -96,6 +102,13 @@ TEST(FunctionInliningTest, EachBranchIsDeadUnlessItIsChosen) {
       EXPECT_EQ(pivot.index, branch);
     }
   }
+}
+
+TEST(FunctionInliningTest, ACallInALoopStaysInItsFrame) {
+  const Graph graph =
+      Inlined("y = While(x, v) T=[DT_FLOAT,DT_RESOURCE] cond=Positive body=Reset", kLowered);
+  const Frames frames = Frames::Analyze(graph).value();
+  EXPECT_NE(frames.input_frame[NodesWithOp(graph, "Const").at(1)], kRootFrame);
 }
 
 TEST(FunctionInliningTest, ALoopCarriesOnlyWhatChanges) {
