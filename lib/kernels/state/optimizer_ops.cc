@@ -230,6 +230,8 @@ class Apply {
       if (scalar.rank() != 0)
         return InvalidArgument(input.name, " is not a scalar: ", scalar.shape());
       hyper.*input.field = NumberIn(scalar);
+      // Stock's dense FTRL takes any value, such as a rate that warms up from zero.
+      if (blank_.rule == Rule::kFtrl && !form_.sparse) continue;
       RETURN_IF_ERROR(CheckRange(input, hyper.*input.field, hyper.multiply_linear_by_lr));
     }
     return grad_index;
