@@ -45,7 +45,8 @@ class Executor {
   virtual ~Executor() = default;
 
   // Cheap nodes run on this thread, so a small step may be over on return. `done` gets the step's
-  // first error, once no node is running or waiting. The executor stays alive until then.
+  // first error, once no node is running or waiting. The executor stays alive until then. A step
+  // that is started from another's callback or kernel waits its turn, so never block on it there.
   virtual void Run(Step step, Done done) const = 0;
 
   // The edges of the partition's _Recv nodes outside loops, and inside them.

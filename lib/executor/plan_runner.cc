@@ -22,6 +22,7 @@ using Kind = Plan::Kind;
 using Task = Dataflow::Task;
 
 constexpr size_t kMaxSpareRuns = 16;
+constexpr int64_t kElementsPerTick = 1024;
 // An error names the node that failed, and the calls that led to it from this depth outwards.
 constexpr int kMaxNamedCallDepth = 8;
 
@@ -68,8 +69,8 @@ class PlanRunner::PlanRun final : public Actor {
 
   // Returns false if the turn ended first.
   bool RunReadyNodes(Turn& turn);
-  absl::Status RunNode(Task task, bool is_timed);
-  absl::Status RunKernel(Task task, bool is_timed);
+  absl::Status RunNode(Task task, Turn& turn);
+  absl::Status RunKernel(Task task, Turn& turn);
   absl::Status RunSwitch(Task task);
   absl::Status RunMerge(Task task);
   absl::Status RunForwarder(Task task);
@@ -145,16 +146,16 @@ bool PlanRunner::PlanRun::RunReadyNodes(Turn& turn) {
   while (status_.ok() && flow_.HasReady()) {
     const Task task = flow_.TakeReady();
     __builtin_prefetch(task.node().upcoming_kernel);
-    const bool is_timed = turn.Tick();
+    turn.Tick();
     if (ABSL_PREDICT_FALSE(is_observed())) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
     try {
-      if (absl::Status error = RunNode(task, is_timed); !error.ok()) {
+      if (absl::Status error = RunNode(task, turn); !error.ok()) {
         FailAt(task.node(), std::move(error));
       }
     } catch (const std::exception&) {
       FailAt(task.node(), StatusOfCurrentException());
     }
-    if (is_timed && turn.Checkpoint(MonotonicNanos())) {
+    if (turn.is_checkpoint_due() && turn.Checkpoint(MonotonicNanos())) {
       NoticeCancellation();
       inbox_.Take(ended_jobs_);
       EndJobs();
@@ -165,11 +166,11 @@ bool PlanRunner::PlanRun::RunReadyNodes(Turn& turn) {
   return true;
 }
 
-absl::Status PlanRunner::PlanRun::RunNode(Task task, bool is_timed) {
+absl::Status PlanRunner::PlanRun::RunNode(Task task, Turn& turn) {
   switch (task.node().kind) {
     case Kind::kKernel:
     case Kind::kAsyncKernel:
-      return task.is_dead() ? Skip(task) : RunKernel(task, is_timed);
+      return task.is_dead() ? Skip(task) : RunKernel(task, turn);
     case Kind::kNoOp:
       return task.is_dead() ? Skip(task) : Finish(task, nullptr);
     case Kind::kControlTrigger:
@@ -195,7 +196,7 @@ absl::Status PlanRunner::PlanRun::RunNode(Task task, bool is_timed) {
   return Internal("The plan has a node of no known kind");
 }
 
-absl::Status PlanRunner::PlanRun::RunKernel(Task task, bool is_timed) {
+absl::Status PlanRunner::PlanRun::RunKernel(Task task, Turn& turn) {
   const Plan::Node& node = task.node();
   const absl::Span<Tensor> inputs = task.inputs();
   for (const Tensor& input : inputs) {
@@ -209,13 +210,15 @@ absl::Status PlanRunner::PlanRun::RunKernel(Task task, bool is_timed) {
     job.StartAsyncKernel();
     return absl::OkStatus();
   }
-  if (!node.cost.IsCheap(TotalElements(inputs))) {
+  const int64_t input_size = TotalElements(inputs);
+  if (!node.cost.IsCheap(input_size)) {
     expensive_jobs_.push_back(&MakeJob(task));
     return absl::OkStatus();
   }
   const absl::Span<Tensor> outputs(outputs_.data(), node.num_outputs);
   Context context(request_->step, *node.device, inputs, outputs, task.position());
-  if (is_timed) {
+  turn.Tick(input_size / kElementsPerTick);
+  if (turn.is_checkpoint_due()) {
     RETURN_IF_ERROR(ComputeTimed(node, context, outputs));
   } else {
     RETURN_IF_ERROR(node.kernel->Compute(context));

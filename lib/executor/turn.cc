@@ -21,7 +21,7 @@ constexpr int kTickSpread = 61;
 
 thread_local Turn* current_turn = nullptr;
 // Outlives a turn, so that the nodes of a tiny graph are timed too.
-thread_local int unused_ticks = kMinTicks;
+thread_local int64_t unused_ticks = kMinTicks;
 
 }  // namespace
 
@@ -77,7 +77,7 @@ Chore* Turn::Take() {
 }
 
 bool Turn::Checkpoint(int64_t now_nanos) {
-  ticks_left_ = kMinTicks + static_cast<int>(now_nanos % kTickSpread);
+  ticks_left_ = kMinTicks + now_nanos % kTickSpread;
   if (started_nanos_ == 0) started_nanos_ = flushed_nanos_ = now_nanos;
   if (now_nanos - flushed_nanos_ < kFlushNanos) return false;
   flushed_nanos_ = now_nanos;

@@ -47,9 +47,10 @@ class Turn {
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
 
-  // Call it before each small piece of work. Now and then it is true, and the actor should then
-  // time that piece and call `Checkpoint`.
-  bool Tick() { return --ticks_left_ <= 0; }
+  // Counts work that is about to be done. A tick is about a tenth of a microsecond.
+  void Tick(int64_t ticks = 1) { ticks_left_ -= ticks; }
+  // True now and then. The actor should then time its next piece of work, and call `Checkpoint`.
+  bool is_checkpoint_due() const { return ticks_left_ <= 0; }
   // Whether what the actor is holding back has waited long enough, and should go out now.
   bool Checkpoint(int64_t now_nanos);
 
@@ -84,7 +85,7 @@ class Turn {
   const int64_t max_nanos_;
   const bool may_keep_chore_;
   Errand kept_;
-  int ticks_left_ = 0;
+  int64_t ticks_left_ = 0;
   int64_t started_nanos_ = 0;  // Zero until the first checkpoint, so a short turn reads no clock.
   int64_t flushed_nanos_ = 0;
   bool is_over_ = false;
