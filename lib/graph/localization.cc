@@ -50,13 +50,18 @@ class Localizer {
 
   NodeId Nearest(NodeId id, DeviceId device) {
     if (graph_[id].device == device || !IsCopied(graph_[id])) return id;
+    // A device must not get two copies: a feed's key would have two receivers.
+    if (const auto original = originals_.find(id); original != originals_.end()) {
+      id = original->second;
+      if (graph_[id].device == device) return id;
+    }
     const auto [copy, is_new] = copies_.try_emplace({id, device}, graph_.size());
     if (is_new) {
       Node node = graph_[id];
       node.MutableDef().set_name(names_.Next(node.name()));
       node.device = device;
       node.is_kept = false;
-      graph_.Add(std::move(node));
+      originals_[graph_.Add(std::move(node))] = id;
     }
     return copy->second;
   }
@@ -87,6 +92,7 @@ class Localizer {
   const LocalizationOptions options_;
   NameSource& names_;
   absl::flat_hash_map<std::pair<NodeId, DeviceId>, NodeId> copies_;
+  absl::flat_hash_map<NodeId, NodeId> originals_;
   absl::flat_hash_map<std::pair<Output, std::vector<NodeId>>, NodeId> reads_;
 };
 

@@ -53,6 +53,18 @@ TEST(SessionGraphTest, FeedsEnterAndFetchesLeaveWhereTheyAreUsed) {
   EXPECT_EQ(step.partitions[1].fetches.at(0).key, ps1 + ";000000000000000d;" + ps1 + ";z:0;0:0");
 }
 
+TEST(SessionGraphTest, AFeedEntersEachDeviceOnce) {
+  const auto graph = Create(R"(
+      x = Placeholder() @/job:worker
+      enter = Enter(x) frame_name='f' @/job:ps/task:0
+      first = Neg(enter) @/job:ps/task:1
+      second = Add(enter, first) @/job:ps/task:1
+      y = Exit(second) @/job:ps/task:1
+      z = Add(y, x) @/job:ps/task:1)");
+  ASSERT_OK_AND_ASSIGN(const StepGraph step, graph->BuildStep({{"x"}, {"z"}}));
+  EXPECT_EQ(step.partitions.back().feeds.size(), 1);
+}
+
 TEST(SessionGraphTest, RejectsBadSignatures) {
   const auto graph = Create(kChain);
   EXPECT_ERROR(graph->BuildStep({{"x"}}), kInvalidArgument, "Must specify at least one target");
