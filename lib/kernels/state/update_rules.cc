@@ -253,13 +253,14 @@ struct Ftrl {
 // A cache miss lasts about as long as the update of this many narrow rows.
 constexpr size_t kPrefetchDistance = 8;
 // The hardware's own prefetcher takes over within a wider row.
-constexpr int64_t kPrefetchBytes = 256;
+constexpr int64_t kPrefetchLines = 4;
 constexpr int64_t kCacheLineBytes = 64;
 
 template <typename T>
 HWY_INLINE void PrefetchRow(const T* row, int64_t width) {
-  const int64_t bytes = std::min<int64_t>(width * sizeof(T), kPrefetchBytes);
-  for (int64_t at = 0; at < bytes; at += kCacheLineBytes) hwy::Prefetch(row + at / sizeof(T));
+  constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
+  const int64_t end = std::min(width, kPrefetchLines * kLine);
+  for (int64_t at = 0; at < end; at += kLine) hwy::Prefetch(row + at);
 }
 
 template <typename Formula, typename D, size_t... kVariable>
