@@ -53,8 +53,20 @@ std::vector<std::optional<NodeId>> FindLatestSources(const Graph& graph, const F
   return latest;
 }
 
-void SetStartTime(Node& node, int64_t time) {
-  (*node.MutableDef().mutable_attr())[kStartTimeAttr].set_i(time);
+// A stock worker divides its partition's time into 100 epochs, and makes each _Recv after the first
+// few wait for some earlier node, even one that blocks or is in another frame. So the nodes that
+// nothing reads get a time so late that all others fall into the first epoch.
+void SetStartTimes(Graph& graph, const std::vector<int64_t>& start) {
+  constexpr int64_t kStockEpochs = 100;
+  const int64_t end = kStockEpochs * (*std::max_element(start.begin(), start.end()) + graph.size());
+  std::vector<bool> is_read(graph.size());
+  for (const Node& node : graph.nodes()) {
+    for (const Output input : node.inputs) is_read[input.node] = true;
+    for (const NodeId control : node.controls) is_read[control] = true;
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    (*graph[id].MutableDef().mutable_attr())[kStartTimeAttr].set_i(is_read[id] ? start[id] : end);
+  }
 }
 
 }  // namespace
@@ -87,9 +99,7 @@ absl::Status ScheduleReceives(Graph& graph, absl::Span<const Transfer> transfers
     graph[transfer.recv].controls.push_back(trigger);
     start.push_back(start[*cue] + 1);
   }
-  // A stock worker adds delays of its own by these times, even from inside a loop to outside it.
-  const bool has_loops = frames.frames.size() > 1;
-  for (NodeId id = 0; id < graph.size(); ++id) SetStartTime(graph[id], has_loops ? 0 : start[id]);
+  if (graph.size() > 0) SetStartTimes(graph, start);
   return absl::OkStatus();
 }
 
