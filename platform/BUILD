@@ -25,6 +25,11 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "completion_test",
+    deps = [":completion"],
+)
+
 tensord_cc_library(
     name = "denormals",
     hdrs = ["denormals.h"],
@@ -107,6 +112,7 @@ tensord_cc_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     deps = [
+        ":denormals",
         ":mutex",
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/functional:function_ref",
@@ -127,4 +133,9 @@ tensord_cc_library(
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/time",
     ],
+)
+
+tensord_cc_test(
+    name = "timer_test",
+    deps = [":timer"],
 )

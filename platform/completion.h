@@ -19,13 +19,6 @@ namespace tensord {
 // part has ended.
 void ForEachAsync(size_t count, absl::FunctionRef<void(size_t, Done)> start, Done done);
 
-// Adapts a `Done` to a call whose response is of no interest.
-template <typename T>
-DoneWith<T> IgnoringResponse(Done done) {
-  return
-      [done = std::move(done)](const absl::StatusOr<T>& result) mutable { done(result.status()); };
-}
-
 // Counts work that is under way, so that its owner can close once there is none.
 class InFlight {
  public:

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/platform/denormals.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
@@ -102,6 +103,7 @@ class ThreadPool::Impl {
   void Serve() {
     pthread_setname_np(pthread_self(), "tensord-pool");
     current_pool = this;
+    const ScopedFlushDenormals flush_denormals;
     MutexLock lock(mu_);
     while (!queue_.empty() || !stopping_) {
       if (queue_.empty()) {

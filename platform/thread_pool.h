@@ -13,7 +13,7 @@ namespace tensord {
 int AvailableCpus();
 
 // A task's one pool, for whole nodes and for the shards of a kernel. Work must not block on other
-// work. Idle threads sleep. Thread-safe.
+// work. Idle threads sleep. They take denormal numbers for zero. Thread-safe.
 class ThreadPool {
  public:
   explicit ThreadPool(int num_threads);

@@ -12,6 +12,19 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "callable_table",
+    srcs = ["callable_table.cc"],
+    hdrs = ["callable_table.h"],
+    deps = [
+        ":client_graph",
+        ":master_step",
+        "//lib/framework:tensor_coding",
+        "//protobuf:master",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "client_graph",
     srcs = ["client_graph.cc"],
     hdrs = ["client_graph.h"],
@@ -63,6 +76,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "cluster_spec_test",
+    deps = [
+        ":cluster_spec",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "collective_steps",
     srcs = ["collective_steps.cc"],
@@ -71,6 +92,15 @@ tensord_cc_library(
         ":session_core",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "collective_steps_test",
+    deps = [
+        ":collective_steps",
+        ":fake_cluster",
+        "//platform:status_testing",
     ],
 )
 
@@ -90,6 +120,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "device_finder_test",
+    deps = [
+        ":device_finder",
+        ":fake_cluster",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "devices",
     srcs = ["devices.cc"],
@@ -106,6 +145,33 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "fake_cluster",
+    testonly = True,
+    srcs = ["fake_cluster.cc"],
+    hdrs = ["fake_cluster.h"],
+    deps = [
+        ":fake_worker",
+        ":task_env",
+        ":worker_cache",
+        "@com_google_absl//absl/strings",
+        "@com_google_googletest//:gtest",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "fake_worker",
+    testonly = True,
+    srcs = ["fake_worker.cc"],
+    hdrs = ["fake_worker.h"],
+    deps = [
+        ":worker_interface",
+        "//platform:mutex",
+        "//platform:random",
+    ],
+)
+
+tensord_cc_library(
     name = "graph_cache",
     srcs = ["graph_cache.cc"],
     hdrs = ["graph_cache.h"],
@@ -114,6 +180,15 @@ tensord_cc_library(
         "//platform:mutex",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_cache_test",
+    deps = [
+        ":fake_cluster",
+        ":graph_cache",
+        "//platform:status_testing",
     ],
 )
 
@@ -128,6 +203,17 @@ tensord_cc_library(
         "//platform:random",
         "//protobuf:worker",
         "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_mgr_test",
+    deps = [
+        ":devices",
+        ":fake_cluster",
+        ":graph_mgr",
+        "//lib/executor:kernel_cache",
+        "//platform:status_testing",
     ],
 )
 
@@ -167,6 +253,7 @@ tensord_cc_library(
         ":master_options",
         ":master_session",
         ":request_id",
+        ":scoped_call",
         ":step_sequences",
         ":task_env",
         ":worker_cache",
@@ -193,16 +280,24 @@ tensord_cc_library(
     srcs = ["master_session.cc"],
     hdrs = ["master_session.h"],
     deps = [
+        ":callable_table",
         ":devices",
         ":graph_cache",
         ":partial_run",
         ":session_core",
         ":worker_sessions",
-        "//lib/framework:tensor_coding",
         "//protobuf:master",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_test(
+    name = "master_session_test",
+    deps = [
+        ":fake_cluster",
+        ":master_session",
+        "//platform:status_testing",
     ],
 )
 
@@ -224,6 +319,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "master_test",
+    deps = [
+        ":fake_cluster",
+        ":master",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "message_wrappers",
     srcs = ["message_wrappers.cc"],
@@ -233,8 +337,15 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "//protobuf:master",
         "//protobuf:worker",
-        "@com_google_absl//absl/strings",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "message_wrappers_test",
+    deps = [
+        ":message_wrappers",
+        "//platform:status_testing",
     ],
 )
 
@@ -273,6 +384,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "remote_rendezvous_test",
+    deps = [
+        ":fake_cluster",
+        ":remote_rendezvous",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "rendezvous_mgr",
     srcs = ["rendezvous_mgr.cc"],
@@ -286,6 +406,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "rendezvous_mgr_test",
+    deps = [
+        ":fake_cluster",
+        ":rendezvous_mgr",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "request_id",
     srcs = ["request_id.cc"],
@@ -295,6 +424,14 @@ tensord_cc_library(
         "//platform:random",
         "//platform:status",
         "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_test(
+    name = "request_id_test",
+    deps = [
+        ":request_id",
+        "//platform:status_testing",
     ],
 )
 
@@ -313,6 +450,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "rpc_log_test",
+    deps = [
+        ":fake_cluster",
+        ":rpc_log",
+    ],
+)
+
 tensord_cc_library(
     name = "run_many_graphs",
     srcs = ["run_many_graphs.cc"],
@@ -328,12 +473,38 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "run_many_graphs_test",
+    deps = [
+        ":fake_cluster",
+        ":run_many_graphs",
+        "//platform:status_testing",
+        "@com_google_absl//absl/log:log_sink",
+        "@com_google_absl//absl/log:log_sink_registry",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "scoped_call",
+    srcs = ["scoped_call.cc"],
+    hdrs = ["scoped_call.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//platform:completion",
+        "//platform:timer",
+        "@com_google_absl//absl/log",
+    ],
+)
+
 tensord_cc_library(
     name = "session_core",
+    srcs = ["session_core.cc"],
     hdrs = ["session_core.h"],
     deps = [
         ":device_finder",
         ":master_options",
+        ":scoped_call",
         ":step_sequences",
         ":task_env",
         "//lib/graph:session_graph",
@@ -352,6 +523,17 @@ tensord_cc_library(
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "session_mgr_test",
+    deps = [
+        ":devices",
+        ":fake_cluster",
+        ":session_mgr",
+        "//platform:status_testing",
+        "//runtime/collective:mailboxes",
     ],
 )
 
@@ -375,6 +557,14 @@ tensord_cc_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:cord",
+    ],
+)
+
+tensord_cc_test(
+    name = "status_truncation_test",
+    deps = [
+        ":status_truncation",
+        "//platform:status",
     ],
 )
 
@@ -402,6 +592,11 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "step_sequences_test",
+    deps = [":step_sequences"],
+)
+
 tensord_cc_library(
     name = "step_table",
     srcs = ["step_table.cc"],
@@ -413,6 +608,15 @@ tensord_cc_library(
         "//platform:mutex",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_test(
+    name = "step_table_test",
+    deps = [
+        ":fake_cluster",
+        ":step_table",
+        "//platform:status_testing",
     ],
 )
 
@@ -472,6 +676,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "worker_cache_test",
+    deps = [
+        ":fake_cluster",
+        ":worker_cache",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "worker_interface",
     hdrs = ["worker_interface.h"],
@@ -505,5 +718,14 @@ tensord_cc_library(
         ":session_core",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "worker_test",
+    deps = [
+        ":fake_cluster",
+        ":worker",
+        "//platform:status_testing",
     ],
 )

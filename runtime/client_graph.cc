@@ -95,6 +95,11 @@ absl::Status ClientGraph::CheckFeed(int feed, const Tensor& value) const {
                          value.dtype(), " does not match declared output type ", wanted);
 }
 
+absl::Status ClientGraph::CheckFeeds(const std::vector<Tensor>& values) const {
+  for (int i = 0; i < values.size(); ++i) RETURN_IF_ERROR(CheckFeed(i, values[i]));
+  return absl::OkStatus();
+}
+
 absl::Status ClientGraph::Cut() {
   RETURN_IF_ERROR(session_->closing.status());
   ASSIGN_OR_RETURN(layout_, session_->graph->BuildStep(signature()));

@@ -94,30 +94,21 @@ void Master::Shutdown() {
   work_->CloseAndWait();
 }
 
-absl::StatusOr<std::shared_ptr<Master::Call>> Master::BeginCall(const CallOptions& options) {
-  auto call = std::make_shared<Call>();
-  call->ticket = work_->Enter();
-  if (!call->ticket) return ShuttingDown();
-  call->by_caller = options.cancellation.Propagate(call->cancellation);
-  call->by_shutdown = shutdown_.Propagate(call->cancellation);
-  return call;
-}
-
 void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest request,
                            DoneWith<tf::CreateSessionResponse> done) {
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options);
-  if (!call.ok()) return done(call.status());
+  const auto call = ScopedCall::Begin(*work_, options.cancellation, shutdown_);
+  if (!call) return done(ShuttingDown());
   auto core = std::make_shared<SessionCore>(env_.task, options_, env_.step_sequences);
   core->handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
   core->config = options_.default_config;
   core->config.MergeFrom(request.config());
   absl::StatusOr<DeviceSearch> search = SearchFor(core->config, request.target(), env_.workers);
   if (!search.ok()) return done(search.status());
-  search->cancellation = (*call)->cancellation;
+  search->cancellation = call->cancellation;
   core->workers = search->workers;
 
   FindDevices(*search, env_.task.timer,
-              [this, call = *call, core, graph = std::move(*request.mutable_graph_def()),
+              [this, call, core, graph = std::move(*request.mutable_graph_def()),
                done = std::move(done)](TasksOrError tasks) mutable {
                 if (!tasks.ok()) return done(tasks.status());
                 core->tasks = *std::move(tasks);
@@ -129,7 +120,7 @@ void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest 
               });
 }
 
-void Master::AddSession(const Call& call, std::shared_ptr<MasterSession> session,
+void Master::AddSession(const ScopedCall& call, std::shared_ptr<MasterSession> session,
                         DoneWith<tf::CreateSessionResponse> done) {
   tf::CreateSessionResponse response;
   response.set_session_handle(session->handle());
@@ -188,21 +179,21 @@ void Master::MakeCallable(const CallOptions& options, tf::MakeCallableRequest re
                           DoneWith<tf::MakeCallableResponse> done) {
   const auto session = FindSession(request.session_handle(), request.request_id(), "MakeCallable");
   if (!session.ok()) return done(session.status());
-  (*session)->MakeCallable(options, request.options(), std::move(done));
+  (*session)->callables().Make(options, request.options(), std::move(done));
 }
 
 void Master::RunCallable(const CallOptions& options, tf::RunCallableRequest request,
                          DoneWith<tf::RunCallableResponse> done) {
   const auto session = FindSession(request.session_handle(), request.request_id(), "RunCallable");
   if (!session.ok()) return done(session.status());
-  (*session)->RunCallable(options, request, std::move(done));
+  (*session)->callables().Run(options, request, std::move(done));
 }
 
 void Master::ReleaseCallable(const CallOptions& /*options*/, tf::ReleaseCallableRequest request,
                              DoneWith<tf::ReleaseCallableResponse> done) {
   const auto session = FindSession(request.session_handle());
   if (!session.ok()) return done(session.status());
-  (*session)->ReleaseCallable(request.handle());
+  (*session)->callables().Release(request.handle());
   done(tf::ReleaseCallableResponse());
 }
 
@@ -226,10 +217,10 @@ void Master::ListDevices(const CallOptions& options, tf::ListDevicesRequest requ
     if (!session.ok()) return done(InvalidArgument(session.status().message()));
     return done((*session)->ListDevices());
   }
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options);
-  if (!call.ok()) return done(call.status());
-  FindDevices({env_.workers, {}, false, (*call)->cancellation}, env_.task.timer,
-              [call = *call, done = std::move(done)](const TasksOrError& tasks) mutable {
+  const auto call = ScopedCall::Begin(*work_, options.cancellation, shutdown_);
+  if (!call) return done(ShuttingDown());
+  FindDevices({env_.workers, {}, false, call->cancellation}, env_.task.timer,
+              [call, done = std::move(done)](const TasksOrError& tasks) mutable {
                 if (!tasks.ok()) return done(tasks.status());
                 tf::ListDevicesResponse response;
                 for (const ClusterTask& task : *tasks) {
@@ -245,13 +236,13 @@ void Master::Reset(const CallOptions& options, tf::ResetRequest request,
                    DoneWith<tf::ResetResponse> done) {
   const absl::StatusOr<DeviceFilters> filters = DeviceFilters::Parse(request.device_filters());
   if (!filters.ok()) return done(filters.status());
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options);
-  if (!call.ok()) return done(call.status());
+  const auto call = ScopedCall::Begin(*work_, options.cancellation, shutdown_);
+  if (!call) return done(ShuttingDown());
   tf::CleanupAllRequest cleanup;
   *cleanup.mutable_container() = request.container();
 
   auto clear_containers =
-      [workers = env_.workers, tasks = filters->TasksOf(*env_.workers), cleanup, call = *call,
+      [workers = env_.workers, tasks = filters->TasksOf(*env_.workers), cleanup, call,
        done = WithEmptyResponse(std::move(done))](const absl::Status& /*closed*/) mutable {
         const auto clear = [&](size_t index, Done cleared) {
           const auto worker = workers->Find(tasks[index]);

@@ -13,6 +13,7 @@
 #include "tensord/protobuf/master.pb.h"
 #include "tensord/runtime/master_options.h"
 #include "tensord/runtime/request_id.h"
+#include "tensord/runtime/scoped_call.h"
 #include "tensord/runtime/step_sequences.h"
 #include "tensord/runtime/task_env.h"
 #include "tensord/runtime/worker_cache.h"
@@ -69,16 +70,8 @@ class Master {
     InFlight::Ticket ticket;  // Of `work_`, until the session has closed.
     std::chrono::steady_clock::time_point last_call;
   };
-  // Work of the master's own, which both its caller and Shutdown may cancel.
-  struct Call {
-    InFlight::Ticket ticket;
-    Cancellation cancellation;
-    Cancellation::Subscription by_caller;
-    Cancellation::Subscription by_shutdown;
-  };
 
-  absl::StatusOr<std::shared_ptr<Call>> BeginCall(const CallOptions& options);
-  void AddSession(const Call& call, std::shared_ptr<MasterSession> session,
+  void AddSession(const ScopedCall& call, std::shared_ptr<MasterSession> session,
                   DoneWith<tensorflow::CreateSessionResponse> done);
   // `request_id` may be zero, for a method that has none.
   absl::StatusOr<std::shared_ptr<MasterSession>> FindSession(const std::string& handle,

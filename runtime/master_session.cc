@@ -6,8 +6,6 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/log/log.h"
-#include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/runtime/devices.h"
 #include "tensord/runtime/worker_sessions.h"
 
@@ -17,8 +15,6 @@ namespace {
 namespace tf = tensorflow;
 using GraphOrError = absl::StatusOr<std::shared_ptr<const ClientGraph>>;
 using Names = google::protobuf::RepeatedPtrField<std::string>;
-
-absl::Status SessionClosed() { return FailedPrecondition("Session is closed."); }
 
 std::vector<std::string> InOrder(const Names& names) { return {names.begin(), names.end()}; }
 
@@ -35,11 +31,6 @@ std::vector<int> FirstIndices(size_t count) {
   return indices;
 }
 
-absl::Status CheckFeeds(const ClientGraph& graph, const std::vector<Tensor>& feeds) {
-  for (int i = 0; i < feeds.size(); ++i) RETURN_IF_ERROR(graph.CheckFeed(i, feeds[i]));
-  return absl::OkStatus();
-}
-
 absl::Status Respond(const ClientGraph& graph, const std::vector<int>& fetches,
                      absl::StatusOr<StepOutputs> outputs, RunStepResponseWrapper& response) {
   RETURN_IF_ERROR(outputs.status());
@@ -53,43 +44,7 @@ absl::Status Respond(const ClientGraph& graph, const std::vector<int>& fetches,
   return absl::OkStatus();
 }
 
-absl::StatusOr<StepInputs> InputsOf(const ClientGraph& graph,
-                                    const tf::RunCallableRequest& request) {
-  if (request.feed_size() != graph.signature().feeds.size()) {
-    return InvalidArgument("The callable takes ", graph.signature().feeds.size(),
-                           " feeds, but was given ", request.feed_size());
-  }
-  StepInputs inputs;
-  for (const tf::TensorProto& feed : request.feed()) {
-    ASSIGN_OR_RETURN(inputs.feeds.emplace_back(), DecodeTensor(feed));
-  }
-  RETURN_IF_ERROR(CheckFeeds(graph, inputs.feeds));
-  return inputs;
-}
-
-absl::StatusOr<tf::RunCallableResponse> ResponseOf(const ClientGraph& graph,
-                                                   absl::StatusOr<StepOutputs> outputs) {
-  RETURN_IF_ERROR(outputs.status());
-  tf::RunCallableResponse response;
-  for (int i = 0; i < outputs->fetches.size(); ++i) {
-    RETURN_IF_ERROR(EncodeTensor(outputs->fetches[graph.first_fetch(i)], *response.add_fetch(),
-                                 TensorForm::kFields));
-  }
-  *response.mutable_metadata() = std::move(outputs->metadata);
-  return response;
-}
-
 }  // namespace
-
-// Keeps the session from finishing its closing, and joins the three ways in which a call may be
-// cut short.
-struct MasterSession::Call {
-  InFlight::Ticket ticket;
-  Cancellation cancellation;
-  Cancellation::Subscription by_client;
-  Cancellation::Subscription by_closing;
-  Timer::Alarm by_timeout;
-};
 
 void MasterSession::Open(std::shared_ptr<SessionCore> core, tf::GraphDef graph,
                          const Cancellation& cancellation,
@@ -116,7 +71,7 @@ void MasterSession::Open(std::shared_ptr<SessionCore> core, tf::GraphDef graph,
 }
 
 MasterSession::MasterSession(std::shared_ptr<SessionCore> core)
-    : core_(std::move(core)), graphs_(core_->options.max_cached_graphs) {}
+    : core_(std::move(core)), graphs_(core_->options.max_cached_graphs), callables_(core_) {}
 
 tf::ListDevicesResponse MasterSession::ListDevices() const {
   const bool is_propagated = !core_->config.cluster_def().job().empty();
@@ -150,35 +105,8 @@ void MasterSession::Extend(tf::ExtendSessionRequest request,
                             done = std::move(done)]() mutable { done(extend()); });
 }
 
-absl::StatusOr<std::shared_ptr<MasterSession::Call>> MasterSession::BeginCall(
-    const CallOptions& options, const tf::RunOptions& run_options) {
-  if (run_options.output_partition_graphs() &&
-      core_->config.experimental().disable_output_partition_graphs()) {
-    return InvalidArgument(
-        "RunOptions.output_partition_graphs() is not supported when "
-        "disable_output_partition_graphs is true.");
-  }
-  auto call = std::make_shared<Call>();
-  call->ticket = core_->work.Enter();
-  if (!call->ticket) return SessionClosed();
-  const Cancellation& signal = call->cancellation;
-  call->by_closing = core_->closing.Propagate(signal);
-  call->by_client = options.cancellation.OnCancel([signal](const absl::Status& why) {
-    LOG(INFO) << "Cancelling a step: " << why.message();
-    signal.Cancel(why);
-  });
-  const int64_t timeout_ms = run_options.timeout_in_ms() > 0
-                                 ? run_options.timeout_in_ms()
-                                 : core_->config.operation_timeout_in_ms();
-  if (timeout_ms > 0) {
-    call->by_timeout = core_->env.timer.After(absl::Milliseconds(timeout_ms), [signal, timeout_ms] {
-      signal.Cancel(DeadlineExceeded("The step timed out after ", timeout_ms, " ms"));
-    });
-  }
-  return call;
-}
-
-void MasterSession::FindGraph(const Call& call, const GraphSpec& spec, GraphCache::Found done) {
+void MasterSession::FindGraph(const ScopedCall& call, const GraphSpec& spec,
+                              GraphCache::Found done) {
   const auto build = [&](GraphCache::Found built) {
     ClientGraph::Build(core_, call.ticket, spec, std::move(built));
   };
@@ -187,7 +115,7 @@ void MasterSession::FindGraph(const Call& call, const GraphSpec& spec, GraphCach
 
 void MasterSession::RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
                             RunStepResponseWrapper& response, Done done) {
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, request.fields().options());
+  const auto call = core_->BeginCall(options, request.fields().options());
   if (!call.ok()) return done(call.status());
   if (request.fields().partial_run_handle().empty()) {
     RunWholeStep(*call, request, response, std::move(done));
@@ -196,7 +124,7 @@ void MasterSession::RunStep(const CallOptions& options, const RunStepRequestWrap
   }
 }
 
-void MasterSession::RunWholeStep(const std::shared_ptr<Call>& call,
+void MasterSession::RunWholeStep(const std::shared_ptr<ScopedCall>& call,
                                  const RunStepRequestWrapper& request,
                                  RunStepResponseWrapper& response, Done done) {
   GraphSpec spec;
@@ -218,7 +146,7 @@ void MasterSession::RunWholeStep(const std::shared_ptr<Call>& call,
             [call, &request, &response, inputs = std::move(inputs),
              done = std::move(done)](const GraphOrError& graph) mutable {
               const absl::Status status =
-                  graph.ok() ? CheckFeeds(**graph, inputs.feeds) : graph.status();
+                  graph.ok() ? (*graph)->CheckFeeds(inputs.feeds) : graph.status();
               if (!status.ok()) return done(status);
               std::make_shared<MasterStep>(*graph, call->ticket)
                   ->Run(call->cancellation, request.fields().options(), std::move(inputs),
@@ -233,7 +161,7 @@ void MasterSession::RunWholeStep(const std::shared_ptr<Call>& call,
 void MasterSession::PartialRunSetup(const CallOptions& options,
                                     const tf::PartialRunSetupRequest& request,
                                     DoneWith<tf::PartialRunSetupResponse> done) {
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, {});
+  const auto call = core_->BeginCall(options, {});
   if (!call.ok()) return done(call.status());
   GraphSpec spec;
   spec.signature.feeds = InOrder(request.feed());
@@ -261,7 +189,7 @@ absl::StatusOr<std::string> MasterSession::AddPartialRun(const std::shared_ptr<P
   return handle;
 }
 
-void MasterSession::RunPartialStep(const std::shared_ptr<Call>& call,
+void MasterSession::RunPartialStep(const std::shared_ptr<ScopedCall>& call,
                                    const RunStepRequestWrapper& request,
                                    RunStepResponseWrapper& response, Done done) {
   const std::string& handle = request.fields().partial_run_handle();
@@ -288,77 +216,11 @@ void MasterSession::RunPartialStep(const std::shared_ptr<Call>& call,
                   });
 }
 
-void MasterSession::MakeCallable(const CallOptions& options, const tf::CallableOptions& callable,
-                                 DoneWith<tf::MakeCallableResponse> done) {
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, {});
-  if (!call.ok()) return done(call.status());
-  GraphSpec spec;
-  spec.Apply(callable.run_options());
-  spec.signature.feeds = InOrder(callable.feed());
-  spec.signature.fetches = InOrder(callable.fetch());
-  spec.signature.targets = InOrder(callable.target());
-  for (const tf::TensorConnection& connection : callable.tensor_connection()) {
-    spec.signature.connections.emplace_back(connection.from_tensor(), connection.to_tensor());
-  }
-  ClientGraph::Build(core_, (*call)->ticket, std::move(spec),
-                     [this, call = *call, run_options = callable.run_options(),
-                      done = std::move(done)](const GraphOrError& graph) mutable {
-                       // A client that has left would never release it.
-                       if (call->cancellation.cancelled()) return done(call->cancellation.status());
-                       if (!graph.ok()) return done(graph.status());
-                       tf::MakeCallableResponse response;
-                       {
-                         MutexLock lock(mu_);
-                         response.set_handle(next_callable_);
-                         callables_[next_callable_++] =
-                             std::make_shared<Callable>(Callable{*graph, std::move(run_options)});
-                       }
-                       done(std::move(response));
-                     });
-}
-
-absl::StatusOr<std::shared_ptr<const MasterSession::Callable>> MasterSession::FindCallable(
-    int64_t handle) {
-  MutexLock lock(mu_);
-  if (const auto found = callables_.find(handle); found != callables_.end()) return found->second;
-  if (core_->closing.cancelled()) return SessionClosed();
-  if (handle < 0 || handle >= next_callable_) {
-    return InvalidArgument("No such callable handle: ", handle);
-  }
-  return InvalidArgument("Attempted to run callable after handle was released: ", handle);
-}
-
-void MasterSession::RunCallable(const CallOptions& options, const tf::RunCallableRequest& request,
-                                DoneWith<tf::RunCallableResponse> done) {
-  const auto found = FindCallable(request.handle());
-  if (!found.ok()) return done(found.status());
-  const std::shared_ptr<const Callable>& callable = *found;
-  absl::StatusOr<StepInputs> inputs = InputsOf(*callable->graph, request);
-  if (!inputs.ok()) return done(inputs.status());
-  const absl::StatusOr<std::shared_ptr<Call>> call = BeginCall(options, callable->options);
-  if (!call.ok()) return done(call.status());
-  std::make_shared<MasterStep>(callable->graph, (*call)->ticket)
-      ->Run((*call)->cancellation, callable->options, *std::move(inputs),
-            [call = *call, callable, done = std::move(done)](auto outputs) mutable {
-              done(ResponseOf(*callable->graph, std::move(outputs)));
-            });
-}
-
-void MasterSession::ReleaseCallable(int64_t handle) {
-  decltype(callables_)::node_type released;  // Deregistered after the lock is released.
-  MutexLock lock(mu_);
-  released = callables_.extract(handle);
-}
-
 void MasterSession::Close(const absl::Status& why, Done done) {
   const InFlight::Ticket until_cancelled = core_->work.Enter();
   core_->work.Close([self = shared_from_this(), done = std::move(done)]() mutable {
     self->graphs_.Clear();
-    decltype(callables_) callables;
-    {
-      MutexLock lock(self->mu_);
-      callables.swap(self->callables_);
-    }
+    self->callables_.Clear();
     DeleteWorkerSessions(*self->core_, [self, done = std::move(done)](absl::Status ok) mutable {
       done(std::move(ok));
     });

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/protobuf/master.pb.h"
+#include "tensord/runtime/callable_table.h"
 #include "tensord/runtime/graph_cache.h"
 #include "tensord/runtime/partial_run.h"
 #include "tensord/runtime/session_core.h"
@@ -35,35 +36,23 @@ class MasterSession : public std::enable_shared_from_this<MasterSession> {
                        const tensorflow::PartialRunSetupRequest& request,
                        DoneWith<tensorflow::PartialRunSetupResponse> done);
 
-  void MakeCallable(const CallOptions& options, const tensorflow::CallableOptions& callable,
-                    DoneWith<tensorflow::MakeCallableResponse> done);
-  void RunCallable(const CallOptions& options, const tensorflow::RunCallableRequest& request,
-                   DoneWith<tensorflow::RunCallableResponse> done);
-  void ReleaseCallable(int64_t handle);
+  CallableTable& callables() { return callables_; }
 
   // Refuses new calls, ends the running ones with `why`, waits for them and their cleanup, and
   // deletes the worker sessions.
   void Close(const absl::Status& why, Done done);
 
  private:
-  struct Call;
-  struct Callable {
-    std::shared_ptr<const ClientGraph> graph;
-    tensorflow::RunOptions options;
-  };
-
-  absl::StatusOr<std::shared_ptr<Call>> BeginCall(const CallOptions& options,
-                                                  const tensorflow::RunOptions& run_options);
-  void FindGraph(const Call& call, const GraphSpec& spec, GraphCache::Found done);
-  void RunWholeStep(const std::shared_ptr<Call>& call, const RunStepRequestWrapper& request,
+  void FindGraph(const ScopedCall& call, const GraphSpec& spec, GraphCache::Found done);
+  void RunWholeStep(const std::shared_ptr<ScopedCall>& call, const RunStepRequestWrapper& request,
                     RunStepResponseWrapper& response, Done done);
-  void RunPartialStep(const std::shared_ptr<Call>& call, const RunStepRequestWrapper& request,
+  void RunPartialStep(const std::shared_ptr<ScopedCall>& call, const RunStepRequestWrapper& request,
                       RunStepResponseWrapper& response, Done done);
   absl::StatusOr<std::string> AddPartialRun(const std::shared_ptr<PartialRun>& run);
-  absl::StatusOr<std::shared_ptr<const Callable>> FindCallable(int64_t handle);
 
   const std::shared_ptr<SessionCore> core_;
   GraphCache graphs_;
+  CallableTable callables_;
 
   Mutex extend_mu_;  // Held for as long as extending takes.
   int64_t graph_version_ ABSL_GUARDED_BY(extend_mu_) = 0;
@@ -71,8 +60,6 @@ class MasterSession : public std::enable_shared_from_this<MasterSession> {
   Mutex mu_;
   absl::flat_hash_map<std::string, std::shared_ptr<PartialRun>> partial_runs_ ABSL_GUARDED_BY(mu_);
   int64_t next_partial_run_ ABSL_GUARDED_BY(mu_) = 0;
-  absl::flat_hash_map<int64_t, std::shared_ptr<const Callable>> callables_ ABSL_GUARDED_BY(mu_);
-  int64_t next_callable_ ABSL_GUARDED_BY(mu_) = 0;
 };
 
 }  // namespace tensord

@@ -1,6 +1,5 @@
 #include "tensord/runtime/message_wrappers.h"
 
-#include "absl/strings/escaping.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "utf8_validity.h"
 
@@ -36,7 +35,11 @@ absl::StatusOr<Tensor> Decode(const tensorflow::NamedTensorProto& entry) {
 
 // A message may quote a user's bytes, and a string field that is not UTF-8 cannot be parsed.
 std::string AsValidUtf8(std::string_view text) {
-  return utf8_range::IsStructurallyValid(text) ? std::string(text) : absl::CHexEscape(text);
+  std::string valid(text);
+  for (size_t at = 0; (at += utf8_range::SpanStructurallyValid(text.substr(at))) < text.size();) {
+    valid[at++] = '?';
+  }
+  return valid;
 }
 
 template <typename Response>

@@ -11,6 +11,7 @@
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/device_finder.h"
 #include "tensord/runtime/master_options.h"
+#include "tensord/runtime/scoped_call.h"
 #include "tensord/runtime/step_sequences.h"
 #include "tensord/runtime/task_env.h"
 
@@ -19,10 +20,17 @@ namespace tensord {
 // How long a call that only frees things may hold up a session's closing.
 inline constexpr absl::Duration kCleanupTimeout = absl::Seconds(10);
 
+// For a call that races with its session's closing.
+absl::Status SessionClosed();
+
 // What a master session shares with its graphs and steps. The references outlive it.
 struct SessionCore {
   SessionCore(const TaskEnv& env, const MasterOptions& options, StepSequences& step_sequences)
       : env(env), options(options), step_sequences(step_sequences) {}
+
+  // Also checks the options against the config, and arms their timeout.
+  absl::StatusOr<std::shared_ptr<ScopedCall>> BeginCall(const CallOptions& call_options,
+                                                        const tensorflow::RunOptions& run_options);
 
   const TaskEnv env;
   const MasterOptions& options;

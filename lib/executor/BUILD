@@ -345,6 +345,7 @@ tensord_cc_library(
     hdrs = ["turn.h"],
     deps = [
         "//platform:batch",
+        "//platform:denormals",
         "//platform:thread_pool",
         "@com_google_absl//absl/container:inlined_vector",
     ],

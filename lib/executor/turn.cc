@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tensord/platform/batch.h"
+#include "tensord/platform/denormals.h"
 
 namespace tensord {
 namespace {
@@ -58,6 +59,7 @@ void Turn::Serve(Chore* chore) {
 
 Chore* Turn::Take() {
   const BatchScope batch;
+  const ScopedFlushDenormals flush_denormals;
   current_turn = this;
   ticks_left_ = unused_ticks;
   while (!waiting_.empty() && !is_over_) {

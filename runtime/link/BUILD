@@ -34,6 +34,16 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "link_test",
+    deps = [
+        ":link",
+        "//platform:batch",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+    ],
+)
+
 tensord_cc_library(
     name = "link_writer",
     srcs = ["link_writer.cc"],
@@ -55,6 +65,11 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "//runtime:tensor_link",
     ],
+)
+
+tensord_cc_test(
+    name = "outbox_test",
+    deps = [":outbox"],
 )
 
 tensord_cc_library(

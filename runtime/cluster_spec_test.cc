@@ -1,0 +1,39 @@
+#include "tensord/runtime/cluster_spec.h"
+
+#include <utility>
+
+#include "gtest/gtest.h"
+#include "tensord/platform/status_testing.h"
+
+namespace tensord {
+namespace {
+
+TEST(ParseClusterSpec, ReadsJobsAsPeopleTypeThem) {
+  const TaskAddresses expected = {{TaskName("ps", 0), "a.example:1"},
+                                  {TaskName("ps", 1), "[::1]:2"},
+                                  {TaskName("worker", 0), "10.0.0.1:3"}};
+  for (const char* spec : {"ps|a.example:1;[::1]:2,worker|10.0.0.1:3",
+                           " ps | a.example:1 ; [::1]:2; ,\r\n worker|10.0.0.1:3,\n"}) {
+    ASSERT_OK_AND_ASSIGN(const tensorflow::ClusterDef cluster, ParseClusterSpec(spec));
+    EXPECT_EQ(AddressesOf(cluster).value(), expected);
+  }
+}
+
+TEST(ParseClusterSpec, NamesWhatIsWrong) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"", "no job"},
+      {"ps|a:1,b:2", "name|host:port;host:port, got 'b:2'"},
+      {"ps|a:1;worker|b:2", "name|host:port"},
+      {"ps|a", "/job:ps/replica:0/task:0: want an address as host:port, got 'a'"},
+      {"ps|a:1;;b:2", "task:1: want an address"},
+      {"ps|a:65536", "got 'a:65536'"},
+      {"ps|grpc://a:1", "got 'grpc://a:1'"},
+      {"ps|a:1,ps|b:1", "'ps' is listed twice"},
+      {"p/s|a:1", "not 'p/s'"},
+  };
+  for (const auto& [spec, text] : cases)
+    EXPECT_ERROR(ParseClusterSpec(spec), kInvalidArgument, text);
+}
+
+}  // namespace
+}  // namespace tensord
