@@ -9,7 +9,7 @@ _ABSL_TARGETS = {
     "base": "base config core_headers no_destructor",
     "cleanup": "cleanup",
     "container": "btree flat_hash_map flat_hash_set inlined_vector node_hash_map",
-    "flags": "config flag parse usage",
+    "flags": "commandlineflag config flag parse reflection usage",
     "functional": "any_invocable function_ref",
     "hash": "hash",
     "log": "check flags globals initialize log log_sink log_sink_registry",

@@ -3,8 +3,11 @@
 #include <string>
 
 #include "absl/algorithm/container.h"
+#include "absl/flags/commandlineflag.h"
 #include "absl/flags/flag.h"
+#include "absl/flags/reflection.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tensord/runtime/cluster_spec.h"
 
@@ -62,6 +65,21 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags() {
   }
   options.session_gc = absl::Seconds(gc_seconds);
   return options;
+}
+
+std::string ServerFlagsHelp() {
+  std::string help;
+  const auto describe = [&](const auto& definition) {
+    const absl::CommandLineFlag& flag = absl::GetFlagReflectionHandle(definition);
+    absl::StrAppend(&help, "  --", flag.Name(), " (default: '", flag.DefaultValue(), "')\n      ",
+                    flag.Help(), "\n");
+  };
+  describe(FLAGS_cluster_spec);
+  describe(FLAGS_job_name);
+  describe(FLAGS_task_id);
+  describe(FLAGS_cpu_devices);
+  describe(FLAGS_session_gc_seconds);
+  return help;
 }
 
 }  // namespace tensord

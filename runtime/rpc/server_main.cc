@@ -1,5 +1,6 @@
 #include "tensord/runtime/rpc/server_main.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -14,7 +15,7 @@
 #include "absl/log/initialize.h"
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/cluster_spec.h"
 #include "tensord/runtime/rpc/server_flags.h"
@@ -23,18 +24,19 @@ namespace tensord {
 namespace {
 
 constexpr std::string_view kVersion = "0.1.0";
+constexpr std::string_view kUsage =
+    "one task of a TensorFlow cluster.\n\n"
+    "  tensord --cluster_spec='ps|host:1;host:2,worker|host:3' --job_name=ps --task_id=0\n\n"
+    "With no flags it is a cluster of one task, on localhost:2222.";
+
+// Abseil would answer this too, but with a failing exit status.
+bool AsksForHelp(std::string_view argument) { return argument == "--help" || argument == "-h"; }
 
 absl::Status ParseFlags(int argc, char** argv) {
   absl::FlagsUsageConfig usage;
   usage.version_string = [] { return absl::StrCat("tensord ", kVersion, "\n"); };
-  usage.contains_help_flags = [](std::string_view file) {
-    return absl::EndsWith(file, "server_flags.cc");
-  };
   absl::SetFlagsUsageConfig(usage);
-  absl::SetProgramUsageMessage(
-      "one task of a TensorFlow cluster.\n\n"
-      "  tensord --cluster_spec='ps|host:1;host:2,worker|host:3' --job_name=ps --task_id=0\n\n"
-      "With no flags it is a cluster of one task, on localhost:2222.");
+  absl::SetProgramUsageMessage(kUsage);
   const std::vector<char*> positional = absl::ParseCommandLine(argc, argv);
   if (positional.size() <= 1) return absl::OkStatus();
   return InvalidArgument("unexpected argument '", absl::CEscape(positional[1]), "'; see --help");
@@ -68,6 +70,10 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
 }  // namespace
 
 int ServerMain(int argc, char** argv, const OpRegistry& ops) {
+  if (std::any_of(argv, argv + argc, AsksForHelp)) {
+    std::cout << "tensord: " << kUsage << "\n\n" << ServerFlagsHelp();
+    return EXIT_SUCCESS;
+  }
   const absl::Status status = Serve(argc, argv, ops);
   if (status.ok()) return EXIT_SUCCESS;
   std::cerr << "tensord: " << status.message() << '\n';
