@@ -17,6 +17,18 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "grpc_channel_test",
+    deps = [
+        ":grpc_channel",
+        ":grpc_service_testing",
+        ":port_testing",
+        "//platform:status_testing",
+        "//protobuf:graph",
+        "//protobuf:worker",
+    ],
+)
+
 tensord_cc_library(
     name = "grpc_coding",
     srcs = ["grpc_coding.cc"],
@@ -28,6 +40,15 @@ tensord_cc_library(
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/strings:cord",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "grpc_coding_test",
+    deps = [
+        ":grpc_coding",
+        "//platform:status_testing",
+        "//protobuf:worker",
     ],
 )
 
@@ -70,6 +91,19 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "grpc_remote_worker_test",
+    deps = [
+        ":grpc_link",
+        ":grpc_remote_worker",
+        ":grpc_service_testing",
+        ":grpc_worker_service",
+        ":port_testing",
+        "//platform:status_testing",
+        "//runtime:rendezvous_mgr",
+    ],
+)
+
 tensord_cc_library(
     name = "grpc_server_lib",
     srcs = ["grpc_server_lib.cc"],
@@ -89,6 +123,18 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "grpc_server_lib_test",
+    deps = [
+        ":grpc_server_lib",
+        ":grpc_session",
+        ":port_testing",
+        "//lib/graph:graph_testing",
+        "//platform:status_testing",
+        "//runtime:cluster_spec",
+    ],
+)
+
 tensord_cc_library(
     name = "grpc_service",
     srcs = ["grpc_service.cc"],
@@ -98,6 +144,61 @@ tensord_cc_library(
         "//runtime:call_options",
         "//runtime:message_wrappers",
         "@com_github_grpc_grpc//:grpc++",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_service_testing",
+    testonly = True,
+    srcs = ["grpc_service_testing.cc"],
+    hdrs = ["grpc_service_testing.h"],
+    deps = [
+        ":grpc_service",
+        ":grpc_settings",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_session",
+    srcs = ["grpc_session.cc"],
+    hdrs = ["grpc_session.h"],
+    deps = [
+        ":grpc_channel",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:completion",
+        "//platform:mutex",
+        "//platform:status",
+        "//protobuf:cluster",
+        "//protobuf:config",
+        "//protobuf:graph",
+        "//protobuf:master",
+        "//protobuf:step_stats",
+        "//runtime:cluster_spec",
+        "//runtime:message_wrappers",
+        "//runtime:request_id",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/memory",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "grpc_session_test",
+    deps = [
+        ":grpc_service_testing",
+        ":grpc_session",
+        ":grpc_testlib",
+        ":port_testing",
+        "//lib/graph:graph_testing",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -120,6 +221,52 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "grpc_tensor_coding_test",
+    deps = [
+        ":grpc_coding",
+        ":grpc_tensor_coding",
+        "//lib/framework:tensor_coding",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_testlib",
+    testonly = True,
+    srcs = ["grpc_testlib.cc"],
+    hdrs = ["grpc_testlib.h"],
+    data = [":grpc_testlib_server"],
+    local_defines = ['TENSORD_TESTLIB_SERVER=\\"$(rootpath :grpc_testlib_server)\\"'],
+    deps = [
+        ":grpc_channel",
+        ":port_testing",
+        ":process_testing",
+        "//platform:completion",
+        "//platform:status",
+        "//protobuf:cluster",
+        "//protobuf:worker",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+cc_binary(
+    name = "grpc_testlib_server",
+    testonly = True,
+    srcs = ["grpc_testlib_server.cc"],
+    copts = COPTS,
+    deps = [
+        ":ops_testing",
+        ":server_main",
+        "//lib/kernels/array:graph_ops",
+        "//lib/kernels/function:call_ops",
+        "//lib/kernels/state:assign_ops",
+        "//lib/kernels/state:queue_ops",
+        "//lib/kernels/state:variable_ops",
+    ],
+)
+
 tensord_cc_library(
     name = "grpc_worker_service",
     srcs = ["grpc_worker_service.cc"],
@@ -132,6 +279,38 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "ops_testing",
+    testonly = True,
+    srcs = ["ops_testing.cc"],
+    hdrs = ["ops_testing.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//platform:mutex",
+        "//platform:timer",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "port_testing",
+    testonly = True,
+    srcs = ["port_testing.cc"],
+    hdrs = ["port_testing.h"],
+    deps = ["//platform:status"],
+)
+
+tensord_cc_library(
+    name = "process_testing",
+    testonly = True,
+    srcs = ["process_testing.cc"],
+    hdrs = ["process_testing.h"],
+    deps = [
+        "//platform:status",
+        "@com_google_absl//absl/memory",
+    ],
+)
+
+tensord_cc_library(
     name = "server_flags",
     srcs = ["server_flags.cc"],
     hdrs = ["server_flags.h"],
@@ -139,8 +318,19 @@ tensord_cc_library(
         ":grpc_server_lib",
         "//runtime:cluster_spec",
         "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/flags:commandlineflag",
         "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/flags:reflection",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "server_flags_test",
+    deps = [
+        ":server_flags",
+        "//platform:status_testing",
+        "@com_google_absl//absl/flags:flag",
     ],
 )
 

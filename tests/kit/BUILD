@@ -10,3 +10,8 @@ filegroup(
         "//tests:__subpackages__",
     ],
 )
+
+exports_files(
+    ["stock_server.py"],
+    visibility = ["//tests:__subpackages__"],
+)

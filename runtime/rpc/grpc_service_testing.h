@@ -1,0 +1,31 @@
+#ifndef TENSORD_RUNTIME_RPC_GRPC_SERVICE_TESTING_H_
+#define TENSORD_RUNTIME_RPC_GRPC_SERVICE_TESTING_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "grpcpp/server.h"
+#include "tensord/runtime/rpc/grpc_service.h"
+
+namespace tensord {
+
+// Serves the methods that a test adds, within its process. Destruction cancels the calls under
+// way, and waits until their handlers have ended them.
+class ScopedService {
+ public:
+  // `address` is one from ReserveLoopbackAddress.
+  ScopedService(const std::string& address, const std::function<void(GrpcService&)>& add_methods);
+  ~ScopedService();
+
+ private:
+  GrpcService service_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+// Handles a call by waiting until it is cancelled.
+void EndWhenCancelled(const CallOptions& options, DoneWith<grpc::ByteBuffer> done);
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_GRPC_SERVICE_TESTING_H_

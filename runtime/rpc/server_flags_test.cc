@@ -1,0 +1,85 @@
+#include "tensord/runtime/rpc/server_flags.h"
+
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "absl/flags/declare.h"
+#include "absl/flags/flag.h"
+#include "gtest/gtest.h"
+#include "tensord/platform/status_testing.h"
+
+ABSL_DECLARE_FLAG(std::string, cluster_spec);
+ABSL_DECLARE_FLAG(std::string, job_name);
+ABSL_DECLARE_FLAG(int, task_id);
+ABSL_DECLARE_FLAG(int, cpu_devices);
+ABSL_DECLARE_FLAG(double, session_gc_seconds);
+
+namespace tensord {
+namespace {
+
+// What is not set has its flag's default.
+struct Flags {
+  std::string cluster_spec = absl::GetFlag(FLAGS_cluster_spec);
+  std::string job_name = absl::GetFlag(FLAGS_job_name);
+  int task_id = absl::GetFlag(FLAGS_task_id);
+  int cpu_devices = absl::GetFlag(FLAGS_cpu_devices);
+  double session_gc_seconds = absl::GetFlag(FLAGS_session_gc_seconds);
+
+  void Set() const {
+    absl::SetFlag(&FLAGS_cluster_spec, cluster_spec);
+    absl::SetFlag(&FLAGS_job_name, job_name);
+    absl::SetFlag(&FLAGS_task_id, task_id);
+    absl::SetFlag(&FLAGS_cpu_devices, cpu_devices);
+    absl::SetFlag(&FLAGS_session_gc_seconds, session_gc_seconds);
+  }
+};
+
+absl::StatusOr<GrpcServer::Options> OptionsFrom(const Flags& flags) {
+  const Flags defaults;
+  flags.Set();
+  absl::StatusOr<GrpcServer::Options> options = ServerOptionsFromFlags();
+  defaults.Set();
+  return options;
+}
+
+constexpr char kSpec[] = "ps|a:1;b:2,worker|c:3";
+
+TEST(ServerFlagsTest, NoFlagsMeanOneLocalTask) {
+  ASSERT_OK_AND_ASSIGN(const auto options, OptionsFrom({}));
+  ASSERT_EQ(options.server.cluster().job_size(), 1);
+  EXPECT_EQ(options.server.cluster().job(0).tasks().at(0), "localhost:2222");
+  EXPECT_EQ(options.server.job_name(), "localhost");
+  EXPECT_EQ(options.server.default_session_config().device_count().at("CPU"), 1);
+  EXPECT_EQ(options.session_gc, absl::ZeroDuration());
+}
+
+TEST(ServerFlagsTest, EachFlagReachesTheOptions) {
+  ASSERT_OK_AND_ASSIGN(const auto options, OptionsFrom({kSpec, "ps", 1, 4, 1.5}));
+  EXPECT_EQ(options.server.cluster().job_size(), 2);
+  EXPECT_EQ(options.server.job_name(), "ps");
+  EXPECT_EQ(options.server.task_index(), 1);
+  EXPECT_EQ(options.server.default_session_config().device_count().at("CPU"), 4);
+  EXPECT_EQ(options.session_gc, absl::Milliseconds(1500));
+}
+
+TEST(ServerFlagsTest, AnErrorNamesTheFlagAndTheCause) {
+  const std::pair<Flags, const char*> cases[] = {
+      {{""}, "--cluster_spec: it names no job"},
+      {{"ps|a"}, "--cluster_spec: /job:ps/replica:0/task:0: want an address as host:port, got 'a'"},
+      {{kSpec}, "--job_name: want one of the jobs in --cluster_spec (ps, worker), got ''"},
+      {{"ps|a:1", "chief"}, "--job_name: want one of the jobs in --cluster_spec (ps), got 'chief'"},
+      {{kSpec, "ps", 2}, "--task_id: the job ps has tasks 0 to 1, not 2"},
+      {{kSpec, "ps", -1}, "--task_id: the job ps has tasks 0 to 1, not -1"},
+      {{kSpec, "ps", 0, 0}, "--cpu_devices: want 1 to 1024, got 0"},
+      {{kSpec, "ps", 0, 1025}, "--cpu_devices: want 1 to 1024, got 1025"},
+      {{kSpec, "ps", 0, 1, -1}, "--session_gc_seconds: want 0 or more, got -1"},
+      {{kSpec, "ps", 0, 1, std::numeric_limits<double>::quiet_NaN()}, "--session_gc_seconds"},
+  };
+  for (const auto& [flags, message] : cases) {
+    EXPECT_ERROR(OptionsFrom(flags), kInvalidArgument, message);
+  }
+}
+
+}  // namespace
+}  // namespace tensord

@@ -1,0 +1,32 @@
+"""C++ tests of whole clusters, whose tasks are processes."""
+
+load("//bazel:rules.bzl", "tensord_cc_test")
+
+tensord_cc_test(
+    name = "cluster_test",
+    deps = [
+        "//lib/graph:graph_testing",
+        "//platform:completion",
+        "//platform:status_testing",
+        "//protobuf:worker",
+        "//runtime/rpc:grpc_channel",
+        "//runtime/rpc:grpc_session",
+        "//runtime/rpc:grpc_testlib",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+# The C++ client's tests again, on a stock task.
+sh_test(
+    name = "stock_master_test",
+    size = "medium",
+    srcs = ["//runtime/rpc:grpc_session_test"],
+    args = ["--gtest_filter=GrpcSessionTest.*"],
+    data = [
+        "//tests/kit:stock_server.py",
+        "@tensord_test_env//:python",
+    ],
+    env = {
+        "SERVER_COMMAND": "$(rootpath @tensord_test_env//:python) $(rootpath //tests/kit:stock_server.py)",
+    },
+)
