@@ -13,6 +13,7 @@ tensord_cc_library(
         "//platform:completion",
         "//runtime:call_options",
         "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/time",
     ],
 )

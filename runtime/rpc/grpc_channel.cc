@@ -28,10 +28,10 @@ struct UnaryCall {
   InFlight::Ticket ticket;
   grpc::ClientContext context;
   grpc::ByteBuffer request;
-  grpc::ByteBuffer response;
+  absl::StatusOr<grpc::ByteBuffer> response{std::in_place};
   Cancellation::Subscription by_caller;
   Cancellation::Subscription by_shutdown;
-  DoneWith<grpc::ByteBuffer> done;
+  GrpcChannel::RawDone done;
 };
 
 }  // namespace
@@ -45,8 +45,7 @@ GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> cal
     : address_(std::move(address)), calls_(std::move(calls)), channel_(NewChannel(address_)) {}
 
 void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
-                          const google::protobuf::MessageLite& request,
-                          DoneWith<grpc::ByteBuffer> done) const {
+                          const google::protobuf::MessageLite& request, RawDone done) const {
   if (options.cancellation.cancelled()) return done(options.cancellation.status());
   auto call = std::make_shared<UnaryCall>();
   call->ticket = calls_->work.Enter();
@@ -68,7 +67,8 @@ void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
 
   auto on_end = [call, address = address_, by_caller = options.cancellation,
                  by_shutdown = calls_->shutdown](const grpc::Status& outcome) {
-    DoneWith<grpc::ByteBuffer> end = std::move(call->done);
+    RawDone end = std::move(call->done);
+    call->request.Clear();
     if (outcome.ok()) return end(std::move(call->response));
     absl::Status status = FromGrpc(outcome);
     if (absl::IsCancelled(status) && by_caller.cancelled()) status = by_caller.status();
@@ -79,7 +79,7 @@ void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
     end(std::move(status));
   };
   grpc::GenericStubCallback(channel_).UnaryCall(&call->context, method, {}, &call->request,
-                                                &call->response, std::move(on_end));
+                                                &*call->response, std::move(on_end));
 }
 
 }  // namespace tensord

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "grpcpp/channel.h"
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/call_options.h"
@@ -24,6 +25,9 @@ struct OutgoingCalls {
 // A connection to one address, made on first use and again after it is lost. Thread-safe.
 class GrpcChannel {
  public:
+  // A ByteBuffer cannot be moved, only shared. By reference, the callback can free the bytes early.
+  using RawDone = absl::AnyInvocable<void(absl::StatusOr<grpc::ByteBuffer>&&)>;
+
   GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls);
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
@@ -31,16 +35,17 @@ class GrpcChannel {
 
   // `method` is like "/tensorflow.WorkerService/GetStatus". A cancelled call gives the reason.
   void CallRaw(const std::string& method, const CallOptions& options,
-               const google::protobuf::MessageLite& request, DoneWith<grpc::ByteBuffer> done) const;
+               const google::protobuf::MessageLite& request, RawDone done) const;
 
   template <typename Response>
   void Call(const std::string& method, const CallOptions& options,
             const google::protobuf::MessageLite& request, DoneWith<Response> done) const {
     CallRaw(method, options, request,
-            [done = std::move(done)](const absl::StatusOr<grpc::ByteBuffer>& bytes) mutable {
+            [done = std::move(done)](absl::StatusOr<grpc::ByteBuffer>&& bytes) mutable {
               Response response;
               const absl::Status status = bytes.ok() ? Parse(*bytes, response) : bytes.status();
               if (!status.ok()) return done(status);
+              bytes->Clear();
               done(std::move(response));
             });
   }

@@ -51,7 +51,7 @@ class PlainWorker : public WorkerInterface {
                   DoneWith<ReceivedTensor> done) override {
     channel_.CallRaw("/tensorflow.WorkerService/RecvTensor", options, request,
                      [channel = channel_, id = request.request_id(),
-                      done = std::move(done)](absl::StatusOr<grpc::ByteBuffer> bytes) mutable {
+                      done = std::move(done)](absl::StatusOr<grpc::ByteBuffer>&& bytes) mutable {
                        auto decoded =
                            bytes.ok() ? DecodeRecvTensorResponse(*bytes) : bytes.status();
                        if (!decoded.ok()) return done(decoded.status());
