@@ -460,6 +460,7 @@ tensord_cc_library(
     hdrs = ["step_builder.h"],
     deps = [
         ":collective_order",
+        ":control_pruning",
         ":device_set",
         ":node_builder",
         ":optimizer",

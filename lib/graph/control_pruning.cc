@@ -82,4 +82,31 @@ absl::Status PruneControlEdges(Graph& graph, bool args_are_ready) {
   return absl::OkStatus();
 }
 
+void DropFinalRemoteWaits(Graph& graph) {
+  std::vector<bool> is_read(graph.size());
+  bool has_dead_tensors = false;
+  for (const Node& node : graph.nodes()) {
+    if (node.kind == OpKind::kSwitch || node.kind == OpKind::kRecv) has_dead_tensors = true;
+    if (node.kind == OpKind::kRetval) continue;
+    for (const Output input : node.inputs) is_read[input.node] = true;
+    for (const NodeId control : node.controls) is_read[control] = true;
+  }
+  // An Identity of an Identity may yet read a reference, and then the time of that matters.
+  const auto passes_on_fixed_value = [&](const Node& node) {
+    return node.kind == OpKind::kIdentity && !has_dead_tensors &&
+           !graph.type(node.inputs[0]).is_ref && graph[node.inputs[0].node].kind == OpKind::kOther;
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node& node = graph[id];
+    if (is_read[id] || (node.kind != OpKind::kNoOp && !passes_on_fixed_value(node))) continue;
+    for (const NodeId control : std::exchange(node.controls, {})) {
+      if (graph[control].device == node.device) {
+        node.controls.push_back(control);
+      } else {
+        graph[control].is_kept = true;
+      }
+    }
+  }
+}
+
 }  // namespace tensord

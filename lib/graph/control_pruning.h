@@ -11,6 +11,11 @@ namespace tensord {
 // edge, and moves one to the device of its inputs.
 absl::Status PruneControlEdges(Graph& graph, bool args_are_ready);
 
+// A step ends only when all its partitions have. So a NoOp or an Identity that nothing but the
+// client reads need not hear from other devices: what it waited for there is kept instead. This
+// spares a training step its last transfer from each ps. Not for partial runs.
+void DropFinalRemoteWaits(Graph& graph);
+
 }  // namespace tensord
 
 #endif  // TENSORD_LIB_GRAPH_CONTROL_PRUNING_H_

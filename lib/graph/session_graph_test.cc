@@ -65,6 +65,23 @@ TEST(SessionGraphTest, AFeedEntersEachDeviceOnce) {
   EXPECT_EQ(step.partitions.back().feeds.size(), 1);
 }
 
+TEST(SessionGraphTest, NoTransferMerelyTellsThatTheStepIsOver) {
+  const auto graph = Create(R"(
+      x = Placeholder()
+      v = VariableV2() @/job:ps
+      update = AssignAdd(v, x)
+      loss = Neg(x)
+      step = Identity(loss, ^update)
+      after = Neg(step))");
+  const auto ending = graph->BuildStep({{"x"}, {"step"}});
+  EXPECT_EQ(Nodes(ending, "AssignAdd").size(), 1);
+  EXPECT_EQ(Nodes(ending, "_Send").size(), 1);  // The fetch.
+  EXPECT_EQ(Nodes(graph->BuildStep({{"x"}, {"after"}}), "_Send").size(), 2);
+  StepSignature partial{{"x"}, {"step"}};
+  partial.is_partial = true;
+  EXPECT_EQ(Nodes(graph->BuildStep(partial), "_Send").size(), 2);
+}
+
 TEST(SessionGraphTest, RejectsBadSignatures) {
   const auto graph = Create(kChain);
   EXPECT_ERROR(graph->BuildStep({{"x"}}), kInvalidArgument, "Must specify at least one target");

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/rendezvous.h"
+#include "tensord/lib/graph/control_pruning.h"
 #include "tensord/lib/graph/recv_scheduling.h"
 #include "tensord/lib/graph/transfers.h"
 
@@ -39,6 +40,7 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
   options.optimizer.args_are_ready = !signature.is_partial;
   options.partition.localization.copy_args = true;
   RETURN_IF_ERROR(Optimize(graph, options.optimizer, names));
+  if (options.optimizer.prune_dependencies && !signature.is_partial) DropFinalRemoteWaits(graph);
   pruned.step.collective_graph_key = CollectiveGraphKey(graph);
   if (options.collective_order && pruned.step.collective_graph_key != 0) {
     RETURN_IF_ERROR(OrderCollectives(graph, *options.collective_order, names));

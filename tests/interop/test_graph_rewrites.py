@@ -163,6 +163,7 @@ def test_gradient_of_a_loop_that_reads_remote_variables(cluster, version):
         assert client.run([result, gradient], {turns: 3}) == [5.625, 9.75]
 
 
+@pytest.mark.beyond_stock("also sends constants and control edges")
 def test_training_step_sends_each_variable_and_gradient_once(cluster):
     with tf.device(PS0):
         weights = [tf.Variable(tf.ones([4]), use_resource=True) for _ in range(20)]
@@ -180,4 +181,4 @@ def test_training_step_sends_each_variable_and_gradient_once(cluster):
         for node in partition.node
         if node.op == "_Send" and not node.attr["client_terminated"].b
     ]
-    assert len(sends) == 2 * len(weights) + 1  # The last tells that the updates are done.
+    assert len(sends) == 2 * len(weights)
