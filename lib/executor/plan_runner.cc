@@ -26,6 +26,13 @@ constexpr int64_t kElementsPerTick = 1024;
 // An error names the node that failed, and the calls that led to it from this depth outwards.
 constexpr int kMaxNamedCallDepth = 8;
 
+// Most kernels fit in two cache lines. Prefetching null would cost a walk of the page tables.
+void Prefetch(const Kernel* kernel) {
+  if (kernel == nullptr) return;
+  __builtin_prefetch(kernel);
+  __builtin_prefetch(reinterpret_cast<const char*>(kernel) + ABSL_CACHELINE_SIZE);
+}
+
 // Reads the references that feed a kernel's inputs of plain types.
 absl::Status ReadPlainInputs(const Plan::Node& node, absl::Span<Tensor> inputs) {
   for (size_t i = 0; i < inputs.size() && !node.keeps_refs; ++i) {
@@ -145,7 +152,7 @@ void PlanRunner::PlanRun::Act(Turn& turn) {
 bool PlanRunner::PlanRun::RunReadyNodes(Turn& turn) {
   while (status_.ok() && flow_.HasReady()) {
     const Task task = flow_.TakeReady();
-    __builtin_prefetch(task.node().upcoming_kernel);
+    Prefetch(task.node().upcoming_kernel);
     turn.Tick();
     if (ABSL_PREDICT_FALSE(is_observed())) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
     try {

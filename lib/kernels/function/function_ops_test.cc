@@ -104,7 +104,10 @@ TEST_F(FunctionOpsTest, ErrorEndsTheFunctionsWaitsAndNamesTheNodeAndTheCall) {
 }
 
 TEST_F(FunctionOpsTest, RecursionWithoutABaseCaseIsCutShortEvenIfItBranches) {
-  const absl::Status status = Run("call = Fork(x)", 1).status();
+  ASSERT_OK_AND_ASSIGN(const auto executor, tester_.Create(GraphOf("call = Fork(x)")));
+  TestStep step;
+  step.Start(*executor, {{"x", 1}});
+  const absl::Status status = step.Wait();
   EXPECT_ERROR(status, kResourceExhausted, "Too many nested");
   EXPECT_LT(status.message().size(), 2000);
 }
