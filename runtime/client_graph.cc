@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "tensord/runtime/transfer_nodes.h"
 
 namespace tensord {
@@ -26,6 +27,24 @@ std::vector<EdgeId> EdgesAlwaysReceivedFrom(const std::string& task,
     if (TaskOfDevice(edge.send_device()) == task) edges.push_back(edge.id());
   }
   return edges;
+}
+
+bool HasCollectives(const tensorflow::GraphDef& graph) {
+  return absl::c_any_of(graph.node(), [](const tensorflow::NodeDef& node) {
+    return absl::StartsWith(node.op(), "Collective");
+  });
+}
+
+// Otherwise each kind of member would wait for the other at a leader of its own.
+absl::Status CheckCollectivesAreOfOneKind(const std::vector<const ClusterTask*>& members) {
+  for (const ClusterTask* member : members) {
+    if (member->is_tensord == members.front()->is_tensord) continue;
+    return Unimplemented(
+        "The step has collective ops on ", members.front()->name, " and on ", member->name,
+        ", but only one of them is tensord. Stock and tensord tasks "
+        "cannot be members of one group, since they exchange its data differently.");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -115,6 +134,7 @@ absl::Status ClientGraph::Cut() {
                            [&](const StepGraph::Partition& part) { return part.task != own_task; });
   // Masters may share the id of a collective step, so an offer could reach the wrong run.
   const bool may_offer = !signature().is_partial && collective_graph_key() == 0;
+  std::vector<const ClusterTask*> collective_members;
   for (StepGraph::Partition& part : layout_.partitions) {
     const auto task = absl::c_find_if(
         session_->tasks, [&](const ClusterTask& known) { return known.name == part.task; });
@@ -123,8 +143,9 @@ absl::Status ClientGraph::Cut() {
     if (may_offer && task->is_tensord && task->name != own_task) {
       partitions_.back().offered_edges = EdgesAlwaysReceivedFrom(own_task, part.graph);
     }
+    if (HasCollectives(part.graph)) collective_members.push_back(&*task);
   }
-  return absl::OkStatus();
+  return CheckCollectivesAreOfOneKind(collective_members);
 }
 
 void ClientGraph::Register(Done done) {

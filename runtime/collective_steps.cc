@@ -31,7 +31,7 @@ absl::StatusOr<std::shared_ptr<WorkerInterface>> FindLeader(const SessionCore& s
 class SequenceQuery : public std::enable_shared_from_this<SequenceQuery> {
  public:
   SequenceQuery(SessionCore& session, std::shared_ptr<WorkerInterface> leader, int64_t key,
-                const Cancellation& cancellation, DoneWith<StepId> done)
+                const Cancellation& cancellation, Done done)
       : session_(session),
         leader_(std::move(leader)),
         key_(key),
@@ -53,7 +53,7 @@ class SequenceQuery : public std::enable_shared_from_this<SequenceQuery> {
     for (const tensorflow::StepSequence& sequence : response->step_sequence()) {
       if (sequence.graph_key() != key_) continue;
       session_.step_sequences.Peek(key_, sequence.next_step_id());
-      return End(session_.step_sequences.Take(key_));
+      return End(absl::OkStatus());
     }
     End(Internal("The group leader gave no step sequence for the graph key ", key_));
   }
@@ -77,21 +77,21 @@ class SequenceQuery : public std::enable_shared_from_this<SequenceQuery> {
         [self = shared_from_this(), pause](const absl::Status& /*why*/) { self->Ask(); });
   }
 
-  void End(absl::StatusOr<StepId> outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
+  void End(absl::Status outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
 
   SessionCore& session_;
   const std::shared_ptr<WorkerInterface> leader_;
   const int64_t key_;
   const CallOptions options_;
-  DoneWith<StepId> done_;
+  Done done_;
   absl::Duration delay_ = kFirstRetryDelay;
 };
 
 }  // namespace
 
-void TakeCollectiveStepId(SessionCore& session, int64_t graph_key, const Cancellation& cancellation,
-                          DoneWith<StepId> done) {
-  if (session.step_sequences.Knows(graph_key)) return done(session.step_sequences.Take(graph_key));
+void JoinStepSequence(SessionCore& session, int64_t graph_key, const Cancellation& cancellation,
+                      Done done) {
+  if (session.step_sequences.Knows(graph_key)) return done(absl::OkStatus());
   auto leader = FindLeader(session);
   if (!leader.ok()) return done(WithPrefix("Bad collective_group_leader: ", leader.status()));
   std::make_shared<SequenceQuery>(session, *std::move(leader), graph_key, cancellation,

@@ -7,11 +7,10 @@
 
 namespace tensord {
 
-// Takes the next id of the graph key's sequence, which the caller must retire. The first time, asks
-// the group leader where the sequence stands, and keeps asking until it answers or the call is
-// cancelled.
-void TakeCollectiveStepId(SessionCore& session, int64_t graph_key, const Cancellation& cancellation,
-                          DoneWith<StepId> done);
+// Makes this task's sequence of step ids for the graph key that of its group. The first time, it
+// asks the group leader where that stands, and keeps asking until it answers or is cancelled.
+void JoinStepSequence(SessionCore& session, int64_t graph_key, const Cancellation& cancellation,
+                      Done done);
 
 }  // namespace tensord
 

@@ -13,10 +13,10 @@ class CollectiveStepsTest : public testing::Test {
     session_.workers = cluster_.workers;
     session_.config.mutable_experimental()->set_collective_group_leader("/job:ps/task:0");
   }
-  LaterOr<StepId> Take(const Cancellation& cancellation = {}) {
-    LaterOr<StepId> id;
-    TakeCollectiveStepId(session_, 3, cancellation, id.callback());
-    return id;
+  Later<> Join(const Cancellation& cancellation = {}) {
+    Later<> joined;
+    JoinStepSequence(session_, 3, cancellation, joined.callback());
+    return joined;
   }
 
   FakeCluster cluster_;
@@ -29,21 +29,21 @@ class CollectiveStepsTest : public testing::Test {
 
 TEST_F(CollectiveStepsTest, AsksTheLeaderUntilItAnswersAndThenCountsAlone) {
   cluster_.ps->on.GetStepSequence.Gives(Unavailable("not up"));
-  const auto first = Take();
+  const auto first = Join();
   cluster_.ps->on.GetStepSequence.Gives(answer_);
-  EXPECT_EQ(first.get().value(), 100);
-  sequences_.Retire(3, 100, /*succeeded=*/true);
+  EXPECT_OK(first.get());
+  EXPECT_EQ(sequences_.Peek(3), 100);
   const size_t asked = cluster_.ps->on.GetStepSequence.requests().size();
-  EXPECT_EQ(Take().get().value(), 101);
+  EXPECT_OK(Join().get());
   EXPECT_EQ(cluster_.ps->on.GetStepSequence.requests().size(), asked);
 }
 
 TEST_F(CollectiveStepsTest, CancellingEndsThePauseBetweenTries) {
   cluster_.ps->on.GetStepSequence.Gives(Unavailable("not up"));
   const Cancellation cancellation;
-  const auto id = Take(cancellation);
+  const auto joined = Join(cancellation);
   cancellation.Cancel(Cancelled("left"));
-  EXPECT_ERROR(id.get(), kCancelled, "left");
+  EXPECT_ERROR(joined.get(), kCancelled, "left");
 }
 
 TEST_F(CollectiveStepsTest, WithNoneNamedTheFirstTensordTaskLeads) {
@@ -52,7 +52,8 @@ TEST_F(CollectiveStepsTest, WithNoneNamedTheFirstTensordTaskLeads) {
                     {TaskName("a", 0), nullptr, false},
                     {kPsTask, cluster_.ps, true}};
   cluster_.ps->on.GetStepSequence.Gives(answer_);
-  EXPECT_EQ(Take().get().value(), 100);
+  EXPECT_OK(Join().get());
+  EXPECT_EQ(sequences_.Peek(3), 100);
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ absl::Status UnknownGraph(const std::string& handle) {
 absl::StatusOr<std::string> GraphMgr::Register(tensorflow::RegisterGraphRequest request) {
   auto graph = std::make_shared<RegisteredGraph>();
   graph->feeds = FeedsOf(request.graph_def());
+  graph->has_collective_key = request.collective_graph_key() != 0;
   Executor::Options options;
   options.config = &request.config_proto();
   options.debug_options = &request.debug_options();

@@ -17,6 +17,7 @@ struct RegisteredGraph {
   std::shared_ptr<const Executor> executor;
   // The names of the tensors that the caller must send, by their edges.
   absl::flat_hash_map<EdgeId, std::string> feeds;
+  bool has_collective_key = false;
 };
 
 // The graphs of one worker session, by handle. Thread-safe.

@@ -29,7 +29,8 @@ GraphRun::GraphRun(InFlight::Ticket ticket, std::shared_ptr<WorkerSession> sessi
       session_(std::move(session)),
       graph_(std::move(graph)),
       recording_(first.exec_opts()),
-      rendezvous_(session_->network(), first.step_id(), std::move(caller)) {}
+      rendezvous_(session_->network(), first.step_id(), std::move(caller),
+                  graph_->has_collective_key ? graph_.get() : nullptr) {}
 
 void GraphRun::Serve(const CallOptions& options, const RunGraphRequestWrapper& request,
                      RunGraphResponseWrapper& response, Done done) {

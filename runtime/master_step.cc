@@ -43,12 +43,14 @@ void MasterStep::Run(const Cancellation& cancellation, const tensorflow::RunOpti
 }
 
 void MasterStep::Begin(const tensorflow::RunOptions& options, const Cancellation& cancellation) {
-  if (graph_->collective_graph_key() == 0) return BeginAs(NewStepId(), options);
-  TakeCollectiveStepId(graph_->session(), graph_->collective_graph_key(), cancellation,
-                       [self = shared_from_this(), &options](const absl::StatusOr<StepId>& id) {
-                         if (!id.ok()) return self->OnBegun(id.status());
-                         self->BeginAs(*id, options);
-                       });
+  const int64_t key = graph_->collective_graph_key();
+  if (key == 0) return BeginAs(NewStepId(), options);
+  JoinStepSequence(graph_->session(), key, cancellation,
+                   [self = shared_from_this(), key, &options](const absl::Status& status) {
+                     if (!status.ok()) return self->OnBegun(status);
+                     const ClientGraph& graph = self->graph();
+                     self->BeginAs(graph.session().step_sequences.Take(key, &graph), options);
+                   });
 }
 
 void MasterStep::BeginAs(StepId id, const tensorflow::RunOptions& options) {
@@ -186,7 +188,7 @@ void MasterStep::CleanUp(bool succeeded, Done done) {
   }
   if (!is_first || !id_) return done(absl::OkStatus());
   if (const int64_t key = graph_->collective_graph_key()) {
-    graph_->session().step_sequences.Retire(key, *id_, succeeded);
+    graph_->session().step_sequences.Retire(key, graph_.get(), *id_, succeeded);
   }
   if (tasks.empty()) return done(absl::OkStatus());
 

@@ -19,11 +19,12 @@ int64_t PayloadBytes(const Tensor& value) {
 
 }  // namespace
 
-RemoteRendezvous::RemoteRendezvous(Network network, StepId step, std::shared_ptr<TensorLink> caller)
+RemoteRendezvous::RemoteRendezvous(Network network, StepId step, std::shared_ptr<TensorLink> caller,
+                                   const void* collective_graph)
     : network_(std::move(network)),
       step_(step),
       caller_(std::move(caller)),
-      table_(network_.steps.Begin(step, network_.owner)) {}
+      table_(network_.steps.Begin(step, network_.owner, collective_graph)) {}
 
 bool RemoteRendezvous::End(bool may_clean_up) {
   return !std::exchange(ended_, true) && network_.steps.End(step_, *table_, may_clean_up);

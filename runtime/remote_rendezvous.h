@@ -24,8 +24,9 @@ class RemoteRendezvous final : public Rendezvous {
     RendezvousMgr::Owner owner;
   };
 
-  // Begins the step. Tensors that `caller` has offered are found on that link, which may be null.
-  RemoteRendezvous(Network network, StepId step, std::shared_ptr<TensorLink> caller = nullptr);
+  // As RendezvousMgr::Begin. Tensors that `caller` has offered are found on that link.
+  RemoteRendezvous(Network network, StepId step, std::shared_ptr<TensorLink> caller = nullptr,
+                   const void* collective_graph = nullptr);
   ~RemoteRendezvous() override { End(/*may_clean_up=*/false); }
 
   // As RendezvousMgr::End, once no receive is waiting. Later calls do nothing.

@@ -10,11 +10,12 @@ namespace tensord {
 
 StepId NewStepId() { return static_cast<StepId>(RandomId() >> 8); }
 
-std::shared_ptr<StepTable> RendezvousMgr::Begin(StepId id, Owner owner) {
+std::shared_ptr<StepTable> RendezvousMgr::Begin(StepId id, Owner owner,
+                                                const void* collective_graph) {
   MutexLock lock(mu_);
   Step& step = steps_[id];
-  if (!absl::c_linear_search(step.owners, owner)) {
-    step.owners.push_back(owner);
+  if (!absl::c_linear_search(step.claims, std::pair(owner, collective_graph))) {
+    step.claims.emplace_back(owner, collective_graph);
     ++step.cleanups_due;
   }
   ++step.running;
@@ -61,14 +62,12 @@ void RendezvousMgr::Abort(Owner owner, const absl::Status& why) {
     MutexLock lock(mu_);
     for (auto next = steps_.begin(); next != steps_.end();) {
       const auto step = next++;
-      auto& owners = step->second.owners;
-      const auto mine = absl::c_find(owners, owner);
-      if (owner != nullptr && mine == owners.end()) continue;
-      if (owner != nullptr && owners.size() > 1) {
-        owners.erase(mine);  // The step goes on for the other sessions that share its id.
-      } else {
-        tables.push_back(Remove(step));
-      }
+      auto& claims = step->second.claims;
+      const auto mine = absl::c_partition(claims, [&](auto claim) { return claim.first != owner; });
+      const bool is_only_mine = mine == claims.begin() && !claims.empty();
+      // Otherwise the step goes on for the other sessions that share its id.
+      claims.erase(mine, claims.end());
+      if (owner == nullptr || is_only_mine) tables.push_back(Remove(step));
     }
   }
   for (const auto& table : tables) table->cancellation().Cancel(why);
@@ -92,7 +91,7 @@ void RendezvousMgr::Withdraw(StepId id, StepTable::Reader reader,
     const auto found = steps_.find(id);
     if (found == steps_.end()) return;
     withdrawn = found->second.table->Withdraw(reader, key);
-    if (found->second.owners.empty() && found->second.table->empty()) Remove(found);
+    if (found->second.claims.empty() && found->second.table->empty()) Remove(found);
   }
   for (DoneWith<Tensor>& done : withdrawn) done(AsDerived(Cancelled("The receiver gave up")));
 }

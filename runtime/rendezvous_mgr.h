@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
@@ -25,13 +26,14 @@ class RendezvousMgr {
   // A master that dies sends no CleanupGraph, so only this many ended steps wait for one.
   explicit RendezvousMgr(size_t max_ended_steps = 10'000) : max_ended_steps_(max_ended_steps) {}
 
-  // Each Begin needs an End with its result. The tensors then stay until Cleanup.
-  std::shared_ptr<StepTable> Begin(StepId id, Owner owner);
+  // Each Begin needs an End with its result. The tensors then stay until Cleanup. Steps of
+  // collective graphs may share an id, so such a graph identifies itself.
+  std::shared_ptr<StepTable> Begin(StepId id, Owner owner, const void* collective_graph = nullptr);
   // With `may_clean_up`, a step that succeeded and holds nothing needs no Cleanup: returns true.
   bool End(StepId id, const StepTable& table, bool may_clean_up);
 
-  // Drops the step's tensors and fails its waiters. Sessions may share the id of a collective
-  // step, which then lasts until the master of each has called this.
+  // Drops the step's tensors and fails its waiters. An id that several sessions or collective
+  // graphs share lasts until this has been called for each.
   void Cleanup(StepId id);
   // Cancels and drops the steps of one owner, or with null all.
   void Abort(Owner owner, const absl::Status& why);
@@ -48,7 +50,7 @@ class RendezvousMgr {
   struct Step {
     std::shared_ptr<StepTable> table = StepTable::Create();
     // Empty while only readers have come.
-    absl::InlinedVector<Owner, 1> owners;
+    absl::InlinedVector<std::pair<Owner, const void*>, 1> claims;
     int cleanups_due = 0;
     int running = 0;
     std::optional<std::list<StepId>::iterator> place_among_ended;

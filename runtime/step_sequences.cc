@@ -21,19 +21,19 @@ bool StepSequences::Knows(int64_t key) const {
   return sequences_.contains(key);
 }
 
-StepId StepSequences::Take(int64_t key) {
+StepId StepSequences::Take(int64_t key, const void* graph) {
   MutexLock lock(mu_);
   Sequence& sequence = FindOrBegin(key, std::nullopt);
   StepId id = sequence.next;
-  while (!sequence.running.insert(id).second) ++id;
+  while (!sequence.running.emplace(graph, id).second) ++id;
   return id;
 }
 
-void StepSequences::Retire(int64_t key, StepId id, bool succeeded) {
+void StepSequences::Retire(int64_t key, const void* graph, StepId id, bool succeeded) {
   MutexLock lock(mu_);
   const auto found = sequences_.find(key);
   if (found == sequences_.end()) return;
-  found->second.running.erase(id);
+  found->second.running.erase({graph, id});
   if (succeeded) found->second.next = std::max(found->second.next, id + 1);
 }
 

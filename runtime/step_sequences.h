@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -20,14 +21,15 @@ class StepSequences {
   StepId Peek(int64_t key, std::optional<StepId> start = std::nullopt);
   bool Knows(int64_t key) const;
 
-  // An id that no running step has. Each needs a Retire; a failed step's id is used again.
-  StepId Take(int64_t key);
-  void Retire(int64_t key, StepId id, bool succeeded);
+  // An id that no running step of `graph` has. Other graphs get the same one, since their steps may
+  // hold the other members of a group. Each needs a Retire; a failed step's id is used again.
+  StepId Take(int64_t key, const void* graph);
+  void Retire(int64_t key, const void* graph, StepId id, bool succeeded);
 
  private:
   struct Sequence {
     StepId next = 0;
-    absl::flat_hash_set<StepId> running;
+    absl::flat_hash_set<std::pair<const void*, StepId>> running;
   };
 
   Sequence& FindOrBegin(int64_t key, std::optional<StepId> start)

@@ -144,6 +144,23 @@ def test_concurrent_steps_of_one_session_do_not_mix(workers):
     assert results == [[2 * n, 2 * n] for n in range(16)]
 
 
+def test_members_may_run_in_concurrent_steps_of_one_session_under_a_graph_key(workers):
+    keys = new_keys(2)
+    options = tf.RunOptions(experimental={"collective_graph_key": 78})
+    totals = []
+    for task in (1, 2):
+        with on(task):
+            totals.append(reduce(task, keys))
+    with session(workers) as client:
+
+        def member(total):
+            return [client.run(total, options=options) for _ in range(20)]
+
+        assert (
+            in_threads(*[lambda total=total: member(total) for total in totals]) == [[3] * 20] * 2
+        )
+
+
 def test_iterations_of_a_loop_reduce_separately(workers):
     keys = new_keys(2)
 
@@ -235,3 +252,7 @@ def test_a_group_with_a_stock_member_is_refused():
             with session(cluster, collective_group_leader=named) as client:
                 with pytest.raises(tf.errors.UnimplementedError, match="stock TensorFlow task"):
                     client.run(ops[1])
+                with pytest.raises(
+                    tf.errors.UnimplementedError, match="only one of them is tensord"
+                ):
+                    client.run(ops)
