@@ -25,7 +25,8 @@ class GrpcChannelTest : public testing::Test {
     done(std::move(request));
   }
   void Fail(const CallOptions& /*options*/, Message request, DoneWith<Message> done) {
-    done(AsPossiblyRestarted(Aborted(std::move(*request.mutable_rendezvous_key()))));
+    const std::string message = std::move(*request.mutable_rendezvous_key());
+    done(AsPossiblyRestarted(Aborted(message)));
   }
 
   void Serve() {
