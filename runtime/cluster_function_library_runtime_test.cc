@@ -84,7 +84,7 @@ class ClusterFunctionTest : public testing::Test {
     }
     for (const auto& worker : workers_) {
       ASSERT_OK(Await<absl::StatusOr<tf::CreateWorkerSessionResponse>>(
-          [&](auto done) { worker->CreateWorkerSession({}, request, done); }));
+          [&](const auto& done) { worker->CreateWorkerSession({}, request, done); }));
     }
   }
 
@@ -96,8 +96,9 @@ class ClusterFunctionTest : public testing::Test {
     *registration.mutable_graph_def() = ParseTestGraph(
         absl::StrCat("x = Int() value=4\n y = Fetch(call)\n", nodes, kLibrary), ops_, kHere);
     ASSIGN_OR_RETURN(const auto graph,
-                     Await<absl::StatusOr<tf::RegisterGraphResponse>>(
-                         [&](auto done) { workers_[0]->RegisterGraph({}, registration, done); }));
+                     Await<absl::StatusOr<tf::RegisterGraphResponse>>([&](const auto& done) {
+                       workers_[0]->RegisterGraph({}, registration, done);
+                     }));
 
     InMemoryMessage<tf::RunGraphRequest> request;
     InMemoryMessage<tf::RunGraphResponse> response;
@@ -108,7 +109,7 @@ class ClusterFunctionTest : public testing::Test {
     fields.set_step_id(NewStepId());
     fields.add_recv_key(Edge(kHere, 1, kHere, "y").Key());
     const CallOptions options;
-    const auto status = Await<absl::Status>([&](auto done) {
+    const auto status = Await<absl::Status>([&](const auto& done) {
       workers_[0]->RunGraph(options, request, response, done);
       if (cancel) options.cancellation.Cancel(Cancelled("enough"));
     });

@@ -63,7 +63,9 @@ void Dataflow::Deliver(const Plan::Node& node, Iteration& iteration, Tensor* out
     int32_t& liveness = iteration.progress[edge.node].liveness;
     if (edge.is_merge) {
       // Only the first live input counts, or else the last dead one.
-      if (liveness <= 0 || (!value.has_value() && --liveness > 0)) continue;
+      if (liveness <= 0) continue;
+      --liveness;
+      if (liveness > 0 && !value.has_value()) continue;
       liveness = -edge.slot;
     } else if (!value.has_value()) {
       liveness = 1;
