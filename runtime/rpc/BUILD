@@ -1,7 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:rules.bzl", "COPTS", "tensord_cc_library", "tensord_cc_test")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//:rpc_users"])
 
 tensord_cc_library(
     name = "grpc_channel",

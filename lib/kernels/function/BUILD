@@ -1,6 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
     name = "call_ops",
