@@ -202,8 +202,9 @@ void MasterStep::CleanUp(bool succeeded, Done done) {
         options, request,
         [graph = graph_, task = tasks[index],
          cleaned = std::move(cleaned)](const auto& response) mutable {
-          LOG_IF(INFO, !response.ok()) << "CleanupGraph failed on " << task->name << ": "
-                                       << absl::CEscape(response.status().ToString());
+          LOG_IF_EVERY_N_SEC(INFO, !response.ok(), 10)
+              << "CleanupGraph failed on " << task->name << ": "
+              << absl::CEscape(response.status().ToString());
           cleaned(absl::OkStatus());
         });
   };
