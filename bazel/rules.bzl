@@ -4,14 +4,28 @@ load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 # GCC reports maybe-uninitialized falsely inside absl::InlinedVector.
 COPTS = ["-Wall", "-Wno-sign-compare", "-Wno-maybe-uninitialized", "-Werror=return-type", "-Werror=unused-result"]
+TEST_COPTS = COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
 
-def tensord_cc_library(name, copts = [], **kwargs):
+def _with_prelude(prelude, copts, deps):
+    """These attributes, with a header of prelude.bzl precompiled if the compiler is GCC."""
+
+    def if_gcc(values):
+        return select({Label("//bazel:clang"): [], "//conditions:default": values})
+
+    # Without -fpch-deps, Bazel would not know that the object depends on the prelude's headers.
+    return {
+        "copts": copts + if_gcc(["-fpch-deps", "-include", "tensord_%s.h" % prelude]),
+        "deps": deps + [Label("//bazel:cxx17")] + if_gcc([Label("//bazel:" + prelude)]),
+    }
+
+def tensord_cc_library(name, deps = [], copts = [], stable = False, tags = [], **kwargs):
+    """A library. Unless it is `stable` it has the tag "unstable", and any release may change it."""
     cc_library(
         name = name,
-        copts = COPTS + copts,
+        tags = tags + ([] if stable else ["unstable"]),
         linkstatic = True,
         include_prefix = "tensord/" + native.package_name(),
-        **kwargs
+        **(kwargs | _with_prelude("library_prelude", COPTS + copts, deps))
     )
 
 def tensord_cc_test(name, deps, srcs = None, size = "small", **kwargs):
@@ -20,9 +34,7 @@ def tensord_cc_test(name, deps, srcs = None, size = "small", **kwargs):
         name = name,
         size = size,
         srcs = srcs or [name + ".cc"],
-        copts = COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
-        deps = deps + ["@com_google_googletest//:gtest_main"],
-        **kwargs
+        **(kwargs | _with_prelude("test_prelude", TEST_COPTS, deps + [Label("@com_google_googletest//:gtest_main")]))
     )
 
 _ProtoSourcesInfo = provider("The .proto files that a target makes importable.", fields = ["files"])
@@ -92,6 +104,5 @@ def tensord_proto_library(name, src, deps = [], grpc = False, **kwargs):
         hdrs = [name + "_hdrs"],
         includes = ["gen"],
         linkstatic = True,
-        deps = deps + [runtime],
-        **kwargs
+        **(kwargs | _with_prelude("library_prelude", [], deps + [Label(runtime)]))
     )
