@@ -36,6 +36,36 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "file_system",
+    srcs = [
+        "file_system.cc",
+        "local_file_system.cc",
+        "local_file_system.h",
+    ],
+    hdrs = ["file_system.h"],
+    visibility = ["//visibility:public"],
+    stable = True,  # keep
+    deps = [
+        ":mutex",
+        ":status",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/log:check",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "file_system_test",
+    deps = [
+        ":file_system",
+        ":status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "hash",
     srcs = ["hash.cc"],
     hdrs = ["hash.h"],

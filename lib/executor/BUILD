@@ -21,6 +21,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:tensor",
         "//lib/framework:tensor_coding",
+        "//platform:file_system",
         "//platform:hash",
         "//platform:status",
         "//protobuf:config",

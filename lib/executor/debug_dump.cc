@@ -2,12 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <climits>
-#include <cstdio>
-#include <filesystem>
+#include <memory>
 #include <set>
-#include <system_error>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -16,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/platform/file_system.h"
 #include "tensord/platform/hash.h"
 #include "tensord/protobuf/config.pb.h"
 #include "tensord/protobuf/event.pb.h"
@@ -64,14 +62,10 @@ absl::Status WriteEvent(std::string_view stem, tensorflow::Event& event) {
   if (event.ByteSizeLong() > INT_MAX) {
     return ResourceExhausted("The debug dump ", path, " would exceed 2 GiB");
   }
-  std::error_code ignored;  // Opening the file then fails too.
-  std::filesystem::create_directories(path.substr(0, path.rfind('/')), ignored);
-  if (std::FILE* file = std::fopen(path.c_str(), "wbe")) {
-    const bool written = event.SerializeToFileDescriptor(fileno(file));
-    if (std::fclose(file) == 0 && written) return absl::OkStatus();
-  }
-  const int error = errno;
-  return absl::ErrnoToStatus(error, absl::StrCat("Cannot write the debug dump ", path));
+  RETURN_IF_ERROR(Files().MakeDirectories(path.substr(0, path.rfind('/'))));
+  ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, Files().OpenForWriting(path));
+  RETURN_IF_ERROR(file->Append(event.SerializeAsString()));
+  return file->Close();
 }
 
 }  // namespace

@@ -291,6 +291,7 @@ tensord_cc_library(
         ":integers",
         ":tensor_text",
         "//lib/framework:op_registry",
+        "//platform:file_system",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",

@@ -1,9 +1,9 @@
 #include "tensord/lib/kernels/array/logging_ops.h"
 
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/tensor_text.h"
+#include "tensord/platform/file_system.h"
 
 namespace tensord {
 namespace {
@@ -29,9 +30,9 @@ std::string DescribeData(const Context& context, int64_t summarize, std::string_
 }
 
 // One call, so that the lines of concurrent steps do not mix.
-bool Write(std::FILE* stream, std::string_view text) {
-  return std::fwrite(text.data(), 1, text.size(), stream) == text.size() &&
-         std::fflush(stream) == 0;
+void Write(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
 }
 
 struct Assert {
@@ -95,12 +96,10 @@ struct PrintV2 {
     return absl::OkStatus();
   }
 
-  static absl::Status AppendToFile(const std::string& path, std::string_view text) {
-    std::FILE* file = std::fopen(path.c_str(), "ae");
-    if (file == nullptr) return absl::ErrnoToStatus(errno, path);
-    absl::Status written = Write(file, text) ? absl::OkStatus() : absl::ErrnoToStatus(errno, path);
-    std::fclose(file);
-    return written;
+  static absl::Status AppendToFile(std::string_view path, std::string_view text) {
+    ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, Files().OpenForAppending(path));
+    RETURN_IF_ERROR(file->Append(text));
+    return file->Close();
   }
 
   std::string stream;

@@ -1,0 +1,155 @@
+#include "tensord/platform/file_system.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/log/check.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "local_file_system.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+namespace {
+
+constexpr std::string_view kLocalScheme = "file";
+
+absl::Status Unsupported(std::string_view action, std::string_view path) {
+  return Unimplemented("Cannot ", action, " '", path, "': its file system does not support that");
+}
+
+// As in a URI.
+bool IsScheme(std::string_view text) {
+  return !text.empty() && absl::ascii_isalpha(text.front()) &&
+         std::all_of(text.begin(), text.end(), [](char c) {
+           return absl::ascii_isalnum(c) || c == '+' || c == '-' || c == '.';
+         });
+}
+
+std::string SchemeOf(std::string_view path) {
+  const size_t end = path.find("://");
+  const bool has_scheme = end != std::string_view::npos && IsScheme(path.substr(0, end));
+  return absl::AsciiStrToLower(has_scheme ? path.substr(0, end) : kLocalScheme);
+}
+
+class Router final : public FileSystem {
+ public:
+  static Router& Get() {
+    static absl::NoDestructor<Router> router;
+    return *router;
+  }
+
+  Router() { by_scheme_.emplace(kLocalScheme, NewLocalFileSystem()); }
+
+  absl::Status Register(std::string_view scheme, std::unique_ptr<FileSystem> file_system) {
+    if (!IsScheme(scheme)) return InvalidArgument("Want a scheme such as 's3', got '", scheme, "'");
+    if (file_system == nullptr) return InvalidArgument("The file system for ", scheme, " is null");
+    MutexLock lock(mu_);
+    if (by_scheme_.try_emplace(absl::AsciiStrToLower(scheme), std::move(file_system)).second) {
+      return absl::OkStatus();
+    }
+    return AlreadyExists("The scheme ", scheme, ":// has a file system already");
+  }
+
+  absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(std::string_view path) override {
+    return Route(&FileSystem::OpenForReading, path);
+  }
+  absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(std::string_view path) override {
+    return Route(&FileSystem::OpenForWriting, path);
+  }
+  absl::StatusOr<std::unique_ptr<WritableFile>> OpenForAppending(std::string_view path) override {
+    return Route(&FileSystem::OpenForAppending, path);
+  }
+  absl::Status Delete(std::string_view path) override { return Route(&FileSystem::Delete, path); }
+  absl::Status MakeDirectories(std::string_view path) override {
+    return Route(&FileSystem::MakeDirectories, path);
+  }
+  absl::StatusOr<std::vector<std::string>> List(std::string_view path) override {
+    return Route(&FileSystem::List, path);
+  }
+  absl::StatusOr<FileStat> Stat(std::string_view path) override {
+    return Route(&FileSystem::Stat, path);
+  }
+
+  absl::Status Rename(std::string_view from, std::string_view to) override {
+    ASSIGN_OR_RETURN(FileSystem* const source, Find(from));
+    ASSIGN_OR_RETURN(const FileSystem* const target, Find(to));
+    if (source == target) return source->Rename(from, to);
+    return Unimplemented("Cannot rename '", from, "' to '", to, "', on another file system");
+  }
+
+ private:
+  template <typename Result>
+  Result Route(Result (FileSystem::*method)(std::string_view), std::string_view path) {
+    ASSIGN_OR_RETURN(FileSystem* const file_system, Find(path));
+    return (file_system->*method)(path);
+  }
+
+  absl::StatusOr<FileSystem*> Find(std::string_view path) ABSL_LOCKS_EXCLUDED(mu_) {
+    // A C interface would take it for the end, and so reach another file.
+    if (const size_t null = path.find('\0'); null != std::string_view::npos) {
+      return InvalidArgument("A path holds a null byte after '", path.substr(0, null), "'");
+    }
+    const std::string scheme = SchemeOf(path);
+    MutexLock lock(mu_);
+    if (const auto found = by_scheme_.find(scheme); found != by_scheme_.end()) {
+      return found->second.get();
+    }
+    const auto append = [](std::string* out, const auto& entry) { *out += entry.first + "://"; };
+    return Unimplemented("File system scheme '", scheme, "' not implemented (file: '", path,
+                         "'). This program has ", absl::StrJoin(by_scheme_, ", ", append));
+  }
+
+  Mutex mu_;
+  // Never shrinks, so a file system is called without the lock.
+  std::map<std::string, std::unique_ptr<FileSystem>> by_scheme_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ReadableFile>> FileSystem::OpenForReading(std::string_view path) {
+  return Unsupported("read", path);
+}
+
+absl::StatusOr<std::unique_ptr<WritableFile>> FileSystem::OpenForWriting(std::string_view path) {
+  return Unsupported("write", path);
+}
+
+absl::StatusOr<std::unique_ptr<WritableFile>> FileSystem::OpenForAppending(std::string_view path) {
+  return Unsupported("append to", path);
+}
+
+absl::Status FileSystem::Rename(std::string_view from, std::string_view /*to*/) {
+  return Unsupported("rename", from);
+}
+
+absl::Status FileSystem::Delete(std::string_view path) { return Unsupported("delete", path); }
+
+absl::Status FileSystem::MakeDirectories(std::string_view path) {
+  return Unsupported("make the directory", path);
+}
+
+absl::StatusOr<std::vector<std::string>> FileSystem::List(std::string_view path) {
+  return Unsupported("list", path);
+}
+
+absl::StatusOr<FileStat> FileSystem::Stat(std::string_view path) {
+  return Unsupported("look up", path);
+}
+
+FileSystem& Files() { return Router::Get(); }
+
+absl::Status RegisterFileSystem(std::string_view scheme, std::unique_ptr<FileSystem> file_system) {
+  return Router::Get().Register(scheme, std::move(file_system));
+}
+
+bool internal::RegisterFileSystemOrDie(std::string_view scheme,
+                                       std::unique_ptr<FileSystem> file_system) {
+  QCHECK_OK(RegisterFileSystem(scheme, std::move(file_system)));
+  return true;
+}
+
+}  // namespace tensord
