@@ -2,6 +2,8 @@ load("//bazel:rules.bzl", "tensord_proto_library")
 
 # TensorFlow's wire format: its package, names and numbers, but only the fields in use.
 # Parsing keeps the other fields, so they reach stock tasks unchanged.
+# A message that graph files hold reserves the names of its other fields. The text parser skips
+# those, and still refuses a misspelt one.
 package(default_visibility = ["//:internal"])
 
 tensord_proto_library(
@@ -98,4 +100,10 @@ tensord_proto_library(
 tensord_proto_library(
     name = "status_payloads",
     src = "status_payloads.proto",
+)
+
+tensord_proto_library(
+    name = "saved_model",
+    src = "saved_model.proto",
+    deps = [":graph"],
 )

@@ -264,6 +264,34 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_library(
+    name = "graph_file",
+    srcs = ["graph_file.cc"],
+    hdrs = ["graph_file.h"],
+    stable = True,  # keep
+    visibility = ["//visibility:public"],
+    deps = [
+        ":model_file",
+        "//platform:status",
+        "//protobuf:graph",
+        "//protobuf:saved_model",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_file_test",
+    deps = [
+        ":graph_file",
+        "//platform:file_system",
+        "//platform:status_testing",
+        "//protobuf:saved_model",
+        "@com_google_absl//absl/strings",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
 tensord_cc_test(
     name = "graph_test",
     deps = [
@@ -299,6 +327,32 @@ tensord_cc_library(
         ":graph",
         ":node_builder",
         "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "model_file",
+    srcs = ["model_file.cc"],
+    hdrs = ["model_file.h"],
+    deps = [
+        ":model_format",
+        ":proto_parsing",
+        "//platform:file_system",
+        "//platform:status",
+        "//protobuf:saved_model",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "model_format",
+    srcs = ["model_format.cc"],
+    hdrs = ["model_format.h"],
+    deps = [
+        ":proto_parsing",
+        "//platform:status",
+        "//protobuf:saved_model",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -381,6 +435,16 @@ tensord_cc_test(
         ":graph_testing",
         ":placer",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "proto_parsing",
+    srcs = ["proto_parsing.cc"],
+    hdrs = ["proto_parsing.h"],
+    deps = [
+        "//platform:status",
+        "@com_google_protobuf//:protobuf",
     ],
 )
 
