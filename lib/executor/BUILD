@@ -176,6 +176,13 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "intrinsic_ops",
+    srcs = ["intrinsic_ops.cc"],
+    hdrs = ["intrinsic_ops.h"],
+    deps = [":plan"],
+)
+
+tensord_cc_library(
     name = "job",
     srcs = ["job.cc"],
     hdrs = ["job.h"],
@@ -246,6 +253,7 @@ tensord_cc_library(
     deps = [
         ":exception_status",
         ":executor_env",
+        ":intrinsic_ops",
         ":kernel_cache",
         ":plan",
         ":plan_layout",

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_join.h"
 #include "tensord/lib/executor/exception_status.h"
+#include "tensord/lib/executor/intrinsic_ops.h"
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_layout.h"
 #include "tensord/lib/framework/tensor_coding.h"
@@ -23,42 +24,10 @@ namespace {
 
 using Kind = Plan::Kind;
 
-Kind KindOf(const Node& node) {
-  switch (node.kind) {
-    case OpKind::kNoOp:
-      return Kind::kNoOp;
-    case OpKind::kControlTrigger:
-      return Kind::kControlTrigger;
-    case OpKind::kIdentity:
-    case OpKind::kLoopCond:
-      return Kind::kForward;
-    case OpKind::kSwitch:
-      return node.op() == "_SwitchN" ? Kind::kSwitchN : Kind::kSwitch;
-    case OpKind::kMerge:
-      return Kind::kMerge;
-    case OpKind::kEnter:
-      return Kind::kEnter;
-    case OpKind::kExit:
-      return Kind::kExit;
-    case OpKind::kNextIteration:
-      return Kind::kNextIteration;
-    case OpKind::kSend:
-      return Kind::kSend;
-    case OpKind::kRecv:
-      return Kind::kRecv;
-    case OpKind::kArg:
-      return Kind::kArg;
-    case OpKind::kRetval:
-      return Kind::kRetval;
-    default:
-      return Kind::kKernel;
-  }
-}
-
 absl::Status CheckKernelsExist(const Graph& graph) {
   std::map<std::string, std::string_view> node_by_complaint;
   for (const Node& node : graph.nodes()) {
-    if (KindOf(node) != Kind::kKernel || node.kind == OpKind::kDirectCall) continue;
+    if (PlanKindOf(node.op()) != Kind::kKernel || node.kind == OpKind::kDirectCall) continue;
     if (const absl::Status missing = graph.ops().HasKernel(*node.def); !missing.ok()) {
       node_by_complaint.emplace(missing.message(), node.name());
     }
@@ -95,7 +64,7 @@ class NodeCompiler {
     const Node& source = (*plan_.graph)[info.id];
     ASSIGN_OR_RETURN(info.device, FindDevice(source.def->device()));
     node.device = info.device;
-    node.kind = KindOf(source);
+    node.kind = PlanKindOf(source.op());
     node.keeps_refs = !source.types.inputs.empty() && source.types.inputs[0].is_ref;
     switch (node.kind) {
       case Kind::kKernel:

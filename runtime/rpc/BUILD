@@ -344,6 +344,7 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//platform:memory",
         "//runtime:cluster_spec",
+        "//runtime/commands",
         "@com_google_absl//absl/flags:config",
         "@com_google_absl//absl/flags:parse",
         "@com_google_absl//absl/flags:usage",

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/commands/commands.h"
 #include "tensord/runtime/rpc/server_flags.h"
 
 namespace tensord {
@@ -71,9 +73,11 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
 
 int ServerMain(int argc, char** argv, const OpRegistry& ops) {
   if (std::any_of(argv, argv + argc, AsksForHelp)) {
-    std::cout << "tensord: " << kUsage << "\n\n" << ServerFlagsHelp();
+    std::cout << "tensord: " << kUsage << "\n\n" << ServerFlagsHelp() << '\n' << kCommandsHelp;
     return EXIT_SUCCESS;
   }
+  const std::vector<std::string_view> arguments(argv + std::min(argc, 1), argv + argc);
+  if (const std::optional<int> exit_status = RunCommand(arguments, ops)) return *exit_status;
   const absl::Status status = Serve(argc, argv, ops);
   if (status.ok()) return EXIT_SUCCESS;
   std::cerr << "tensord: " << status.message() << '\n';

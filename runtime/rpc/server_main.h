@@ -6,7 +6,8 @@
 namespace tensord {
 
 // All of a server's main(): serves the task that the flags describe, with these ops, until SIGINT
-// or SIGTERM. Returns the exit status. Call it before starting any thread.
+// or SIGTERM, or else runs the command `ops` or `check`. Returns the exit status. Call it before
+// starting any thread.
 int ServerMain(int argc, char** argv, const OpRegistry& ops);
 
 }  // namespace tensord

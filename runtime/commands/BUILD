@@ -1,0 +1,64 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+# Other repositories can see these targets, but they are unstable.
+package(default_visibility = ["//:runtime_users"])
+
+tensord_cc_library(
+    name = "commands",
+    srcs = ["commands.cc"],
+    hdrs = ["commands.h"],
+    deps = [
+        ":model_check",
+        ":op_list",
+        "//lib/framework:op_registry",
+        "//lib/graph:model_file",
+        "//platform:status",
+        "//protobuf:saved_model",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "model_check",
+    srcs = ["model_check.cc"],
+    hdrs = ["model_check.h"],
+    deps = [
+        "//lib/executor:exception_status",
+        "//lib/executor:intrinsic_ops",
+        "//lib/framework:device",
+        "//lib/framework:node_def",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_mgr",
+        "//lib/framework:tensor_coding",
+        "//lib/graph",
+        "//lib/graph:function_body",
+        "//lib/graph:function_library",
+        "//protobuf:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "op_list",
+    srcs = ["op_list.cc"],
+    hdrs = ["op_list.h"],
+    deps = [
+        "//lib/executor:intrinsic_ops",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "//lib/framework:types",
+        "//protobuf:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "op_list_test",
+    deps = [
+        ":op_list",
+        "//platform:status_testing",
+    ],
+)
