@@ -1,4 +1,4 @@
-"""tensord's dependencies. A repository the caller has already declared is kept."""
+"""tensord's dependencies. Stable: later releases keep tensord_deps and deps_extension working."""
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
 load(":prebuilt.bzl", "prebuilt_repository")
@@ -26,7 +26,10 @@ _ABSL_TARGETS = {
 _ABSL = "@com_google_absl//absl/base"
 
 def tensord_deps():
-    """Declares every external repository that tensord's targets name."""
+    """Declares the libraries that tensord's targets name, except those already declared.
+
+    The prebuilt Abseil, protobuf, gRPC and RE2 link each other, so replace all four or none.
+    """
     maybe(
         prebuilt_repository,
         name = "com_google_absl",
@@ -87,4 +90,11 @@ def tensord_deps():
         libraries = {"hwy": ["hwy"]},
     )
 
-deps_extension = module_extension(implementation = lambda _ctx: tensord_deps())
+def _deps_extension_impl(ctx):
+    tensord_deps()
+    return ctx.extension_metadata(reproducible = True)
+
+deps_extension = module_extension(
+    doc = "tensord_deps for bzlmod. The root module replaces a library with override_repo.",
+    implementation = _deps_extension_impl,
+)
