@@ -1,12 +1,16 @@
-# Everything in this repository. Nothing is visible outside it but the server binary.
+# Other repositories may use any layer. Targets without the tag "unstable" keep their interface.
 package_group(
-    name = "internal",
-    packages = ["//..."],
+    name = "other_repositories",
+    packages = [
+        "-//...",
+        "public",
+    ],
 )
 
 # The layers, lowest first. Each group may depend on the layer that it names.
 package_group(
     name = "framework_users",
+    includes = [":other_repositories"],
     packages = [
         "//lib/...",
         "//runtime/...",
@@ -16,6 +20,7 @@ package_group(
 
 package_group(
     name = "graph_users",
+    includes = [":other_repositories"],
     packages = [
         "//lib/executor/...",
         "//lib/graph/...",
@@ -27,6 +32,7 @@ package_group(
 
 package_group(
     name = "executor_users",
+    includes = [":other_repositories"],
     packages = [
         "//lib/executor/...",
         "//lib/kernels/function",
@@ -37,6 +43,7 @@ package_group(
 
 package_group(
     name = "kernel_users",
+    includes = [":other_repositories"],
     packages = [
         "//lib/kernels/...",
         "//runtime/...",
@@ -46,6 +53,7 @@ package_group(
 
 package_group(
     name = "runtime_users",
+    includes = [":other_repositories"],
     packages = [
         "//runtime/...",
         "//tests/...",
@@ -54,6 +62,7 @@ package_group(
 
 package_group(
     name = "rpc_users",
+    includes = [":other_repositories"],
     packages = [
         "//runtime/rpc/...",
         "//tests/...",

@@ -1,6 +1,7 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
-package(default_visibility = ["//:internal"])
+# Other repositories can see these targets, but all that do not say `stable` are unstable.
+package(default_visibility = ["//visibility:public"])
 
 tensord_cc_library(
     name = "batch",

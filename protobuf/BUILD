@@ -4,7 +4,7 @@ load("//bazel:rules.bzl", "tensord_proto_library")
 # Parsing keeps the other fields, so they reach stock tasks unchanged.
 # A message that graph files hold reserves the names of its other fields. The text parser skips
 # those, and still refuses a misspelt one.
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//visibility:public"])
 
 tensord_proto_library(
     name = "error_codes",

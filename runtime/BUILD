@@ -1,5 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
+# Other repositories can see these targets, but they are unstable.
 package(default_visibility = ["//:runtime_users"])
 
 tensord_cc_library(
@@ -17,8 +18,8 @@ tensord_cc_library(
     hdrs = ["callable_table.h"],
     deps = [
         ":client_graph",
+        ":master_interface",
         ":master_step",
-        "//lib/framework:tensor_coding",
         "//protobuf:master",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
@@ -245,11 +246,26 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "linked_ops",
+    srcs = ["linked_ops.cc"],
+    hdrs = ["linked_ops.h"],
+    deps = [
+        "//lib/executor:intrinsic_ops",
+        "//lib/framework:custom_op_list",
+        "//lib/framework:op_registry",
+        "//lib/kernels:builtin_ops",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/base:no_destructor",
+    ],
+)
+
+tensord_cc_library(
     name = "master",
     srcs = ["master.cc"],
     hdrs = ["master.h"],
     deps = [
         ":device_finder",
+        ":master_interface",
         ":master_options",
         ":master_session",
         ":request_id",
@@ -263,6 +279,16 @@ tensord_cc_library(
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "master_interface",
+    hdrs = ["master_interface.h"],
+    deps = [
+        ":call_options",
+        ":message_wrappers",
+        "//protobuf:master",
     ],
 )
 
@@ -308,6 +334,7 @@ tensord_cc_library(
     deps = [
         ":client_graph",
         ":collective_steps",
+        ":master_interface",
         ":rendezvous_mgr",
         ":request_id",
         ":run_many_graphs",

@@ -1,6 +1,5 @@
 #include "tensord/runtime/callable_table.h"
 
-#include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/runtime/master_step.h"
 
 namespace tensord {
@@ -20,30 +19,25 @@ GraphSpec SpecOf(const tf::CallableOptions& callable) {
   return spec;
 }
 
-absl::StatusOr<StepInputs> InputsOf(const ClientGraph& graph,
-                                    const tf::RunCallableRequest& request) {
-  if (request.feed_size() != graph.signature().feeds.size()) {
+absl::StatusOr<StepInputs> InputsOf(const ClientGraph& graph, std::vector<Tensor> feeds) {
+  if (feeds.size() != graph.signature().feeds.size()) {
     return InvalidArgument("The callable takes ", graph.signature().feeds.size(),
-                           " feeds, but was given ", request.feed_size());
+                           " feeds, but was given ", feeds.size());
   }
-  StepInputs inputs;
-  for (const tf::TensorProto& feed : request.feed()) {
-    ASSIGN_OR_RETURN(inputs.feeds.emplace_back(), DecodeTensor(feed));
-  }
-  RETURN_IF_ERROR(graph.CheckFeeds(inputs.feeds));
-  return inputs;
+  RETURN_IF_ERROR(graph.CheckFeeds(feeds));
+  return StepInputs{std::move(feeds)};
 }
 
-absl::StatusOr<tf::RunCallableResponse> ResponseOf(const ClientGraph& graph,
-                                                   absl::StatusOr<StepOutputs> outputs) {
+// A step gives a repeated fetch only in its first place.
+absl::StatusOr<StepOutputs> WithRepeats(const ClientGraph& graph,
+                                        absl::StatusOr<StepOutputs> outputs) {
   RETURN_IF_ERROR(outputs.status());
-  tf::RunCallableResponse response;
   for (int i = 0; i < outputs->fetches.size(); ++i) {
-    RETURN_IF_ERROR(EncodeTensor(outputs->fetches[graph.first_fetch(i)], *response.add_fetch(),
-                                 TensorForm::kFields));
+    if (const int first = graph.first_fetch(i); first != i) {
+      outputs->fetches[i] = outputs->fetches[first];
+    }
   }
-  *response.mutable_metadata() = std::move(outputs->metadata);
-  return response;
+  return outputs;
 }
 
 }  // namespace
@@ -80,19 +74,19 @@ absl::StatusOr<std::shared_ptr<const CallableTable::Callable>> CallableTable::Fi
   return InvalidArgument("Attempted to run callable after handle was released: ", handle);
 }
 
-void CallableTable::Run(const CallOptions& options, const tf::RunCallableRequest& request,
-                        DoneWith<tf::RunCallableResponse> done) {
-  const auto found = Find(request.handle());
+void CallableTable::Run(const CallOptions& options, int64_t handle, std::vector<Tensor> feeds,
+                        DoneWith<StepOutputs> done) {
+  const auto found = Find(handle);
   if (!found.ok()) return done(found.status());
   const std::shared_ptr<const Callable>& callable = *found;
-  absl::StatusOr<StepInputs> inputs = InputsOf(*callable->graph, request);
+  absl::StatusOr<StepInputs> inputs = InputsOf(*callable->graph, std::move(feeds));
   if (!inputs.ok()) return done(inputs.status());
   const auto call = session_->BeginCall(options, callable->options);
   if (!call.ok()) return done(call.status());
   std::make_shared<MasterStep>(callable->graph, (*call)->ticket)
       ->Run((*call)->cancellation, callable->options, *std::move(inputs),
             [call = *call, callable, done = std::move(done)](auto outputs) mutable {
-              done(ResponseOf(*callable->graph, std::move(outputs)));
+              done(WithRepeats(*callable->graph, std::move(outputs)));
             });
 }
 

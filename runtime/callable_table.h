@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/protobuf/master.pb.h"
 #include "tensord/runtime/client_graph.h"
+#include "tensord/runtime/master_interface.h"
 
 namespace tensord {
 
@@ -19,8 +21,8 @@ class CallableTable {
 
   void Make(const CallOptions& options, const tensorflow::CallableOptions& callable,
             DoneWith<tensorflow::MakeCallableResponse> done);
-  void Run(const CallOptions& options, const tensorflow::RunCallableRequest& request,
-           DoneWith<tensorflow::RunCallableResponse> done);
+  void Run(const CallOptions& options, int64_t handle, std::vector<Tensor> feeds,
+           DoneWith<StepOutputs> done);
   // An unknown handle is no error.
   void Release(int64_t handle);
   void Clear();

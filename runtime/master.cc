@@ -182,11 +182,11 @@ void Master::MakeCallable(const CallOptions& options, tf::MakeCallableRequest re
   (*session)->callables().Make(options, request.options(), std::move(done));
 }
 
-void Master::RunCallable(const CallOptions& options, tf::RunCallableRequest request,
-                         DoneWith<tf::RunCallableResponse> done) {
+void Master::RunCallable(const CallOptions& options, const tf::RunCallableRequest& request,
+                         std::vector<Tensor> feeds, DoneWith<StepOutputs> done) {
   const auto session = FindSession(request.session_handle(), request.request_id(), "RunCallable");
   if (!session.ok()) return done(session.status());
-  (*session)->callables().Run(options, request, std::move(done));
+  (*session)->callables().Run(options, request.handle(), std::move(feeds), std::move(done));
 }
 
 void Master::ReleaseCallable(const CallOptions& /*options*/, tf::ReleaseCallableRequest request,

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/master.pb.h"
+#include "tensord/runtime/master_interface.h"
 #include "tensord/runtime/master_options.h"
 #include "tensord/runtime/request_id.h"
 #include "tensord/runtime/scoped_call.h"
@@ -19,18 +20,6 @@
 #include "tensord/runtime/worker_cache.h"
 
 namespace tensord {
-
-// The methods of MasterService whose signature is a TENSORD_METHOD.
-#define TENSORD_PLAIN_MASTER_METHODS(METHOD) \
-  METHOD(CreateSession)                      \
-  METHOD(ExtendSession)                      \
-  METHOD(PartialRunSetup)                    \
-  METHOD(CloseSession)                       \
-  METHOD(ListDevices)                        \
-  METHOD(Reset)                              \
-  METHOD(MakeCallable)                       \
-  METHOD(RunCallable)                        \
-  METHOD(ReleaseCallable)
 
 class MasterSession;
 
@@ -42,23 +31,24 @@ struct MasterEnv {
 };
 
 // The table of a task's client sessions. No call blocks but Shutdown. Thread-safe.
-class Master {
+class Master : public MasterInterface {
  public:
   Master(MasterEnv env, MasterOptions options);
   Master(const Master&) = delete;
   Master& operator=(const Master&) = delete;
-  virtual ~Master() { Shutdown(); }
+  ~Master() override { Shutdown(); }
 
   // Closes every session and waits for that. Later calls fail.
   void Shutdown();
 
-#define TENSORD_DECLARE(Name) virtual TENSORD_METHOD(Name);
+#define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
   TENSORD_PLAIN_MASTER_METHODS(TENSORD_DECLARE)
 #undef TENSORD_DECLARE
 
-  // The messages must last until `done` is called. Check the response's BodyStatus as well.
-  virtual void RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
-                       RunStepResponseWrapper& response, Done done);
+  void RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
+               RunStepResponseWrapper& response, Done done) override;
+  void RunCallable(const CallOptions& options, const tensorflow::RunCallableRequest& request,
+                   std::vector<Tensor> feeds, DoneWith<StepOutputs> done) override;
 
   // Closes, without waiting, the sessions whose last call began more than `idle` ago. A timer does
   // this if MasterOptions::session_gc is set.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tensord/runtime/client_graph.h"
+#include "tensord/runtime/master_interface.h"
 #include "tensord/runtime/run_many_graphs.h"
 #include "tensord/runtime/step_recording.h"
 
@@ -16,11 +17,6 @@ struct StepInputs {
   std::vector<Tensor> feeds;  // In a partial run, those that do not come now have no value.
   std::vector<bool> fetches;  // Which to give now. Empty means all.
   bool is_last = true;
-};
-
-struct StepOutputs {
-  std::vector<Tensor> fetches;
-  tensorflow::RunMetadata metadata;
 };
 
 // One step of a client graph on all its tasks. Once destroyed, it leaves nothing on any of them.

@@ -1,5 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
+# Other repositories can see these targets, but all that do not say `stable` are unstable.
 package(default_visibility = ["//:framework_users"])
 
 tensord_cc_library(
@@ -67,6 +68,43 @@ tensord_cc_library(
 tensord_cc_test(
     name = "context_test",
     deps = [":context"],
+)
+
+tensord_cc_library(
+    name = "custom_op",
+    hdrs = ["custom_op.h"],
+    stable = True,  # keep
+    deps = [
+        ":custom_op_list",
+        ":kernel",
+        "//platform:mutex",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "custom_op_list",
+    srcs = ["custom_op_list.cc"],
+    hdrs = ["custom_op_list.h"],
+    deps = [
+        ":op_registry",
+        ":op_signature",
+        "//protobuf:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "custom_op_list_test",
+    deps = [
+        ":custom_op",
+        ":custom_op_list",
+        "//platform:status_testing",
+        "//protobuf:graph",
+    ],
 )
 
 tensord_cc_library(

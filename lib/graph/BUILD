@@ -1,6 +1,21 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
+# Other repositories can see these targets, but all that do not say `stable` are unstable.
 package(default_visibility = ["//:graph_users"])
+
+tensord_cc_library(
+    name = "attr_inference",
+    srcs = ["attr_inference.cc"],
+    hdrs = ["attr_inference.h"],
+    deps = [
+        "//lib/framework:node_def",
+        "//lib/framework:tensor_coding",
+        "//protobuf:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
 
 tensord_cc_library(
     name = "collective_order",
@@ -175,6 +190,7 @@ tensord_cc_library(
         ":function_body",
         ":function_inlining",
         ":function_library",
+        ":graph_def_version",
         ":optimizer",
         ":partitioner",
         ":placer",
@@ -252,6 +268,42 @@ tensord_cc_library(
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/strings",
     ],
+)
+
+tensord_cc_library(
+    name = "graph_builder",
+    srcs = ["graph_builder.cc"],
+    hdrs = ["graph_builder.h"],
+    stable = True,  # keep
+    deps = [
+        ":attr_inference",
+        ":graph_def_version",
+        "//lib/framework:custom_op_list",
+        "//lib/framework:op_registry",
+        "//lib/framework:op_signature",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:status",
+        "//protobuf:graph",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_builder_test",
+    deps = [
+        ":graph_builder",
+        "//lib/framework:custom_op",
+        "//lib/framework:op_signature",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_def_version",
+    hdrs = ["graph_def_version.h"],
 )
 
 tensord_cc_library(

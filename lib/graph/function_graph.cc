@@ -6,6 +6,7 @@
 #include "tensord/lib/graph/device_set.h"
 #include "tensord/lib/graph/function_body.h"
 #include "tensord/lib/graph/function_inlining.h"
+#include "tensord/lib/graph/graph_def_version.h"
 #include "tensord/lib/graph/optimizer.h"
 #include "tensord/lib/graph/partitioner.h"
 #include "tensord/lib/graph/placer.h"
@@ -14,8 +15,6 @@
 namespace tensord {
 namespace {
 
-// A function has no version of its own. This is the one that TensorFlow 2.19 writes.
-constexpr int kGraphDefVersion = 2129;
 constexpr DeviceId kDefaultDevice = 0;
 
 absl::StatusOr<DeviceSet> WithDefaultFirst(const FunctionGraph::Options& options) {
@@ -98,7 +97,7 @@ absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrLis
   RETURN_IF_ERROR(CutBetweenDevices(graph, devices, {}, names));
 
   tensorflow::VersionDef versions;
-  versions.set_producer(kGraphDefVersion);
+  versions.set_producer(kGraphDefVersion);  // A function has no version of its own.
   result.partitions.push_back({std::string(devices.task(kDefaultDevice)), {}});
   for (TaskGraph& part : SplitByTask(graph, devices, versions)) {
     if (part.task != result.partitions[0].task) result.partitions.emplace_back();

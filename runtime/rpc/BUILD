@@ -1,7 +1,37 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:op_library.bzl", "tensord_op_library")
 load("//bazel:rules.bzl", "COPTS", "tensord_cc_library", "tensord_cc_test")
 
+# Other repositories can see these targets, but all that do not say `stable` are unstable.
 package(default_visibility = ["//:rpc_users"])
+
+cc_binary(
+    name = "clashing_op_server",
+    testonly = True,
+    visibility = ["//visibility:private"],
+    deps = [
+        ":clashing_op_testing",
+        ":tensord_main",
+    ],
+)
+
+tensord_cc_test(
+    name = "clashing_op_test",
+    data = [":clashing_op_server"],
+    env = {"SERVER": "$(rootpath :clashing_op_server)"},
+    deps = [
+        ":clashing_op_testing",
+        ":server",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_op_library(
+    name = "clashing_op_testing",
+    testonly = True,
+    srcs = ["clashing_op_testing.cc"],
+    visibility = ["//visibility:private"],
+)
 
 tensord_cc_library(
     name = "grpc_channel",
@@ -72,7 +102,8 @@ tensord_cc_library(
     hdrs = ["grpc_master_service.h"],
     deps = [
         ":grpc_service",
-        "//runtime:master",
+        "//lib/framework:tensor_coding",
+        "//runtime:master_interface",
     ],
 )
 
@@ -115,6 +146,7 @@ tensord_cc_library(
         ":grpc_remote_worker",
         ":grpc_settings",
         ":grpc_worker_service",
+        ":local_master",
         "//platform:memory",
         "//protobuf:config",
         "//runtime:master",
@@ -165,11 +197,10 @@ tensord_cc_library(
     name = "grpc_session",
     srcs = ["grpc_session.cc"],
     hdrs = ["grpc_session.h"],
+    stable = True,  # keep
     deps = [
-        ":grpc_channel",
+        ":master_stub",
         "//lib/framework:tensor",
-        "//lib/framework:tensor_coding",
-        "//platform:completion",
         "//platform:mutex",
         "//platform:status",
         "//protobuf:cluster",
@@ -193,12 +224,18 @@ tensord_cc_library(
 tensord_cc_test(
     name = "grpc_session_test",
     deps = [
+        ":grpc_server_lib",
         ":grpc_service_testing",
         ":grpc_session",
         ":grpc_testlib",
         ":port_testing",
         "//lib/graph:graph_testing",
+        "//lib/kernels/array:graph_ops",
+        "//lib/kernels/state:assign_ops",
+        "//lib/kernels/state:queue_ops",
+        "//lib/kernels/state:variable_ops",
         "//platform:status_testing",
+        "//runtime:cluster_spec",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -238,7 +275,8 @@ tensord_cc_library(
     srcs = ["grpc_testlib.cc"],
     hdrs = ["grpc_testlib.h"],
     data = [":grpc_testlib_server"],
-    local_defines = ['TENSORD_TESTLIB_SERVER=\\"$(rootpath :grpc_testlib_server)\\"'],
+    local_defines = ['TENSORD_TESTLIB_SERVER=\\"$(rlocationpath :grpc_testlib_server)\\"'],
+    stable = True,  # keep
     deps = [
         ":grpc_channel",
         ":port_testing",
@@ -255,17 +293,32 @@ tensord_cc_library(
 cc_binary(
     name = "grpc_testlib_server",
     testonly = True,
-    srcs = ["grpc_testlib_server.cc"],
-    copts = COPTS,
+    tags = ["unstable"],
+    deps = [":ops_testing"] + select({
+        ":few_test_ops": [":grpc_testlib_main"],
+        "//conditions:default": [":tensord_main"],
+    }),
+)
+
+config_setting(
+    name = "few_test_ops",
+    define_values = {"tensord_test_ops": "few"},
+)
+
+tensord_cc_library(
+    name = "grpc_testlib_main",
+    testonly = True,
+    srcs = ["grpc_testlib_main.cc"],
     deps = [
-        ":ops_testing",
         ":server_main",
+        "//lib/framework:custom_op_list",
         "//lib/kernels/array:graph_ops",
         "//lib/kernels/function:call_ops",
         "//lib/kernels/state:assign_ops",
         "//lib/kernels/state:queue_ops",
         "//lib/kernels/state:variable_ops",
     ],
+    alwayslink = True,
 )
 
 tensord_cc_library(
@@ -280,13 +333,51 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "local_master",
+    srcs = ["local_master.cc"],
+    hdrs = ["local_master.h"],
+    deps = [
+        "//platform:completion",
+        "//platform:mutex",
+        "//runtime:master_interface",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "master_stub",
+    srcs = ["master_stub.cc"],
+    hdrs = ["master_stub.h"],
+    deps = [
+        ":grpc_channel",
+        ":local_master",
+        "//lib/framework:tensor_coding",
+        "//platform:mutex",
+        "//runtime:master_interface",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "master_stub_test",
+    deps = [
+        ":local_master",
+        ":master_stub",
+        ":port_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_op_library(
     name = "ops_testing",
     testonly = True,
     srcs = ["ops_testing.cc"],
-    hdrs = ["ops_testing.h"],
+    copts = COPTS,
+    tags = ["unstable"],
     deps = [
-        "//lib/framework:op_registry",
-        "//platform:mutex",
         "//platform:timer",
         "@com_google_absl//absl/time",
     ],
@@ -312,6 +403,22 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "server",
+    srcs = ["server.cc"],
+    hdrs = ["server.h"],
+    stable = True,  # keep
+    deps = [
+        ":grpc_server_lib",
+        "//platform:mutex",
+        "//protobuf:config",
+        "//runtime:cluster_spec",
+        "//runtime:linked_ops",
+        "@com_google_absl//absl/memory",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+tensord_cc_library(
     name = "server_flags",
     srcs = ["server_flags.cc"],
     hdrs = ["server_flags.h"],
@@ -332,6 +439,7 @@ tensord_cc_test(
         ":server_flags",
         "//platform:status_testing",
         "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -355,13 +463,33 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "server_test",
+    deps = [
+        ":grpc_session",
+        ":port_testing",
+        ":server",
+        "//lib/framework:custom_op",
+        "//lib/graph:graph_builder",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
 cc_binary(
     name = "tensord",
-    srcs = ["tensord_main.cc"],
-    copts = COPTS,
     visibility = ["//visibility:public"],
+    deps = [":tensord_main"],
+)
+
+tensord_cc_library(
+    name = "tensord_main",
+    srcs = ["tensord_main.cc"],
+    stable = True,  # keep
     deps = [
         ":server_main",
-        "//lib/kernels:builtin_ops",
+        "//runtime:linked_ops",
     ],
+    alwayslink = True,
 )

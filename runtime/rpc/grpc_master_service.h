@@ -1,13 +1,13 @@
 #ifndef TENSORD_RUNTIME_RPC_GRPC_MASTER_SERVICE_H_
 #define TENSORD_RUNTIME_RPC_GRPC_MASTER_SERVICE_H_
 
-#include "tensord/runtime/master.h"
+#include "tensord/runtime/master_interface.h"
 #include "tensord/runtime/rpc/grpc_service.h"
 
 namespace tensord {
 
 // Serves tensorflow.MasterService. `master` must outlive the server.
-void AddMasterService(Master& master, GrpcService& service);
+void AddMasterService(MasterInterface& master, GrpcService& service);
 
 }  // namespace tensord
 

@@ -1,6 +1,8 @@
 #include "tensord/runtime/rpc/grpc_server_lib.h"
 
 #include <chrono>
+#include <cstdint>
+#include <limits>
 #include <string_view>
 #include <utility>
 
@@ -13,6 +15,7 @@
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
 #include "tensord/runtime/rpc/grpc_settings.h"
 #include "tensord/runtime/rpc/grpc_worker_service.h"
+#include "tensord/runtime/rpc/local_master.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {
@@ -30,6 +33,12 @@ std::string_view InterfaceFor(std::string_view host) {
 }
 
 absl::StatusOr<Worker::Options> WorkerOptionsFor(const tensorflow::ServerDef& server) {
+  if (!server.protocol().empty() && server.protocol() != "grpc") {
+    return InvalidArgument("The only protocol is grpc, not '", server.protocol(), "'");
+  }
+  if (server.port() < 0 || server.port() > std::numeric_limits<uint16_t>::max()) {
+    return InvalidArgument("There is no port ", server.port());
+  }
   Worker::Options options;
   ASSIGN_OR_RETURN(options.cluster, AddressesOf(server.cluster()));
   options.task = TaskName(server.job_name(), server.task_index());
@@ -57,6 +66,7 @@ struct GrpcServer::Running {
     if (master) master->Shutdown();
     if (worker) worker->Shutdown();
     remote_workers.Shutdown();
+    local_master = nullptr;
     if (server) server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
     server = nullptr;
     timer.Stop();
@@ -72,6 +82,7 @@ struct GrpcServer::Running {
   std::unique_ptr<Master> master;
   GrpcService service;
   std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<LocalMaster> local_master;
 };
 
 GrpcServer::GrpcServer(const OpRegistry& ops, Options options)
@@ -115,6 +126,7 @@ absl::Status GrpcServer::Start() {
   builder.RegisterService(&parts.service);
   const std::string host = address.substr(0, address.rfind(':'));
   ASSIGN_OR_RETURN(int port, PortOf(address));
+  if (options_.server.port() != 0) port = options_.server.port();
   const std::string listener = absl::StrCat(InterfaceFor(host), ":", port);
   builder.AddListeningPort(listener, grpc::InsecureServerCredentials(), &port);
   parts.server = builder.BuildAndStart();
@@ -122,7 +134,9 @@ absl::Status GrpcServer::Start() {
     return Unavailable("Cannot listen on ", listener,
                        ": the port is already in use, or this user may not open it");
   }
-  target_ = absl::StrCat("grpc://", host, ":", port);
+  const std::string bound = absl::StrCat(host, ":", port);
+  parts.local_master = std::make_unique<LocalMaster>(bound, *parts.master);
+  target_ = "grpc://" + bound;
   running_ = std::move(running);
   return absl::OkStatus();
 }

@@ -8,13 +8,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
-#include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/platform/completion.h"
 #include "tensord/protobuf/master.pb.h"
 #include "tensord/runtime/cluster_spec.h"
 #include "tensord/runtime/message_wrappers.h"
 #include "tensord/runtime/request_id.h"
-#include "tensord/runtime/rpc/grpc_channel.h"
+#include "tensord/runtime/rpc/master_stub.h"
 
 namespace tensord {
 namespace {
@@ -23,14 +21,16 @@ namespace tf = tensorflow;
 
 constexpr absl::Duration kLongestClose = absl::Minutes(1);
 
-absl::Duration TimeoutOr(int64_t milliseconds, absl::Duration otherwise) {
-  return milliseconds > 0 ? absl::Milliseconds(milliseconds) : otherwise;
-}
-
-absl::StatusOr<std::string> AddressOf(std::string_view target) {
+absl::StatusOr<std::unique_ptr<MasterStub>> Dial(std::string_view target,
+                                                 const tf::ConfigProto& config) {
   std::string_view address = target;
-  if (absl::ConsumePrefix(&address, "grpc://") && PortOf(address).ok()) return std::string(address);
-  return InvalidArgument("Want a target as grpc://host:port, got '", absl::CEscape(target), "'");
+  if (!absl::ConsumePrefix(&address, "grpc://") || !PortOf(address).ok()) {
+    return InvalidArgument("Want a target as grpc://host:port, got '", absl::CEscape(target), "'");
+  }
+  const int64_t timeout_ms = config.operation_timeout_in_ms();
+  return std::make_unique<MasterStub>(std::string(address), timeout_ms > 0
+                                                                ? absl::Milliseconds(timeout_ms)
+                                                                : absl::InfiniteDuration());
 }
 
 absl::Status Describe(const GrpcSession::Step& step,
@@ -68,77 +68,27 @@ absl::StatusOr<std::vector<Tensor>> InOrderOf(const std::vector<std::string>& fe
 
 }  // namespace
 
-// Blocking calls to MasterService. Thread-safe.
-class GrpcSession::MasterStub {
- public:
-  static absl::StatusOr<std::unique_ptr<MasterStub>> Dial(std::string_view target,
-                                                          const tf::ConfigProto& config) {
-    ASSIGN_OR_RETURN(std::string address, AddressOf(target));
-    return std::make_unique<MasterStub>(
-        std::move(address), TimeoutOr(config.operation_timeout_in_ms(), absl::InfiniteDuration()));
-  }
-
-  MasterStub(std::string address, absl::Duration timeout)
-      : channel_(std::move(address), std::make_shared<OutgoingCalls>()), timeout_(timeout) {}
-  ~MasterStub() { channel_.calls().Shutdown(); }
-
-  // With the session's timeout, unless `timeout_ms` is positive.
-  CallOptions Options(int64_t timeout_ms = 0) const {
-    CallOptions options;
-    options.timeout = TimeoutOr(timeout_ms, timeout_);
-    return options;
-  }
-
-  CallOptions OptionsToWaitForMaster() const {
-    CallOptions options = Options();
-    options.wait_for_task = true;
-    return options;
-  }
-
-  template <typename Response>
-  absl::StatusOr<Response> Call(std::string_view method, const CallOptions& options,
-                                const google::protobuf::MessageLite& request) const {
-    ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes,
-                     Await<absl::StatusOr<grpc::ByteBuffer>>([&](DoneWith<grpc::ByteBuffer> done) {
-                       channel_.CallRaw(absl::StrCat("/tensorflow.MasterService/", method), options,
-                                        request, std::move(done));
-                     }));
-    Response response;
-    RETURN_IF_ERROR(Parse(bytes, response));
-    return response;
-  }
-
-  // Ends the calls under way, and all later ones.
-  void Abandon(const absl::Status& why) const { channel_.calls().shutdown.Cancel(why); }
-
- private:
-  const GrpcChannel channel_;
-  const absl::Duration timeout_;
-};
-
 absl::StatusOr<std::unique_ptr<GrpcSession>> GrpcSession::Create(std::string_view target,
                                                                  tf::GraphDef graph,
                                                                  const tf::ConfigProto& config) {
-  ASSIGN_OR_RETURN(std::unique_ptr<MasterStub> master, MasterStub::Dial(target, config));
+  ASSIGN_OR_RETURN(std::unique_ptr<MasterStub> master, Dial(target, config));
   tf::CreateSessionRequest request;
   *request.mutable_graph_def() = std::move(graph);
   *request.mutable_config() = config;
   request.set_target(target);
   ASSIGN_OR_RETURN(const auto response,
-                   master->Call<tf::CreateSessionResponse>(
-                       "CreateSession", master->OptionsToWaitForMaster(), request));
+                   master->CreateSession(master->OptionsToWaitForMaster(), std::move(request)));
   return absl::WrapUnique(
       new GrpcSession(std::move(master), response.session_handle(), response.graph_version()));
 }
 
 absl::Status GrpcSession::Reset(std::string_view target, absl::Span<const std::string> containers,
                                 const tf::ConfigProto& config) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<MasterStub> master, MasterStub::Dial(target, config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<MasterStub> master, Dial(target, config));
   tf::ResetRequest request;
   request.mutable_container()->Assign(containers.begin(), containers.end());
   *request.mutable_device_filters() = config.device_filters();
-  return master->Call<tf::ResetResponse>("Reset", master->OptionsToWaitForMaster(), request)
-      .status();
+  return master->Reset(master->OptionsToWaitForMaster(), std::move(request)).status();
 }
 
 GrpcSession::GrpcSession(std::unique_ptr<MasterStub> master, std::string handle,
@@ -166,8 +116,8 @@ absl::Status GrpcSession::Extend(tf::GraphDef graph) {
   ASSIGN_OR_RETURN(auto request, NewRequest<tf::ExtendSessionRequest>());
   *request.mutable_graph_def() = std::move(graph);
   request.set_current_graph_version(graph_version_);
-  ASSIGN_OR_RETURN(const auto response, master_->Call<tf::ExtendSessionResponse>(
-                                            "ExtendSession", master_->Options(), request));
+  ASSIGN_OR_RETURN(const auto response,
+                   master_->ExtendSession(master_->Options(), std::move(request)));
   graph_version_ = response.new_graph_version();
   return absl::OkStatus();
 }
@@ -182,8 +132,8 @@ absl::StatusOr<std::string> GrpcSession::PartialRunSetup(const PartialRunSpec& s
   request.mutable_fetch()->Assign(spec.fetches.begin(), spec.fetches.end());
   request.mutable_target()->Assign(spec.targets.begin(), spec.targets.end());
   request.set_request_id(NewRequestId());
-  ASSIGN_OR_RETURN(const auto response, master_->Call<tf::PartialRunSetupResponse>(
-                                            "PartialRunSetup", master_->Options(), request));
+  ASSIGN_OR_RETURN(const auto response,
+                   master_->PartialRunSetup(master_->Options(), std::move(request)));
   return response.partial_run_handle();
 }
 
@@ -196,19 +146,19 @@ absl::StatusOr<GrpcSession::Outputs> GrpcSession::PartialRun(std::string_view pa
 
 absl::StatusOr<GrpcSession::Outputs> GrpcSession::RunStep(const Step& step,
                                                           std::string_view partial_run) {
-  ASSIGN_OR_RETURN(auto request, NewRequest<tf::RunStepRequest>());
-  BorrowedProtoMessage<tf::RunStepRequest> wrapper(request);
-  RETURN_IF_ERROR(Describe(step, wrapper));
-  request.set_partial_run_handle(partial_run);
-  request.set_store_errors_in_response_body(true);
-  request.set_request_id(NewRequestId());
-  ASSIGN_OR_RETURN(auto response,
-                   master_->Call<tf::RunStepResponse>(
-                       "RunStep", master_->Options(step.options.timeout_in_ms()), request));
-  RETURN_IF_ERROR(BodyStatus(response));
+  MasterStub::StepRequest request;
+  tf::RunStepRequest& fields = request.mutable_fields();
+  ASSIGN_OR_RETURN(fields, NewRequest<tf::RunStepRequest>());
+  RETURN_IF_ERROR(Describe(step, request));
+  fields.set_partial_run_handle(partial_run);
+  fields.set_store_errors_in_response_body(true);
+  fields.set_request_id(NewRequestId());
+  ASSIGN_OR_RETURN(auto response, master_->RunStep(master_->Options(step.options.timeout_in_ms()),
+                                                   std::move(request)));
+  RETURN_IF_ERROR(BodyStatus(response.fields()));
   Outputs outputs;
-  ASSIGN_OR_RETURN(outputs.tensors, InOrderOf(step.fetches, ProtoMessageView(response)));
-  outputs.metadata = std::move(*response.mutable_metadata());
+  ASSIGN_OR_RETURN(outputs.tensors, InOrderOf(step.fetches, response));
+  outputs.metadata = std::move(*response.mutable_fields().mutable_metadata());
   return outputs;
 }
 
@@ -217,8 +167,8 @@ absl::StatusOr<GrpcSession::Callable> GrpcSession::MakeCallable(
   ASSIGN_OR_RETURN(auto request, NewRequest<tf::MakeCallableRequest>());
   *request.mutable_options() = options;
   request.set_request_id(NewRequestId());
-  ASSIGN_OR_RETURN(const auto response, master_->Call<tf::MakeCallableResponse>(
-                                            "MakeCallable", master_->Options(), request));
+  ASSIGN_OR_RETURN(const auto response,
+                   master_->MakeCallable(master_->Options(), std::move(request)));
   const Callable callable{response.handle()};
   MutexLock lock(mu_);
   callables_[callable] = {options.feed_size(), options.run_options().timeout_in_ms()};
@@ -242,20 +192,14 @@ absl::StatusOr<GrpcSession::Outputs> GrpcSession::RunCallable(Callable callable,
     return InvalidArgument("The callable takes ", limits.num_feeds, " feeds, but was given ",
                            feeds.size());
   }
-  for (const Tensor& feed : feeds) {
-    if (!feed.has_value()) return InvalidArgument("Feed ", request.feed_size(), " has no value");
-    RETURN_IF_ERROR(EncodeTensor(feed, *request.add_feed()));
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (!feeds[i].has_value()) return InvalidArgument("Feed ", i, " has no value");
   }
   request.set_handle(static_cast<int64_t>(callable));
   request.set_request_id(NewRequestId());
-  ASSIGN_OR_RETURN(auto response, master_->Call<tf::RunCallableResponse>(
-                                      "RunCallable", master_->Options(limits.timeout_ms), request));
-  Outputs outputs;
-  for (const tf::TensorProto& fetch : response.fetch()) {
-    ASSIGN_OR_RETURN(outputs.tensors.emplace_back(), DecodeTensor(fetch));
-  }
-  outputs.metadata = std::move(*response.mutable_metadata());
-  return outputs;
+  ASSIGN_OR_RETURN(StepOutputs outputs, master_->RunCallable(master_->Options(limits.timeout_ms),
+                                                             std::move(request), feeds));
+  return Outputs{std::move(outputs.fetches), std::move(outputs.metadata)};
 }
 
 absl::Status GrpcSession::ReleaseCallable(Callable callable) {
@@ -265,14 +209,13 @@ absl::Status GrpcSession::ReleaseCallable(Callable callable) {
     callables_.erase(callable);
   }
   request.set_handle(static_cast<int64_t>(callable));
-  return master_->Call<tf::ReleaseCallableResponse>("ReleaseCallable", master_->Options(), request)
-      .status();
+  return master_->ReleaseCallable(master_->Options(), std::move(request)).status();
 }
 
 absl::StatusOr<std::vector<tf::DeviceAttributes>> GrpcSession::ListDevices() {
-  ASSIGN_OR_RETURN(const auto request, NewRequest<tf::ListDevicesRequest>());
-  ASSIGN_OR_RETURN(const auto response, master_->Call<tf::ListDevicesResponse>(
-                                            "ListDevices", master_->Options(), request));
+  ASSIGN_OR_RETURN(auto request, NewRequest<tf::ListDevicesRequest>());
+  ASSIGN_OR_RETURN(const auto response,
+                   master_->ListDevices(master_->Options(), std::move(request)));
   std::vector devices(response.local_device().begin(), response.local_device().end());
   devices.insert(devices.end(), response.remote_device().begin(), response.remote_device().end());
   return devices;
@@ -287,8 +230,7 @@ absl::Status GrpcSession::Close() {
   request.set_session_handle(handle_);
   CallOptions options = master_->Options();
   options.timeout = std::min(options.timeout, kLongestClose);
-  absl::Status status =
-      master_->Call<tf::CloseSessionResponse>("CloseSession", options, request).status();
+  absl::Status status = master_->CloseSession(options, std::move(request)).status();
   if (!status.ok()) master_->Abandon(Cancelled("The session was closed: ", status.message()));
   return status;
 }

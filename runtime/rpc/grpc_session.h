@@ -1,3 +1,4 @@
+// Stable: later releases keep this interface working.
 #ifndef TENSORD_RUNTIME_RPC_GRPC_SESSION_H_
 #define TENSORD_RUNTIME_RPC_GRPC_SESSION_H_
 
@@ -20,6 +21,8 @@
 
 namespace tensord {
 
+class MasterStub;
+
 // A client's session on a master, which may be tensord or stock. Every call blocks, for at most the
 // config's `operation_timeout_in_ms` if that is set. Thread-safe.
 //
@@ -28,6 +31,10 @@ namespace tensord {
 //
 // UNAVAILABLE means that a task is down, and ABORTED that one has restarted or that the master has
 // dropped the session. A new session recovers from both.
+//
+// If the target is that of a Server in this process, calls skip the network, and feeds and fetches
+// may share their elements with the task's variables. So keep to tensor.h's rule: write to a tensor
+// that you have fed or fetched only if it IsSoleOwner.
 class GrpcSession {
  public:
   struct Step {
@@ -78,7 +85,7 @@ class GrpcSession {
   absl::StatusOr<std::string> PartialRunSetup(const PartialRunSpec& spec);
   absl::StatusOr<Outputs> PartialRun(std::string_view partial_run, const Step& part);
 
-  // A step prepared once, whose feeds and fetches go by position. The protocol cuts the errors of
+  // A step prepared once, whose feeds and fetches go by position. The network cuts the errors of
   // its runs at 3 KiB.
   absl::StatusOr<Callable> MakeCallable(const tensorflow::CallableOptions& options);
   absl::StatusOr<Outputs> RunCallable(Callable callable, absl::Span<const Tensor> feeds);
@@ -91,7 +98,6 @@ class GrpcSession {
   absl::Status Close();
 
  private:
-  class MasterStub;
   // Checked here, because a stock master ignores the timeout and dies of too few feeds.
   struct CallableLimits {
     int num_feeds = 0;

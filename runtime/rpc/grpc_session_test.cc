@@ -8,7 +8,13 @@
 #include "absl/strings/str_split.h"
 #include "gtest/gtest.h"
 #include "tensord/lib/graph/graph_testing.h"
+#include "tensord/lib/kernels/array/graph_ops.h"
+#include "tensord/lib/kernels/state/assign_ops.h"
+#include "tensord/lib/kernels/state/queue_ops.h"
+#include "tensord/lib/kernels/state/variable_ops.h"
 #include "tensord/platform/status_testing.h"
+#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/rpc/grpc_server_lib.h"
 #include "tensord/runtime/rpc/grpc_service_testing.h"
 #include "tensord/runtime/rpc/grpc_testlib.h"
 #include "tensord/runtime/rpc/port_testing.h"
@@ -29,24 +35,46 @@ Floats Scalars(const absl::StatusOr<GrpcSession::Outputs>& outputs) {
 
 Tensor Float(float value) { return Tensor::Scalar(value); }
 
-// Runs on a real task. $SERVER_COMMAND can make that a stock one.
-class GrpcSessionTest : public testing::Test {
+enum class Task { kOtherProcess, kThisProcess };
+
+// Runs on a real task. $SERVER_COMMAND can make the one in another process a stock one.
+class GrpcSessionTest : public testing::TestWithParam<Task> {
  protected:
-  static void SetUpTestSuite() {
+  static void TearDownTestSuite() { cluster = Aborted("Stopped"); }
+
+  void SetUp() override {
+    ASSERT_OK(GetParam() == Task::kThisProcess ? StartHere() : StartElsewhere());
+    ASSERT_OK_AND_ASSIGN(session_, GrpcSession::Create(target_, graph_));
+  }
+
+  absl::Status StartHere() {
+    for (const auto add :
+         {RegisterAssignOps, RegisterGraphOps, RegisterQueueOps, RegisterVariableOps}) {
+      add(ops_);
+    }
+    GrpcServer::Options options;
+    ASSIGN_OR_RETURN(*options.server.mutable_cluster(), ParseClusterSpec("worker|localhost:0"));
+    options.server.set_job_name("worker");
+    RETURN_IF_ERROR(server_.emplace(ops_, options).Start());
+    target_ = server_->target();
+    return absl::OkStatus();
+  }
+
+  // The tests share one, as a stock task is slow to start.
+  absl::Status StartElsewhere() {
     TestCluster::Options options;
     if (const char* command = std::getenv("SERVER_COMMAND")) {
       options.command = absl::StrSplit(command, ' ');
     }
-    cluster = TestCluster::Start(options);
-  }
-  static void TearDownTestSuite() { cluster = Aborted("Stopped"); }
-
-  void SetUp() override {
-    ASSERT_OK(cluster);
-    ASSERT_OK_AND_ASSIGN(session_, GrpcSession::Create(cluster->target(0), graph_));
+    if (!cluster.ok()) cluster = TestCluster::Start(options);
+    if (cluster.ok()) target_ = cluster->target(0);
+    return cluster.status();
   }
 
   static inline absl::StatusOr<TestCluster> cluster = Aborted("Not started");
+  OpRegistry ops_;
+  std::optional<GrpcServer> server_;
+  std::string target_;
   const tf::GraphDef graph_ = ParseGraph(R"(
       one = Const() value=1
       x = Placeholder()
@@ -67,41 +95,58 @@ class GrpcSessionTest : public testing::Test {
   std::unique_ptr<GrpcSession> session_;
 };
 
-TEST_F(GrpcSessionTest, GivesATensorForEachFetchInOrder) {
+INSTANTIATE_TEST_SUITE_P(OtherProcess, GrpcSessionTest, testing::Values(Task::kOtherProcess));
+INSTANTIATE_TEST_SUITE_P(ThisProcess, GrpcSessionTest, testing::Values(Task::kThisProcess));
+
+TEST_P(GrpcSessionTest, CopiesNoTensorWithinAProcess) {
+  const Tensor x = Float(2);
+  ASSERT_OK_AND_ASSIGN(auto outputs, session_->Run({{{"x", x}}, {"same_x"}}));
+  EXPECT_EQ(outputs.tensors.at(0).data() == x.data(), server_.has_value());
+
+  tf::CallableOptions options;
+  options.add_feed("x:0");
+  for (int repeat = 0; repeat < 2; ++repeat) options.add_fetch("same_x:0");
+  ASSERT_OK_AND_ASSIGN(const auto callable, session_->MakeCallable(options));
+  ASSERT_OK_AND_ASSIGN(outputs, session_->RunCallable(callable, {x}));
+  EXPECT_EQ(Scalars(outputs), (Floats{2, 2}));
+  EXPECT_EQ(outputs.tensors.at(1).data() == x.data(), server_.has_value());
+}
+
+TEST_P(GrpcSessionTest, GivesATensorForEachFetchInOrder) {
   EXPECT_EQ(Scalars(session_->Run(
                 {{{"y", Float(3)}, {"x", Float(2)}}, {"same_y", "one:0", "same_x", "same_y"}})),
             (Floats{3, 1, 2, 3}));
 }
 
-TEST_F(GrpcSessionTest, FeedsAndFetchesStrings) {
+TEST_P(GrpcSessionTest, FeedsAndFetchesStrings) {
   const std::string bytes("\0\xff", 2);
   ASSERT_OK_AND_ASSIGN(const auto outputs,
                        session_->Run({{{"text", Tensor::Scalar(bytes)}}, {"same_text"}}));
   EXPECT_EQ(outputs.tensors.at(0).scalar<std::string>(), bytes);
 }
 
-TEST_F(GrpcSessionTest, ReportsBadStepsAndStaysUsable) {
+TEST_P(GrpcSessionTest, ReportsBadStepsAndStaysUsable) {
   EXPECT_ERROR(session_->Run({{}, {"absent"}}), kNotFound, "absent");
   EXPECT_ERROR(session_->Run({{}, {"same_x"}}), kInvalidArgument, "You must feed a value");
   EXPECT_ERROR(session_->Run({{{"x", Tensor()}}, {"same_x"}}), kInvalidArgument, "x has no value");
   EXPECT_EQ(Scalars(session_->Run({{}, {"one"}})), Floats{1});
 }
 
-TEST_F(GrpcSessionTest, ReturnsTheMetadataThatOptionsAskFor) {
+TEST_P(GrpcSessionTest, ReturnsTheMetadataThatOptionsAskFor) {
   GrpcSession::Step step{{{"x", Float(2)}}, {"same_x"}};
   step.options.set_output_partition_graphs(true);
   ASSERT_OK_AND_ASSIGN(const auto outputs, session_->Run(step));
   EXPECT_EQ(outputs.metadata.partition_graphs_size(), 1);
 }
 
-TEST_F(GrpcSessionTest, ExtendsAgainAfterSuccessAndFailure) {
+TEST_P(GrpcSessionTest, ExtendsAgainAfterSuccessAndFailure) {
   ASSERT_OK(session_->Extend(ParseGraph("two = Const() value=2")));
   EXPECT_ERROR(session_->Extend(ParseGraph("two = Const() value=2")), kInvalidArgument, "'two'");
   ASSERT_OK(session_->Extend(ParseGraph("same_two = Identity(two)")));
   EXPECT_EQ(Scalars(session_->Run({{}, {"same_two"}})), Floats{2});
 }
 
-TEST_F(GrpcSessionTest, RunsAStepInParts) {
+TEST_P(GrpcSessionTest, RunsAStepInParts) {
   ASSERT_OK_AND_ASSIGN(const std::string run,
                        session_->PartialRunSetup({{"x:0", "y:0"}, {"same_x:0", "same_y:0"}}));
   const GrpcSession::Step first{{{"x:0", Float(2)}}, {"same_x:0"}};
@@ -111,7 +156,7 @@ TEST_F(GrpcSessionTest, RunsAStepInParts) {
   EXPECT_EQ(Scalars(session_->PartialRun(run, {{{"y:0", Float(3)}}, {"same_y:0"}})), Floats{3});
 }
 
-TEST_F(GrpcSessionTest, RunsACallableUntilItIsReleased) {
+TEST_P(GrpcSessionTest, RunsACallableUntilItIsReleased) {
   tf::CallableOptions options;
   for (const char* feed : {"y:0", "x:0"}) options.add_feed(feed);
   for (const char* fetch : {"same_x:0", "same_y:0"}) options.add_fetch(fetch);
@@ -123,33 +168,34 @@ TEST_F(GrpcSessionTest, RunsACallableUntilItIsReleased) {
   EXPECT_ERROR(session_->RunCallable(callable, {Float(3), Float(2)}), kInvalidArgument, "released");
 }
 
-TEST_F(GrpcSessionTest, ListsDevices) {
+TEST_P(GrpcSessionTest, ListsDevices) {
   ASSERT_OK_AND_ASSIGN(const auto devices, session_->ListDevices());
   ASSERT_EQ(devices.size(), 1);
   EXPECT_EQ(devices[0].name(), "/job:worker/replica:0/task:0/device:CPU:0");
+  if (server_) return;
   EXPECT_EQ(devices[0].incarnation(), cluster->devices().at(0).incarnation());
 }
 
-TEST_F(GrpcSessionTest, ResetClosesSessionsAndEmptiesTheNamedContainers) {
+TEST_P(GrpcSessionTest, ResetClosesSessionsAndEmptiesTheNamedContainers) {
   ASSERT_OK(session_->Run({{{"x", Float(2)}}, {}, {"set_v"}}));
-  ASSERT_OK(GrpcSession::Reset(cluster->target(0), {"another_box"}));
+  ASSERT_OK(GrpcSession::Reset(target_, {"another_box"}));
   EXPECT_ERROR(session_->Run({{}, {"one"}}), kAborted, session_->handle() + " is not found");
-  ASSERT_OK_AND_ASSIGN(session_, GrpcSession::Create(cluster->target(0), graph_));
+  ASSERT_OK_AND_ASSIGN(session_, GrpcSession::Create(target_, graph_));
   EXPECT_EQ(Scalars(session_->Run({{}, {"read_v"}})), Floats{2});
 
-  ASSERT_OK(GrpcSession::Reset(cluster->target(0), {"box"}));
-  ASSERT_OK_AND_ASSIGN(session_, GrpcSession::Create(cluster->target(0), graph_));
+  ASSERT_OK(GrpcSession::Reset(target_, {"box"}));
+  ASSERT_OK_AND_ASSIGN(session_, GrpcSession::Create(target_, graph_));
   EXPECT_ERROR(session_->Run({{}, {"read_v"}}), kFailedPrecondition, "uninitialized");
 }
 
-TEST_F(GrpcSessionTest, AStepThatTimesOutLeavesTheSessionUsable) {
+TEST_P(GrpcSessionTest, AStepThatTimesOutLeavesTheSessionUsable) {
   GrpcSession::Step step{{}, {"take"}};
   step.options.set_timeout_in_ms(20);
   EXPECT_ERROR(session_->Run(step), kDeadlineExceeded, "");
   EXPECT_EQ(Scalars(session_->Run({{}, {"one"}})), Floats{1});
 }
 
-TEST_F(GrpcSessionTest, CloseEndsTheStepOfAnotherThreadAndRefusesLaterCalls) {
+TEST_P(GrpcSessionTest, CloseEndsTheStepOfAnotherThreadAndRefusesLaterCalls) {
   auto blocked = std::async(std::launch::async, [&] { return session_->Run({{}, {"blocked"}}); });
   EXPECT_OK(session_->Run({{}, {"await_start"}}));
   EXPECT_OK(session_->Close());

@@ -1,6 +1,9 @@
 #include "tensord/runtime/rpc/grpc_testlib.h"
 
+#include <cstdlib>
+#include <filesystem>
 #include <optional>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -9,6 +12,7 @@
 #include "tensord/protobuf/worker.pb.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
 #include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/process_testing.h"
 
 namespace tensord {
 namespace {
@@ -18,6 +22,17 @@ using tensorflow::GetStatusResponse;
 // Between attempts to reach a starting task, we check that it has not exited.
 constexpr absl::Duration kAttemptTimeout = absl::Seconds(1);
 constexpr int kMaxAttempts = 120;
+
+// Among the program's runfiles, whatever this repository is called and the current folder is.
+std::string DefaultServer() {
+  std::error_code ignored;  // ChildProcess reports the path that results.
+  const char* of_test = std::getenv("TEST_SRCDIR");
+  const std::string runfiles =
+      of_test != nullptr
+          ? of_test
+          : std::filesystem::read_symlink("/proc/self/exe", ignored).string() + ".runfiles";
+  return runfiles + "/" TENSORD_TESTLIB_SERVER;
+}
 
 absl::StatusOr<GetStatusResponse> GetStatus(const GrpcChannel& channel) {
   CallOptions options;
@@ -34,7 +49,7 @@ absl::StatusOr<GetStatusResponse> GetStatus(const GrpcChannel& channel) {
 absl::StatusOr<TestCluster> TestCluster::Start(Options options) {
   if (options.num_tasks < 1)
     return InvalidArgument("Want 1 or more tasks, got ", options.num_tasks);
-  if (options.command.empty()) options.command = {TENSORD_TESTLIB_SERVER};
+  if (options.command.empty()) options.command = {DefaultServer()};
   std::vector<std::string> addresses(options.num_tasks);
   for (std::string& address : addresses) {
     ASSIGN_OR_RETURN(address, ReserveLoopbackAddress());
@@ -55,11 +70,18 @@ absl::StatusOr<TestCluster> TestCluster::Start(Options options) {
   return cluster;
 }
 
+TestCluster::TestCluster() = default;
+TestCluster::TestCluster(TestCluster&& other) noexcept = default;
+TestCluster& TestCluster::operator=(TestCluster&& other) noexcept = default;
+TestCluster::~TestCluster() = default;
+
 std::vector<tensorflow::DeviceAttributes> TestCluster::devices() const {
   std::vector<tensorflow::DeviceAttributes> all;
   for (const Task& task : tasks_) all.insert(all.end(), task.devices.begin(), task.devices.end());
   return all;
 }
+
+int TestCluster::Kill(int task, int signal) { return tasks_[task].process->Stop(signal); }
 
 absl::Status TestCluster::Restart(int task) {
   Kill(task);

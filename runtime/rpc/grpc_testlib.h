@@ -1,3 +1,4 @@
+// Stable: later releases keep this interface working.
 #ifndef TENSORD_RUNTIME_RPC_GRPC_TESTLIB_H_
 #define TENSORD_RUNTIME_RPC_GRPC_TESTLIB_H_
 
@@ -8,9 +9,10 @@
 
 #include "tensord/platform/status.h"
 #include "tensord/protobuf/cluster.pb.h"
-#include "tensord/runtime/rpc/process_testing.h"
 
 namespace tensord {
+
+class ChildProcess;
 
 // The tasks of the job "worker", each a process on a free loopback port. They die with this object,
 // or with the thread that started them. For one thread at a time.
@@ -23,13 +25,18 @@ class TestCluster {
     int num_tasks = 1;
     // For every task, after those that say which task it is.
     std::vector<std::string> flags;
-    // A program that takes tensord's flags, and its first arguments. The default one has constants,
-    // placeholders, variables, queues, function calls and the ops of ops_testing.h.
+    // A program that takes tensord's flags, and its first arguments. By default it is tensord with
+    // the ops of ops_testing.cc. For a server with your own ops, put it in the test's `data` and
+    // give its $(rootpath) here.
     std::vector<std::string> command;
   };
 
   // Returns once every task answers.
   static absl::StatusOr<TestCluster> Start(Options options);
+
+  TestCluster(TestCluster&& other) noexcept;
+  TestCluster& operator=(TestCluster&& other) noexcept;
+  ~TestCluster();
 
   int num_tasks() const { return static_cast<int>(tasks_.size()); }
   // "host:port" and "grpc://host:port". A restart keeps them.
@@ -38,8 +45,8 @@ class TestCluster {
   // Of all tasks in turn, as each last started.
   std::vector<tensorflow::DeviceAttributes> devices() const;
 
-  // Waits for the task to end, and gives its exit status as ChildProcess does.
-  int Kill(int task, int signal = SIGKILL) { return tasks_[task].process->Stop(signal); }
+  // Waits for the task to end, and gives its exit status as a shell does.
+  int Kill(int task, int signal = SIGKILL);
   // Kills the task if it runs. Returns once the new one answers.
   absl::Status Restart(int task);
 
@@ -51,7 +58,7 @@ class TestCluster {
     std::vector<tensorflow::DeviceAttributes> devices;
   };
 
-  TestCluster() = default;
+  TestCluster();
   static absl::Status AwaitDevices(Task& task);
 
   std::vector<Task> tasks_;

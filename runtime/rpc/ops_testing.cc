@@ -1,11 +1,13 @@
-#include "tensord/runtime/rpc/ops_testing.h"
-
+// Two ops that stock lacks, each with an input and an output of the type `T`:
+//
+//   Error {message: string}   fails with INTERNAL and that message.
+//   Delay {micros: int}       passes its input on that much later, unless the step is cancelled.
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "absl/time/time.h"
-#include "tensord/platform/mutex.h"
+#include "tensord/lib/framework/custom_op.h"
 #include "tensord/platform/timer.h"
 
 namespace tensord {
@@ -65,14 +67,9 @@ struct Delay {
   absl::Duration delay;
 };
 
-}  // namespace
-
 // Both are stateful, so that no optimizer runs or removes them.
-absl::Status RegisterFaultOps(OpRegistry& ops) {
-  RETURN_IF_ERROR(ops.Declare("Error(in: T) -> (out: T) {T: type; message: string} stateful"));
-  RETURN_IF_ERROR(ops.Declare("Delay(in: T) -> (out: T) {T: type; micros: int >= 0} stateful"));
-  ops.Add<Error>("Error").Add<Delay>("Delay");
-  return absl::OkStatus();
-}
+TENSORD_REGISTER_OP(Error, "Error(in: T) -> (out: T) {T: type; message: string} stateful");
+TENSORD_REGISTER_OP(Delay, "Delay(in: T) -> (out: T) {T: type; micros: int >= 0} stateful");
 
+}  // namespace
 }  // namespace tensord

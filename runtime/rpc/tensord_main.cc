@@ -1,8 +1,13 @@
-#include "tensord/lib/kernels/builtin_ops.h"
+// The main() of tensord, and of any server binary that adds custom ops to it.
+#include <cstdlib>
+#include <iostream>
+
+#include "tensord/runtime/linked_ops.h"
 #include "tensord/runtime/rpc/server_main.h"
 
 int main(int argc, char** argv) {
-  tensord::OpRegistry ops;
-  tensord::RegisterBuiltinOps(ops);
-  return tensord::ServerMain(argc, argv, ops);
+  const absl::StatusOr<const tensord::OpRegistry*> ops = tensord::LinkedOps();
+  if (ops.ok()) return tensord::ServerMain(argc, argv, **ops);
+  std::cerr << "tensord: " << ops.status().message() << '\n';
+  return EXIT_FAILURE;
 }

@@ -21,7 +21,7 @@ sh_test(
     name = "stock_master_test",
     size = "medium",
     srcs = ["//runtime/rpc:grpc_session_test"],
-    args = ["--gtest_filter=GrpcSessionTest.*"],
+    args = ["--gtest_filter=OtherProcess/*"],
     data = [
         "//tests/kit:stock_server.py",
         "@tensord_test_env//:python",

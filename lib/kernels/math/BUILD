@@ -1,5 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
+# Other repositories can see these targets, but they are unstable.
 package(default_visibility = ["//:kernel_users"])
 
 # Honours `#pragma omp simd`, without which -O2 leaves loops scalar. No OpenMP runtime is used.

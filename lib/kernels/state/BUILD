@@ -1,5 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
+# Other repositories can see these targets, but they are unstable.
 package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
