@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
+import doc_snippets
 import repo
 
 
@@ -15,7 +16,9 @@ def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
     starlark = repo.files("BUILD", "*/BUILD", "WORKSPACE*", "*/WORKSPACE", "*.bazel", "*.bzl")
     buildifier_mode = ["-lint=fix"] if fix else ["-mode=check", "-lint=warn"]
     # The offline stand-in for rules_cc has no shell rules to load, and no file for each C++ rule.
-    buildifier_warnings = "-warnings=-native-sh-binary,-native-sh-test"
+    buildifier_warnings = (
+        "-warnings=-native-sh-binary,-native-sh-test,-native-cc-common,-native-cc-info"
+    )
     commands = {
         "clang-format": ["-i", *cpp] if fix else ["--dry-run", "--Werror", *cpp],
         "buildifier": [*buildifier_mode, buildifier_warnings, *starlark],
@@ -27,6 +30,7 @@ def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
         program, *verb = name.split()
         run = subprocess.run([repo.linter(program), *verb, *arguments], cwd=repo.ROOT)
         yield name, run.returncode == 0
+    yield "doc snippets", doc_snippets.check()
 
 
 def main() -> int:
