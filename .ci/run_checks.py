@@ -1,74 +1,31 @@
-"""Runs the tests, the linters and clang-tidy, each whatever the others found, and counts results.
+"""Runs each stage, whatever the others found, and counts the results.
 
-A result is a test case, a linter, or a file under clang-tidy. Skipped cases are not counted. A
-target that fails with no failed case to show for it, say in the compiler, is one failure.
+A result is a linter, a test case, a check of the example workspace, or a file under clang-tidy.
 """
 
-import json
-import pathlib
-import subprocess
 import sys
-import tempfile
 import time
 import traceback
-import urllib.parse
-from collections.abc import Iterator
-from typing import Any
-from xml.etree import ElementTree
 
+import bazel_tests
+import consumers
 import lint
 import repo
 import tidy
 
-Results = Iterator[tuple[str, bool]]  # What was checked, and whether it passed.
 
-
-def cases_of(label: str, test_result: dict[str, Any]) -> Results:
-    for output in test_result.get("testActionOutput", []):
-        if output["name"] != "test.xml":
-            continue
-        path = urllib.parse.unquote(output["uri"].removeprefix("file://"))
-        for case in ElementTree.parse(path).iter("testcase"):
-            tags = {child.tag for child in case}
-            failed = bool(tags & {"failure", "error"})
-            if failed or ("skipped" not in tags and case.get("status") != "notrun"):
-                yield f"{label} {case.get('classname', '')}.{case.get('name')}", not failed
-
-
-def results_of(event: dict[str, Any]) -> Results:
-    """`event` is one of Bazel's build events."""
-    if test := event["id"].get("testResult"):
-        result = event.get("testResult", {})
-        cases = list(cases_of(test["label"], result))
-        yield from cases
-        if result and result.get("status") != "PASSED" and all(passed for _, passed in cases):
-            yield test["label"], False
-    elif target := event["id"].get("targetCompleted"):
-        if not event.get("completed", {}).get("success"):
-            yield target["label"] + " (does not build)", False
-    elif (target := event["id"].get("targetConfigured")) and "aborted" in event:
-        yield target["label"] + " (does not build)", False
-
-
-def bazel_tests() -> Results:
-    with tempfile.TemporaryDirectory() as folder:
-        events = pathlib.Path(folder, "events.json")
-        flags = ["--keep_going", f"--build_event_json_file={events}"]
-        run = subprocess.run(["tools/bazel", "test", "//...", *flags], cwd=repo.ROOT)
-        with events.open() as lines:
-            results = [result for line in lines for result in results_of(json.loads(line))]
-    yield from results
-    if run.returncode != 0 and all(passed for _, passed in results):
-        yield "tools/bazel test //...", False
-
-
-def tidy_changes() -> Results:
+def tidy_changes() -> bazel_tests.Results:
     yield from tidy.check(repo.changed_files(*tidy.CPP_FILES))
 
 
 def main() -> int:
     results: list[tuple[str, bool]] = []
-    stages = {"linters": lint.check(), "tests": bazel_tests(), "clang-tidy": tidy_changes()}
+    stages = {
+        "linters": lint.check(),
+        "tests": bazel_tests.check(["tools/bazel", "test", "//..."], repo.ROOT),
+        "consumers": consumers.check(),
+        "clang-tidy": tidy_changes(),
+    }
     for name, stage in stages.items():
         print(f"== {name}")
         started = time.monotonic()
