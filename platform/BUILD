@@ -44,8 +44,8 @@ tensord_cc_library(
         "local_file_system.h",
     ],
     hdrs = ["file_system.h"],
-    visibility = ["//visibility:public"],
     stable = True,  # keep
+    visibility = ["//visibility:public"],
     deps = [
         ":mutex",
         ":status",

@@ -169,7 +169,10 @@ TEST_F(ServerTest, StopsUnderSessionsThatKeepRunning) {
   server = nullptr;
   for (auto& client : clients) {
     const absl::Status status = client.get();
-    EXPECT_TRUE(absl::IsUnavailable(status) || absl::IsAborted(status)) << status;
+    // As over the network: the step was running, came later, or came just as its session closed.
+    EXPECT_TRUE(absl::IsUnavailable(status) || absl::IsAborted(status) ||
+                status == FailedPrecondition("Session is closed."))
+        << status;
   }
 }
 
