@@ -91,8 +91,10 @@ void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest 
   if (!found.ok()) return done(found.status());
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return done(ShuttingDown());
-  (*found)->collectives().NameLeader(
-      request.config_proto().experimental().collective_group_leader());
+  if (request.has_config_proto()) {  // A remote function comes with none.
+    (*found)->collectives().NameLeader(
+        request.config_proto().experimental().collective_group_leader());
+  }
 
   env_.pool.Schedule([ticket = std::move(ticket), session = *std::move(found),
                       cancellation = options.cancellation, request = std::move(request),
