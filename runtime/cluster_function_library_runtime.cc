@@ -72,7 +72,9 @@ class RemotePart {
   void Cleanup(StepId step) const {
     tf::CleanupGraphRequest request;
     request.set_step_id(step);
-    worker_->CleanupGraph({}, std::move(request), [](const auto& /*response*/) {});
+    CallOptions options;
+    options.one_way = true;
+    worker_->CleanupGraph(options, std::move(request), [](const auto& /*response*/) {});
   }
 
  private:
@@ -113,7 +115,9 @@ class RemotePart {
     return absl::OkStatus();
   }
 
-  absl::Status FromTask(const absl::Status& status) const {
+  absl::Status FromTask(absl::Status status) const {
+    // Any CANCELLED call counts as derived, but a kernel may fail so, and only we can report that.
+    if (absl::IsCancelled(status)) status = Cancelled(status.message());
     return status.ok() ? status : WithPrefix(absl::StrCat("From ", part_.task, ":\n"), status);
   }
 
