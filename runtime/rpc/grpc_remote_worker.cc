@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
+#include "grpcpp/alarm.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_tensor_coding.h"
 
@@ -18,6 +19,21 @@ constexpr absl::Duration kProbeTimeout = absl::Seconds(2);
 constexpr absl::Duration kAckTimeout = absl::Seconds(10);
 // A request with larger feeds takes a call of its own, where it holds up no other step.
 constexpr size_t kMaxLinkedRequestBytes = size_t{4} << 20;
+
+// Ends once the other task has acted on all that the link was given so far. It does so in order,
+// so its refusal of an empty call tells.
+void AwaitDelivery(Link& link, const CallOptions& options, Done done) {
+  const Cancellation wait;
+  auto deadline = std::make_unique<grpc::Alarm>();
+  if (options.timeout != absl::InfiniteDuration()) {
+    deadline->Set(absl::ToChronoTime(absl::Now() + options.timeout), [wait](bool has_passed) {
+      if (has_passed) wait.Cancel(DeadlineExceeded("The task did not answer on its link"));
+    });
+  }
+  link.RunGraph(wait, {},
+                [propagation = options.cancellation.Propagate(wait), deadline = std::move(deadline),
+                 done = std::move(done)](const auto& reply) mutable { done(reply.status()); });
+}
 
 // WorkerService as it is on the wire.
 class PlainWorker : public WorkerInterface {
@@ -98,11 +114,17 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
         });
   }
 
+  // A call of its own could overtake the step's RunGraph, which would then stay to meet the next
+  // step of that id.
   TENSORD_METHOD(CleanupGraph) override {
-    const std::shared_ptr<Link> link = options.one_way ? CurrentLink() : nullptr;
+    const std::shared_ptr<Link> link = CurrentLink();
     if (!link) return PlainWorker::CleanupGraph(options, std::move(request), std::move(done));
     link->CleanupGraph(request.step_id());
-    done(tf::CleanupGraphResponse());
+    if (options.one_way) return done(tf::CleanupGraphResponse());
+    AwaitDelivery(*link, options, [done = std::move(done)](const absl::Status& status) mutable {
+      if (!status.ok()) return done(status);
+      done(tf::CleanupGraphResponse());
+    });
   }
 
   void PrepareLink(Incarnation device, Done done) override {
