@@ -1,5 +1,6 @@
 #include "tensord/runtime/master_step.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,41 @@ namespace {
 
 bool IsWanted(const StepInputs& inputs, int fetch) {
   return inputs.fetches.empty() || inputs.fetches[fetch];
+}
+
+void RunCalls(const SessionCore& session, absl::Span<const GraphCall> calls,
+              const Cancellation& cancellation, OnDerivedError on_derived, Done done) {
+  RunManyGraphs(calls, cancellation, on_derived, session.env.timer,
+                session.options.stuck_step_log_period, std::move(done));
+}
+
+// Turns the calls of a partial run into ones that bring nothing but the error of a failed step.
+void AskOnlyForErrors(std::vector<GraphCall>& calls) {
+  // A stock task could pass off our own cancellation as a root error.
+  const auto is_stock = [](const GraphCall& call) { return !call.task->is_tensord; };
+  calls.erase(std::remove_if(calls.begin(), calls.end(), is_stock), calls.end());
+  for (GraphCall& call : calls) {
+    call.request->ClearTensors();
+    call.request->mutable_fields().clear_recv_key();
+    call.request->mutable_fields().set_request_id(NewRequestId());
+    call.response = call.task->worker->NewRunGraphResponse();
+  }
+}
+
+// Only the last call of a partial run waits for the partitions. In an earlier one, a task may
+// answer and then fail, so that just an echo comes. The arguments must last until `done` is called.
+void RunEarlyPart(const SessionCore& session, std::vector<GraphCall>& calls,
+                  const Cancellation& cancellation, Done done) {
+  RunCalls(session, calls, cancellation, OnDerivedError::kCancel,
+           [&session, &calls, &cancellation,
+            done = std::move(done)](const absl::Status& status) mutable {
+             if (!IsDerived(status)) return done(status);
+             AskOnlyForErrors(calls);
+             RunCalls(session, calls, cancellation, OnDerivedError::kWait,
+                      [echo = status, done = std::move(done)](const absl::Status& root) mutable {
+                        done(root.ok() || IsDerived(root) ? echo : root);
+                      });
+           });
 }
 
 }  // namespace
@@ -93,11 +129,15 @@ void MasterStep::Send(std::unique_ptr<Exchange> exchange) {
   }
   exchange->inputs.feeds.clear();
   const SessionCore& session = graph_->session();
-  const Exchange& sent = *exchange;
-  RunManyGraphs(
-      sent.calls, sent.cancellation, session.env.timer, session.options.stuck_step_log_period,
-      [self = shared_from_this(), exchange = std::move(exchange)](
-          const absl::Status& status) mutable { self->OnAnswered(std::move(exchange), status); });
+  Exchange& sent = *exchange;
+  Done answered = [self = shared_from_this(),
+                   exchange = std::move(exchange)](const absl::Status& status) mutable {
+    self->OnAnswered(std::move(exchange), status);
+  };
+  if (!sent.inputs.is_last) {
+    return RunEarlyPart(session, sent.calls, sent.cancellation, std::move(answered));
+  }
+  RunCalls(session, sent.calls, sent.cancellation, OnDerivedError::kWait, std::move(answered));
 }
 
 absl::StatusOr<GraphCall> MasterStep::CallFor(const ClientGraph::Partition& partition,

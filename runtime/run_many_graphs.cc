@@ -14,8 +14,10 @@ namespace {
 
 class FanOut : public std::enable_shared_from_this<FanOut> {
  public:
-  FanOut(absl::Span<const GraphCall> calls, Timer& timer, absl::Duration log_period, Done done)
+  FanOut(absl::Span<const GraphCall> calls, OnDerivedError on_derived, Timer& timer,
+         absl::Duration log_period, Done done)
       : calls_(calls),
+        on_derived_(on_derived),
         timer_(timer),
         log_period_(log_period),
         done_(std::move(done)),
@@ -65,7 +67,9 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
       if (failure_.ok() || is_root) failure_ = status;
       has_root_ = is_root;
     }
-    if (is_root) options_.cancellation.Cancel(AsDerived(Cancelled("The step has ended elsewhere")));
+    if (is_root || on_derived_ == OnDerivedError::kCancel) {
+      options_.cancellation.Cancel(AsDerived(Cancelled("The step has ended elsewhere")));
+    }
   }
 
   void LogSilentWorkers() {
@@ -82,6 +86,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
   }
 
   const absl::Span<const GraphCall> calls_;
+  const OnDerivedError on_derived_;
   Timer& timer_;
   const absl::Duration log_period_;
   const CallOptions options_;
@@ -101,9 +106,10 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
 }  // namespace
 
 void RunManyGraphs(absl::Span<const GraphCall> calls, const Cancellation& cancellation,
-                   Timer& timer, absl::Duration log_period, Done done) {
+                   OnDerivedError on_derived, Timer& timer, absl::Duration log_period, Done done) {
   if (calls.empty() || cancellation.cancelled()) return done(cancellation.status());
-  std::make_shared<FanOut>(calls, timer, log_period, std::move(done))->Start(cancellation);
+  std::make_shared<FanOut>(calls, on_derived, timer, log_period, std::move(done))
+      ->Start(cancellation);
 }
 
 }  // namespace tensord

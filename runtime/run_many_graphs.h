@@ -15,13 +15,16 @@ struct GraphCall {
   std::unique_ptr<RunGraphResponseWrapper> response;
 };
 
+// What a derived error does to the other calls. Waiting is right only if one must bring the root.
+enum class OnDerivedError { kWait, kCancel };
+
 // Makes the RunGraph calls of one step, in order, and ends when all have; they must last so long.
 //
 // The first error that is not derived from another cancels the other calls, and is the outcome,
 // with the name of its task. Otherwise the outcome is the reason for `cancellation`, or else a
 // derived error. A step that has failed but still waits logs for whom, every `log_period`.
 void RunManyGraphs(absl::Span<const GraphCall> calls, const Cancellation& cancellation,
-                   Timer& timer, absl::Duration log_period, Done done);
+                   OnDerivedError on_derived, Timer& timer, absl::Duration log_period, Done done);
 
 }  // namespace tensord
 

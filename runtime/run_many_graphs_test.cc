@@ -20,7 +20,8 @@ class RunManyGraphsTest : public testing::Test {
       calls_.push_back(
           {&task, task.worker->NewRunGraphRequest(), task.worker->NewRunGraphResponse()});
     }
-    RunManyGraphs(calls_, cancellation_, cluster_.timer, log_period, outcome_.callback());
+    RunManyGraphs(calls_, cancellation_, on_derived_, cluster_.timer, log_period,
+                  outcome_.callback());
   }
 
   FakeCluster cluster_;
@@ -28,6 +29,7 @@ class RunManyGraphsTest : public testing::Test {
                                  {kLocalTask, cluster_.workers->Find(kLocalTask).value()}};
   std::vector<GraphCall> calls_;
   const Cancellation cancellation_;
+  OnDerivedError on_derived_ = OnDerivedError::kWait;
   Later<> outcome_;
 };
 
@@ -52,6 +54,15 @@ TEST_F(RunManyGraphsTest, ADerivedErrorIsReportedIfNothingElseIs) {
   cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("echo")));
   Start();
   EXPECT_ERROR(outcome_.get(), kAborted, "echo");
+}
+
+TEST_F(RunManyGraphsTest, ADerivedErrorCancelsTheOthersOnRequest) {
+  on_derived_ = OnDerivedError::kCancel;
+  cluster_.ps->on.RunGraph.Blocks();
+  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("echo")));
+  Start();
+  EXPECT_ERROR(outcome_.get(), kAborted, "echo");
+  EXPECT_TRUE(IsDerived(outcome_.get()));
 }
 
 TEST_F(RunManyGraphsTest, ACancelledStepGivesTheReasonAlone) {
