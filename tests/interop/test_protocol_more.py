@@ -1,0 +1,104 @@
+"""Failures that cross features: partial runs, remote functions and collectives."""
+
+import pytest
+import tensorflow.compat.v1 as tf
+
+from protocol_support import (
+    CPU,
+    PATIENCE,
+    PS0,
+    PS1,
+    WORKER0,
+    WORKER1,
+    Gate,
+    checked,
+    graph,  # noqa: F401 (fixture)
+    op_error,
+    random_id,
+    session,
+)
+
+LONG_MESSAGE = "x" * 10_000 + " and its last words"
+
+
+def patient_session(cluster, **config):
+    return session(cluster, operation_timeout_in_ms=PATIENCE * 1000, **config)
+
+
+def remotely(task, body):
+    """Calls `body`, which gives a float, on the task."""
+    function = tf.function(body).get_concrete_function()
+    call = tf.raw_ops.RemoteCall(
+        target=task + CPU, args=function.captured_inputs, Tout=[tf.float32], f=function
+    )
+    return call[0]
+
+
+def sums(values):
+    """The sum of the values, on the device of each."""
+    keys = {"group_size": len(values), "group_key": random_id() >> 26, "instance_key": 1}
+    results = []
+    for value in values:
+        with tf.device(value.device):
+            results.append(
+                tf.raw_ops.CollectiveReduceV2(
+                    input=value, ordering_token=[], merge_op="Add", final_op="Id", **keys
+                )
+            )
+    return results
+
+
+@pytest.mark.parametrize("beside_a_blocked_task", [False, True])
+def test_partial_run_reports_the_failure_of_a_task_with_no_fetch(cluster, beside_a_blocked_task):
+    with tf.device(WORKER1):
+        # It comes from another task, so the failing one has answered the call before it fails.
+        never = tf.random_uniform([]) < 0
+        fetches = [checked(PS0, never, LONG_MESSAGE) + 1]
+    if beside_a_blocked_task:
+        fetches.append(Gate(PS1).value)
+    late = tf.placeholder(tf.float32, [])
+    for_later = -late
+    with patient_session(cluster) as client:
+        handle = client.partial_run_setup([*fetches, for_later], [late])
+        with op_error(tf.errors.InvalidArgumentError, f"From {PS0}:\n", LONG_MESSAGE):
+            client.partial_run(handle, fetches)
+
+
+def test_remote_function_that_fails_as_cancelled_ends_the_step(cluster):
+    with tf.device(PS0):
+        queue = tf.FIFOQueue(1, tf.float32, shapes=[()])
+
+    def enqueue():
+        with tf.control_dependencies([queue.enqueue(1.0)]):
+            return tf.constant(0.0)
+
+    with tf.device(WORKER1):
+        call = remotely(PS0, enqueue)
+    blocked = Gate(PS1).value
+    with patient_session(cluster) as client:
+        client.run(queue.close())
+        with op_error(tf.errors.CancelledError, "is closed"):
+            client.run([call, blocked])
+
+
+def test_remote_function_leaves_the_named_group_leader_alone(cluster):
+    with tf.device(WORKER0):
+        one = tf.constant(1.0)
+        first = remotely(WORKER1, lambda: one * one)
+    with tf.device(WORKER1):
+        second = first + 1
+    with patient_session(cluster, experimental={"collective_group_leader": PS1}) as client:
+        assert client.run(sums([first, second])) == [3, 3]
+
+
+def test_collective_step_runs_again_after_failing_at_once_on_the_master(cluster):
+    healthy = tf.placeholder(tf.bool, [])
+    first = checked(WORKER0, healthy, "unwell")
+    with tf.device(WORKER1):
+        second = first + 1
+    totals = sums([first, second])
+    with patient_session(cluster) as client:
+        for _ in range(50):
+            with op_error(tf.errors.InvalidArgumentError, "unwell"):
+                client.run(totals, {healthy: False})
+            assert client.run(totals, {healthy: True}) == [3, 3]
