@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
 
@@ -15,6 +16,22 @@ namespace {
 constexpr int kHighestPort = 65535;
 
 std::string Quoted(std::string_view text) { return absl::StrCat("'", absl::CEscape(text), "'"); }
+
+// `task` is "host:port" or "index@host:port".
+absl::Status AddTask(std::string_view task, int position, tensorflow::JobDef& job) {
+  int index = position;
+  if (const size_t at = task.find('@'); at != std::string_view::npos) {
+    if (!absl::SimpleAtoi(task.substr(0, at), &index)) {
+      return InvalidArgument("want a task as host:port or index@host:port, got ", Quoted(task));
+    }
+    task.remove_prefix(at + 1);
+  }
+  if (job.tasks().contains(index)) {
+    return InvalidArgument(TaskName(job.name(), index), " is listed twice");
+  }
+  (*job.mutable_tasks())[index] = absl::StripAsciiWhitespace(task);
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -36,8 +53,8 @@ absl::StatusOr<tensorflow::ClusterDef> ParseClusterSpec(std::string_view spec) {
     if (addresses.size() > 1 && absl::StripAsciiWhitespace(addresses.back()).empty()) {
       addresses.pop_back();
     }
-    for (int task = 0; task < addresses.size(); ++task) {
-      (*job.mutable_tasks())[task] = absl::StripAsciiWhitespace(addresses[task]);
+    for (int position = 0; position < addresses.size(); ++position) {
+      RETURN_IF_ERROR(AddTask(addresses[position], position, job));
     }
   }
   if (cluster.job().empty()) return InvalidArgument("it names no job");

@@ -15,7 +15,8 @@ namespace tensord {
 // "/job:ps/replica:0/task:1"
 std::string TaskName(std::string_view job, int index);
 
-// Reads "ps|host:1;host:2,worker|host:3". Spaces around any part are ignored.
+// Reads "ps|host:1;host:2,worker|host:3". Spaces around any part are ignored. A task's index is its
+// position in the list, unless it is given, as in "worker|5@host:3".
 absl::StatusOr<tensorflow::ClusterDef> ParseClusterSpec(std::string_view spec);
 
 // Each task's "host:port", by the task's name.

@@ -19,6 +19,13 @@ TEST(ParseClusterSpec, ReadsJobsAsPeopleTypeThem) {
   }
 }
 
+TEST(ParseClusterSpec, AGivenIndexReplacesThePosition) {
+  const TaskAddresses expected = {
+      {TaskName("ps", 7), "a:1"}, {TaskName("ps", 1), "b:2"}, {TaskName("ps", 0), "[::1]:3"}};
+  ASSERT_OK_AND_ASSIGN(const auto cluster, ParseClusterSpec("ps|7@a:1;b:2; 0 @ [::1]:3"));
+  EXPECT_EQ(AddressesOf(cluster).value(), expected);
+}
+
 TEST(ParseClusterSpec, NamesWhatIsWrong) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "no job"},
@@ -29,6 +36,11 @@ TEST(ParseClusterSpec, NamesWhatIsWrong) {
       {"ps|a:65536", "got 'a:65536'"},
       {"ps|grpc://a:1", "got 'grpc://a:1'"},
       {"ps|a:1,ps|b:1", "'ps' is listed twice"},
+      {"ps|1@a:1;b:2", "task:1 is listed twice"},
+      {"ps|x@a:1", "index@host:port, got 'x@a:1'"},
+      {"ps|2147483648@a:1", "index@host:port"},
+      {"ps|-1@a:1", "negative index"},
+      {"ps|1@2@a:1", "got '2@a:1'"},
       {"p/s|a:1", "not 'p/s'"},
   };
   for (const auto& [spec, text] : cases)

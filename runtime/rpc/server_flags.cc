@@ -1,5 +1,6 @@
 #include "tensord/runtime/rpc/server_flags.h"
 
+#include <set>
 #include <string>
 
 #include "absl/algorithm/container.h"
@@ -12,15 +13,27 @@
 #include "tensord/runtime/cluster_spec.h"
 
 ABSL_FLAG(std::string, cluster_spec, "localhost|localhost:2222",
-          "Every job and the addresses of its tasks, as 'ps|host:1;host:2,worker|host:3'.");
+          "Every job and the addresses of its tasks, as 'ps|host:1;host:2,worker|host:3'. "
+          "'worker|5@host:3' gives a task's index.");
 ABSL_FLAG(std::string, job_name, "", "This task's job. May be left out if there is only one.");
-ABSL_FLAG(int, task_id, 0, "This task's position in its job's list, from 0.");
+ABSL_FLAG(int, task_id, 0, "This task's index: unless given, its position in its job, from 0.");
 ABSL_FLAG(int, cpu_devices, 1, "How many CPU devices this task has. They share its threads.");
 ABSL_FLAG(double, session_gc_seconds, 0,
           "Closes a session whose last call began longer ago than this. 0 means never.");
+ABSL_FLAG(std::string, session_config, "",
+          "A serialized ConfigProto in base64: the base of each session's config. Its "
+          "intra_op_parallelism_threads sizes the pool; its devices yield to --cpu_devices.");
 
 namespace tensord {
 namespace {
+
+// "0 to 2", or "1, 5" if some are left out.
+std::string DescribeIndices(const tensorflow::JobDef& job) {
+  std::set<int> indices;
+  for (const auto& [index, address] : job.tasks()) indices.insert(index);
+  const int last = job.tasks_size() - 1;
+  return *indices.rbegin() == last ? absl::StrCat("0 to ", last) : absl::StrJoin(indices, ", ");
+}
 
 absl::Status ChooseTask(tensorflow::ServerDef& server) {
   const auto& jobs = server.cluster().job();
@@ -35,7 +48,7 @@ absl::Status ChooseTask(tensorflow::ServerDef& server) {
   }
   const int task = absl::GetFlag(FLAGS_task_id);
   if (!job->tasks().contains(task)) {
-    return InvalidArgument("--task_id: the job ", name, " has tasks 0 to ", job->tasks_size() - 1,
+    return InvalidArgument("--task_id: the job ", name, " has tasks ", DescribeIndices(*job),
                            ", not ", task);
   }
   server.set_job_name(name);
@@ -52,12 +65,19 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags() {
   *options.server.mutable_cluster() = *cluster;
   RETURN_IF_ERROR(ChooseTask(options.server));
 
+  tensorflow::ConfigProto& config = *options.server.mutable_default_session_config();
+  std::string serialized;
+  if (!absl::Base64Unescape(absl::GetFlag(FLAGS_session_config), &serialized) ||
+      !config.ParseFromString(serialized)) {
+    return InvalidArgument("--session_config: want a serialized ConfigProto in base64");
+  }
+
   const int devices = absl::GetFlag(FLAGS_cpu_devices);
   if (devices < 1 || devices > GrpcServer::kMaxCpuDevices) {
     return InvalidArgument("--cpu_devices: want 1 to ", GrpcServer::kMaxCpuDevices, ", got ",
                            devices);
   }
-  (*options.server.mutable_default_session_config()->mutable_device_count())["CPU"] = devices;
+  (*config.mutable_device_count())["CPU"] = devices;
 
   const double gc_seconds = absl::GetFlag(FLAGS_session_gc_seconds);
   if (!(gc_seconds >= 0)) {
@@ -79,6 +99,7 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_task_id);
   describe(FLAGS_cpu_devices);
   describe(FLAGS_session_gc_seconds);
+  describe(FLAGS_session_config);
   return help;
 }
 

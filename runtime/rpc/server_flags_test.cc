@@ -6,6 +6,7 @@
 
 #include "absl/flags/declare.h"
 #include "absl/flags/flag.h"
+#include "absl/strings/escaping.h"
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 
@@ -14,6 +15,7 @@ ABSL_DECLARE_FLAG(std::string, job_name);
 ABSL_DECLARE_FLAG(int, task_id);
 ABSL_DECLARE_FLAG(int, cpu_devices);
 ABSL_DECLARE_FLAG(double, session_gc_seconds);
+ABSL_DECLARE_FLAG(std::string, session_config);
 
 namespace tensord {
 namespace {
@@ -25,6 +27,7 @@ struct Flags {
   int task_id = absl::GetFlag(FLAGS_task_id);
   int cpu_devices = absl::GetFlag(FLAGS_cpu_devices);
   double session_gc_seconds = absl::GetFlag(FLAGS_session_gc_seconds);
+  std::string session_config = absl::GetFlag(FLAGS_session_config);
 
   void Set() const {
     absl::SetFlag(&FLAGS_cluster_spec, cluster_spec);
@@ -32,6 +35,7 @@ struct Flags {
     absl::SetFlag(&FLAGS_task_id, task_id);
     absl::SetFlag(&FLAGS_cpu_devices, cpu_devices);
     absl::SetFlag(&FLAGS_session_gc_seconds, session_gc_seconds);
+    absl::SetFlag(&FLAGS_session_config, session_config);
   }
 };
 
@@ -63,6 +67,16 @@ TEST(ServerFlagsTest, EachFlagReachesTheOptions) {
   EXPECT_EQ(options.session_gc, absl::Milliseconds(1500));
 }
 
+TEST(ServerFlagsTest, TheSessionConfigGivesAllButTheNumberOfDevices) {
+  tensorflow::ConfigProto given;
+  given.set_intra_op_parallelism_threads(3);
+  (*given.mutable_device_count())["CPU"] = 9;
+  const std::string encoded = absl::Base64Escape(given.SerializeAsString());
+  ASSERT_OK_AND_ASSIGN(const auto options, OptionsFrom({kSpec, "ps", 0, 2, 0, encoded}));
+  EXPECT_EQ(options.server.default_session_config().intra_op_parallelism_threads(), 3);
+  EXPECT_EQ(options.server.default_session_config().device_count().at("CPU"), 2);
+}
+
 TEST(ServerFlagsTest, AnErrorNamesTheFlagAndTheCause) {
   const std::pair<Flags, const char*> cases[] = {
       {{""}, "--cluster_spec: it names no job"},
@@ -71,6 +85,9 @@ TEST(ServerFlagsTest, AnErrorNamesTheFlagAndTheCause) {
       {{"ps|a:1", "chief"}, "--job_name: want one of the jobs in --cluster_spec (ps), got 'chief'"},
       {{kSpec, "ps", 2}, "--task_id: the job ps has tasks 0 to 1, not 2"},
       {{kSpec, "ps", -1}, "--task_id: the job ps has tasks 0 to 1, not -1"},
+      {{"ps|5@a:1;b:2"}, "--task_id: the job ps has tasks 1, 5, not 0"},
+      {{kSpec, "ps", 0, 1, 0, "?"}, "--session_config: want a serialized ConfigProto"},
+      {{kSpec, "ps", 0, 1, 0, "////"}, "--session_config: want a serialized ConfigProto"},
       {{kSpec, "ps", 0, 0}, "--cpu_devices: want 1 to 1024, got 0"},
       {{kSpec, "ps", 0, 1025}, "--cpu_devices: want 1 to 1024, got 1025"},
       {{kSpec, "ps", 0, 1, -1}, "--session_gc_seconds: want 0 or more, got -1"},

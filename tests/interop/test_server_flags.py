@@ -10,7 +10,14 @@ import pytest
 
 from cluster import START_SECONDS, reserve_port
 
-FLAGS = ["--cluster_spec", "--job_name", "--task_id", "--cpu_devices", "--session_gc_seconds"]
+FLAGS = [
+    "--cluster_spec",
+    "--job_name",
+    "--task_id",
+    "--cpu_devices",
+    "--session_gc_seconds",
+    "--session_config",
+]
 
 
 def command(*flags):
