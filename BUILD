@@ -1,3 +1,5 @@
+load("//packaging:rules.bzl", "tensord_tarball", "tensord_wheel")
+
 # Other repositories may use any layer. Targets without the tag "unstable" keep their interface.
 package_group(
     name = "other_repositories",
@@ -70,3 +72,21 @@ package_group(
 )
 
 exports_files(["pyproject.toml"])
+
+tensord_tarball(
+    name = "package",
+    out = "tensord.tar.gz",
+    binary = "//runtime/rpc:tensord",
+    tags = ["package"],
+    visibility = ["//visibility:public"],
+)
+
+tensord_wheel(
+    name = "wheel",
+    srcs = ["//packaging:python_package"],
+    glibc = "2.27",
+    tags = ["package"],
+    tarball = ":package",
+    version = "0.1.0",
+    visibility = ["//visibility:public"],
+)

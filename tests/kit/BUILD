@@ -7,6 +7,7 @@ filegroup(
     ],
     visibility = [
         "//benchmarks:__pkg__",
+        "//packaging:__pkg__",
         "//tests:__subpackages__",
     ],
 )

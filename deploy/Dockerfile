@@ -1,0 +1,20 @@
+# One tensord task. Untested: this file has never been built or run.
+#
+#   tools/bazel build //:package
+#   context=$(mktemp -d) && cp bazel-bin/tensord.tar.gz "$context"
+#   docker build -t tensord -f deploy/Dockerfile "$context"
+#   docker run -p 2222:2222 tensord --cluster_spec='ps|ps0:2222,worker|worker0:2222' --job_name=ps
+
+# The tarball needs nothing from the base image but glibc.
+ARG BASE=debian:12-slim
+FROM ${BASE}
+
+ADD tensord.tar.gz /opt/
+ENV PATH=/opt/tensord/bin:$PATH
+
+# A number, so that an orchestrator can tell that it is not root.
+USER 65532:65532
+EXPOSE 2222
+ENTRYPOINT ["/opt/tensord/bin/tensord"]
+# The server's own default address is on loopback, which nothing outside the container can reach.
+CMD ["--cluster_spec=localhost|0.0.0.0:2222"]

@@ -1,0 +1,126 @@
+"""Packs a server so that it runs from any folder, on any machine with glibc."""
+
+import argparse
+import gzip
+import json
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from typing import Any
+
+Package = dict[str, Any]  # An entry of make_catalog.py's output.
+
+GLIBC = re.compile(r"(ld-linux[\w-]*|lib(c|dl|m|mvec|pthread|resolv|rt|util))\.so\.\d+")
+TIMESTAMP = 946684800  # 2000-01-01. Some programs take 0 for a missing date.
+COMPRESSION_LEVEL = 4
+
+LICENCE_INDEX_HEADING = """\
+The files in lib/ come from these conda-forge packages, whose recipes say where the source is.
+Each package's licence texts are in the folder of its name.
+"""
+
+
+def loaded_libraries(binary: pathlib.Path) -> dict[str, pathlib.Path]:
+    """The file that the loader picks for each name, except for glibc's own."""
+    listing = subprocess.check_output(["ldd", binary], text=True, env={"PATH": os.environ["PATH"]})
+    found = re.findall(r"^\s*(\S+) => (.+?)(?: \(0x\w+\))?$", listing, re.MULTILINE)
+    return {name: pathlib.Path(path) for name, path in found if not GLIBC.fullmatch(name)}
+
+
+def licensed_packages(libraries: dict[str, pathlib.Path], catalog: dict[str, Any]) -> list[Package]:
+    """The packages that `libraries` come from, each listing only those."""
+    owners = {
+        pathlib.Path(catalog["prefix"], file).resolve(): package
+        for package in catalog["packages"]
+        for file in package["libraries"]
+    }
+    used: dict[str, Package] = {}
+    for name, path in sorted(libraries.items()):
+        package = owners.get(path.resolve())
+        if not package or not package["texts"]:
+            sys.exit(f"{name} ({path}) cannot be packed: no locked package gives its licence text.")
+        used.setdefault(package["name"], package | {"libraries": []})["libraries"].append(name)
+    return [used[name] for name in sorted(used)]
+
+
+def write_licences(packages: list[Package], folder: pathlib.Path) -> None:
+    index = LICENCE_INDEX_HEADING
+    for package in packages:
+        index += "\n{name} {version} {build}: {license}\n".format(**package)
+        index += "".join(f"  {library}\n" for library in package["libraries"])
+        for name, text in package["texts"].items():
+            path = folder / package["name"] / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+    (folder / "INDEX").write_text(index, "utf-8")
+
+
+def without_prefix(content: bytes, prefix: str) -> bytes:
+    """Redirects the paths that conda wrote into a library, such as that of OpenSSL's settings.
+
+    Otherwise whoever owns that folder on another machine could configure the server there.
+    """
+    old = os.fsencode(prefix)
+    new = b"/nonexistent"[: len(old)]
+    return re.sub(
+        re.escape(old) + rb"[^\0]*",
+        lambda string: string[0].replace(old, new).ljust(len(string[0]), b"\0"),
+        content,
+    )
+
+
+def relocate(files: list[pathlib.Path], rpath: str) -> None:
+    # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, which may hold another libstdc++.
+    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", rpath, *files], check=True)
+
+
+def stage(binary: pathlib.Path, catalog: dict[str, Any], root: pathlib.Path) -> None:
+    libraries = loaded_libraries(binary)
+    write_licences(licensed_packages(libraries, catalog), root / "licenses")
+
+    (root / "lib").mkdir()
+    for name, path in libraries.items():
+        (root / "lib" / name).write_bytes(without_prefix(path.read_bytes(), catalog["prefix"]))
+    copies = sorted((root / "lib").iterdir())
+    subprocess.run(["x86_64-conda-linux-gnu-strip", "--strip-unneeded", *copies], check=True)
+    relocate(copies, "$ORIGIN")
+
+    # The server keeps its symbols, for profiles and stack traces.
+    (root / "bin").mkdir()
+    relocate([shutil.copyfile(binary, root / "bin/tensord")], "$ORIGIN/../lib")
+
+
+def normalized(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.mode = 0o755 if entry.isdir() or entry.name.startswith("tensord/bin/") else 0o644
+    entry.mtime = TIMESTAMP
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry
+
+
+def write_archive(root: pathlib.Path, output: pathlib.Path) -> None:
+    with (
+        output.open("wb") as file,
+        gzip.GzipFile("", "wb", COMPRESSION_LEVEL, file, mtime=0) as compressed,
+        tarfile.open(fileobj=compressed, mode="w") as archive,
+    ):
+        archive.add(root, "tensord", filter=normalized)  # Adds each folder in sorted order.
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("output", "binary", "catalog"):
+        parser.add_argument(name, type=pathlib.Path)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        stage(args.binary, json.loads(args.catalog.read_bytes()), pathlib.Path(folder))
+        write_archive(pathlib.Path(folder), args.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""The stand-in for `tf.distribute.Server`."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from typing import Any
+
+from tensord._process import ServerProcess
+from tensord._task import describe_task
+
+
+class Server:
+    """One task of a cluster, in a child process. Thread-safe.
+
+    The task runs until `stop`, the end of a `with` block, or the end of this process, however that
+    comes. Dropping the object does not stop it, and nothing that a forked child does to it can.
+    """
+
+    def __init__(
+        self,
+        server_or_cluster_def: Any,
+        job_name: str | None = None,
+        task_index: int | None = None,
+        protocol: str | None = None,
+        config: Any = None,
+        start: bool = True,
+    ) -> None:
+        """Takes the arguments of `tf.distribute.Server`.
+
+        Args:
+          server_or_cluster_def: A ClusterSpec, a ClusterDef, a ServerDef (whose fields the other
+            arguments override), or a dict that gives each job a list of "host:port" addresses or a
+            dict of them by task index. Port 0 picks a free one.
+          job_name: May be left out if there is only one job.
+          task_index: May be left out if the job has only one task.
+          protocol: Only "grpc".
+          config: A ConfigProto: the task's devices and threads, and the base of each session's
+            config. Fields that have no effect on tensord are named in a warning.
+          start: Whether to call `start` now.
+
+        Raises:
+          TypeError, ValueError: The arguments do not describe a task.
+          RuntimeError: As `start`.
+        """
+        self._task = describe_task(server_or_cluster_def, job_name, task_index, protocol, config)
+        if self._task.ineffective:
+            settings = ", ".join(self._task.ineffective)
+            warnings.warn(f"These have no effect on a tensord task: {settings}", stacklevel=2)
+        self._starting = threading.Lock()
+        self._process: ServerProcess | None = None
+        self._stopped = False
+        if start:
+            self.start()
+
+    @staticmethod
+    def create_local_server(config: Any = None, start: bool = True) -> Server:
+        """A cluster of one task, in the job "localhost", on a free port."""
+        return Server({"localhost": ["localhost:0"]}, config=config, start=start)
+
+    @property
+    def target(self) -> str:
+        """What a session connects to: "grpc://host:port"."""
+        if self._process:
+            return self._process.target
+        if self._task.address.endswith(":0"):
+            raise RuntimeError("A task on port 0 has no target until it is started.")
+        return f"grpc://{self._task.address}"
+
+    def start(self) -> None:
+        """Returns once the task listens. Does nothing if it has been started already.
+
+        Raises:
+          RuntimeError: It has been stopped, or it cannot start; the text has the server's message.
+        """
+        with self._starting:
+            if self._stopped:
+                raise RuntimeError("This server has been stopped; make a new one.")
+            if not self._process:
+                self._process = ServerProcess(self._task.flags)
+
+    def join(self) -> None:
+        """Waits until the task has ended, if it was started.
+
+        Raises:
+          RuntimeError: It crashed or was killed.
+        """
+        if self._process:
+            self._process.join()
+
+    def stop(self) -> None:
+        """Fails the task's running steps, and returns once its port is free. May be repeated."""
+        with self._starting:
+            self._stopped = True
+        if self._process:
+            self._process.stop()
+
+    def __enter__(self) -> Server:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
