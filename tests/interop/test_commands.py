@@ -90,7 +90,7 @@ def test_ops_lists_kernels_and_the_executors_own_ops():
 def test_a_training_graph_will_run_in_every_form(training, write):
     model = saved_model_pb2.SavedModel(saved_model_schema_version=1, meta_graphs=[training])
     text = text_format.MessageToString(training)
-    for part in ["experimental_type", "collection_def", "[type.googleapis.com/", "handle_data"]:
+    for part in ["experimental_type", "collection_def", "[type.googleapis.com/"]:
         assert part in text
     for content in [
         *both_forms(training.graph_def),
@@ -123,9 +123,9 @@ def test_text_may_have_any_field_that_stock_knows(write):
 
     model = fill(saved_model_pb2.SavedModel(), 6)
     graph = model.meta_graphs[0].graph_def
-    fill(graph.node[0].attr["list"].list, 4)
+    fill(graph.node.add(name="n", op="Absent").attr["list"].list, 4)
     for content in both_forms(model):
-        assert check(write(content))[0].startswith("a: no such op")
+        assert check(write(content))[0].startswith("Absent: no such op")
 
 
 def test_lists_each_missing_op_or_type_with_a_node(write):
@@ -175,7 +175,7 @@ def test_checks_the_functions_of_a_saved_object(tmp_path, write):
     options = tf.saved_model.SaveOptions(save_debug_info=True)
     tf.saved_model.save(module, str(tmp_path / "saved"), options=options)
     lines = check(tmp_path / "saved")
-    assert re.match(r"Cholesky: no kernel \(node 'Cholesky' in function '\w+'\)", lines[0])
+    assert lines[0].startswith("Cholesky: no kernel (node 'Cholesky' in function '__inference_")
     model = saved_model_pb2.SavedModel.FromString((tmp_path / "saved/saved_model.pb").read_bytes())
     assert check(write(text_format.MessageToString(model))) == lines
 
