@@ -31,6 +31,13 @@ StepGraph::Endpoint TerminateAtClient(Graph& graph, NodeId id, const StepSignatu
   return {position, edge.Key()};
 }
 
+// As stock always does. It shows only in that they are then truncated like any other transfer.
+void PassFeedsAndFetchesThroughMaster(Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].kind == OpKind::kArg || graph[id].kind == OpKind::kRetval) graph[id].device = 0;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& signature,
@@ -38,7 +45,8 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
                                      NameSource& names) {
   Graph& graph = pruned.graph;
   options.optimizer.args_are_ready = !signature.is_partial;
-  options.partition.localization.copy_args = true;
+  options.partition.localization.copy_args = !options.partition.truncate_floats;
+  if (options.partition.truncate_floats) PassFeedsAndFetchesThroughMaster(graph);
   RETURN_IF_ERROR(Optimize(graph, options.optimizer, names));
   if (options.optimizer.prune_dependencies && !signature.is_partial) DropFinalRemoteWaits(graph);
   pruned.step.collective_graph_key = CollectiveGraphKey(graph);

@@ -1,4 +1,4 @@
-"""Failures that cross features: partial runs, remote functions and collectives."""
+"""Where features cross: partial runs, remote functions, collectives and truncated transfers."""
 
 import pytest
 import tensorflow.compat.v1 as tf
@@ -102,3 +102,12 @@ def test_collective_step_runs_again_after_failing_at_once_on_the_master(cluster)
             with op_error(tf.errors.InvalidArgumentError, "unwell"):
                 client.run(totals, {healthy: False})
             assert client.run(totals, {healthy: True}) == [3, 3]
+
+
+def test_bfloat16_transfers_truncate_feeds_and_fetches_of_other_tasks(cluster):
+    fine, coarse = 1 + 2**-7 + 2**-8 + 2**-9, 1 + 2**-7
+    single, double = tf.placeholder(tf.float32, []), tf.placeholder(tf.float64, [])
+    with tf.device(PS0):
+        fetches = [tf.cast(single, tf.float64), tf.cast(double, tf.float32)]
+    with session(cluster, graph_options={"enable_bfloat16_sendrecv": True}) as client:
+        assert client.run(fetches, {single: fine, double: fine}) == [coarse, coarse]
