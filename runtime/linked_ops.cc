@@ -10,13 +10,14 @@ namespace tensord {
 namespace {
 
 absl::Status AddLinkedOps(OpRegistry& ops) {
-  RegisterBuiltinOps(ops);
   for (const CustomOp& op : LinkedCustomOps()) {
     if (absl::c_linear_search(IntrinsicOps(), op.name())) {
       return op.Blame(AlreadyExists("The executor carries out the op of this name itself"));
     }
     RETURN_IF_ERROR(op.AddTo(ops));
   }
+  // Last, so that a user's kernel for a stock op still serves once a release has one too.
+  RegisterBuiltinOps(ops);
   return absl::OkStatus();
 }
 

@@ -6,8 +6,8 @@
 //
 //   struct Scale {
 //     explicit Scale(const tensord::Attrs& attrs) : factor(attrs.Float("factor")) {}
-//     absl::StatusOr<tensord::Tensor> operator()(tensord::Context&, const tensord::Tensor& x)
-//     const; float factor;
+//     absl::StatusOr<Tensor> operator()(tensord::Context& context, const Tensor& x) const;
+//     float factor;
 //   };
 //   TENSORD_REGISTER_OP(Scale, "Scale(x: T) -> (y: T) {T: type; factor: float = 1}",
 //                       tensord::kFullFloatTypes);
@@ -29,7 +29,8 @@
 //   "Count(x: T; step: int64) -> (total: int64) {T: type; start: int = 0} stateful"
 //
 // An op that has state or a side effect must say `stateful`, or it may be run ahead of time or
-// merged with its like. For a stock op that tensord has no kernel for, give its name alone.
+// merged with its like. For a stock op, give its name alone. Your kernel then serves the types that
+// it lists, in place of any built-in one.
 //
 // A bad signature, one that the kernel does not fit, or a name that is taken is an error when a
 // server starts. The error has the file and line of the registration.

@@ -43,6 +43,7 @@ struct Same {
   absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& x) const { return x; }
 };
 TENSORD_REGISTER_OP(Same, "MatrixSquareRoot", Types<float>());
+TENSORD_REGISTER_OP(Same, "Neg", Types<int16_t>());
 
 int64_t NumThreads() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
@@ -79,6 +80,15 @@ class ServerTest : public testing::Test {
   GraphBuilder g_;
   tensorflow::ConfigProto config_;
 };
+
+TEST_F(ServerTest, AUsersKernelForAStockOpComesBeforeTheBuiltInOne) {
+  const auto server = StartTask("worker");
+  g_.Op("Neg", {g_.Const(int16_t{3})}).Named("users");
+  g_.Op("Neg", {g_.Const(3.0F)}).Named("built_in");
+  ASSERT_OK_AND_ASSIGN(const auto outputs, NewSession(*server)->Run({{}, {"users", "built_in"}}));
+  EXPECT_EQ(outputs.tensors[0].scalar<int16_t>(), 3);
+  EXPECT_EQ(outputs.tensors[1].scalar<float>(), -3);
+}
 
 TEST_F(ServerTest, TrainsALinearModelAcrossTwoTasks) {
   auto x = g_.Placeholder("x", DataType::kFloat);
