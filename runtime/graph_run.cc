@@ -43,7 +43,7 @@ void GraphRun::Serve(const CallOptions& options, const RunGraphRequestWrapper& r
       self->cancellation().Cancel(status);
     } else if (!fields.is_partial() || fields.is_last_partial_run()) {
       self->Report(response.mutable_fields());
-      if (self->rendezvous_.End(fields.tensord_may_clean_up())) {
+      if (self->rendezvous_.End(fields.tensord_may_clean_up() && !fields.is_partial())) {
         response.mutable_fields().set_tensord_cleaned_up(true);
       }
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/log/log.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "tensord/platform/random.h"
 #include "tensord/runtime/device_finder.h"
@@ -63,6 +64,13 @@ absl::StatusOr<DeviceSearch> SearchFor(const tf::ConfigProto& config, std::strin
     ASSIGN_OR_RETURN(search.workers, boot_cluster->ForCluster(config.cluster_def(), task));
   }
   return search;
+}
+
+// A task that is down comes back with no state, so it does not fail a Reset.
+absl::Status OutcomeOfClearing(const ClusterTask& task, const absl::Status& status) {
+  if (!absl::IsUnavailable(status)) return task.Attribute(status);
+  LOG(WARNING) << "Reset cannot reach " << task.name << ": " << absl::CEscape(status.message());
+  return absl::OkStatus();
 }
 
 // Adapts a DoneWith of an empty response to a Done.
@@ -247,10 +255,11 @@ void Master::Reset(const CallOptions& options, tf::ResetRequest request,
         const auto clear = [&](size_t index, Done cleared) {
           const auto worker = workers->Find(tasks[index]);
           if (!worker.ok()) return cleared(worker.status());
-          (*worker)->CleanupAll(
-              CallOptions(call->cancellation), cleanup,
-              [call, task = ClusterTask{tasks[index]}, cleared = std::move(cleared)](
-                  const auto& response) mutable { cleared(task.Attribute(response.status())); });
+          (*worker)->CleanupAll(CallOptions(call->cancellation), cleanup,
+                                [call, task = ClusterTask{tasks[index]},
+                                 cleared = std::move(cleared)](const auto& response) mutable {
+                                  cleared(OutcomeOfClearing(task, response.status()));
+                                });
         };
         ForEachAsync(tasks.size(), clear, std::move(done));
       };

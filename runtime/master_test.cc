@@ -88,6 +88,13 @@ TEST_F(MasterTest, ResetClosesSessionsAndClearsItsOwnTaskAndThoseThatMatch) {
   EXPECT_EQ(ps_.CleanupAll.requests().size(), 1);
 }
 
+TEST_F(MasterTest, ResetPassesOverATaskThatIsDownButReportsOtherFailures) {
+  ps_.CleanupAll.Gives(Unavailable("refused"));
+  EXPECT_OK(CallAndWait(master_, &Master::Reset, ""));
+  ps_.CleanupAll.Gives(Internal("broken"));
+  EXPECT_ERROR(CallAndWait(master_, &Master::Reset, ""), kInternal, kPsTask + ":\nbroken");
+}
+
 TEST_F(MasterTest, ShutdownEndsTheWaitForALateTask) {
   ps_.GetStatus.Blocks();
   LaterOr<tf::CreateSessionResponse> created;

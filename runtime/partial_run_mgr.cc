@@ -5,17 +5,13 @@
 namespace tensord {
 
 std::shared_ptr<GraphRun> PartialRunMgr::Join(
-    StepId step, bool is_last_call, absl::FunctionRef<std::shared_ptr<GraphRun>()> create) {
+    StepId step, absl::FunctionRef<std::shared_ptr<GraphRun>()> create) {
   std::shared_ptr<GraphRun> run;
   {
     MutexLock lock(mu_);
     std::shared_ptr<GraphRun>& known = runs_[step].run;
     if (!known) known = create();
     run = known;
-  }
-  if (is_last_call) {
-    Forget(step);
-    return run;
   }
   Cancellation::Subscription subscription =
       run->cancellation().OnCancel([this, step](const absl::Status& /*why*/) { Forget(step); });

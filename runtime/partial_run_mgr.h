@@ -9,12 +9,12 @@
 
 namespace tensord {
 
-// Keeps a worker's partial runs from one RunGraph call to the next, until the last call or until
-// the step fails or is cleaned up. Thread-safe.
+// Keeps a worker's partial runs from one RunGraph call to the next, until the step fails or is
+// cleaned up: the last call may overtake an earlier one. Thread-safe.
 class PartialRunMgr {
  public:
   // The step's run; `create` makes it on the first call.
-  std::shared_ptr<GraphRun> Join(StepId step, bool is_last_call,
+  std::shared_ptr<GraphRun> Join(StepId step,
                                  absl::FunctionRef<std::shared_ptr<GraphRun>()> create);
 
  private:

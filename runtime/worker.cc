@@ -152,7 +152,7 @@ absl::StatusOr<std::shared_ptr<GraphRun>> Worker::RunFor(const CallOptions& opti
                                       request, options.link);
   };
   if (!request.is_partial()) return create();
-  return partial_runs_.Join(request.step_id(), request.is_last_partial_run(), create);
+  return partial_runs_.Join(request.step_id(), create);
 }
 
 void Worker::CleanupGraph(const CallOptions& /*options*/, tf::CleanupGraphRequest request,

@@ -106,6 +106,16 @@ TEST_F(WorkerTest, PartialCallsShareOneStep) {
   EXPECT_EQ(fetching.response.tensor(0)->scalar<float>(), 3);
 }
 
+TEST_F(WorkerTest, TheLastPartialCallMayOvertakeAnEarlierOne) {
+  const std::string graph = Register(feed_, fetch_);
+  Call& last = Start(graph, "is_partial: true is_last_partial_run: true");
+  EXPECT_OK(Start(graph, "is_partial: true", &feed_).status.get());
+  EXPECT_OK(last.status.get());
+  // A second execution would still be waiting, and would make a second tensor from this feed.
+  EXPECT_OK(Start(graph, "is_partial: true" + fetch_key_, &feed_).status.get());
+  EXPECT_FALSE(Start(graph, "is_partial: true" + fetch_key_).status.ready());
+}
+
 TEST_F(WorkerTest, CancellingAndShuttingDownEndBlockedSteps) {
   cluster_.ps->on.RecvTensor.Blocks();
   const std::string graph = Register(from_ps_, fetch_);

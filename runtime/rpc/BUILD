@@ -117,6 +117,7 @@ tensord_cc_library(
         ":grpc_tensor_coding",
         "//runtime:worker_interface",
         "//runtime/link",
+        "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/time",
