@@ -21,7 +21,8 @@ sh_test(
     name = "stock_master_test",
     size = "medium",
     srcs = ["//runtime/rpc:grpc_session_test"],
-    args = ["--gtest_filter=OtherProcess/*"],
+    # Stock hangs on a session that spells one tensor two ways, and drops a repeated fetch.
+    args = ["--gtest_filter=OtherProcess/*-*CopiesNoTensor*"],
     data = [
         "//tests/kit:stock_server.py",
         "@tensord_test_env//:python",
