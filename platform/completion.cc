@@ -46,7 +46,7 @@ void InFlight::Close(absl::AnyInvocable<void()> idle) {
 }
 
 void InFlight::CloseAndWait() {
-  Await<bool>([this](auto idle) { Close([idle] { idle(true); }); });
+  Await<bool>([this](const auto& idle) { Close([idle] { idle(true); }); });
 }
 
 }  // namespace tensord

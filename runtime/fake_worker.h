@@ -82,6 +82,7 @@ class FakeWorker final : public WorkerInterface {
                   DoneWith<ReceivedTensor> done) override;
 
   struct {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define TENSORD_FAKE(Name) FakeMethod<tensorflow::Name##Request, tensorflow::Name##Response> Name;
     TENSORD_PLAIN_WORKER_METHODS(TENSORD_FAKE)
     TENSORD_FAKE(RunGraph)

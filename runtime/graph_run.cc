@@ -82,8 +82,9 @@ void GraphRun::ServePart(const RunGraphRequestWrapper& request, RunGraphResponse
     }
     rendezvous_.table().Recv(
         *key, [values, i, arrived = std::move(arrived)](absl::StatusOr<Tensor> value) mutable {
-          if (value.ok()) (*values)[i] = *std::move(value);
-          arrived(value.status());
+          if (!value.ok()) return arrived(value.status());
+          (*values)[i] = *std::move(value);
+          arrived(absl::OkStatus());
         });
   };
   ForEachAsync(values->size() + 1, await,

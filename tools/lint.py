@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import doc_snippets
 import repo
+import type_names
 
 
 def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
@@ -31,6 +32,7 @@ def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
         run = subprocess.run([repo.linter(program), *verb, *arguments], cwd=repo.ROOT)
         yield name, run.returncode == 0
     yield "doc snippets", doc_snippets.check()
+    yield "type names", type_names.are_unique()
 
 
 def main() -> int:

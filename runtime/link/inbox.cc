@@ -34,8 +34,8 @@ uint64_t OfferTicket(StepId step, EdgeId edge) {
   return Hash64Combine(step, edge) | uint64_t{1} << 63;
 }
 
-std::optional<uint64_t> Inbox::Expect(StepId step, const TensorKey& key, int64_t* sent_micros,
-                                      DoneWith<Tensor> done) {
+std::optional<uint64_t> LinkInbox::Expect(StepId step, const TensorKey& key, int64_t* sent_micros,
+                                          DoneWith<Tensor> done) {
   absl::StatusOr<Tensor> outcome = Tensor();
   {
     MutexLock lock(mu_);
@@ -59,12 +59,12 @@ std::optional<uint64_t> Inbox::Expect(StepId step, const TensorKey& key, int64_t
   return std::nullopt;
 }
 
-void Inbox::AddOffers(StepId step, absl::Span<const EdgeId> edges) {
+void LinkInbox::AddOffers(StepId step, absl::Span<const EdgeId> edges) {
   MutexLock lock(mu_);
   for (const EdgeId edge : edges) expected_[OfferTicket(step, edge)].step = step;
 }
 
-void Inbox::DropOffers(StepId step, absl::Span<const EdgeId> edges) {
+void LinkInbox::DropOffers(StepId step, absl::Span<const EdgeId> edges) {
   MutexLock lock(mu_);
   for (const EdgeId edge : edges) {
     const auto offer = expected_.find(OfferTicket(step, edge));
@@ -72,7 +72,8 @@ void Inbox::DropOffers(StepId step, absl::Span<const EdgeId> edges) {
   }
 }
 
-absl::Status Inbox::OnPiece(const link::Piece& piece, int64_t sent_micros, PacketReader& payload) {
+absl::Status LinkInbox::OnPiece(const link::Piece& piece, int64_t sent_micros,
+                                PacketReader& payload) {
   if (piece.size() > payload.remaining()) return InvalidArgument("A piece is cut short");
   std::optional<Assembly> assembly;
   {
@@ -114,14 +115,14 @@ absl::Status Inbox::OnPiece(const link::Piece& piece, int64_t sent_micros, Packe
   return absl::OkStatus();
 }
 
-void Inbox::OnFailure(const link::Failure& failure) {
+void LinkInbox::OnFailure(const link::Failure& failure) {
   absl::Status status(static_cast<absl::StatusCode>(failure.code()), failure.message());
   status.Update(Internal("The sender failed without saying why"));
   if (failure.is_derived()) status = AsDerived(std::move(status));
   for (const uint64_t ticket : failure.tickets()) Complete(ticket, status, 0);
 }
 
-void Inbox::Complete(uint64_t ticket, absl::StatusOr<Tensor> outcome, int64_t sent_micros) {
+void LinkInbox::Complete(uint64_t ticket, absl::StatusOr<Tensor> outcome, int64_t sent_micros) {
   DoneWith<Tensor> done;
   {
     MutexLock lock(mu_);
@@ -139,11 +140,11 @@ void Inbox::Complete(uint64_t ticket, absl::StatusOr<Tensor> outcome, int64_t se
   done(std::move(outcome));
 }
 
-void Inbox::Abandon(StepId step, const absl::Status& why) {
+void LinkInbox::Abandon(StepId step, const absl::Status& why) {
   FailIf([&](const Expected& expected) { return expected.step == step; }, why);
 }
 
-void Inbox::Close(const absl::Status& why) {
+void LinkInbox::Close(const absl::Status& why) {
   {
     MutexLock lock(mu_);
     closed_.Update(why);
@@ -151,7 +152,7 @@ void Inbox::Close(const absl::Status& why) {
   FailIf([](const Expected& /*expected*/) { return true; }, why);
 }
 
-void Inbox::FailIf(absl::FunctionRef<bool(const Expected&)> matches, const absl::Status& why) {
+void LinkInbox::FailIf(absl::FunctionRef<bool(const Expected&)> matches, const absl::Status& why) {
   std::vector<DoneWith<Tensor>> failed;
   {
     MutexLock lock(mu_);

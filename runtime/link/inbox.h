@@ -19,7 +19,7 @@ uint64_t OfferTicket(StepId step, EdgeId edge);
 
 // The tensors that one end of a link is expecting, by ticket. Whatever comes for another ticket is
 // dropped, so a link holds no bytes that no running step has claimed. Thread-safe.
-class Inbox {
+class LinkInbox {
  public:
   // As TensorLink::Recv. Returns the ticket to ask for, unless there is no need to ask.
   std::optional<uint64_t> Expect(StepId step, const TensorKey& key, int64_t* sent_micros,

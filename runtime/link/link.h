@@ -85,7 +85,7 @@ class Link final : public TensorLink, public std::enable_shared_from_this<Link> 
 
   LinkHub& hub_;
   const std::shared_ptr<LinkWriter> writer_;
-  Inbox inbox_;
+  LinkInbox inbox_;
   LinkEnd peer_;  // Constant once the hub lists this link.
 
   Mutex mu_;

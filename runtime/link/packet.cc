@@ -63,7 +63,7 @@ void PacketReader::Read(char* to, size_t size) {
   while (size > 0) {
     const std::string_view available = fragments_.front().substr(offset_);
     const size_t count = std::min(size, available.size());
-    if (to != nullptr) to = std::copy_n(available.data(), count, to);
+    if (to != nullptr) to = std::copy_n(available.begin(), count, to);
     size -= count;
     offset_ += count;
     if (count == available.size()) {
