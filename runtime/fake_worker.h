@@ -82,8 +82,9 @@ class FakeWorker final : public WorkerInterface {
                   DoneWith<ReceivedTensor> done) override;
 
   struct {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define TENSORD_FAKE(Name) FakeMethod<tensorflow::Name##Request, tensorflow::Name##Response> Name;
+    // NOLINTEND(bugprone-macro-parentheses)
     TENSORD_PLAIN_WORKER_METHODS(TENSORD_FAKE)
     TENSORD_FAKE(RunGraph)
 #undef TENSORD_FAKE
