@@ -12,7 +12,7 @@ namespace tensord {
 namespace {
 
 template <typename T>
-absl::StatusOr<T> Combined(Combiner combiner, T a, T b) {
+absl::StatusOr<T> Combined(Combiner combiner, T a, const T& b) {
   ThreadPool pool(1);
   T result = {};
   RETURN_IF_ERROR(Combine(pool, combiner, &a, Tensor::Scalar(b), &result, AllElements(1)));
