@@ -1,0 +1,69 @@
+#include "tensord/lib/io/glob.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "absl/strings/str_split.h"
+#include "tensord/lib/io/path.h"
+#include "tensord/platform/file_system.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+namespace {
+
+constexpr std::string_view kSpecialCharacters = "*?[\\";
+
+// FAILED_PRECONDITION is a file where a directory was wanted.
+bool MeansNoMatch(const absl::Status& status) {
+  return absl::IsNotFound(status) || absl::IsPermissionDenied(status) ||
+         absl::IsFailedPrecondition(status);
+}
+
+absl::Status AddIfExists(std::string path, std::vector<std::string>& matches) {
+  const absl::Status found = Files().Stat(path).status();
+  if (found.ok()) matches.push_back(std::move(path));
+  return MeansNoMatch(found) ? absl::OkStatus() : found;
+}
+
+absl::Status AddMatchingEntries(const std::string& directory, const std::string& pattern,
+                                std::vector<std::string>& matches) {
+  if (pattern.find_first_of(kSpecialCharacters) == std::string::npos) {
+    return AddIfExists(JoinPath(directory, pattern), matches);
+  }
+  const absl::StatusOr<std::vector<std::string>> names = Files().List(directory);
+  if (!names.ok()) return MeansNoMatch(names.status()) ? absl::OkStatus() : names.status();
+  for (const std::string& name : *names) {
+    if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) {
+      matches.push_back(JoinPath(directory, name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> Glob(std::string_view pattern) {
+  std::vector<std::string> paths;
+  const size_t special = pattern.find_first_of(kSpecialCharacters);
+  if (special == std::string_view::npos) {
+    RETURN_IF_ERROR(AddIfExists(std::string(pattern), paths));
+    return paths;
+  }
+  const std::string_view fixed = pattern.substr(0, special);
+  paths.emplace_back(Dirname(fixed));
+  pattern.remove_prefix(fixed.size() - Basename(fixed).size());
+  for (const std::string_view level : absl::StrSplit(pattern, '/', absl::SkipEmpty())) {
+    std::vector<std::string> deeper;
+    for (const std::string& directory : paths) {
+      RETURN_IF_ERROR(AddMatchingEntries(directory, std::string(level), deeper));
+    }
+    paths = std::move(deeper);
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+}  // namespace tensord
