@@ -6,9 +6,10 @@ load(":prebuilt.bzl", "prebuilt_repository")
 # Add only labels that Abseil's own BUILD files have, or source overrides will break.
 _ABSL_TARGETS = {
     "algorithm": "container",
-    "base": "base config core_headers no_destructor",
+    "base": "base config core_headers endian no_destructor",
     "cleanup": "cleanup",
-    "container": "btree flat_hash_map flat_hash_set inlined_vector node_hash_map",
+    "container": "btree fixed_array flat_hash_map flat_hash_set inlined_vector node_hash_map",
+    "crc": "crc32c",
     "flags": "commandlineflag config flag parse reflection usage",
     "functional": "any_invocable function_ref",
     "hash": "hash",
@@ -21,6 +22,21 @@ _ABSL_TARGETS = {
     "synchronization": "synchronization",
     "time": "time",
     "types": "span",
+}
+
+# Repository: its headers, and the shared libraries of each target.
+_PLAIN_LIBRARIES = {
+    "boringssl": (["openssl"], {"crypto": ["crypto"], "ssl": ["ssl", ":crypto"]}),  # OpenSSL.
+    "com_google_benchmark": (["benchmark"], {"benchmark_main": ["benchmark_main", "benchmark"]}),
+    "com_google_leveldb": (["leveldb"], {"leveldb": ["leveldb"]}),
+    "cpp_httplib": (["httplib.h"], {"httplib": []}),
+    "highway": (["hwy"], {"hwy": ["hwy"]}),
+    "libjpeg_turbo": (["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"], {"jpeg": ["turbojpeg", "jpeg"]}),
+    "libpng": (["png.h", "pngconf.h", "pnglibconf.h"], {"png": ["png"]}),
+    "onednn": (["oneapi"], {"dnnl": ["dnnl"]}),
+    "snappy": (["snappy.h", "snappy-stubs-public.h"], {"snappy": ["snappy"]}),
+    "utf8proc": (["utf8proc.h"], {"utf8proc": ["utf8proc"]}),
+    "zlib": (["zconf.h", "zlib.h"], {"zlib": ["z"]}),
 }
 
 _ABSL = "@com_google_absl//absl/base"
@@ -79,16 +95,13 @@ def tensord_deps():
     )
     maybe(
         prebuilt_repository,
-        name = "onednn",
-        headers = ["oneapi"],
-        libraries = {"dnnl": ["dnnl"]},
+        name = "eigen",
+        header_folder = "include/eigen3",
+        headers = ["Eigen"],
+        libraries = {"eigen": []},
     )
-    maybe(
-        prebuilt_repository,
-        name = "highway",
-        headers = ["hwy"],
-        libraries = {"hwy": ["hwy"]},
-    )
+    for name, (headers, libraries) in _PLAIN_LIBRARIES.items():
+        maybe(prebuilt_repository, name = name, headers = headers, libraries = libraries)
 
 def _deps_extension_impl(ctx):
     tensord_deps()

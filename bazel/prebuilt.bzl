@@ -29,7 +29,7 @@ def _prebuilt_impl(ctx):
     prefix = _libs_prefix(ctx)
     libdir = prefix + "/lib"
     for entry in ctx.attr.headers:
-        source, target = prefix + "/include/" + entry, "include/" + entry
+        source, target = "/".join([prefix, ctx.attr.header_folder, entry]), "include/" + entry
         if not ctx.attr.append:
             ctx.symlink(source, target)
         elif ctx.execute(["mkdir", "-p", "include"]).return_code or ctx.execute(["cp", "-R", source, target]).return_code:
@@ -63,7 +63,8 @@ prebuilt_repository = repository_rule(
         "defines": attr.string_list(doc = "Macros that every user of the headers must see."),
         "deps": attr.string_list(doc = "Labels that the headers need."),
         "extra_build": attr.string(doc = "Text for the root BUILD file."),
-        "headers": attr.string_list(doc = "Entries of the prefix's include directory."),
+        "header_folder": attr.string(default = "include", doc = "Relative to the prefix."),
+        "headers": attr.string_list(doc = "Entries of the header folder."),
         "libraries": attr.string_list_dict(doc = "Target to library names ('x*' matches a prefix) and ':sibling' targets."),
         "programs": attr.string_dict(doc = "'package:name' to a file of the prefix's bin directory."),
         "_installer": attr.label(default = "//tools:conda_env.sh"),

@@ -16,6 +16,22 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "blocking_threads",
+    srcs = ["blocking_threads.cc"],
+    hdrs = ["blocking_threads.h"],
+    deps = [
+        ":denormals",
+        ":mutex",
+        "@com_google_absl//absl/functional:any_invocable",
+    ],
+)
+
+tensord_cc_test(
+    name = "blocking_threads_test",
+    deps = [":blocking_threads"],
+)
+
+tensord_cc_library(
     name = "completion",
     srcs = ["completion.cc"],
     hdrs = ["completion.h"],
@@ -34,6 +50,13 @@ tensord_cc_test(
 tensord_cc_library(
     name = "denormals",
     hdrs = ["denormals.h"],
+)
+
+tensord_cc_library(
+    name = "exception_status",
+    srcs = ["exception_status.cc"],
+    hdrs = ["exception_status.h"],
+    deps = [":status"],
 )
 
 tensord_cc_library(
@@ -143,6 +166,7 @@ tensord_cc_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     deps = [
+        ":blocking_threads",
         ":denormals",
         ":mutex",
         "@com_google_absl//absl/functional:any_invocable",

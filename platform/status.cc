@@ -9,14 +9,14 @@ constexpr std::string_view kDerived = "type.googleapis.com/tensorflow.DerivedSta
 constexpr std::string_view kPossiblyRestarted =
     "type.googleapis.com/tensorflow.distributed_runtime.WorkerPossiblyRestarted";
 
+}  // namespace
+
 absl::Status WithMessage(const absl::Status& status, std::string_view message) {
   absl::Status result(status.code(), message);
   status.ForEachPayload(
       [&](std::string_view key, const absl::Cord& value) { result.SetPayload(key, value); });
   return result;
 }
-
-}  // namespace
 
 absl::Status WithPrefix(std::string_view prefix, const absl::Status& status) {
   return status.ok() ? status : WithMessage(status, absl::StrCat(prefix, status.message()));

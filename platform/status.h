@@ -47,17 +47,20 @@ struct ErrorMaker {
 inline constexpr ErrorMaker<absl::StatusCode::kAborted> Aborted;
 inline constexpr ErrorMaker<absl::StatusCode::kAlreadyExists> AlreadyExists;
 inline constexpr ErrorMaker<absl::StatusCode::kCancelled> Cancelled;
+inline constexpr ErrorMaker<absl::StatusCode::kDataLoss> DataLoss;
 inline constexpr ErrorMaker<absl::StatusCode::kDeadlineExceeded> DeadlineExceeded;
 inline constexpr ErrorMaker<absl::StatusCode::kFailedPrecondition> FailedPrecondition;
 inline constexpr ErrorMaker<absl::StatusCode::kInternal> Internal;
 inline constexpr ErrorMaker<absl::StatusCode::kInvalidArgument> InvalidArgument;
 inline constexpr ErrorMaker<absl::StatusCode::kNotFound> NotFound;
 inline constexpr ErrorMaker<absl::StatusCode::kOutOfRange> OutOfRange;
+inline constexpr ErrorMaker<absl::StatusCode::kPermissionDenied> PermissionDenied;
 inline constexpr ErrorMaker<absl::StatusCode::kResourceExhausted> ResourceExhausted;
 inline constexpr ErrorMaker<absl::StatusCode::kUnavailable> Unavailable;
 inline constexpr ErrorMaker<absl::StatusCode::kUnimplemented> Unimplemented;
 
-// The same code and payloads, with text before or after the message. OK stays OK.
+// The same code and payloads, with another message or text around it. OK stays OK.
+absl::Status WithMessage(const absl::Status& status, std::string_view message);
 absl::Status WithPrefix(std::string_view prefix, const absl::Status& status);
 absl::Status WithSuffix(const absl::Status& status, std::string_view suffix);
 

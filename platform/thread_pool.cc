@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/platform/blocking_threads.h"
 #include "tensord/platform/denormals.h"
 #include "tensord/platform/mutex.h"
 
@@ -20,6 +21,7 @@ namespace {
 constexpr double kMinShardNanos = 50'000;
 // More shards than threads, so that a late or slow helper holds up little.
 constexpr int kShardsPerThread = 4;
+constexpr int kMaxBlockingThreads = 4096;
 
 thread_local const void* current_pool = nullptr;
 thread_local bool in_shard = false;
@@ -71,6 +73,11 @@ class ThreadPool::Impl {
   }
 
   void Stop() {
+    // Each kind of thread may hand work to the other.
+    do {
+      MutexLock lock(mu_);
+      while (busy_ > 0 || !queue_.empty()) is_idle_.Wait(mu_);
+    } while (blocking_.Drain());
     {
       MutexLock lock(mu_);
       stopping_ = true;
@@ -78,6 +85,8 @@ class ThreadPool::Impl {
     has_work_.NotifyAll();
     for (std::thread& thread : threads_) thread.join();
   }
+
+  BlockingThreads& blocking() { return blocking_; }
 
   int num_threads() const { return num_threads_; }
 
@@ -117,17 +126,19 @@ class ThreadPool::Impl {
       work();
       work = nullptr;
       mu_.lock();
-      --busy_;
+      if (--busy_ == 0) is_idle_.NotifyAll();
     }
   }
 
   const int num_threads_;
   Mutex mu_;
   CondVar has_work_;
+  CondVar is_idle_;
   std::deque<absl::AnyInvocable<void()>> queue_ ABSL_GUARDED_BY(mu_);
   int busy_ ABSL_GUARDED_BY(mu_) = 0;
   bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   std::vector<std::thread> threads_;
+  BlockingThreads blocking_{kMaxBlockingThreads};
 };
 
 ThreadPool::ThreadPool(int num_threads) : impl_(std::make_unique<Impl>(num_threads)) {}
@@ -138,6 +149,10 @@ bool ThreadPool::IsCurrentThread() const { return current_pool == impl_.get(); }
 bool ThreadPool::InShard() { return in_shard; }
 
 void ThreadPool::Schedule(absl::AnyInvocable<void()> work) { impl_->Schedule(std::move(work)); }
+
+void ThreadPool::ScheduleBlocking(absl::AnyInvocable<void()> work) {
+  impl_->blocking().Schedule(std::move(work));
+}
 
 void ThreadPool::RunShards(int count, absl::FunctionRef<void(int)> shard) {
   if (count <= 1 || in_shard) {

@@ -24,6 +24,8 @@ class ThreadPool {
   bool IsCurrentThread() const;
 
   void Schedule(absl::AnyInvocable<void()> work);
+  // For work that waits, as on files or on other work. It gets a thread outside the pool.
+  void ScheduleBlocking(absl::AnyInvocable<void()> work);
 
   // Calls `shard(i)` for each i in [0, count) and returns when all have. The caller takes part and
   // only idle threads join it, so a busy pool adds no wait. Nested calls run serially.

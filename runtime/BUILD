@@ -581,9 +581,9 @@ tensord_cc_library(
     srcs = ["status_truncation.cc"],
     hdrs = ["status_truncation.h"],
     deps = [
+        "//platform:status",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/strings:cord",
     ],
 )
 

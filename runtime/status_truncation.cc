@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "tensord/platform/status.h"
 
 namespace tensord {
 namespace {
@@ -28,10 +28,7 @@ absl::Status Truncated(const absl::Status& status) {
   }
   if (kept == message.size()) return status;
   while (kept > 0 && IsUtf8Continuation(message[kept])) --kept;
-  absl::Status result(status.code(), absl::StrCat(message.substr(0, kept), kMark));
-  status.ForEachPayload(
-      [&](std::string_view key, const absl::Cord& value) { result.SetPayload(key, value); });
-  return result;
+  return WithMessage(status, absl::StrCat(message.substr(0, kept), kMark));
 }
 
 }  // namespace tensord

@@ -86,13 +86,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "exception_status",
-    srcs = ["exception_status.cc"],
-    hdrs = ["exception_status.h"],
-    deps = ["//platform:status"],
-)
-
-tensord_cc_library(
     name = "executor",
     srcs = ["executor.cc"],
     hdrs = ["executor.h"],
@@ -189,9 +182,9 @@ tensord_cc_library(
     hdrs = ["job.h"],
     deps = [
         ":dataflow",
-        ":exception_status",
         ":run_observer",
         ":turn",
+        "//platform:exception_status",
         "//platform:mutex",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
@@ -252,7 +245,6 @@ tensord_cc_library(
     srcs = ["plan_compiler.cc"],
     hdrs = ["plan_compiler.h"],
     deps = [
-        ":exception_status",
         ":executor_env",
         ":intrinsic_ops",
         ":kernel_cache",
@@ -263,6 +255,7 @@ tensord_cc_library(
         "//lib/graph:device_name",
         "//lib/graph:frames",
         "//lib/graph:function_body",
+        "//platform:exception_status",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -285,13 +278,13 @@ tensord_cc_library(
     deps = [
         ":dataflow",
         ":edge_values",
-        ":exception_status",
         ":job",
         ":oom_report",
         ":plan",
         ":run_observer",
         ":turn",
         "//platform:batch",
+        "//platform:exception_status",
         "//platform:mutex",
         "@com_google_absl//absl/base:core_headers",
         "@com_google_absl//absl/strings",

@@ -6,7 +6,7 @@
 #include <exception>
 #include <utility>
 
-#include "tensord/lib/executor/exception_status.h"
+#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 

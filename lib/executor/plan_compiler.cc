@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "tensord/lib/executor/exception_status.h"
 #include "tensord/lib/executor/intrinsic_ops.h"
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_layout.h"
@@ -18,6 +17,7 @@
 #include "tensord/lib/graph/frames.h"
 #include "tensord/lib/graph/function_body.h"
 #include "tensord/lib/graph/graph.h"
+#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 namespace {

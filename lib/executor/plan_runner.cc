@@ -9,11 +9,11 @@
 #include "absl/strings/match.h"
 #include "tensord/lib/executor/dataflow.h"
 #include "tensord/lib/executor/edge_values.h"
-#include "tensord/lib/executor/exception_status.h"
 #include "tensord/lib/executor/job.h"
 #include "tensord/lib/executor/oom_report.h"
 #include "tensord/lib/executor/turn.h"
 #include "tensord/platform/batch.h"
+#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 namespace {

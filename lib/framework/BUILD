@@ -17,6 +17,16 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "blocking_kernel",
+    srcs = ["blocking_kernel.cc"],
+    hdrs = ["blocking_kernel.h"],
+    deps = [
+        ":kernel",
+        "//platform:exception_status",
+    ],
+)
+
+tensord_cc_library(
     name = "cancellation",
     srcs = ["cancellation.cc"],
     hdrs = ["cancellation.h"],

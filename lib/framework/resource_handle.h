@@ -14,6 +14,7 @@
 namespace tensord {
 
 class Resource;
+class ResourceMgr;
 
 // One element of a resource tensor: the address of a resource, which need not exist. Copies share
 // a note of what the address last led to, so a handle that a kernel keeps costs no lookup by name.
@@ -32,6 +33,8 @@ class ResourceHandle {
   explicit ResourceHandle(Address address) : shared_(std::make_shared<Shared>()) {
     shared_->address = std::move(address);
   }
+  // An owning handle: when the last of its copies goes, so does what `owner` has at the address.
+  ResourceHandle(Address address, const std::shared_ptr<ResourceMgr>& owner);
 
   const Address& address() const {
     static const Address* const nowhere = new Address();
@@ -42,9 +45,15 @@ class ResourceHandle {
   friend class ResourceMgr;
 
   struct Shared {
+    ~Shared() {
+      if (release != nullptr) release(*this);
+    }
+
     Address address;
     Mutex mu;
     std::weak_ptr<Resource> last_found ABSL_GUARDED_BY(mu);
+    std::weak_ptr<ResourceMgr> owner;
+    void (*release)(const Shared&) = nullptr;  // A pointer, so that this header links nothing.
   };
 
   std::shared_ptr<Shared> shared_;

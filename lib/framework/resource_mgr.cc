@@ -10,6 +10,16 @@ absl::Status Missing(const ResourceHandle::Address& address) {
 
 }  // namespace
 
+ResourceHandle::ResourceHandle(Address address, const std::shared_ptr<ResourceMgr>& owner)
+    : ResourceHandle(std::move(address)) {
+  shared_->owner = owner;
+  shared_->release = [](const Shared& shared) {
+    if (const auto owner = shared.owner.lock()) {
+      owner->Delete(ResourceHandle(shared.address)).IgnoreError();  // It may never have been made.
+    }
+  };
+}
+
 ResourceMgr::~ResourceMgr() {
   for (const auto& [name, container] : containers_) {
     for (const auto& [key, resource] : container) resource->owner_ = nullptr;

@@ -84,5 +84,17 @@ TEST_F(ResourceMgrTest, RacingThreadsCreateOnce) {
   EXPECT_EQ(created, 1);
 }
 
+TEST(ResourceMgr, AnOwningHandleTakesItsResourceAlong) {
+  const auto resources = std::make_shared<ResourceMgr>("default");
+  const ResourceHandle by_name = HandleIn<Apple>("box");
+  ResourceHandle owning(by_name.address(), resources);
+  Create<Apple>(*resources, owning);
+  ResourceHandle copy = owning;
+  owning = ResourceHandle();
+  EXPECT_TRUE(resources->Lookup<Apple>(by_name).ok());
+  copy = ResourceHandle();
+  EXPECT_TRUE(absl::IsNotFound(resources->Lookup<Apple>(by_name).status()));
+}
+
 }  // namespace
 }  // namespace tensord

@@ -24,7 +24,6 @@ tensord_cc_library(
     srcs = ["model_check.cc"],
     hdrs = ["model_check.h"],
     deps = [
-        "//lib/executor:exception_status",
         "//lib/executor:intrinsic_ops",
         "//lib/framework:device",
         "//lib/framework:node_def",
@@ -34,6 +33,7 @@ tensord_cc_library(
         "//lib/graph",
         "//lib/graph:function_body",
         "//lib/graph:function_library",
+        "//platform:exception_status",
         "//protobuf:graph",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",

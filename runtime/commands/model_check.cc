@@ -8,7 +8,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "tensord/lib/executor/exception_status.h"
 #include "tensord/lib/executor/intrinsic_ops.h"
 #include "tensord/lib/framework/device.h"
 #include "tensord/lib/framework/node_def.h"
@@ -17,6 +16,7 @@
 #include "tensord/lib/graph/function_body.h"
 #include "tensord/lib/graph/function_library.h"
 #include "tensord/lib/graph/graph.h"
+#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TENSORD_LIB_EXECUTOR_EXCEPTION_STATUS_H_
-#define TENSORD_LIB_EXECUTOR_EXCEPTION_STATUS_H_
+#ifndef TENSORD_PLATFORM_EXCEPTION_STATUS_H_
+#define TENSORD_PLATFORM_EXCEPTION_STATUS_H_
 
 #include "tensord/platform/status.h"
 
@@ -11,4 +11,4 @@ absl::Status StatusOfCurrentException();
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_EXECUTOR_EXCEPTION_STATUS_H_
+#endif  // TENSORD_PLATFORM_EXCEPTION_STATUS_H_

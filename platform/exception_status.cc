@@ -1,4 +1,4 @@
-#include "tensord/lib/executor/exception_status.h"
+#include "tensord/platform/exception_status.h"
 
 #include <exception>
 #include <new>

@@ -1,0 +1,19 @@
+#include "tensord/lib/framework/blocking_kernel.h"
+
+#include "tensord/platform/exception_status.h"
+
+namespace tensord {
+
+void ComputeBlocking(const Kernel& kernel, Context& context, Done done) {
+  context.pool().ScheduleBlocking([&kernel, &context, done = std::move(done)]() mutable {
+    absl::Status status;
+    try {
+      status = kernel.Compute(context);
+    } catch (...) {
+      status = StatusOfCurrentException();
+    }
+    done(std::move(status));
+  });
+}
+
+}  // namespace tensord
