@@ -107,3 +107,12 @@ tensord_proto_library(
     src = "saved_model.proto",
     deps = [":graph"],
 )
+
+tensord_proto_library(
+    name = "tensor_bundle",
+    src = "tensor_bundle.proto",
+    deps = [
+        ":graph",
+        ":tensor",
+    ],
+)
