@@ -75,13 +75,23 @@ class Router final : public FileSystem {
   }
 
   absl::Status Rename(std::string_view from, std::string_view to) override {
-    ASSIGN_OR_RETURN(FileSystem* const source, Find(from));
-    ASSIGN_OR_RETURN(const FileSystem* const target, Find(to));
-    if (source == target) return source->Rename(from, to);
-    return Unimplemented("Cannot rename '", from, "' to '", to, "', on another file system");
+    ASSIGN_OR_RETURN(FileSystem* const file_system, FindCommon("rename", from, to));
+    return file_system->Rename(from, to);
+  }
+  absl::Status Link(std::string_view from, std::string_view to) override {
+    ASSIGN_OR_RETURN(FileSystem* const file_system, FindCommon("link", from, to));
+    return file_system->Link(from, to);
   }
 
  private:
+  absl::StatusOr<FileSystem*> FindCommon(std::string_view action, std::string_view from,
+                                         std::string_view to) {
+    ASSIGN_OR_RETURN(FileSystem* const source, Find(from));
+    ASSIGN_OR_RETURN(const FileSystem* const target, Find(to));
+    if (source == target) return source;
+    return Unimplemented("Cannot ", action, " '", from, "' to '", to, "', on another file system");
+  }
+
   template <typename Result>
   Result Route(Result (FileSystem::*method)(std::string_view), std::string_view path) {
     ASSIGN_OR_RETURN(FileSystem* const file_system, Find(path));
@@ -138,6 +148,10 @@ absl::StatusOr<std::vector<std::string>> FileSystem::List(std::string_view path)
 
 absl::StatusOr<FileStat> FileSystem::Stat(std::string_view path) {
   return Unsupported("look up", path);
+}
+
+absl::Status FileSystem::Link(std::string_view from, std::string_view /*to*/) {
+  return Unsupported("link", from);
 }
 
 FileSystem& Files() { return Router::Get(); }

@@ -75,10 +75,14 @@ class FileSystem {
   virtual absl::StatusOr<std::vector<std::string>> List(std::string_view path);
   // Follows symbolic links. NOT_FOUND if nothing is there.
   virtual absl::StatusOr<FileStat> Stat(std::string_view path);
+
+  // Gives a file the second name `to`, which must be free. Without this, a crash can damage a
+  // checkpoint in the moment when another of the same name replaces it.
+  virtual absl::Status Link(std::string_view from, std::string_view to);
 };
 
 // Every file: passes each call to the file system of the path's scheme. An unknown scheme gives
-// UNIMPLEMENTED, and so does a Rename from one file system to another.
+// UNIMPLEMENTED, and so does a Rename or Link from one file system to another.
 FileSystem& Files();
 
 // Gives `file_system` the paths that start with "SCHEME://", in either case, for the rest of the

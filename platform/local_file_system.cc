@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -119,6 +120,13 @@ class LocalFile final : public ReadableFile, public WritableFile {
   const std::string path_;
 };
 
+// A new name survives a crash once its directory is synced. One that may be written but not read
+// cannot be, which is no reason to fail.
+absl::Status SyncName(const std::filesystem::path& path) {
+  const auto directory = LocalFile::Open((path.parent_path() / ".").native(), O_RDONLY);
+  return directory.ok() ? (*directory)->Sync() : absl::OkStatus();
+}
+
 class LocalFileSystem final : public FileSystem {
  public:
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(std::string_view path) override {
@@ -136,10 +144,15 @@ class LocalFileSystem final : public FileSystem {
     std::error_code error;
     std::filesystem::rename(NativePath(from), target, error);
     if (error) return Failure(error.value(), absl::StrCat("rename '", from, "' to"), to);
-    // The new name survives a crash once its directory is synced. One that may be written but not
-    // read cannot be, which is no reason to fail.
-    const auto directory = LocalFile::Open((target.parent_path() / ".").native(), O_RDONLY);
-    return directory.ok() ? (*directory)->Sync() : absl::OkStatus();
+    return SyncName(target);
+  }
+
+  absl::Status Link(std::string_view from, std::string_view to) override {
+    const std::filesystem::path target = NativePath(to);
+    std::error_code error;
+    std::filesystem::create_hard_link(NativePath(from), target, error);
+    if (error) return Failure(error.value(), absl::StrCat("link '", from, "' to"), to);
+    return SyncName(target);
   }
 
   absl::Status Delete(std::string_view path) override {
@@ -148,9 +161,18 @@ class LocalFileSystem final : public FileSystem {
   }
 
   absl::Status MakeDirectories(std::string_view path) override {
+    const std::filesystem::path directory = NativePath(path);
     std::error_code error;
-    std::filesystem::create_directories(NativePath(path), error);
-    return error ? Failure(error.value(), "make the directory", path) : absl::OkStatus();
+    std::vector<std::filesystem::path> missing;
+    for (std::filesystem::path level = directory;
+         level.has_relative_path() && !std::filesystem::exists(level, error) && !error;
+         level = level.parent_path()) {
+      missing.push_back(level);
+    }
+    std::filesystem::create_directories(directory, error);
+    if (error) return Failure(error.value(), "make the directory", path);
+    for (const std::filesystem::path& level : missing) RETURN_IF_ERROR(SyncName(level));
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<std::string>> List(std::string_view path) override {
