@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/framework/tensor.h"
@@ -28,6 +29,9 @@ class Variable : public Resource {
   std::shared_mutex& mutex() const { return mutex_; }
   // Guarded by `mutex`. It has no value until assigned, and then always has `dtype`.
   Tensor& value() { return value_; }
+  // Guarded by `mutex`. Shares of a value that accept sparse updates, and so force no copy on them.
+  // Their holders read them only with `mutex` held. That is how a table is saved while it trains.
+  std::vector<Tensor*>& live_shares() { return live_shares_; }
 
   // The current value, or `Uninitialized()`.
   absl::StatusOr<Tensor> Read() const {
@@ -45,6 +49,7 @@ class Variable : public Resource {
   const DataType dtype_;
   mutable std::shared_mutex mutex_;
   Tensor value_;
+  std::vector<Tensor*> live_shares_;
 };
 
 }  // namespace tensord

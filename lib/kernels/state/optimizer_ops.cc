@@ -173,7 +173,7 @@ absl::Status ApplySparse(ThreadPool& pool, absl::Span<const VariableRef> variabl
   ASSIGN_OR_RETURN(const std::vector<RowOffsets> rows, RowsAt(indices, shape[0], width));
   if (rows.empty()) return absl::OkStatus();
   for (size_t v = 0; v < variables.size(); ++v) {
-    RETURN_IF_ERROR(MakeSoleOwner(variables[v]->value()));
+    RETURN_IF_ERROR(MakeSoleOwner(*variables[v]));
     update.before[v] = update.after[v] = variables[v]->value().mutable_data();
   }
   ApplyUpdate(pool, update, {rows, 0, width});

@@ -23,7 +23,7 @@ absl::Status ChangeInPlace(Context& context, DataType dtype,
   ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, context.input(0), dtype));
   const std::lock_guard lock(variable->mutex());
   if (!variable->value().has_value()) return variable->Uninitialized();
-  RETURN_IF_ERROR(MakeSoleOwner(variable->value()));
+  RETURN_IF_ERROR(MakeSoleOwner(*variable));
   RETURN_IF_ERROR(change(variable->value()));
   ForwardRef(context);
   return absl::OkStatus();

@@ -37,10 +37,22 @@ WriteLocks::~WriteLocks() {
   for (Variable* variable : locked_) variable->mutex().unlock();
 }
 
-absl::Status MakeSoleOwner(Tensor& value) {
+absl::Status MakeSoleOwner(Variable& variable) {
+  Tensor& value = variable.value();
   if (value.IsSoleOwner()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(value, value.Clone());
-  return absl::OkStatus();
+  for (Tensor* share : variable.live_shares()) {
+    if (share->data() == value.data() && share->shape() == value.shape()) share->Reset();
+  }
+  absl::Status status;
+  if (!value.IsSoleOwner()) {
+    absl::StatusOr<Tensor> copy = value.Clone();
+    status = copy.status();
+    if (copy.ok()) value = *std::move(copy);
+  }
+  for (Tensor* share : variable.live_shares()) {
+    if (!share->has_value()) *share = value;
+  }
+  return status;
 }
 
 absl::Status Rewrite::Begin(Tensor& value) {

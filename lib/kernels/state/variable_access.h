@@ -34,8 +34,9 @@ class WriteLocks {
   absl::InlinedVector<Variable*, 4> locked_;
 };
 
-// Prepares a locked value for a change to some of its elements, by copying it if it is shared.
-absl::Status MakeSoleOwner(Tensor& value);
+// Prepares a locked variable for a change to some of its elements, by copying the value if anything
+// but a live share holds it.
+absl::Status MakeSoleOwner(Variable& variable);
 
 // Where a change to all the elements of a locked value goes: to the value itself, unless it is
 // shared, and then to a fresh tensor that replaces it on `Commit`. No copy is made either way.
