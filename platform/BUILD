@@ -131,6 +131,18 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "socket",
+    srcs = ["socket.cc"],
+    hdrs = ["socket.h"],
+    deps = [
+        ":status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "status",
     srcs = ["status.cc"],
     hdrs = ["status.h"],

@@ -85,3 +85,42 @@ tensord_cc_library(
         "@com_google_protobuf//:protobuf",
     ],
 )
+
+tensord_cc_library(
+    name = "socket_links",
+    srcs = ["socket_links.cc"],
+    hdrs = ["socket_links.h"],
+    deps = [
+        ":link",
+        ":socket_stream",
+        "//lib/framework:cancellation",
+        "//platform:completion",
+        "//platform:exception_status",
+        "//platform:socket",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_test(
+    name = "socket_links_test",
+    deps = [
+        ":socket_links",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+    ],
+)
+
+tensord_cc_library(
+    name = "socket_stream",
+    srcs = ["socket_stream.cc"],
+    hdrs = ["socket_stream.h"],
+    deps = [
+        ":packet",
+        "//platform:batch",
+        "//platform:socket",
+        "@com_google_absl//absl/time",
+        "@com_google_absl//absl/types:span",
+        "@com_google_protobuf//:protobuf",
+    ],
+)

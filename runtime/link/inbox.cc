@@ -74,7 +74,6 @@ void LinkInbox::DropOffers(StepId step, absl::Span<const EdgeId> edges) {
 
 absl::Status LinkInbox::OnPiece(const link::Piece& piece, int64_t sent_micros,
                                 PacketReader& payload) {
-  if (piece.size() > payload.remaining()) return InvalidArgument("A piece is cut short");
   std::optional<Assembly> assembly;
   {
     MutexLock lock(mu_);
@@ -84,14 +83,14 @@ absl::Status LinkInbox::OnPiece(const link::Piece& piece, int64_t sent_micros,
     }
   }
   if (!assembly || piece.dtype() == tensorflow::DT_INVALID) {
-    payload.Read(nullptr, piece.size());
+    RETURN_IF_ERROR(payload.Read(nullptr, piece.size()));
     Complete(piece.ticket(), Tensor(), sent_micros);
     return absl::OkStatus();
   }
   if (!assembly->value.has_value()) {
     absl::StatusOr<Tensor> allocated = AllocateFor(piece);
     if (!allocated.ok()) {
-      payload.Read(nullptr, piece.size());
+      RETURN_IF_ERROR(payload.Read(nullptr, piece.size()));
       Complete(piece.ticket(), allocated.status(), sent_micros);
       return absl::OkStatus();
     }
@@ -102,7 +101,7 @@ absl::Status LinkInbox::OnPiece(const link::Piece& piece, int64_t sent_micros,
   if (piece.offset() != assembly->filled || piece.size() > value.num_bytes() - assembly->filled) {
     return InvalidArgument("A piece does not continue its tensor");
   }
-  payload.Read(value.mutable_data() + assembly->filled, piece.size());
+  RETURN_IF_ERROR(payload.Read(value.mutable_data() + assembly->filled, piece.size()));
   assembly->filled += piece.size();
   if (assembly->filled == value.num_bytes()) {
     Complete(piece.ticket(), Finished(std::move(value), piece.is_proto()), sent_micros);

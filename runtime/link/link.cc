@@ -80,8 +80,7 @@ absl::Status Link::OnHello(const link::Hello& hello) {
   return absl::OkStatus();
 }
 
-absl::Status Link::OnMessage(absl::Span<const std::string_view> fragments) {
-  PacketReader reader(fragments);
+absl::Status Link::OnMessage(PacketReader& reader) {
   link::Batch batch;
   RETURN_IF_ERROR(reader.ReadBatch(batch));
 

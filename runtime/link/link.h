@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -56,7 +55,7 @@ class Link final : public TensorLink, public std::enable_shared_from_this<Link> 
   // For the transport. The end that opened the stream begins with `Greet`. Messages are passed on
   // one at a time, and an error means that the stream must be closed. `Close` comes last.
   void Greet(LinkEnd peer);
-  absl::Status OnMessage(absl::Span<const std::string_view> fragments);
+  absl::Status OnMessage(PacketReader& reader);
   void OnWritten() { writer_->OnWritten(); }
   void Close();
 

@@ -18,11 +18,16 @@ struct End : LinkStream {
   End(const std::string& task, Incarnation incarnation)
       : worker(task), hub({task, {incarnation}}, worker, steps) {}
 
-  void Write(std::vector<PacketPart> message) override {
+  bool Write(std::vector<PacketPart> message) override {
     std::string& bytes = unsent.emplace_back();
     for (const PacketPart& part : message) bytes += part.bytes();
+    return false;
   }
   void Release() override { released = true; }
+  absl::Status Take(absl::Span<const std::string_view> fragments) const {
+    FragmentReader reader(fragments);
+    return link->OnMessage(reader);
+  }
 
   FakeWorker worker;
   RendezvousMgr steps;
@@ -54,7 +59,7 @@ class LinkTest : public testing::Test {
       const std::string bytes = std::move(from.unsent.front());
       from.unsent.pop_front();
       const std::string_view all = bytes;
-      EXPECT_OK((&from == &a_ ? b_ : a_).link->OnMessage({all.substr(0, 3), "", all.substr(3)}));
+      EXPECT_OK((&from == &a_ ? b_ : a_).Take({all.substr(0, 3), "", all.substr(3)}));
       from.link->OnWritten();
     }
     return messages;
@@ -165,7 +170,7 @@ TEST_F(LinkTest, ATaskThatHasRestartedRefusesIt) {
   End caller(kLocalTask, 3);
   caller.link->Greet({kPsTask, {2}});
   End restarted(kPsTask, 4);
-  EXPECT_ERROR(restarted.link->OnMessage({caller.unsent.front()}), kAborted, "restarted");
+  EXPECT_ERROR(restarted.Take({caller.unsent.front()}), kAborted, "restarted");
   caller.link->Close();
 }
 
@@ -175,12 +180,12 @@ TEST_F(LinkTest, ADamagedMessageIsRefusedOrEndsInAValidTensor) {
   for (int i = 0; i < 500; ++i) {
     ASSERT_OK(b_.steps.Begin(5, this)->Send({1, {}}, Tensor::Vector<int>({1, 2, 3})));
     const auto value = Want(a_, 1);
-    ASSERT_OK(b_.link->OnMessage({std::exchange(a_.unsent, {}).front()}));
+    ASSERT_OK(b_.Take({std::exchange(a_.unsent, {}).front()}));
     a_.link->OnWritten();
     std::string bytes = std::exchange(b_.unsent, {}).front();
     b_.link->OnWritten();
     bytes[random() % bytes.size()] = static_cast<char>(random());
-    refused += a_.link->OnMessage({bytes}).ok() ? 0 : 1;
+    refused += a_.Take({bytes}).ok() ? 0 : 1;
     a_.link->Abandon(5, Cancelled("left"));
     Deliver();
     if (value.get().ok() && value.get()->has_value()) {

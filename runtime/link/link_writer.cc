@@ -21,17 +21,19 @@ void LinkWriter::Post(absl::FunctionRef<void(Outbox&)> add) {
 void LinkWriter::OnWritten() { Flush(State::kWriting); }
 
 void LinkWriter::Flush(State expected) {
-  std::optional<OutgoingPacket> packet;
-  bool release = false;
-  {
-    MutexLock lock(mu_);
-    if (state_ != expected) return;
-    if (!outbox_.empty()) packet = outbox_.Take();
-    state_ = packet ? State::kWriting : State::kIdle;
-    release = closed_ && expected == State::kWriting;
+  for (;; expected = State::kWriting) {
+    std::optional<OutgoingPacket> packet;
+    bool release = false;
+    {
+      MutexLock lock(mu_);
+      if (state_ != expected) return;
+      if (!outbox_.empty()) packet = outbox_.Take();
+      state_ = packet ? State::kWriting : State::kIdle;
+      release = closed_ && expected == State::kWriting;
+    }
+    if (release) stream_.Release();
+    if (!packet || !stream_.Write(std::move(*packet).Serialize())) return;
   }
-  if (release) stream_.Release();
-  if (packet) stream_.Write(std::move(*packet).Serialize());
 }
 
 void LinkWriter::Close() {

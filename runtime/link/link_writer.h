@@ -14,8 +14,9 @@ namespace tensord {
 class LinkStream {
  public:
   virtual ~LinkStream() = default;
-  // One at a time: the stream calls LinkWriter::OnWritten when it can take the next.
-  virtual void Write(std::vector<PacketPart> message) = 0;
+  // One at a time. Returns whether the stream can take the next at once; if not, it calls
+  // LinkWriter::OnWritten when it can.
+  virtual bool Write(std::vector<PacketPart> message) = 0;
   // The last call, made when no write is under way.
   virtual void Release() = 0;
 };
@@ -36,7 +37,7 @@ class LinkWriter : public std::enable_shared_from_this<LinkWriter> {
  private:
   enum class State { kIdle, kFlushDeferred, kWriting };
 
-  // Writes the next message, if there is one and the state is `expected`.
+  // Writes what there is, if the state is `expected`.
   void Flush(State expected);
 
   LinkStream& stream_;

@@ -16,6 +16,7 @@ using google::protobuf::io::CodedOutputStream;
 
 // Below this, a copy costs less than a slice of its own, and frees a variable for its update.
 constexpr size_t kMinLentBytes = size_t{16} << 10;
+constexpr size_t kFirstReadBytes = size_t{1} << 20;
 
 }  // namespace
 
@@ -41,25 +42,36 @@ std::vector<PacketPart> OutgoingPacket::Serialize() && {
   return std::move(payload);
 }
 
-PacketReader::PacketReader(absl::Span<const std::string_view> fragments) : fragments_(fragments) {
-  for (const std::string_view fragment : fragments) remaining_ += fragment.size();
-}
-
 absl::Status PacketReader::ReadBatch(link::Batch& batch) {
   uint8_t prefix[sizeof(uint32_t)] = {};
-  if (remaining_ < sizeof prefix) return InvalidArgument("A link message has no size");
-  Read(reinterpret_cast<char*>(prefix), sizeof prefix);
+  RETURN_IF_ERROR(Read(reinterpret_cast<char*>(prefix), sizeof prefix));
   uint32_t size = 0;
   std::ignore = CodedInputStream::ReadLittleEndian32FromArray(prefix, &size);
-  if (size > remaining_) return InvalidArgument("A link message is cut short");
-  std::string bytes(size, '\0');
-  Read(bytes.data(), size);
+  // The size is only a claim, so memory is taken as the bytes come.
+  std::string bytes;
+  while (bytes.size() < size) {
+    const size_t filled = bytes.size();
+    bytes.resize(std::min<size_t>(size, 2 * filled + kFirstReadBytes));
+    RETURN_IF_ERROR(Read(bytes.data() + filled, bytes.size() - filled));
+  }
   if (!batch.ParseFromString(bytes)) return InvalidArgument("A link message cannot be parsed");
   return absl::OkStatus();
 }
 
-void PacketReader::Read(char* to, size_t size) {
+absl::Status PacketReader::Read(char* to, size_t size) {
+  if (size > remaining_) return InvalidArgument("A link message is cut short");
   remaining_ -= size;
+  return Take(to, size);
+}
+
+FragmentReader::FragmentReader(absl::Span<const std::string_view> fragments)
+    : fragments_(fragments) {
+  size_t size = 0;
+  for (const std::string_view fragment : fragments) size += fragment.size();
+  Begin(size);
+}
+
+absl::Status FragmentReader::Take(char* to, size_t size) {
   while (size > 0) {
     const std::string_view available = fragments_.front().substr(offset_);
     const size_t count = std::min(size, available.size());
@@ -71,6 +83,7 @@ void PacketReader::Read(char* to, size_t size) {
       offset_ = 0;
     }
   }
+  return absl::OkStatus();
 }
 
 }  // namespace tensord

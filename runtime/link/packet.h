@@ -36,22 +36,37 @@ struct OutgoingPacket {
   size_t approximate_bytes = 0;
 };
 
-// Reads a message that arrived in fragments, which must outlive the reader.
+// Reads a message from front to back. After an error the link must be closed.
 class PacketReader {
  public:
-  explicit PacketReader(absl::Span<const std::string_view> fragments);
+  virtual ~PacketReader() = default;
 
   // Call it first. The payload follows.
   absl::Status ReadBatch(link::Batch& batch);
 
   size_t remaining() const { return remaining_; }
-  // `size` must not exceed what remains. A null `to` skips the bytes.
-  void Read(char* to, size_t size);
+  // A null `to` skips the bytes.
+  absl::Status Read(char* to, size_t size);
+
+ protected:
+  void Begin(size_t message_size) { remaining_ = message_size; }
 
  private:
+  virtual absl::Status Take(char* to, size_t size) = 0;
+
+  size_t remaining_ = 0;
+};
+
+// For a message that has arrived in fragments, which must outlive the reader.
+class FragmentReader final : public PacketReader {
+ public:
+  explicit FragmentReader(absl::Span<const std::string_view> fragments);
+
+ private:
+  absl::Status Take(char* to, size_t size) override;
+
   absl::Span<const std::string_view> fragments_;
   size_t offset_ = 0;  // Within the first fragment.
-  size_t remaining_ = 0;
 };
 
 }  // namespace tensord

@@ -117,6 +117,7 @@ tensord_cc_library(
         ":grpc_tensor_coding",
         "//runtime:worker_interface",
         "//runtime/link",
+        "//runtime/link:socket_links",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
@@ -147,6 +148,7 @@ tensord_cc_library(
         ":grpc_remote_worker",
         ":grpc_settings",
         ":grpc_worker_service",
+        ":listener",
         ":local_master",
         "//platform:memory",
         "//protobuf:config",
@@ -330,6 +332,17 @@ tensord_cc_library(
         ":grpc_service",
         ":grpc_tensor_coding",
         "//runtime:worker_interface",
+    ],
+)
+
+tensord_cc_library(
+    name = "listener",
+    srcs = ["listener.cc"],
+    hdrs = ["listener.h"],
+    deps = [
+        "//platform:socket",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/log",
     ],
 )
 

@@ -30,6 +30,7 @@ class GrpcChannel {
 
   GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls);
 
+  const std::string& address() const { return address_; }
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   OutgoingCalls& calls() const { return *calls_; }
 

@@ -25,7 +25,7 @@ class StreamEnd : public Reactor, public LinkStream {
   virtual void Cancel() = 0;
 
  private:
-  void Write(std::vector<PacketPart> message) override {
+  bool Write(std::vector<PacketPart> message) override {
     std::vector<grpc::Slice> slices;
     slices.reserve(message.size());
     for (PacketPart& part : message) {
@@ -36,6 +36,7 @@ class StreamEnd : public Reactor, public LinkStream {
     grpc::ByteBuffer(slices.data(), slices.size()).Swap(&outgoing_);
     slices.clear();  // So that the end of the write frees the lenders.
     this->StartWrite(&outgoing_);
+    return false;
   }
 
   void OnWriteDone(bool ok) override {
@@ -63,7 +64,8 @@ class StreamEnd : public Reactor, public LinkStream {
     for (const grpc::Slice& slice : slices) {
       fragments.emplace_back(reinterpret_cast<const char*>(slice.begin()), slice.size());
     }
-    return link_->OnMessage(fragments);
+    FragmentReader reader(fragments);
+    return link_->OnMessage(reader);
   }
 
   const std::shared_ptr<Link> link_;

@@ -103,14 +103,16 @@ class PlainWorker : public WorkerInterface {
 // task may restart as stock.
 class LinkedWorker final : public PlainWorker, public std::enable_shared_from_this<LinkedWorker> {
  public:
-  LinkedWorker(GrpcChannel channel, LinkHub& hub) : PlainWorker(std::move(channel)), hub_(hub) {}
+  LinkedWorker(GrpcChannel channel, LinkHub& hub, SocketLinks* sockets)
+      : PlainWorker(std::move(channel)), hub_(hub), sockets_(sockets) {}
 
   TENSORD_METHOD(GetStatus) override {
     PlainWorker::GetStatus(
         options, std::move(request),
         [self = shared_from_this(), done = std::move(done)](auto status) mutable {
-          if (status.ok()) self->Learn(*status);
-          done(std::move(status));
+          if (!status.ok()) return done(std::move(status));
+          self->Learn(*status,
+                      [status, done = std::move(done)]() mutable { done(std::move(status)); });
         });
   }
 
@@ -166,7 +168,8 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
     return !speaks_link_ && absl::c_linear_search(incarnations_, device);
   }
 
-  void Learn(const tf::GetStatusResponse& status) {
+  // `then` runs once there is a link, if there is to be one.
+  void Learn(const tf::GetStatusResponse& status, absl::AnyInvocable<void()> then) {
     LinkEnd peer;
     for (const tf::DeviceAttributes& device : status.device_attributes()) {
       peer.task = TaskOfDevice(device.name());
@@ -174,15 +177,33 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
     }
     const bool speaks_link =
         status.tensord_link_version() == kLinkVersion && !peer.incarnations.empty();
-    MutexLock opening(opening_mu_);  // So that concurrent sessions open one link.
+    const bool lacks_link = speaks_link && !hub_.Find(peer.incarnations.front());
     {
       MutexLock lock(mu_);
       incarnations_ = peer.incarnations;
       speaks_link_ = speaks_link;
+      if (lacks_link) {
+        awaiting_link_.push_back(std::exchange(then, nullptr));
+        if (awaiting_link_.size() > 1) return;  // Concurrent sessions open one link.
+      }
     }
-    if (speaks_link && !hub_.Find(peer.incarnations.front())) {
-      OpenLink(hub_, channel(), std::move(peer));
+    if (then) return then();
+    if (sockets_ == nullptr) return FinishOpening(std::move(peer));
+    sockets_->Open(channel().address(), peer,
+                   [self = shared_from_this(), peer](const absl::Status& /*outcome*/) mutable {
+                     self->FinishOpening(std::move(peer));
+                   });
+  }
+
+  // Falls back on a gRPC stream, which passes wherever GetStatus did.
+  void FinishOpening(LinkEnd peer) {
+    if (!hub_.Find(peer.incarnations.front())) OpenLink(hub_, channel(), std::move(peer));
+    std::vector<absl::AnyInvocable<void()>> waiting;
+    {
+      MutexLock lock(mu_);
+      waiting.swap(awaiting_link_);
     }
+    for (auto& then : waiting) then();
   }
 
   void Probe(Done done) {
@@ -205,8 +226,9 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
   }
 
   LinkHub& hub_;
-  Mutex opening_mu_ ABSL_ACQUIRED_BEFORE(mu_);
+  SocketLinks* const sockets_;
   Mutex mu_;
+  std::vector<absl::AnyInvocable<void()>> awaiting_link_ ABSL_GUARDED_BY(mu_);
   std::vector<Incarnation> incarnations_ ABSL_GUARDED_BY(mu_);
   bool speaks_link_ ABSL_GUARDED_BY(mu_) = false;
   absl::Time last_probe_ ABSL_GUARDED_BY(mu_);
@@ -214,11 +236,12 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
 
 }  // namespace
 
-std::shared_ptr<WorkerInterface> GrpcRemoteWorkers::Dial(const std::string& address, LinkHub& hub) {
+std::shared_ptr<WorkerInterface> GrpcRemoteWorkers::Dial(const std::string& address, LinkHub& hub,
+                                                         SocketLinks* sockets) {
   MutexLock lock(mu_);
   if (std::shared_ptr<WorkerInterface> known = workers_[address].lock()) return known;
   absl::erase_if(workers_, [](const auto& worker) { return worker.second.expired(); });
-  auto worker = std::make_shared<LinkedWorker>(GrpcChannel(address, calls_), hub);
+  auto worker = std::make_shared<LinkedWorker>(GrpcChannel(address, calls_), hub, sockets);
   workers_[address] = worker;
   return worker;
 }

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/runtime/link/link.h"
+#include "tensord/runtime/link/socket_links.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
 #include "tensord/runtime/worker_interface.h"
 
@@ -15,8 +16,9 @@ namespace tensord {
 // link to a worker that is tensord, and by WorkerService to any other. Thread-safe.
 class GrpcRemoteWorkers {
  public:
-  // `hub` must last until Shutdown.
-  std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub);
+  // `hub` and `sockets` must last until Shutdown. Without the second, every link is a gRPC stream.
+  std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub,
+                                        SocketLinks* sockets = nullptr);
 
   // Cancels the calls and links under way and waits for them. Later calls fail.
   void Shutdown() { calls_->Shutdown(); }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "grpcpp/passive_listener.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "re2/re2.h"
@@ -15,6 +16,7 @@
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
 #include "tensord/runtime/rpc/grpc_settings.h"
 #include "tensord/runtime/rpc/grpc_worker_service.h"
+#include "tensord/runtime/rpc/listener.h"
 #include "tensord/runtime/rpc/local_master.h"
 #include "tensord/runtime/worker.h"
 
@@ -63,14 +65,25 @@ struct GrpcServer::Running {
 
   // Each part stops before those that it calls.
   ~Running() {
+    listener = nullptr;
     if (master) master->Shutdown();
     if (worker) worker->Shutdown();
     remote_workers.Shutdown();
+    if (socket_links) socket_links->Shutdown();
     local_master = nullptr;
     if (server) server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+    grpc_connections = nullptr;
     server = nullptr;
     timer.Stop();
     pool = nullptr;
+  }
+
+  void Route(Socket connection, char first_byte) const {
+    if (first_byte == SocketLinks::kGreeting.front()) {
+      socket_links->Accept(std::move(connection));
+    } else if (grpc_connections->AcceptConnectedFd(connection.descriptor()).ok()) {
+      connection.Release();
+    }
   }
 
   std::unique_ptr<ThreadPool> pool;
@@ -78,10 +91,13 @@ struct GrpcServer::Running {
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
   GrpcRemoteWorkers remote_workers;
   std::unique_ptr<LinkHub> links;
+  std::unique_ptr<SocketLinks> socket_links;
   std::unique_ptr<Worker> worker;
   std::unique_ptr<Master> master;
   GrpcService service;
   std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<grpc::experimental::PassiveListener> grpc_connections;
+  std::unique_ptr<Listener> listener;
   std::unique_ptr<LocalMaster> local_master;
 };
 
@@ -102,12 +118,13 @@ absl::Status GrpcServer::Start() {
 
   LinkEnd self{worker_options.task, {}};
   worker_options.dial = [&parts](const std::string& peer) {
-    return parts.remote_workers.Dial(peer, *parts.links);
+    return parts.remote_workers.Dial(peer, *parts.links, parts.socket_links.get());
   };
   parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
   Worker& worker = *parts.worker;
   for (const Device& device : worker.devices()) self.incarnations.push_back(device.incarnation);
   parts.links = std::make_unique<LinkHub>(std::move(self), worker, worker.steps());
+  parts.socket_links = std::make_unique<SocketLinks>(*parts.links, *parts.pool);
 
   MasterOptions master_options;
   master_options.default_config = config;
@@ -122,19 +139,23 @@ absl::Status GrpcServer::Start() {
   for (const GrpcSetting& setting : kGrpcSettings) {
     builder.AddChannelArgument(setting.name, setting.value);
   }
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.RegisterService(&parts.service);
   const std::string host = address.substr(0, address.rfind(':'));
   ASSIGN_OR_RETURN(int port, PortOf(address));
   if (options_.server.port() != 0) port = options_.server.port();
-  const std::string listener = absl::StrCat(InterfaceFor(host), ":", port);
-  builder.AddListeningPort(listener, grpc::InsecureServerCredentials(), &port);
+  const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
+  absl::StatusOr<Socket> listening = Socket::Listen(interface);
+  RETURN_IF_ERROR(
+      WithPrefix(absl::StrCat("Cannot listen on ", interface, ": "), listening.status()));
+  const std::string bound = absl::StrCat(host, ":", listening->port());
+  builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(),
+                                            parts.grpc_connections);
   parts.server = builder.BuildAndStart();
-  if (!parts.server) {
-    return Unavailable("Cannot listen on ", listener,
-                       ": the port is already in use, or this user may not open it");
-  }
-  const std::string bound = absl::StrCat(host, ":", port);
+  if (!parts.server) return Internal("gRPC did not start");
+  parts.listener = std::make_unique<Listener>(*std::move(listening),
+                                              [&parts](Socket connection, char first_byte) {
+                                                parts.Route(std::move(connection), first_byte);
+                                              });
   parts.local_master = std::make_unique<LocalMaster>(bound, *parts.master);
   target_ = "grpc://" + bound;
   running_ = std::move(running);

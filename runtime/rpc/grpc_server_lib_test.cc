@@ -57,7 +57,7 @@ TEST_F(GrpcServerTest, APortInUseIsRefusedUntilItIsFree) {
   GrpcServer first(ops_, TaskAt(address_));
   GrpcServer second(ops_, TaskAt("localhost" + address_.substr(address_.find(':'))));
   ASSERT_OK(first.Start());
-  EXPECT_ERROR(second.Start(), kUnavailable, address_ + ": the port is already in use");
+  EXPECT_ERROR(second.Start(), kUnavailable, address_ + ": Address already in use");
   first.Stop();
   EXPECT_OK(second.Start());
 }

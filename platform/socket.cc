@@ -1,0 +1,150 @@
+#include "tensord/platform/socket.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <memory>
+#include <system_error>
+
+#include "absl/strings/strip.h"
+
+namespace tensord {
+namespace {
+
+constexpr int kOpenFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+absl::Status ErrorOf(int number) { return Unavailable(std::generic_category().message(number)); }
+
+using Addresses = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+absl::StatusOr<Addresses> Resolve(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
+  const std::string port(address.substr(colon + 1));
+  addrinfo wanted = {};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &wanted, &found)) {
+    return Unavailable(gai_strerror(error));
+  }
+  return Addresses(found, freeaddrinfo);
+}
+
+void SetOption(int descriptor, int level, int option, int value) {
+  setsockopt(descriptor, level, option, &value, sizeof value);
+}
+
+bool AwaitEvent(int descriptor, int16_t event, absl::Duration timeout) {
+  pollfd wait = {descriptor, event, 0};
+  const int millis = timeout == absl::InfiniteDuration()
+                         ? -1
+                         : static_cast<int>(absl::ToInt64Milliseconds(timeout));
+  return TEMP_FAILURE_RETRY(poll(&wait, 1, millis)) != 0;
+}
+
+msghdr MessageOf(absl::Span<const iovec> parts) {
+  msghdr message = {};
+  message.msg_iov = const_cast<iovec*>(parts.data());
+  message.msg_iovlen = std::min<size_t>(parts.size(), IOV_MAX);
+  return message;
+}
+
+absl::StatusOr<size_t> BytesMoved(ssize_t result) {
+  if (result > 0) return result;
+  if (result == 0) return Unavailable("The connection was closed");
+  if (errno == EAGAIN || errno == EINTR) return 0;
+  return ErrorOf(errno);
+}
+
+}  // namespace
+
+absl::StatusOr<Socket> Socket::Listen(std::string_view address) {
+  ASSIGN_OR_RETURN(const Addresses local, Resolve(address));
+  Socket result(socket(local->ai_family, SOCK_STREAM | kOpenFlags, 0));
+  if (result.descriptor_ < 0 && errno == EAFNOSUPPORT && absl::ConsumePrefix(&address, "[::]")) {
+    return Listen(absl::StrCat("0.0.0.0", address));
+  }
+  if (result.descriptor_ < 0) return ErrorOf(errno);
+  SetOption(result.descriptor_, SOL_SOCKET, SO_REUSEADDR, 1);
+  SetOption(result.descriptor_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+  if (bind(result.descriptor_, local->ai_addr, local->ai_addrlen) != 0 ||
+      listen(result.descriptor_, INT_MAX) != 0) {
+    return ErrorOf(errno);
+  }
+  return result;
+}
+
+absl::StatusOr<Socket> Socket::Connect(std::string_view address, absl::Duration timeout) {
+  ASSIGN_OR_RETURN(const Addresses remotes, Resolve(address));
+  int error = 0;
+  for (const addrinfo* remote = remotes.get(); remote != nullptr; remote = remote->ai_next) {
+    Socket result(socket(remote->ai_family, SOCK_STREAM | kOpenFlags, 0));
+    socklen_t size = sizeof error;
+    if (result.descriptor_ < 0 ||
+        (connect(result.descriptor_, remote->ai_addr, remote->ai_addrlen) != 0 &&
+         errno != EINPROGRESS)) {
+      error = errno;
+    } else if (!result.AwaitSendable(timeout)) {
+      error = ETIMEDOUT;
+    } else if (getsockopt(result.descriptor_, SOL_SOCKET, SO_ERROR, &error, &size) == 0 &&
+               error == 0) {
+      SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);
+      return result;
+    }
+  }
+  return ErrorOf(error);
+}
+
+Socket::~Socket() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+int Socket::port() const {
+  sockaddr_in6 local = {};  // Both families keep the port in the same place.
+  socklen_t size = sizeof local;
+  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&local), &size);
+  return ntohs(local.sin6_port);
+}
+
+absl::StatusOr<Socket> Socket::Accept() const {
+  const int accepted = accept4(descriptor_, nullptr, nullptr, kOpenFlags);
+  if (accepted >= 0) return Socket(accepted);
+  return errno == EAGAIN || errno == ECONNABORTED ? NotFound() : ErrorOf(errno);
+}
+
+absl::StatusOr<size_t> Socket::Send(absl::Span<const iovec> parts) const {
+  const msghdr message = MessageOf(parts);
+  return BytesMoved(sendmsg(descriptor_, &message, MSG_NOSIGNAL));
+}
+
+absl::StatusOr<size_t> Socket::Receive(absl::Span<const iovec> parts) const {
+  msghdr message = MessageOf(parts);
+  return BytesMoved(recvmsg(descriptor_, &message, 0));
+}
+
+absl::StatusOr<char> Socket::Peek() const {
+  char byte = 0;
+  ASSIGN_OR_RETURN(const size_t count, BytesMoved(recv(descriptor_, &byte, 1, MSG_PEEK)));
+  if (count == 0) return NotFound();
+  return byte;
+}
+
+bool Socket::AwaitSendable(absl::Duration timeout) const {
+  return AwaitEvent(descriptor_, POLLOUT, timeout);
+}
+
+bool Socket::AwaitReceivable(absl::Duration timeout) const {
+  return AwaitEvent(descriptor_, POLLIN, timeout);
+}
+
+void Socket::Break() const { shutdown(descriptor_, SHUT_RDWR); }
+
+}  // namespace tensord

@@ -1,0 +1,49 @@
+#ifndef TENSORD_RUNTIME_LINK_SOCKET_STREAM_H_
+#define TENSORD_RUNTIME_LINK_SOCKET_STREAM_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "tensord/platform/socket.h"
+#include "tensord/runtime/link/packet.h"
+
+namespace tensord {
+
+// A link's message on its way into a socket, behind its size.
+class SocketMessage {
+ public:
+  explicit SocketMessage(std::vector<PacketPart> parts);
+
+  size_t remaining() const { return remaining_; }
+  // Sends as much as the socket takes now.
+  absl::Status SendSome(const Socket& socket);
+
+ private:
+  std::vector<PacketPart> parts_;
+  std::vector<iovec> unsent_;
+  size_t next_ = 0;  // In `unsent_`.
+  size_t remaining_ = 0;
+};
+
+// Reads such messages, and blocks to do so. Large pieces go straight into their tensors.
+class SocketReader final : public PacketReader {
+ public:
+  explicit SocketReader(const Socket& socket) : socket_(socket) {}
+
+  // Skips what is left of this message, and waits for the next.
+  absl::Status NextMessage();
+
+ private:
+  absl::Status Take(char* to, size_t size) override;
+
+  const Socket& socket_;
+  std::vector<char> buffer_ = std::vector<char>(size_t{32} << 10);
+  absl::Span<const char> buffered_;
+  bool is_drained_ = false;  // Whether the last read emptied the socket.
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_LINK_SOCKET_STREAM_H_
