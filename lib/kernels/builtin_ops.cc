@@ -3,6 +3,7 @@
 #include "tensord/lib/kernels/array/array_ops.h"
 #include "tensord/lib/kernels/collective/collective_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
+#include "tensord/lib/kernels/lists/lists_ops.h"
 #include "tensord/lib/kernels/math/math_ops.h"
 #include "tensord/lib/kernels/nn/nn_ops.h"
 #include "tensord/lib/kernels/random/random_ops.h"
@@ -14,6 +15,7 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterArrayOps(ops);
   RegisterCollectiveOps(ops);
   RegisterFunctionOps(ops);
+  RegisterListsOps(ops);
   RegisterMathOps(ops);
   RegisterNnOps(ops);
   RegisterRandomOps(ops);

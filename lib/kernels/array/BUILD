@@ -15,8 +15,6 @@ tensord_cc_library(
         ":format_ops",
         ":gather_ops",
         ":graph_ops",
-        ":list_conversion_ops",
-        ":list_ops",
         ":logging_ops",
         ":optional_ops",
         ":pad_ops",
@@ -24,7 +22,6 @@ tensord_cc_library(
         ":rearrange_ops",
         ":shape_ops",
         ":slice_ops",
-        ":stack_ops",
         ":unique_ops",
         "//lib/framework:op_registry",
     ],
@@ -133,7 +130,6 @@ tensord_cc_library(
         ":integers",
         ":layout",
         ":row_copier",
-        ":variant_arithmetic",
         "//lib/framework:op_registry",
     ],
 )
@@ -157,6 +153,7 @@ tensord_cc_library(
     deps = [
         ":integers",
         ":row_copier",
+        "//lib/framework:attrs",
         "//lib/framework:context",
         "//lib/framework:tensor",
         "//platform:status",
@@ -172,10 +169,7 @@ tensord_cc_library(
         ":borrow",
         ":gather",
         ":integers",
-        ":scatter_nd",
-        ":writable_input",
         "//lib/framework:op_registry",
-        "//lib/kernels/state:combine",
     ],
 )
 
@@ -234,57 +228,6 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
-    name = "list_access",
-    srcs = ["list_access.cc"],
-    hdrs = ["list_access.h"],
-    deps = [
-        ":containers",
-        ":integers",
-        "//lib/framework:context",
-        "//lib/framework:tensor",
-        "//platform:status",
-    ],
-)
-
-tensord_cc_library(
-    name = "list_conversion_ops",
-    srcs = ["list_conversion_ops.cc"],
-    hdrs = ["list_conversion_ops.h"],
-    deps = [
-        ":concat",
-        ":containers",
-        ":integers",
-        ":list_access",
-        "//lib/framework:op_registry",
-    ],
-)
-
-tensord_cc_library(
-    name = "list_ops",
-    srcs = ["list_ops.cc"],
-    hdrs = ["list_ops.h"],
-    deps = [
-        ":containers",
-        ":integers",
-        ":list_access",
-        ":variant_arithmetic",
-        "//lib/framework:op_registry",
-    ],
-)
-
-tensord_cc_test(
-    name = "list_ops_test",
-    deps = [
-        ":list_conversion_ops",
-        ":list_ops",
-        ":variant_arithmetic",
-        "//lib/framework:kernel_testing",
-        "//lib/framework:tensor",
-        "//platform:status_testing",
-    ],
-)
-
-tensord_cc_library(
     name = "logging_ops",
     srcs = ["logging_ops.cc"],
     hdrs = ["logging_ops.h"],
@@ -332,8 +275,6 @@ tensord_cc_library(
         ":pad",
         ":writable_input",
         "//lib/framework:op_registry",
-        "//lib/kernels/state:combine",
-        "//lib/kernels/state:rows",
     ],
 )
 
@@ -367,20 +308,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "scatter_nd",
-    srcs = ["scatter_nd.cc"],
-    hdrs = ["scatter_nd.h"],
-    deps = [
-        ":gather",
-        "//lib/framework:tensor",
-        "//lib/kernels/state:combine",
-        "//lib/kernels/state:rows",
-        "//platform:status",
-        "//platform:thread_pool",
-    ],
-)
-
-tensord_cc_library(
     name = "shape_ops",
     srcs = ["shape_ops.cc"],
     hdrs = ["shape_ops.h"],
@@ -402,21 +329,6 @@ tensord_cc_library(
         ":strided_slice",
         ":writable_input",
         "//lib/framework:op_registry",
-    ],
-)
-
-tensord_cc_library(
-    name = "stack_ops",
-    srcs = ["stack_ops.cc"],
-    hdrs = ["stack_ops.h"],
-    deps = [
-        ":integers",
-        "//lib/framework:op_registry",
-        "//lib/framework:resource_handle",
-        "//lib/framework:resource_mgr",
-        "//platform:mutex",
-        "@com_google_absl//absl/base:core_headers",
-        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -459,20 +371,6 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "@com_google_absl//absl/hash",
         "@com_google_absl//absl/numeric:bits",
-    ],
-)
-
-tensord_cc_library(
-    name = "variant_arithmetic",
-    srcs = ["variant_arithmetic.cc"],
-    hdrs = ["variant_arithmetic.h"],
-    deps = [
-        ":containers",
-        "//lib/framework:tensor",
-        "//lib/kernels/state:combine",
-        "//lib/kernels/state:rows",
-        "//platform:status",
-        "//platform:thread_pool",
     ],
 )
 

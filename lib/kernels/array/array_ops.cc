@@ -7,8 +7,6 @@
 #include "tensord/lib/kernels/array/format_ops.h"
 #include "tensord/lib/kernels/array/gather_ops.h"
 #include "tensord/lib/kernels/array/graph_ops.h"
-#include "tensord/lib/kernels/array/list_conversion_ops.h"
-#include "tensord/lib/kernels/array/list_ops.h"
 #include "tensord/lib/kernels/array/logging_ops.h"
 #include "tensord/lib/kernels/array/optional_ops.h"
 #include "tensord/lib/kernels/array/pad_ops.h"
@@ -16,7 +14,6 @@
 #include "tensord/lib/kernels/array/rearrange_ops.h"
 #include "tensord/lib/kernels/array/shape_ops.h"
 #include "tensord/lib/kernels/array/slice_ops.h"
-#include "tensord/lib/kernels/array/stack_ops.h"
 #include "tensord/lib/kernels/array/unique_ops.h"
 
 namespace tensord {
@@ -29,8 +26,6 @@ void RegisterArrayOps(OpRegistry& ops) {
   RegisterFormatOps(ops);
   RegisterGatherOps(ops);
   RegisterGraphOps(ops);
-  RegisterListConversionOps(ops);
-  RegisterListOps(ops);
   RegisterLoggingOps(ops);
   RegisterOptionalOps(ops);
   RegisterPadOps(ops);
@@ -38,7 +33,6 @@ void RegisterArrayOps(OpRegistry& ops) {
   RegisterRearrangeOps(ops);
   RegisterShapeOps(ops);
   RegisterSliceOps(ops);
-  RegisterStackOps(ops);
   RegisterUniqueOps(ops);
 }
 

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <type_traits>
 
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
 #include "tensord/lib/kernels/array/row_copier.h"
-#include "tensord/lib/kernels/array/variant_arithmetic.h"
 
 namespace tensord {
 namespace {
@@ -44,7 +44,7 @@ struct Empty {
 
 struct ZerosLikeOp {
   absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& input) const {
-    return ZerosLike(input);
+    return Tensor::Zeros(input.dtype(), input.shape());
   }
 };
 
@@ -171,7 +171,8 @@ struct OneHot {
 
 void RegisterFillOps(OpRegistry& ops) {
   ops.Add<Fill>("Fill").Add<Empty>("Empty").Add<OneHot>("OneHot");
-  ops.Add<ZerosLikeOp>("ZerosLike").Add<OnesLike>("OnesLike");
+  ops.Add<ZerosLikeOp>("ZerosLike", kPlainTypes | Types<std::string, ResourceHandle>());
+  ops.Add<OnesLike>("OnesLike", kPlainTypes);
   ops.Add<Range>("Range", {{"Tidx", kRangeTypes}}).Add<LinSpace>("LinSpace", kFullFloatTypes);
 }
 

@@ -69,6 +69,15 @@ absl::Status BadTuple(const Tensor& indices, const Shape& tuples, int64_t tuple,
 
 }  // namespace
 
+BadIndices BadIndicesPolicy(const Attrs& attrs) {
+  const std::string policy = attrs.String("bad_indices_policy");
+  if (policy == "IGNORE") return BadIndices::kIgnore;
+  if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR") {
+    attrs.Reject(InvalidArgument("Unknown bad_indices_policy: ", policy));
+  }
+  return BadIndices::kFail;
+}
+
 absl::StatusOr<Tensor> Gather(Context& context, const Tensor& params, const Tensor& indices,
                               int64_t axis, int64_t batch_dims) {
   if (params.rank() == 0) return InvalidArgument("params must be at least 1 dimensional");

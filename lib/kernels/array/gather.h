@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "tensord/lib/framework/attrs.h"
 #include "tensord/lib/framework/context.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/platform/status.h"
@@ -17,6 +18,8 @@ absl::StatusOr<Tensor> Gather(Context& context, const Tensor& params, const Tens
 
 // What an op does with an index that is out of range.
 enum class BadIndices { kFail, kIgnore };
+// From the attr "bad_indices_policy".
+BadIndices BadIndicesPolicy(const Attrs& attrs);
 
 // As GatherNd. An ignored index gives zeros.
 absl::StatusOr<Tensor> GatherNd(Context& context, const Tensor& params, const Tensor& indices,

@@ -5,7 +5,7 @@
 
 namespace tensord {
 
-// The Gather ops, with their inverses ScatterNd and TensorScatter.
+// Gather, GatherV2 and GatherNd.
 void RegisterGatherOps(OpRegistry& ops);
 
 }  // namespace tensord

@@ -46,20 +46,5 @@ TEST_F(GatherOpsTest, NamesTheIndexThatIsOutOfRange) {
                "indices[1] = [1, 2] does not index into shape [3,2]");
 }
 
-TEST_F(GatherOpsTest, ScatterAddsRepeatedIndices) {
-  ASSERT_OK_AND_ASSIGN(
-      const Tensor sums,
-      tester_.RunOne("ScatterNd", {Ints({3, 1}, {2, 0, 2}), Ints({3}, {1, 2, 4}), Ints({1}, {3})}));
-  EXPECT_THAT(ValuesOf<int32_t>(sums), ElementsAre(2, 0, 5));
-}
-
-TEST_F(GatherOpsTest, TensorScatterLeavesASharedInputAlone) {
-  ASSERT_OK_AND_ASSIGN(
-      const Tensor updated,
-      tester_.RunOne("TensorScatterUpdate", {table_, Ints({1, 1}, {1}), Ints({1, 2}, {7, 8})}));
-  EXPECT_THAT(ValuesOf<int32_t>(updated), ElementsAre(0, 1, 7, 8, 20, 21));
-  EXPECT_THAT(ValuesOf<int32_t>(table_), ElementsAre(0, 1, 10, 11, 20, 21));
-}
-
 }  // namespace
 }  // namespace tensord

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
 #include "tensord/lib/kernels/array/pad.h"
 #include "tensord/lib/kernels/array/writable_input.h"
-#include "tensord/lib/kernels/state/combine.h"
-#include "tensord/lib/kernels/state/rows.h"
 
 namespace tensord {
 namespace {
@@ -91,6 +90,20 @@ struct MirrorPad {
   Mirror mirror;
 };
 
+constexpr auto kSummableTypes = kRealTypes | Types<Complex64, Complex128>();
+
+// Margins are thin, so a plain loop serves. Integers wrap around.
+absl::StatusOr<Tensor> Sum(const Tensor& a, const Tensor& b) {
+  ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(a.dtype(), a.shape()));
+  RETURN_IF_ERROR(VisitType(kSummableTypes, a.dtype(), [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+    std::transform(a.span<T>().begin(), a.span<T>().end(), b.data<T>(), sum.mutable_data<T>(),
+                   [](Wide x, Wide y) { return static_cast<T>(x + y); });
+  }));
+  return sum;
+}
+
 // Undoes the steps of MirrorPad in reverse, adding each margin to what it shows.
 struct MirrorPadGrad {
   explicit MirrorPadGrad(const Attrs& attrs) : mirror(attrs) {}
@@ -104,9 +117,7 @@ struct MirrorPadGrad {
       for (const Mirror::Image& image : mirror.Images(margins, gradient.shape(), axis)) {
         ASSIGN_OR_RETURN(const Tensor margin, Extract(context, gradient, image.margin));
         ASSIGN_OR_RETURN(const Tensor original, Extract(context, gradient, image.original));
-        ASSIGN_OR_RETURN(Tensor sum, context.Allocate(margin.dtype(), margin.shape()));
-        RETURN_IF_ERROR(Combine(context.pool(), Combiner::kAdd, original.data(), margin,
-                                sum.mutable_data(), AllElements(sum.num_elements())));
+        ASSIGN_OR_RETURN(const Tensor sum, Sum(original, margin));
         CopyStrided(context.pool(), sum, Layout(sum.shape()), gradient, image.original);
       }
     }
@@ -120,7 +131,7 @@ struct MirrorPadGrad {
 
 void RegisterPadOps(OpRegistry& ops) {
   ops.Add<PadOp>("Pad").Add<PadOp>("PadV2").Add<MirrorPad>("MirrorPad");
-  ops.Add<MirrorPadGrad>("MirrorPadGrad", kRealTypes | Types<Complex64, Complex128>());
+  ops.Add<MirrorPadGrad>("MirrorPadGrad", kSummableTypes);
 }
 
 }  // namespace tensord

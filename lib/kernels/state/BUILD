@@ -186,14 +186,28 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "scatter_nd",
+    srcs = ["scatter_nd.cc"],
+    hdrs = ["scatter_nd.h"],
+    deps = [
+        ":combine",
+        ":rows",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:gather",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
     name = "scatter_ops",
     srcs = ["scatter_ops.cc"],
     hdrs = ["scatter_ops.h"],
     deps = [
         ":combine",
+        ":scatter_nd",
         ":variable_access",
         "//lib/framework:op_registry",
-        "//lib/kernels/array:scatter_nd",
         "//lib/kernels/array:strided_slice",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
@@ -219,8 +233,33 @@ tensord_cc_library(
         ":optimizer_ops",
         ":queue_ops",
         ":scatter_ops",
+        ":tensor_scatter_ops",
         ":variable_ops",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_scatter_ops",
+    srcs = ["tensor_scatter_ops.cc"],
+    hdrs = ["tensor_scatter_ops.h"],
+    deps = [
+        ":combine",
+        ":rows",
+        ":scatter_nd",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:gather",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/array:writable_input",
+    ],
+)
+
+tensord_cc_test(
+    name = "tensor_scatter_ops_test",
+    deps = [
+        ":tensor_scatter_ops",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
     ],
 )
 

@@ -9,9 +9,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
-#include "tensord/lib/kernels/array/scatter_nd.h"
 #include "tensord/lib/kernels/array/strided_slice.h"
 #include "tensord/lib/kernels/state/combine.h"
+#include "tensord/lib/kernels/state/scatter_nd.h"
 #include "tensord/lib/kernels/state/variable_access.h"
 
 namespace tensord {

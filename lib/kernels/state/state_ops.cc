@@ -5,6 +5,7 @@
 #include "tensord/lib/kernels/state/optimizer_ops.h"
 #include "tensord/lib/kernels/state/queue_ops.h"
 #include "tensord/lib/kernels/state/scatter_ops.h"
+#include "tensord/lib/kernels/state/tensor_scatter_ops.h"
 #include "tensord/lib/kernels/state/variable_ops.h"
 
 namespace tensord {
@@ -16,6 +17,7 @@ void RegisterStateOps(OpRegistry& ops) {
   RegisterOptimizerOps(ops);
   RegisterQueueOps(ops);
   RegisterMutexOps(ops);
+  RegisterTensorScatterOps(ops);
 }
 
 }  // namespace tensord

@@ -1,6 +1,6 @@
 // What gradients need of lists and optionals: zeros and sums, taken item by item.
-#ifndef TENSORD_LIB_KERNELS_ARRAY_VARIANT_ARITHMETIC_H_
-#define TENSORD_LIB_KERNELS_ARRAY_VARIANT_ARITHMETIC_H_
+#ifndef TENSORD_LIB_KERNELS_LISTS_VARIANT_ARITHMETIC_H_
+#define TENSORD_LIB_KERNELS_LISTS_VARIANT_ARITHMETIC_H_
 
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/platform/status.h"
@@ -16,4 +16,4 @@ absl::StatusOr<Tensor> AddVariants(ThreadPool& pool, const Tensor& a, const Tens
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_ARRAY_VARIANT_ARITHMETIC_H_
+#endif  // TENSORD_LIB_KERNELS_LISTS_VARIANT_ARITHMETIC_H_

@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/list_ops.h"
+#include "tensord/lib/kernels/lists/list_ops.h"
 
 #include <cstdint>
 #include <utility>
@@ -8,8 +8,8 @@
 #include "gtest/gtest.h"
 #include "tensord/lib/framework/kernel_testing.h"
 #include "tensord/lib/framework/variant.h"
-#include "tensord/lib/kernels/array/list_conversion_ops.h"
-#include "tensord/lib/kernels/array/variant_arithmetic.h"
+#include "tensord/lib/kernels/lists/list_conversion_ops.h"
+#include "tensord/lib/kernels/lists/variant_arithmetic.h"
 #include "tensord/platform/status_testing.h"
 
 namespace tensord {

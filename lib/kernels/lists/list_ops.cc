@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/list_ops.h"
+#include "tensord/lib/kernels/lists/list_ops.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,8 +6,8 @@
 
 #include "tensord/lib/kernels/array/containers.h"
 #include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/array/list_access.h"
-#include "tensord/lib/kernels/array/variant_arithmetic.h"
+#include "tensord/lib/kernels/lists/list_access.h"
+#include "tensord/lib/kernels/lists/variant_arithmetic.h"
 
 namespace tensord {
 namespace {
@@ -145,6 +145,12 @@ struct SetItem {
   bool grows;
 };
 
+struct ZerosLikeVariant {
+  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& input) const {
+    return ZerosLike(input);
+  }
+};
+
 // Sums the gradients of a list, or of an optional.
 struct AddN {
   absl::StatusOr<Tensor> operator()(Context& context) const {
@@ -163,7 +169,8 @@ void RegisterListOps(OpRegistry& ops) {
   ops.Add<Length>("TensorListLength").Add<ElementShape>("TensorListElementShape");
   ops.Add<PushBack>("TensorListPushBack").Add<PopBack>("TensorListPopBack");
   ops.Add<GetItem>("TensorListGetItem").Add<SetItem>("TensorListSetItem");
-  ops.Add<Resize>("TensorListResize").Add<AddN>("AddN", Types<Variant>());
+  ops.Add<Resize>("TensorListResize");
+  ops.Add<AddN>("AddN", Types<Variant>()).Add<ZerosLikeVariant>("ZerosLike", Types<Variant>());
 }
 
 }  // namespace tensord

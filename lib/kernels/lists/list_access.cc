@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/list_access.h"
+#include "tensord/lib/kernels/lists/list_access.h"
 
 #include <algorithm>
 #include <cstdint>

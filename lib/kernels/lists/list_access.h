@@ -1,6 +1,6 @@
 // How the TensorList kernels reach their lists.
-#ifndef TENSORD_LIB_KERNELS_ARRAY_LIST_ACCESS_H_
-#define TENSORD_LIB_KERNELS_ARRAY_LIST_ACCESS_H_
+#ifndef TENSORD_LIB_KERNELS_LISTS_LIST_ACCESS_H_
+#define TENSORD_LIB_KERNELS_LISTS_LIST_ACCESS_H_
 
 #include <memory>
 
@@ -37,4 +37,4 @@ absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape);
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_ARRAY_LIST_ACCESS_H_
+#endif  // TENSORD_LIB_KERNELS_LISTS_LIST_ACCESS_H_

@@ -1,5 +1,5 @@
-#ifndef TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_
-#define TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_
+#ifndef TENSORD_LIB_KERNELS_STATE_SCATTER_ND_H_
+#define TENSORD_LIB_KERNELS_STATE_SCATTER_ND_H_
 
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/array/gather.h"
@@ -17,4 +17,4 @@ absl::Status ScatterNd(ThreadPool& pool, Combiner combiner, const Tensor& indice
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_ARRAY_SCATTER_ND_H_
+#endif  // TENSORD_LIB_KERNELS_STATE_SCATTER_ND_H_

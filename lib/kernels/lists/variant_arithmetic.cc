@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/variant_arithmetic.h"
+#include "tensord/lib/kernels/lists/variant_arithmetic.h"
 
 #include <cstdint>
 #include <memory>

@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/list_conversion_ops.h"
+#include "tensord/lib/kernels/lists/list_conversion_ops.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,7 +8,7 @@
 #include "tensord/lib/kernels/array/concat.h"
 #include "tensord/lib/kernels/array/containers.h"
 #include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/array/list_access.h"
+#include "tensord/lib/kernels/lists/list_access.h"
 
 namespace tensord {
 namespace {

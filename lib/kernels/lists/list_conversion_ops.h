@@ -1,5 +1,5 @@
-#ifndef TENSORD_LIB_KERNELS_ARRAY_LIST_CONVERSION_OPS_H_
-#define TENSORD_LIB_KERNELS_ARRAY_LIST_CONVERSION_OPS_H_
+#ifndef TENSORD_LIB_KERNELS_LISTS_LIST_CONVERSION_OPS_H_
+#define TENSORD_LIB_KERNELS_LISTS_LIST_CONVERSION_OPS_H_
 
 #include "tensord/lib/framework/op_registry.h"
 
@@ -10,4 +10,4 @@ void RegisterListConversionOps(OpRegistry& ops);
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_ARRAY_LIST_CONVERSION_OPS_H_
+#endif  // TENSORD_LIB_KERNELS_LISTS_LIST_CONVERSION_OPS_H_

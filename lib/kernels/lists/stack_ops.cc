@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/stack_ops.h"
+#include "tensord/lib/kernels/lists/stack_ops.h"
 
 #include <atomic>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/scatter_nd.h"
+#include "tensord/lib/kernels/state/scatter_nd.h"
 
 #include <cstdint>
 #include <cstring>

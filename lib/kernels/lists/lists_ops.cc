@@ -1,0 +1,15 @@
+#include "tensord/lib/kernels/lists/lists_ops.h"
+
+#include "tensord/lib/kernels/lists/list_conversion_ops.h"
+#include "tensord/lib/kernels/lists/list_ops.h"
+#include "tensord/lib/kernels/lists/stack_ops.h"
+
+namespace tensord {
+
+void RegisterListsOps(OpRegistry& ops) {
+  RegisterListConversionOps(ops);
+  RegisterListOps(ops);
+  RegisterStackOps(ops);
+}
+
+}  // namespace tensord
