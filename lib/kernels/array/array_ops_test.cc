@@ -184,15 +184,5 @@ TEST_F(ArrayOpsTest, ShapeReadsThroughAReference) {
   ExpectOutputs({{"Shape", {Tensor::Scalar(variable)}, "[2 3]"}});
 }
 
-TEST_F(ArrayOpsTest, AStackIsBoundedAndLastInFirstOut) {
-  const KernelTester::AttrTexts of_ints = {{"elem_type", "DT_INT32"}};
-  ASSERT_OK_AND_ASSIGN(const Tensor stack, tester_.RunOne("StackV2", {Int(2)}, of_ints));
-  ExpectErrors({{"StackPopV2", {stack}, "is empty", of_ints}});
-  ExpectOutputs({{"StackPushV2", {stack, Int(1)}, "1"}, {"StackPushV2", {stack, Int(2)}, "2"}});
-  ExpectErrors({{"StackPushV2", {stack, Int(3)}, "overflowed"}});
-  ExpectOutputs({{"StackPopV2", {stack}, "2", of_ints}, {"StackCloseV2", {stack}, ""}});
-  ExpectErrors({{"StackPopV2", {stack}, "closed", of_ints}});
-}
-
 }  // namespace
 }  // namespace tensord

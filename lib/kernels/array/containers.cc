@@ -23,10 +23,15 @@ absl::Status MalformedList() { return InvalidArgument("The TensorList is malform
 
 }  // namespace
 
+absl::Status CheckItemsFitMemory(int64_t count, size_t bytes_per_item) {
+  static const size_t max_bytes = PhysicalMemoryBytes() / kMemoryShare;
+  if (count <= max_bytes / bytes_per_item) return absl::OkStatus();
+  return ResourceExhausted("OOM when allocating a list of size ", count);
+}
+
 absl::Status Container::Resize(int64_t size) {
-  static const size_t max_items = PhysicalMemoryBytes() / kMemoryShare / sizeof(Tensor);
   if (size < 0) return InvalidArgument("The size of a list must not be negative, got ", size);
-  if (size > max_items) return ResourceExhausted("OOM when allocating a list of size ", size);
+  RETURN_IF_ERROR(CheckItemsFitMemory(size, sizeof(Tensor)));
   items_.resize(size);
   return absl::OkStatus();
 }

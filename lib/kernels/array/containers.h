@@ -2,6 +2,7 @@
 #ifndef TENSORD_LIB_KERNELS_ARRAY_CONTAINERS_H_
 #define TENSORD_LIB_KERNELS_ARRAY_CONTAINERS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -61,6 +62,9 @@ struct Optional final : Container {
   static absl::StatusOr<std::shared_ptr<const Optional>> Decode(const EncodedVariant& encoded);
   absl::StatusOr<EncodedVariant> Encode() const override;
 };
+
+// RESOURCE_EXHAUSTED if a vector of `count` items would take too much of the memory.
+absl::Status CheckItemsFitMemory(int64_t count, size_t bytes_per_item);
 
 // A scalar that holds `value`.
 Tensor WrapVariant(std::shared_ptr<const VariantValue> value);

@@ -12,6 +12,7 @@ tensord_cc_library(
         "//lib/kernels/array:containers",
         "//lib/kernels/array:integers",
         "//platform:status",
+        "@com_google_absl//absl/types:span",
     ],
 )
 
@@ -38,6 +39,7 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/kernels/array:containers",
         "//lib/kernels/array:integers",
+        "//lib/kernels/array:writable_input",
     ],
 )
 
@@ -61,6 +63,7 @@ tensord_cc_library(
         ":list_conversion_ops",
         ":list_ops",
         ":stack_ops",
+        ":tensor_array_ops",
         "//lib/framework:op_registry",
     ],
 )
@@ -70,13 +73,73 @@ tensord_cc_library(
     srcs = ["stack_ops.cc"],
     hdrs = ["stack_ops.h"],
     deps = [
+        ":step_handle",
         "//lib/framework:op_registry",
-        "//lib/framework:resource_handle",
         "//lib/framework:resource_mgr",
         "//lib/kernels/array:integers",
+        "//lib/kernels/state:resource_access",
         "//platform:mutex",
         "@com_google_absl//absl/base:core_headers",
-        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "stack_ops_test",
+    deps = [
+        ":stack_ops",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_handle",
+    hdrs = ["step_handle.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:resource_handle",
+        "//lib/framework:resource_mgr",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_array",
+    srcs = ["tensor_array.cc"],
+    hdrs = ["tensor_array.h"],
+    deps = [
+        ":list_access",
+        ":variant_arithmetic",
+        "//lib/framework:resource_mgr",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:containers",
+        "//lib/kernels/array:integers",
+        "//platform:mutex",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_array_ops",
+    srcs = ["tensor_array_ops.cc"],
+    hdrs = ["tensor_array_ops.h"],
+    deps = [
+        ":list_access",
+        ":step_handle",
+        ":tensor_array",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:concat",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/state:resource_access",
+    ],
+)
+
+tensord_cc_test(
+    name = "tensor_array_test",
+    deps = [
+        ":tensor_array",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
     ],
 )
 

@@ -11,12 +11,6 @@
 namespace tensord {
 namespace {
 
-absl::Status CheckType(const TensorList& list, DataType dtype) {
-  if (list.dtype == dtype) return absl::OkStatus();
-  return InvalidArgument("Invalid data types; op elements ", dtype, " but list elements ",
-                         list.dtype);
-}
-
 TensorList* Output(Context& context, std::shared_ptr<TensorList> list) {
   TensorList* const borrowed = list.get();
   context.set_output(0, WrapVariant(std::move(list)));
@@ -35,9 +29,15 @@ absl::StatusOr<PartialShape> ReadElementShape(const Tensor& input) {
   return PartialShape(std::move(shape));
 }
 
+absl::Status CheckListType(const TensorList& list, DataType dtype) {
+  if (list.dtype == dtype) return absl::OkStatus();
+  return InvalidArgument("Invalid data types; op elements ", dtype, " but list elements ",
+                         list.dtype);
+}
+
 absl::StatusOr<std::shared_ptr<const TensorList>> ReadList(const Tensor& handle, DataType dtype) {
   ASSIGN_OR_RETURN(std::shared_ptr<const TensorList> list, UnwrapVariant<TensorList>(handle));
-  RETURN_IF_ERROR(CheckType(*list, dtype));
+  RETURN_IF_ERROR(CheckListType(*list, dtype));
   return list;
 }
 
@@ -56,8 +56,17 @@ absl::StatusOr<TensorList*> ForwardList(Context& context) {
 
 absl::StatusOr<TensorList*> ForwardList(Context& context, DataType dtype) {
   ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context));
-  RETURN_IF_ERROR(CheckType(*list, dtype));
+  RETURN_IF_ERROR(CheckListType(*list, dtype));
   return list;
+}
+
+absl::StatusOr<TensorList*> OwnList(Variant& element, DataType dtype) {
+  const bool is_unshared = element.value().use_count() == 1;  // Counted first, as in ForwardList.
+  ASSIGN_OR_RETURN(std::shared_ptr<const TensorList> list, element.As<TensorList>());
+  RETURN_IF_ERROR(CheckListType(*list, dtype));
+  if (!is_unshared) list = std::make_shared<TensorList>(*list);
+  element = Variant(list);
+  return const_cast<TensorList*>(list.get());  // No list is created const.
 }
 
 absl::StatusOr<TensorList*> OutputNewList(Context& context, DataType dtype,
@@ -82,6 +91,31 @@ absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape) {
                            "defined: ", ToString(shape));
   }
   return Tensor::Zeros(dtype, *shape);
+}
+
+Tensor RowOf(const Tensor& tensor, int64_t row) {
+  return tensor.Rows(row, row + 1).Reshaped(tensor.shape().Sub(1, tensor.rank()));
+}
+
+absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
+                                              absl::Span<const int64_t> lengths) {
+  int64_t total = 0;
+  for (const int64_t length : lengths) {
+    if (length < 0 || __builtin_add_overflow(total, length, &total)) {
+      return InvalidArgument("Invalid value in lengths: ", length);
+    }
+  }
+  if (total != tensor.dim(0)) {
+    return InvalidArgument("Expected sum of lengths to be equal to values.shape[0], but sum of ",
+                           "lengths is ", total, " and value's shape is: ", tensor.shape());
+  }
+  std::vector<Tensor> pieces;
+  int64_t begin = 0;
+  for (const int64_t length : lengths) {
+    pieces.push_back(tensor.Rows(begin, begin + length));
+    begin += length;
+  }
+  return pieces;
 }
 
 }  // namespace tensord

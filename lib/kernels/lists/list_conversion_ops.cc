@@ -78,19 +78,25 @@ struct ListGather {
 // Items may differ in their first dimension. An unset one gets it from `leading_dims`, or else
 // from the element shape or from all the others.
 struct ListConcat {
-  explicit ListConcat(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+  explicit ListConcat(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {
+    if (attrs.Has("element_shape")) element_shape = attrs.ShapeValue("element_shape");
+  }
 
-  absl::Status operator()(Context& context, const Tensor& handle, const Tensor& element_shape,
-                          const Tensor& leading_dims) const {
+  absl::Status operator()(Context& context, const Tensor& handle) const {
     ASSIGN_OR_RETURN(const auto list, ReadList(handle, dtype));
-    ASSIGN_OR_RETURN(const PartialShape known, KnownElementShape(*list, element_shape));
+    const bool is_v2 = context.num_inputs() > 1;
+    ASSIGN_OR_RETURN(const PartialShape known,
+                     is_v2 ? KnownElementShape(*list, context.input(1))
+                           : MergeShapes(element_shape, list->element_shape));
+    const auto leading_dims =
+        is_v2 ? context.input(2).span<int64_t>() : absl::Span<const int64_t>();
     ASSIGN_OR_RETURN(Shape shape, CommonShape(*list, known));
     const int64_t common_length = shape[0];
     ASSIGN_OR_RETURN(Tensor lengths, context.Allocate(DataType::kInt64, {list->size()}));
     std::vector<Tensor> parts = list->items();
     for (int64_t i = 0; i < list->size(); ++i) {
       if (!parts[i].has_value()) {
-        shape[0] = i < leading_dims.num_elements() ? Integers(leading_dims)[i] : common_length;
+        shape[0] = i < leading_dims.size() ? leading_dims[i] : common_length;
         ASSIGN_OR_RETURN(parts[i], UnsetItem(dtype, shape));
       }
       lengths.mutable_data<int64_t>()[i] = parts[i].dim(0);
@@ -125,6 +131,7 @@ struct ListConcat {
   }
 
   DataType dtype;
+  PartialShape element_shape;  // V2 has this as an input, and only V2 has `leading_dims`.
 };
 
 absl::Status CheckHasRows(const Tensor& tensor) {
@@ -136,11 +143,6 @@ absl::Status CheckRowsFit(const Shape& rows, const TensorList& list) {
   if (AreCompatible(rows, list.element_shape)) return absl::OkStatus();
   return InvalidArgument("Cannot make a list with element shape ", ToString(list.element_shape),
                          " from pieces of shape ", rows);
-}
-
-// The items are views: a list keeps all the rows, so they waste no memory.
-Tensor RowOf(const Tensor& tensor, int64_t row) {
-  return tensor.Rows(row, row + 1).Reshaped(tensor.shape().Sub(1, tensor.rank()));
 }
 
 struct FromTensor {
@@ -164,16 +166,9 @@ struct ListSplit {
     Shape piece = tensor.shape();
     piece[0] = -1;
     RETURN_IF_ERROR(CheckRowsFit(piece, *list));
-    const auto mismatch = [&] {
-      return InvalidArgument("The lengths do not divide up ", tensor.dim(0), " rows");
-    };
-    int64_t begin = 0;
-    for (const int64_t length : lengths.span<int64_t>()) {
-      if (length < 0 || length > tensor.dim(0) - begin) return mismatch();
-      RETURN_IF_ERROR(list->Append(tensor.Rows(begin, begin + length)));
-      begin += length;
-    }
-    return begin == tensor.dim(0) ? absl::OkStatus() : mismatch();
+    ASSIGN_OR_RETURN(std::vector<Tensor> items, SplitRows(tensor, lengths.span<int64_t>()));
+    for (Tensor& item : items) RETURN_IF_ERROR(list->Append(std::move(item)));
+    return absl::OkStatus();
   }
 };
 
@@ -223,8 +218,8 @@ struct ScatterIntoExistingList {
 
 void RegisterListConversionOps(OpRegistry& ops) {
   ops.Add<ListStack>("TensorListStack").Add<FromTensor>("TensorListFromTensor");
-  ops.Add<ListConcat>("TensorListConcatV2").Add<ListSplit>("TensorListSplit");
-  ops.Add<ListGather>("TensorListGather");
+  ops.Add<ListConcat>("TensorListConcat").Add<ListConcat>("TensorListConcatV2");
+  ops.Add<ListSplit>("TensorListSplit").Add<ListGather>("TensorListGather");
   ops.Add<ListScatter>("TensorListScatter").Add<ListScatter>("TensorListScatterV2");
   ops.Add<ScatterIntoExistingList>("TensorListScatterIntoExistingList");
 }

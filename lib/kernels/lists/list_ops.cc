@@ -6,6 +6,7 @@
 
 #include "tensord/lib/kernels/array/containers.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/writable_input.h"
 #include "tensord/lib/kernels/lists/list_access.h"
 #include "tensord/lib/kernels/lists/variant_arithmetic.h"
 
@@ -89,6 +90,58 @@ struct PushBack {
   }
 };
 
+// Appends each row of a tensor to the list of the same position in a vector of lists.
+struct PushBackBatch {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handles,
+                                    const Tensor& rows) const {
+    if (rows.rank() == 0) {
+      return InvalidArgument("Expected tensor to be at least a vector, but saw shape: []");
+    }
+    RETURN_IF_ERROR(CheckVector(handles, "input_handles"));
+    if (rows.dim(0) != handles.dim(0)) {
+      return InvalidArgument("Expected tensor.shape[0] == input_handles.size, but saw ",
+                             rows.dim(0), " vs. ", handles.dim(0));
+    }
+    ASSIGN_OR_RETURN(Tensor lists, WritableInput(context, 0));
+    for (int64_t i = 0; i < rows.dim(0); ++i) {
+      ASSIGN_OR_RETURN(TensorList* const list,
+                       OwnList(lists.mutable_data<Variant>()[i], rows.dtype()));
+      Tensor item = RowOf(rows, i);
+      RETURN_IF_ERROR(CheckFits(item, *list));
+      RETURN_IF_ERROR(list->Append(std::move(item)));
+    }
+    return lists;
+  }
+};
+
+// Joins two tensors of lists, element by element.
+struct ConcatLists {
+  explicit ConcatLists(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& heads,
+                                    const Tensor& tails) const {
+    if (heads.shape() != tails.shape()) {
+      return InvalidArgument("Incompatible input TensorList tensor shapes: ", heads.shape(),
+                             " vs. ", tails.shape());
+    }
+    ASSIGN_OR_RETURN(Tensor lists, WritableInput(context, 0));
+    for (int64_t i = 0; i < lists.num_elements(); ++i) {
+      ASSIGN_OR_RETURN(TensorList* const list, OwnList(lists.mutable_data<Variant>()[i], dtype));
+      ASSIGN_OR_RETURN(const auto tail, tails.data<Variant>()[i].As<TensorList>());
+      RETURN_IF_ERROR(CheckListType(*tail, dtype));
+      if (list->element_shape != tail->element_shape) {
+        return InvalidArgument(
+            "input_a and input_b TensorList element shapes are not identical at ", "index ", i,
+            ": ", ToString(list->element_shape), " vs. ", ToString(tail->element_shape));
+      }
+      for (const Tensor& item : tail->items()) RETURN_IF_ERROR(list->Append(item));
+    }
+    return lists;
+  }
+
+  DataType dtype;
+};
+
 struct PopBack {
   explicit PopBack(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {}
 
@@ -169,6 +222,7 @@ void RegisterListOps(OpRegistry& ops) {
   ops.Add<Length>("TensorListLength").Add<ElementShape>("TensorListElementShape");
   ops.Add<PushBack>("TensorListPushBack").Add<PopBack>("TensorListPopBack");
   ops.Add<GetItem>("TensorListGetItem").Add<SetItem>("TensorListSetItem");
+  ops.Add<PushBackBatch>("TensorListPushBackBatch").Add<ConcatLists>("TensorListConcatLists");
   ops.Add<Resize>("TensorListResize");
   ops.Add<AddN>("AddN", Types<Variant>()).Add<ZerosLikeVariant>("ZerosLike", Types<Variant>());
 }

@@ -3,6 +3,7 @@
 #include "tensord/lib/kernels/lists/list_conversion_ops.h"
 #include "tensord/lib/kernels/lists/list_ops.h"
 #include "tensord/lib/kernels/lists/stack_ops.h"
+#include "tensord/lib/kernels/lists/tensor_array_ops.h"
 
 namespace tensord {
 
@@ -10,6 +11,7 @@ void RegisterListsOps(OpRegistry& ops) {
   RegisterListConversionOps(ops);
   RegisterListOps(ops);
   RegisterStackOps(ops);
+  RegisterTensorArrayOps(ops);
 }
 
 }  // namespace tensord

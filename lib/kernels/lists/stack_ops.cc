@@ -1,6 +1,5 @@
 #include "tensord/lib/kernels/lists/stack_ops.h"
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -9,10 +8,10 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/strings/str_cat.h"
-#include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/lists/step_handle.h"
+#include "tensord/lib/kernels/state/resource_access.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
@@ -67,12 +66,6 @@ class TensorStack : public Resource {
   bool closed_ ABSL_GUARDED_BY(mu_) = false;
 };
 
-absl::StatusOr<std::shared_ptr<TensorStack>> FindStack(const Context& context,
-                                                       const Tensor& handle) {
-  if (handle.num_elements() == 0) return InvalidArgument("The stack's handle is empty");
-  return context.step().resources->Lookup<TensorStack>(handle.scalar<ResourceHandle>());
-}
-
 struct NewStack {
   explicit NewStack(const Attrs& attrs)
       : dtype(attrs.Type("elem_type")), name(attrs.String("stack_name")) {
@@ -80,15 +73,12 @@ struct NewStack {
   }
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& max_size) const {
-    // An inner loop makes a stack each time that it starts. Orders nothing.
-    static std::atomic<uint64_t> serial = 0;
     ASSIGN_OR_RETURN(const int64_t limit, ReadScalar(max_size, "max_size"));
-    ResourceHandle handle({context.device().name, "_stacks",
-                           absl::StrCat(name, "_", serial.fetch_add(1, std::memory_order_relaxed)),
-                           std::string(TensorStack::kTypeName)});
-    const auto create = [&] { return std::make_shared<TensorStack>(name, dtype, limit); };
-    RETURN_IF_ERROR(context.step().resources->LookupOrCreate<TensorStack>(handle, create).status());
-    return Tensor::Scalar(std::move(handle));
+    // An inner loop makes a stack each time that it starts.
+    return StepHandle<TensorStack>(context, PrivateResourceName(name), [&] {
+      return absl::StatusOr<std::shared_ptr<TensorStack>>(
+          std::make_shared<TensorStack>(name, dtype, limit));
+    });
   }
 
   DataType dtype;
@@ -98,7 +88,7 @@ struct NewStack {
 struct Push {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle,
                                     const Tensor& value) const {
-    ASSIGN_OR_RETURN(const auto stack, FindStack(context, handle));
+    ASSIGN_OR_RETURN(const auto stack, FindStepResource<TensorStack>(context, handle));
     RETURN_IF_ERROR(stack->Push(value));
     return context.TakeInput(1);
   }
@@ -108,7 +98,7 @@ struct Pop {
   explicit Pop(const Attrs& attrs) : dtype(attrs.Type("elem_type")) {}
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
-    ASSIGN_OR_RETURN(const auto stack, FindStack(context, handle));
+    ASSIGN_OR_RETURN(const auto stack, FindStepResource<TensorStack>(context, handle));
     return stack->Pop(dtype);
   }
 
@@ -117,7 +107,7 @@ struct Pop {
 
 struct Close {
   absl::Status operator()(Context& context, const Tensor& handle) const {
-    ASSIGN_OR_RETURN(const auto stack, FindStack(context, handle));
+    ASSIGN_OR_RETURN(const auto stack, FindStepResource<TensorStack>(context, handle));
     stack->Close();
     return absl::OkStatus();
   }

@@ -51,16 +51,6 @@ absl::Status CheckAddable(const Tensor& a, const Tensor& b) {
   return InvalidArgument("Cannot add ", a.dtype(), a.shape(), " and ", b.dtype(), b.shape());
 }
 
-absl::StatusOr<Tensor> AddItems(ThreadPool& pool, const Tensor& a, const Tensor& b) {
-  if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
-  if (a.dtype() == DataType::kVariant) return AddVariants(pool, a, b);
-  RETURN_IF_ERROR(CheckAddable(a, b));
-  ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(a.dtype(), a.shape()));
-  RETURN_IF_ERROR(Combine(pool, Combiner::kAdd, a.data(), b, sum.mutable_data(),
-                          AllElements(sum.num_elements())));
-  return sum;
-}
-
 absl::StatusOr<Variant> AddContainers(ThreadPool& pool, const Variant& a, const Variant& b) {
   if (a.value() == nullptr || b.value() == nullptr) return a.value() != nullptr ? a : b;
   ASSIGN_OR_RETURN(std::shared_ptr<Container> sum, CopyContainer(a));
@@ -97,6 +87,16 @@ absl::StatusOr<Tensor> ZerosLike(const Tensor& tensor) {
     }
   }
   return zeros;
+}
+
+absl::StatusOr<Tensor> AddItems(ThreadPool& pool, const Tensor& a, const Tensor& b) {
+  if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
+  if (a.dtype() == DataType::kVariant) return AddVariants(pool, a, b);
+  RETURN_IF_ERROR(CheckAddable(a, b));
+  ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(a.dtype(), a.shape()));
+  RETURN_IF_ERROR(Combine(pool, Combiner::kAdd, a.data(), b, sum.mutable_data(),
+                          AllElements(sum.num_elements())));
+  return sum;
 }
 
 absl::StatusOr<Tensor> AddVariants(ThreadPool& pool, const Tensor& a, const Tensor& b) {

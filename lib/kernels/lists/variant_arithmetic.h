@@ -11,6 +11,9 @@ namespace tensord {
 // For a tensor of any type.
 absl::StatusOr<Tensor> ZerosLike(const Tensor& tensor);
 
+// The sum of two numeric or variant tensors of one shape. One that has no value counts as zeros.
+absl::StatusOr<Tensor> AddItems(ThreadPool& pool, const Tensor& a, const Tensor& b);
+
 // The sum of two variant tensors of one shape, as AddN takes it. An unset item counts as zeros.
 absl::StatusOr<Tensor> AddVariants(ThreadPool& pool, const Tensor& a, const Tensor& b);
 

@@ -4,6 +4,30 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
+    name = "accumulator_ops",
+    srcs = ["accumulator_ops.cc"],
+    hdrs = ["accumulator_ops.h"],
+    deps = [
+        ":gradient_sum",
+        ":resource_access",
+        ":waiting_resource",
+        "//lib/framework:op_registry",
+        "//lib/framework:variable",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "accumulator_ops_test",
+    deps = [
+        ":accumulator_ops",
+        "//lib/framework:kernel_testing",
+        "//lib/framework:resource_mgr",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "assign_ops",
     srcs = ["assign_ops.cc"],
     hdrs = ["assign_ops.h"],
@@ -48,6 +72,21 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "gradient_sum",
+    srcs = ["gradient_sum.cc"],
+    hdrs = ["gradient_sum.h"],
+    deps = [
+        ":combine",
+        ":rows",
+        ":variable_access",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "mutex_ops",
     srcs = ["mutex_ops.cc"],
     hdrs = ["mutex_ops.h"],
@@ -64,6 +103,7 @@ tensord_cc_test(
     deps = [
         ":mutex_ops",
         "//lib/framework:kernel_testing",
+        "//lib/framework:resource_mgr",
         "//lib/framework:tensor",
         "//platform:status_testing",
     ],
@@ -224,15 +264,29 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "staging_ops",
+    srcs = ["staging_ops.cc"],
+    hdrs = ["staging_ops.h"],
+    deps = [
+        ":resource_access",
+        ":waiting_resource",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
     name = "state_ops",
     srcs = ["state_ops.cc"],
     hdrs = ["state_ops.h"],
     deps = [
+        ":accumulator_ops",
         ":assign_ops",
         ":mutex_ops",
         ":optimizer_ops",
         ":queue_ops",
         ":scatter_ops",
+        ":staging_ops",
         ":tensor_scatter_ops",
         ":variable_ops",
         "//lib/framework:op_registry",
@@ -331,5 +385,18 @@ tensord_cc_library(
     deps = [
         "//lib/framework:kernel_testing",
         "//lib/framework:variable",
+    ],
+)
+
+tensord_cc_library(
+    name = "waiting_resource",
+    srcs = ["waiting_resource.cc"],
+    hdrs = ["waiting_resource.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:resource_mgr",
+        "//platform:mutex",
+        "//platform:status",
+        "@com_google_absl//absl/functional:any_invocable",
     ],
 )

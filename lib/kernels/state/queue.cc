@@ -14,6 +14,11 @@ DoneWith<std::vector<Tuple>> IgnoringTuples(Done done) {
   };
 }
 
+// The order of a priority queue's heap.
+bool LeavesLater(const Tuple& a, const Tuple& b) {
+  return a[0].scalar<int64_t>() > b[0].scalar<int64_t>();
+}
+
 Philox ShuffleStream(const QueueSpec& spec) {
   if (spec.seed == 0 && spec.seed2 == 0) return {RandomId(), RandomId()};
   return {static_cast<uint64_t>(spec.seed), absl::MakeUint128(spec.seed2, 0)};
@@ -160,7 +165,7 @@ bool Queue::AdvanceEnqueue(Call& call) {
     return true;
   }
   while (!call.tuples.empty() && tuples_.size() < spec_.capacity) {
-    tuples_.push_back(std::move(call.tuples.back()));
+    AddOne(std::move(call.tuples.back()));
     call.tuples.pop_back();
   }
   return call.tuples.empty();
@@ -177,6 +182,8 @@ bool Queue::AdvanceDequeue(Call& call) {
     }
     call.wanted = static_cast<int64_t>(tuples_.size());
   }
+  // A batch that was gathered bit by bit would not be sorted.
+  if (spec_.kind == QueueSpec::Kind::kPriority && tuples_.size() < call.wanted) return false;
   const int64_t reserved = closed_ ? 0 : spec_.min_after_dequeue;
   while (call.tuples.size() < call.wanted && tuples_.size() > reserved) {
     call.tuples.push_back(TakeOne());
@@ -184,20 +191,29 @@ bool Queue::AdvanceDequeue(Call& call) {
   return call.tuples.size() == call.wanted;
 }
 
-Tuple Queue::TakeOne() {
-  Tuple taken;
-  if (spec_.kind == QueueSpec::Kind::kRandomShuffle) {
-    std::swap(tuples_[random_.Next() % tuples_.size()], tuples_.back());
-    taken = std::move(tuples_.back());
-    tuples_.pop_back();
-  } else {
-    taken = std::move(tuples_.front());
-    tuples_.pop_front();
+void Queue::AddOne(Tuple tuple) {
+  tuples_.push_back(std::move(tuple));
+  if (spec_.kind == QueueSpec::Kind::kPriority) {
+    std::push_heap(tuples_.begin(), tuples_.end(), LeavesLater);
   }
-  return taken;
 }
 
-// Undoes TakeOne, at the end that it took from.
+Tuple Queue::TakeOne() {
+  if (spec_.kind == QueueSpec::Kind::kRandomShuffle) {
+    std::swap(tuples_[random_.Next() % tuples_.size()], tuples_.back());
+  } else if (spec_.kind == QueueSpec::Kind::kPriority) {
+    std::pop_heap(tuples_.begin(), tuples_.end(), LeavesLater);
+  } else {
+    Tuple first = std::move(tuples_.front());
+    tuples_.pop_front();
+    return first;
+  }
+  Tuple last = std::move(tuples_.back());
+  tuples_.pop_back();
+  return last;
+}
+
+// Undoes TakeOne, at the end that it took from. A priority queue's calls never hold a part.
 void Queue::PutBack(Call& call) {
   const bool shuffles = spec_.kind == QueueSpec::Kind::kRandomShuffle;
   const auto first = std::make_move_iterator(call.tuples.rbegin());

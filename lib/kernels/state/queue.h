@@ -41,8 +41,8 @@ class Queue : public Resource, public std::enable_shared_from_this<Queue> {
   // The tuples must fit the spec. They enter one by one as there is room, so there may be more of
   // them than the capacity. CANCELLED if the queue is closed.
   void Enqueue(const StepContext& step, std::vector<Tuple> tuples, Done done);
-  // Gathers tuples as they come, so `count` may exceed the capacity. OUT_OF_RANGE if the queue is
-  // closed and has too few.
+  // Gathers tuples as they come, so `count` may exceed the capacity, except in a priority queue.
+  // OUT_OF_RANGE if the queue is closed and has too few.
   void Dequeue(const StepContext& step, int64_t count, ShortBatch short_batch,
                DoneWith<std::vector<Tuple>> done);
 
@@ -82,6 +82,7 @@ class Queue : public Resource, public std::enable_shared_from_this<Queue> {
   bool Advance(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   bool AdvanceEnqueue(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   bool AdvanceDequeue(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void AddOne(Tuple tuple) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   Tuple TakeOne() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void PutBack(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 

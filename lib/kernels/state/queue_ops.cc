@@ -25,23 +25,20 @@ QueueSpec SpecOfNode(const Attrs& attrs) {
     spec.seed = attrs.Int("seed");
     spec.seed2 = attrs.Int("seed2");
   }
+  if (attrs.op() == "PriorityQueueV2") {
+    spec.kind = QueueSpec::Kind::kPriority;
+    spec.dtypes.insert(spec.dtypes.begin(), DataType::kInt64);
+    if (!spec.shapes.empty()) spec.shapes.insert(spec.shapes.begin(), Shape());
+  }
   attrs.Reject(spec.Validate());
   return spec;
 }
 
-// A queue without a shared name belongs to this kernel, and so to one session.
 class MakeQueue {
  public:
   explicit MakeQueue(const Attrs& attrs)
       : spec_(SpecOfNode(attrs)),
-        handle_(Tensor::Scalar(ResourceHandle(
-            AddressOfNode(attrs, Queue::kTypeName, PrivateResourceName(attrs.node_name()))))),
-        private_to_(attrs.String("shared_name").empty() ? attrs.device().resources : nullptr) {}
-  MakeQueue(const MakeQueue&) = delete;
-  MakeQueue& operator=(const MakeQueue&) = delete;
-  ~MakeQueue() {
-    if (private_to_) private_to_->Delete(handle()).IgnoreError();
-  }
+        handle_(Tensor::Scalar(SharedOrPrivateHandle(attrs, Queue::kTypeName))) {}
 
   absl::StatusOr<Tensor> operator()(Context& context) const {
     const std::string& name = handle().address().name;
@@ -59,7 +56,6 @@ class MakeQueue {
 
   const QueueSpec spec_;
   const Tensor handle_;
-  const std::shared_ptr<ResourceMgr> private_to_;
 };
 
 void RejectTimeout(const Attrs& attrs) {
@@ -174,6 +170,7 @@ struct IsClosed {
 void RegisterQueueOps(OpRegistry& ops) {
   ops.Add<MakeQueue>("FIFOQueueV2")
       .Add<MakeQueue>("PaddingFIFOQueueV2")
+      .Add<MakeQueue>("PriorityQueueV2")
       .Add<MakeQueue>("RandomShuffleQueueV2")
       .Add<Enqueue>("QueueEnqueueV2")
       .Add<Enqueue>("QueueEnqueueManyV2")

@@ -36,8 +36,12 @@ absl::Status CheckComponents(const QueueSpec& spec, absl::Span<const Tensor> tup
       return InvalidArgument("All input tensors must have the same size in the 0th dimension. ",
                              "Component ", i, " has the shape ", component.shape());
     }
-    if (spec.shapes.empty()) continue;
     const Shape shape = component.shape().Sub(skip, component.rank());
+    if (spec.kind == QueueSpec::Kind::kPriority && i == 0 && shape.rank() != 0) {
+      return InvalidArgument("Shape mismatch in tuple component 0. Expected [], got ", shape,
+                             ": a priority must be a scalar");
+    }
+    if (spec.shapes.empty()) continue;
     if (!AreCompatible(spec.shapes[i], shape)) {
       return InvalidArgument("Shape mismatch in tuple component ", i, ". Expected ",
                              ToString(spec.shapes[i]), ", got ", shape);
@@ -73,6 +77,7 @@ void CopyToCorner(const Tensor& element, const Shape& padded, char* to) {
 
 std::string_view QueueSpec::KindName() const {
   if (kind == Kind::kPaddingFifo) return "PaddingFIFOQueue";
+  if (kind == Kind::kPriority) return "PriorityQueue";
   return kind == Kind::kFifo ? "FIFOQueue" : "RandomShuffleQueue";
 }
 

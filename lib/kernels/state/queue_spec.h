@@ -17,7 +17,8 @@ using Tuple = std::vector<Tensor>;
 
 // What a queue holds, and how batches of that are taken apart and put together.
 struct QueueSpec {
-  enum class Kind { kFifo, kPaddingFifo, kRandomShuffle };
+  // A priority queue gives the tuple with the lowest first component, which is an int64 scalar.
+  enum class Kind { kFifo, kPaddingFifo, kPriority, kRandomShuffle };
 
   // As errors name it: "FIFOQueue".
   std::string_view KindName() const;

@@ -45,6 +45,13 @@ std::string PrivateResourceName(std::string_view node_name) {
   return absl::StrCat("_", next_number.fetch_add(1, std::memory_order_relaxed), "_", node_name);
 }
 
+ResourceHandle SharedOrPrivateHandle(const Attrs& attrs, std::string_view type_name) {
+  ResourceHandle::Address address =
+      AddressOfNode(attrs, type_name, PrivateResourceName(attrs.node_name()));
+  if (!attrs.String("shared_name").empty()) return ResourceHandle(std::move(address));
+  return {std::move(address), attrs.device().resources};
+}
+
 HandleOp::HandleOp(const Attrs& attrs, std::string_view type_name,
                    std::vector<std::pair<DataType, PartialShape>> dtypes_and_shapes)
     : handle_(Tensor::Scalar(
@@ -52,11 +59,11 @@ HandleOp::HandleOp(const Attrs& attrs, std::string_view type_name,
                           std::string(type_name), std::move(dtypes_and_shapes)}))),
       is_anonymous_(attrs.String("shared_name") == kAnonymousName) {}
 
-absl::StatusOr<Tensor> HandleOp::operator()(Context& /*context*/) const {
+absl::StatusOr<Tensor> HandleOp::operator()(Context& context) const {
   if (!is_anonymous_) return handle_;
   ResourceHandle::Address address = handle_.scalar<ResourceHandle>().address();
   address.name = PrivateResourceName("Anonymous");
-  return Tensor::Scalar(ResourceHandle(std::move(address)));
+  return Tensor::Scalar(ResourceHandle(std::move(address), context.device().resources));
 }
 
 absl::StatusOr<const ResourceHandle*> LocalHandle(const Context& context, const Tensor& input) {

@@ -23,8 +23,13 @@ ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_
 // A name that no other call returns and that no node can share.
 std::string PrivateResourceName(std::string_view node_name);
 
+// For a kernel to keep. If its node shares no name, the handle owns a private resource, which so
+// ends with the session.
+ResourceHandle SharedOrPrivateHandle(const Attrs& attrs, std::string_view type_name);
+
 // A kernel that gives the handle of a resource without making the resource. Its "shared_name" may
-// be any name, the empty one included, or the one that asks for a new name on each run.
+// be any name, the empty one included, or the one that asks for an anonymous resource: a new one
+// on each run, which ends with the last copy of its handle.
 class HandleOp {
  public:
   HandleOp(const Attrs& attrs, std::string_view type_name,
