@@ -18,7 +18,9 @@ tensord_cc_library(
         ":logging_ops",
         ":optional_ops",
         ":pad_ops",
+        ":parallel_concat_ops",
         ":partition_ops",
+        ":patch_ops",
         ":rearrange_ops",
         ":shape_ops",
         ":slice_ops",
@@ -188,6 +190,7 @@ tensord_cc_library(
     srcs = ["graph_ops.cc"],
     hdrs = ["graph_ops.h"],
     deps = [
+        ":integers",
         "//lib/framework:op_registry",
         "@com_google_absl//absl/strings",
     ],
@@ -279,6 +282,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "parallel_concat_ops",
+    srcs = ["parallel_concat_ops.cc"],
+    hdrs = ["parallel_concat_ops.h"],
+    deps = [
+        ":concat",
+        ":integers",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
     name = "partition_ops",
     srcs = ["partition_ops.cc"],
     hdrs = ["partition_ops.h"],
@@ -287,6 +301,16 @@ tensord_cc_library(
         ":row_copier",
         "//lib/framework:op_registry",
         "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_library(
+    name = "patch_ops",
+    srcs = ["patch_ops.cc"],
+    hdrs = ["patch_ops.h"],
+    deps = [
+        ":layout",
+        "//lib/framework:op_registry",
     ],
 )
 

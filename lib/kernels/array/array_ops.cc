@@ -10,7 +10,9 @@
 #include "tensord/lib/kernels/array/logging_ops.h"
 #include "tensord/lib/kernels/array/optional_ops.h"
 #include "tensord/lib/kernels/array/pad_ops.h"
+#include "tensord/lib/kernels/array/parallel_concat_ops.h"
 #include "tensord/lib/kernels/array/partition_ops.h"
+#include "tensord/lib/kernels/array/patch_ops.h"
 #include "tensord/lib/kernels/array/rearrange_ops.h"
 #include "tensord/lib/kernels/array/shape_ops.h"
 #include "tensord/lib/kernels/array/slice_ops.h"
@@ -29,7 +31,9 @@ void RegisterArrayOps(OpRegistry& ops) {
   RegisterLoggingOps(ops);
   RegisterOptionalOps(ops);
   RegisterPadOps(ops);
+  RegisterParallelConcatOps(ops);
   RegisterPartitionOps(ops);
+  RegisterPatchOps(ops);
   RegisterRearrangeOps(ops);
   RegisterShapeOps(ops);
   RegisterSliceOps(ops);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
@@ -49,6 +50,38 @@ struct Where {
   }
 };
 
+struct UnravelIndex {
+  absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& indices,
+                                    const Tensor& dims) const {
+    if (indices.rank() > 1 || indices.num_elements() == 0) {
+      return InvalidArgument("The indices can only be a scalar or a vector that is not empty, got ",
+                             indices.shape());
+    }
+    RETURN_IF_ERROR(CheckVector(dims, "dims"));
+    ASSIGN_OR_RETURN(const Shape shape, ReadDims(dims, "dims"));
+    const int64_t size = shape.num_elements();
+    if (size == 0) return InvalidArgument("Input dims cannot contain a dim of zero: ", shape);
+    if (size < 0 ||
+        (dims.dtype() == DataType::kInt32 && size > std::numeric_limits<int32_t>::max())) {
+      return InvalidArgument("Input dims ", shape, " are negative or cause integer overflow");
+    }
+    Shape result_shape = indices.shape();
+    result_shape.Insert(0, shape.rank());
+    ASSIGN_OR_RETURN(Tensor coordinates, Tensor::Allocate(DataType::kInt64, result_shape));
+    const Integers flat(indices);
+    for (int64_t i = 0; i < flat.size(); ++i) {
+      int64_t rest = flat[i];
+      if (!InRange(rest, size)) {
+        return InvalidArgument("index is out of bound as with dims: ", rest, " in ", shape);
+      }
+      for (int axis = shape.rank() - 1; axis >= 0; rest /= shape[axis--]) {
+        coordinates.mutable_data<int64_t>()[axis * flat.size() + i] = rest % shape[axis];
+      }
+    }
+    return MakeIntegers(dims.dtype(), result_shape, coordinates.span<int64_t>());
+  }
+};
+
 struct SparseToDense {
   explicit SparseToDense(const Attrs& attrs) : validate(attrs.Bool("validate_indices")) {}
 
@@ -85,6 +118,7 @@ struct SparseToDense {
 
 void RegisterCoordinateOps(OpRegistry& ops) {
   ops.Add<Where>("Where", kPlainTypes).Add<SparseToDense>("SparseToDense");
+  ops.Add<UnravelIndex>("UnravelIndex");
 }
 
 }  // namespace tensord

@@ -1,9 +1,11 @@
 #include "tensord/lib/kernels/array/graph_ops.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "tensord/lib/kernels/array/integers.h"
 
 namespace tensord {
 namespace {
@@ -61,6 +63,26 @@ struct Forward {
   }
 };
 
+// Stock's gradient functions pass between the two kinds of list argument with these.
+struct Regroup : Forward {
+  explicit Regroup(const Attrs& attrs) {
+    const auto types = attrs.TypeList(attrs.op() == "_ListToArray" ? "Tin" : "out_types");
+    if (types.size() != attrs.Int("N") ||
+        std::count(types.begin(), types.end(), attrs.Type("T")) != types.size()) {
+      attrs.Reject(InvalidArgument("The list must have N tensors of type T"));
+    }
+  }
+};
+
+struct RefSelect {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& position) const {
+    ASSIGN_OR_RETURN(const int64_t index, ReadScalar(position, "Index"));
+    const int count = context.num_inputs() - 1;
+    if (InRange(index, count)) return context.TakeInput(static_cast<int>(index) + 1);
+    return InvalidArgument("Index must be in the range [0, ", count, ") but got ", index);
+  }
+};
+
 struct EnsureShape {
   explicit EnsureShape(const Attrs& attrs) : expected(attrs.ShapeValue("shape")) {}
 
@@ -90,6 +112,7 @@ void RegisterGraphOps(OpRegistry& ops) {
   ops.Add<Const>("Const").Add<Const>("HostConst").Add<FakeParam>("FakeParam");
   ops.Add<Placeholder>("Placeholder").Add<Placeholder>("PlaceholderV2");
   ops.Add<EnsureShape>("EnsureShape").Add<GuaranteeConst>("GuaranteeConst");
+  ops.Add<Regroup>("_ListToArray").Add<Regroup>("_ArrayToList").Add<RefSelect>("RefSelect");
   for (const char* op : {"DeepCopy", "IdentityN", "PlaceholderWithDefault", "PreventGradient",
                          "Snapshot", "StopGradient", "_EagerConst"}) {
     ops.Add<Forward>(op);
