@@ -98,6 +98,16 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "derivatives",
+    srcs = ["derivatives.cc"],
+    hdrs = ["derivatives.h"],
+    deps = [
+        ":graph",
+        ":term",
+    ],
+)
+
+tensord_cc_library(
     name = "device_name",
     srcs = ["device_name.cc"],
     hdrs = ["device_name.h"],
@@ -182,12 +192,27 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "function_gradient",
+    srcs = ["function_gradient.cc"],
+    hdrs = ["function_gradient.h"],
+    deps = [
+        ":derivatives",
+        ":function_body",
+        ":term",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "function_graph",
     srcs = ["function_graph.cc"],
     hdrs = ["function_graph.h"],
     deps = [
         ":device_set",
         ":function_body",
+        ":function_gradient",
         ":function_inlining",
         ":function_library",
         ":graph_def_version",
@@ -596,6 +621,19 @@ tensord_cc_library(
     deps = [
         "//lib/framework:types",
         "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "term",
+    srcs = ["term.cc"],
+    hdrs = ["term.h"],
+    deps = [
+        ":attr_inference",
+        ":graph",
+        ":node_builder",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/types:span",
     ],
 )
 

@@ -5,6 +5,7 @@
 
 #include "tensord/lib/graph/device_set.h"
 #include "tensord/lib/graph/function_body.h"
+#include "tensord/lib/graph/function_gradient.h"
 #include "tensord/lib/graph/function_inlining.h"
 #include "tensord/lib/graph/graph_def_version.h"
 #include "tensord/lib/graph/optimizer.h"
@@ -74,7 +75,8 @@ absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrLis
                                                    const FunctionLibrary& library,
                                                    const Options& options) {
   ASSIGN_OR_RETURN(const DeviceSet devices, WithDefaultFirst(options));
-  ASSIGN_OR_RETURN(FunctionBody body, FunctionBody::Instantiate(function, library, *options.ops));
+  ASSIGN_OR_RETURN(FunctionBody body,
+                   InstantiateFunctionOrGradient(function, library, *options.ops));
   Graph& graph = body.graph;
   FunctionGraph result;
   for (const NodeId id : body.args) {

@@ -11,6 +11,7 @@ tensord_cc_library(
         ":kernel_call",
         "//lib/framework:op_registry",
         "//lib/graph:device_name",
+        "//lib/graph:function_gradient",
     ],
 )
 

@@ -4,13 +4,17 @@
 #include <utility>
 
 #include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/function_gradient.h"
 #include "tensord/lib/kernels/function/kernel_call.h"
 
 namespace tensord {
 namespace {
 
 struct Call {
-  explicit Call(const Attrs& attrs) : callee(attrs.Function("f")) {}
+  explicit Call(const Attrs& attrs)
+      : callee(attrs.op() == "SymbolicGradient"
+                   ? GradientOf(attrs.Function("f"), attrs.TypeList("Tout"))
+                   : attrs.Function("f")) {}
 
   void operator()(Context& context, Done done) const {
     DelegateToFunction(context, callee, context.device().name, 0, std::move(done));
@@ -50,7 +54,7 @@ struct RemoteCall {
 
 void RegisterCallOps(OpRegistry& ops) {
   ops.Add<Call>("PartitionedCall").Add<Call>("StatefulPartitionedCall");
-  ops.Add<RemoteCall>("RemoteCall");
+  ops.Add<Call>("SymbolicGradient").Add<RemoteCall>("RemoteCall");
 }
 
 }  // namespace tensord
