@@ -26,6 +26,7 @@ package_group(
     packages = [
         "//lib/executor/...",
         "//lib/graph/...",
+        "//lib/kernels/data",
         "//lib/kernels/function",
         "//runtime/...",
         "//tests/...",

@@ -19,8 +19,7 @@ std::vector<Device> NewCpuDevices(std::string_view task, int count) {
 
 std::shared_ptr<ResourceMgr> NewResources(std::string_view task) {
   // The default container is named after the job.
-  return std::make_shared<ResourceMgr>(
-      DeviceName::Parse(task).value_or(DeviceName()).job.value_or(""));
+  return ResourceMgr::Create(DeviceName::Parse(task).value_or(DeviceName()).job.value_or(""));
 }
 
 std::string RenamedDevice(std::string_view device, std::string_view task) {

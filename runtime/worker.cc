@@ -60,6 +60,8 @@ void Worker::Shutdown() {
   steps_.Abort(nullptr, ShuttingDown());
   calls_.CloseAndWait();
   sessions_.CloseAll(ShuttingDown());
+  // Iterators work in the background for as long as they exist.
+  for (const Device& device : devices_) device.resources->ClearAll();
   steps_.Abort(nullptr, ShuttingDown());
 }
 

@@ -165,6 +165,7 @@ tensord_cc_library(
         ":function_instance",
         "//lib/framework:function_runtime",
         "//lib/framework:resource_handle",
+        "//lib/framework:resource_mgr",
         "//platform:mutex",
     ],
 )

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/resource_mgr.h"
 
 namespace tensord {
 namespace {
@@ -41,6 +42,16 @@ void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
   step.functions = this;
   ++step.call_depth;
   (*instance)->Call(std::move(step), std::move(args), std::move(done));
+}
+
+std::shared_ptr<FunctionRuntime> FunctionLibraryRuntime::Fork(FunctionLibrary library) const {
+  auto env = std::make_shared<ExecutorEnv>(*scope_.env);
+  env->kernels = nullptr;
+  for (Device& device : env->devices) device.resources = ResourceMgr::Borrow(device.resources);
+  FunctionInstance::Scope scope = scope_;
+  scope.env = std::move(env);
+  scope.library = std::move(library);
+  return std::make_shared<FunctionLibraryRuntime>(std::move(scope));
 }
 
 // A handle to an unknown device is left to the op that uses it, if any does.

@@ -17,13 +17,17 @@
 
 namespace tensord {
 
-// Keeps each instance that a library's functions are called as. Must be owned by a shared_ptr.
+// Keeps each instance that a library's functions are called as.
 class FunctionLibraryRuntime final : public FunctionRuntime {
  public:
   explicit FunctionLibraryRuntime(FunctionInstance::Scope scope) : scope_(std::move(scope)) {}
 
   void Call(const Callee& callee, std::string_view device, const StepContext& caller,
             std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) override;
+
+  const OpRegistry& ops() const override { return *scope_.env->ops; }
+  const FunctionLibrary& library() const override { return scope_.library; }
+  std::shared_ptr<FunctionRuntime> Fork(FunctionLibrary library) const override;
 
  private:
   using ResourceDevices = FunctionInstance::ResourceDevices;

@@ -14,6 +14,9 @@ class NameAttrList;
 
 namespace tensord {
 
+class FunctionLibrary;
+class OpRegistry;
+
 // A function's name with values for its attrs, in the form in which a kernel keeps it.
 class Callee {
  public:
@@ -29,9 +32,8 @@ class Callee {
   std::string key_;
 };
 
-// Runs the functions of one graph's library. Each is compiled at its first call. A resource that
-// calls functions after its step has ended keeps `shared_from_this()`. Thread-safe.
-class FunctionRuntime : public std::enable_shared_from_this<FunctionRuntime> {
+// Runs the functions of one graph's library. Each is compiled at its first call. Thread-safe.
+class FunctionRuntime {
  public:
   // The most calls that may enclose a call.
   static constexpr int kMaxCallDepth = 4096;
@@ -45,6 +47,13 @@ class FunctionRuntime : public std::enable_shared_from_this<FunctionRuntime> {
   // points to must last until then.
   virtual void Call(const Callee& callee, std::string_view device, const StepContext& caller,
                     std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) = 0;
+
+  virtual const OpRegistry& ops() const = 0;
+  virtual const FunctionLibrary& library() const = 0;
+
+  // A runtime for `library` on the same devices, with nothing compiled yet. It holds on to neither
+  // the session's kernels nor its resources, so a resource may keep it after its step has ended.
+  virtual std::shared_ptr<FunctionRuntime> Fork(FunctionLibrary library) const = 0;
 };
 
 }  // namespace tensord

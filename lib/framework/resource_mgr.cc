@@ -8,6 +8,12 @@ absl::Status Missing(const ResourceHandle::Address& address) {
                   " does not exist.");
 }
 
+struct ClearOnRelease {
+  void operator()(ResourceMgr* /*resources*/) { std::exchange(owned, nullptr)->ClearAll(); }
+
+  std::shared_ptr<ResourceMgr> owned;
+};
+
 }  // namespace
 
 ResourceHandle::ResourceHandle(Address address, const std::shared_ptr<ResourceMgr>& owner)
@@ -20,10 +26,16 @@ ResourceHandle::ResourceHandle(Address address, const std::shared_ptr<ResourceMg
   };
 }
 
-ResourceMgr::~ResourceMgr() {
-  for (const auto& [name, container] : containers_) {
-    for (const auto& [key, resource] : container) resource->owner_ = nullptr;
-  }
+ResourceMgr::~ResourceMgr() { ClearAll(); }
+
+std::shared_ptr<ResourceMgr> ResourceMgr::Create(std::string default_container) {
+  const auto owned = std::make_shared<ResourceMgr>(std::move(default_container));
+  return {owned.get(), ClearOnRelease{owned}};
+}
+
+std::shared_ptr<ResourceMgr> ResourceMgr::Borrow(const std::shared_ptr<ResourceMgr>& resources) {
+  const auto* const lease = std::get_deleter<ClearOnRelease>(resources);
+  return lease != nullptr ? lease->owned : resources;
 }
 
 absl::StatusOr<std::shared_ptr<Resource>> ResourceMgr::Find(
@@ -73,6 +85,15 @@ void ResourceMgr::Clear(const std::string& container) {
   removed = containers_.extract(container);
   if (removed.empty()) return;
   for (const auto& [key, resource] : removed.mapped()) resource->owner_ = nullptr;
+}
+
+void ResourceMgr::ClearAll() {
+  decltype(containers_) removed;  // Destroyed after the lock is released.
+  MutexLock lock(mu_);
+  removed.swap(containers_);
+  for (const auto& [name, container] : removed) {
+    for (const auto& [key, resource] : container) resource->owner_ = nullptr;
+  }
 }
 
 }  // namespace tensord

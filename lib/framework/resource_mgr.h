@@ -37,6 +37,12 @@ class ResourceMgr {
       : default_container_(std::move(default_container)) {}
   ~ResourceMgr();
 
+  // A manager that is cleared when the last copy of this pointer goes. A resource that needs its
+  // own manager, as an iterator does to call functions, keeps what `Borrow` gives. That keeps the
+  // object alive but not its contents, so there is no cycle.
+  static std::shared_ptr<ResourceMgr> Create(std::string default_container);
+  static std::shared_ptr<ResourceMgr> Borrow(const std::shared_ptr<ResourceMgr>& resources);
+
   const std::string& default_container() const { return default_container_; }
 
   // NOT_FOUND if there is none, INVALID_ARGUMENT if it or the handle is of another type.
@@ -57,6 +63,7 @@ class ResourceMgr {
   absl::Status Delete(const ResourceHandle& handle);
   // Removes all that the container holds, if it exists.
   void Clear(const std::string& container);
+  void ClearAll();
 
  private:
   // Resources of different types may share a name.

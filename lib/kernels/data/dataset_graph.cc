@@ -1,0 +1,313 @@
+#include "tensord/lib/kernels/data/dataset_graph.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "tensord/lib/framework/function_runtime.h"
+#include "tensord/lib/framework/node_def.h"
+#include "tensord/lib/framework/op_registry.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/lib/framework/variant.h"
+#include "tensord/lib/graph/graph_def_version.h"
+#include "tensord/lib/kernels/array/containers.h"
+
+namespace tensord {
+namespace {
+
+using tensorflow::GraphDef;
+using tensorflow::NodeDef;
+
+// A dataset inside a larger tensor is written as a graph within the graph, by a recursion with
+// large frames. So it counts as this many levels.
+constexpr int kEmbeddedDepth = 128;
+
+struct DatasetVariant final : VariantValue {
+  static constexpr std::string_view kTypeName = "tensord::Dataset";
+
+  explicit DatasetVariant(DatasetPtr dataset) : dataset(std::move(dataset)) {}
+
+  absl::StatusOr<EncodedVariant> Encode() const override {
+    EncodedVariant encoded;
+    encoded.type_name = kTypeName;
+    ASSIGN_OR_RETURN(encoded.metadata, DatasetToGraph(*dataset));
+    return encoded;
+  }
+
+  const DatasetPtr dataset;
+};
+
+// Null unless `tensor` is a scalar with a dataset in it.
+const DatasetVariant* AsDataset(const Tensor& tensor) {
+  if (tensor.dtype() != DataType::kVariant || tensor.rank() != 0) return nullptr;
+  return dynamic_cast<const DatasetVariant*>(tensor.scalar<Variant>().value().get());
+}
+
+// That of the deepest dataset anywhere in the tensor, or zero.
+int EmbeddedDepth(const Tensor& tensor) {
+  if (tensor.dtype() != DataType::kVariant) return 0;
+  int depth = 0;
+  for (const Variant& variant : tensor.span<Variant>()) {
+    const VariantValue* const value = variant.value().get();
+    if (const auto* held = dynamic_cast<const DatasetVariant*>(value)) {
+      depth = std::max(depth, held->dataset->definition().depth + kEmbeddedDepth);
+    } else if (const auto* container = dynamic_cast<const Container*>(value)) {
+      for (const Tensor& item : container->items()) depth = std::max(depth, EmbeddedDepth(item));
+    }
+  }
+  return depth;
+}
+
+class GraphWriter {
+ public:
+  // Returns the name of the dataset's node.
+  absl::StatusOr<std::string> Add(const Dataset& dataset) {
+    if (const auto known = names_.find(&dataset); known != names_.end()) return known->second;
+    std::vector<std::string> inputs;
+    for (const Tensor& input : dataset.definition().inputs) {
+      const DatasetVariant* const source = AsDataset(input);
+      ASSIGN_OR_RETURN(inputs.emplace_back(),
+                       source != nullptr ? Add(*source->dataset) : AddConstant(input));
+    }
+    return AddOwnNode(dataset, inputs);
+  }
+
+  GraphDef Finish(const std::string& result) && {
+    NodeDef& node = *graph_.add_node();
+    node.set_name("dataset");
+    node.set_op("_Retval");
+    node.add_input(result);
+    (*node.mutable_attr())["T"].set_type(tensorflow::DT_VARIANT);
+    (*node.mutable_attr())["index"].set_i(0);
+    graph_.mutable_versions()->set_producer(kGraphDefVersion);
+    *graph_.mutable_library() = library_.Reachable(callees_);
+    return std::move(graph_);
+  }
+
+ private:
+  // These two stay out of the frames of the recursion.
+  [[gnu::noinline]] absl::StatusOr<std::string> AddOwnNode(const Dataset& dataset,
+                                                           const std::vector<std::string>& inputs) {
+    if (dataset.op() == "NonSerializableDataset") {
+      return Unimplemented("NonSerializableDataset does not support serialization");
+    }
+    NodeDef& node = *graph_.add_node() = dataset.ExportNode();
+    node.mutable_input()->Assign(inputs.begin(), inputs.end());
+    if (const std::optional<FunctionLibrary>& library = dataset.definition().library) {
+      std::vector<std::string_view> callees;
+      AppendCallees(node, callees);
+      RETURN_IF_ERROR(library_.Add(library->Reachable(callees)));
+      callees_.insert(callees_.end(), callees.begin(), callees.end());
+    }
+    return names_[&dataset] = Name(node);
+  }
+
+  [[gnu::noinline]] absl::StatusOr<std::string> AddConstant(const Tensor& value) {
+    NodeDef& node = *graph_.add_node();
+    node.set_op("Const");
+    (*node.mutable_attr())["dtype"].set_type(ToProto(value.dtype()));
+    RETURN_IF_ERROR(EncodeTensor(value, *(*node.mutable_attr())["value"].mutable_tensor(),
+                                 TensorForm::kFields));
+    return Name(node);
+  }
+
+  const std::string& Name(NodeDef& last) const {
+    last.set_name(absl::StrCat(last.op(), "/_", graph_.node_size() - 1));
+    return last.name();
+  }
+
+  GraphDef graph_;
+  FunctionLibrary library_;
+  std::vector<std::string_view> callees_;  // They point into `graph_`.
+  absl::flat_hash_map<const Dataset*, std::string> names_;
+};
+
+// `step.functions` is not null.
+absl::StatusOr<std::vector<Tensor>> RunNode(const StepContext& step, const Device& device,
+                                            const NodeDef& node, std::vector<Tensor> inputs) {
+  const OpRegistry& ops = step.functions->ops();
+  const tensorflow::OpDef* const signature = ops.FindSignature(node.op());
+  if (signature == nullptr) return NotFound("Op type not registered '", node.op(), "'");
+  const absl::StatusOr<NodeTypes> checked = CheckNode(node, *signature);
+  RETURN_IF_ERROR(checked.status());
+  const NodeTypes& types = *checked;
+  if (!std::equal(inputs.begin(), inputs.end(), types.inputs.begin(), types.inputs.end(),
+                  [](const Tensor& input, EdgeType type) {
+                    return !type.is_ref && input.dtype() == type.dtype;
+                  })) {
+    return InvalidArgument("The inputs do not fit the op ", node.op());
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Kernel> kernel, ops.CreateKernel(node, device));
+  if (kernel->traits().is_async) {
+    return Unimplemented("The graph of a dataset cannot have the op ", node.op(), ", which waits");
+  }
+  std::vector<Tensor> outputs(types.outputs.size());
+  Context context(step, device, absl::MakeSpan(inputs), absl::MakeSpan(outputs), {});
+  RETURN_IF_ERROR(kernel->Compute(context));
+  return outputs;
+}
+
+// Runs every node, each after its inputs, and returns the input of the _Retval. The executor is of
+// no use here, since a kernel that needs a dataset cannot wait.
+class GraphReader {
+ public:
+  GraphReader(const StepContext& step, const Device& device) : step_(step), device_(device) {}
+
+  absl::StatusOr<Tensor> Run(const GraphDef& graph) {
+    std::vector<const NodeDef*> ready;
+    for (const NodeDef& node : graph.node()) {
+      nodes_[node.name()].num_missing = node.input_size();
+      for (const std::string& input : node.input()) {
+        nodes_[Parse(input).first].readers.push_back(&node);
+      }
+      if (node.input().empty()) ready.push_back(&node);
+    }
+    for (size_t i = 0; i < ready.size(); ++i) {
+      const NodeDef& node = *ready[i];
+      RETURN_IF_ERROR(AtNode(RunReady(node), node.name()));
+      for (const NodeDef* reader : std::exchange(nodes_[node.name()].readers, {})) {
+        if (--nodes_[reader->name()].num_missing == 0) ready.push_back(reader);
+      }
+    }
+    if (!result_.has_value()) return NotFound("The graph of the dataset gives no result");
+    return result_;
+  }
+
+ private:
+  struct Progress {
+    int num_missing = 0;
+    std::vector<const NodeDef*> readers;
+    std::vector<Tensor> outputs;
+  };
+
+  // The node and its output, which is -1 for a control input.
+  static std::pair<std::string_view, int> Parse(std::string_view input) {
+    if (absl::ConsumePrefix(&input, "^")) return {input, -1};
+    const size_t colon = input.rfind(':');
+    int port = 0;
+    if (colon == std::string_view::npos || !absl::SimpleAtoi(input.substr(colon + 1), &port)) {
+      return {input, 0};
+    }
+    return {input.substr(0, colon), port};
+  }
+
+  absl::Status RunReady(const NodeDef& node) {
+    std::vector<Tensor> inputs;
+    for (const std::string& input : node.input()) {
+      const auto [name, port] = Parse(input);
+      if (port < 0) continue;
+      const std::vector<Tensor>& outputs = nodes_[name].outputs;
+      if (static_cast<size_t>(port) >= outputs.size()) return InvalidArgument("No input ", input);
+      inputs.push_back(outputs[port]);
+    }
+    if (node.op() == "_Retval" && inputs.size() == 1) {
+      result_ = inputs[0];
+    } else if (node.op() == "Identity" || node.op() == "NoOp") {
+      nodes_[node.name()].outputs = std::move(inputs);
+    } else {
+      ASSIGN_OR_RETURN(nodes_[node.name()].outputs,
+                       RunNode(step_, device_, node, std::move(inputs)));
+    }
+    return absl::OkStatus();
+  }
+
+  const StepContext& step_;
+  const Device& device_;
+  absl::flat_hash_map<std::string_view, Progress> nodes_;
+  Tensor result_;
+};
+
+absl::Status CheckHasFunctions(const StepContext& step) {
+  if (step.functions != nullptr) return absl::OkStatus();
+  return FailedPrecondition("A dataset cannot be made outside a step");
+}
+
+}  // namespace
+
+Tensor WrapDataset(DatasetPtr dataset) {
+  return WrapVariant(std::make_shared<DatasetVariant>(std::move(dataset)));
+}
+
+absl::StatusOr<DatasetPtr> UnwrapDataset(const StepContext& step, const Device& device,
+                                         const Tensor& tensor) {
+  RETURN_IF_ERROR(CheckHasFunctions(step));
+  if (const DatasetVariant* const held = AsDataset(tensor)) return held->dataset;
+  if (tensor.dtype() != DataType::kVariant || tensor.rank() != 0) {
+    return InvalidArgument("Dataset tensor must be a scalar of dtype DT_VARIANT, but it is ",
+                           tensor.dtype(), tensor.shape());
+  }
+  const auto* encoded = dynamic_cast<const EncodedVariant*>(tensor.scalar<Variant>().value().get());
+  if (encoded == nullptr || encoded->type_name != DatasetVariant::kTypeName) {
+    return InvalidArgument("Tensor must be a Dataset object that a tensord task has made");
+  }
+  return DatasetFromGraph(step, device, encoded->metadata);
+}
+
+absl::StatusOr<int> DepthAbove(absl::Span<const Tensor> inputs) {
+  int depth = 0;
+  for (const Tensor& input : inputs) {
+    const DatasetVariant* const held = AsDataset(input);
+    depth =
+        std::max(depth, held != nullptr ? held->dataset->definition().depth : EmbeddedDepth(input));
+  }
+  if (depth < Dataset::kMaxDepth) return depth + 1;
+  return ResourceExhausted("Datasets are nested more than ", Dataset::kMaxDepth, " deep");
+}
+
+absl::StatusOr<std::string> DatasetToGraph(const Dataset& dataset, bool strip_devices) {
+  GraphWriter writer;
+  ASSIGN_OR_RETURN(const std::string result, writer.Add(dataset));
+  GraphDef graph = std::move(writer).Finish(result);
+  if (strip_devices) {
+    for (tensorflow::FunctionDef& function : *graph.mutable_library()->mutable_function()) {
+      for (NodeDef& node : *function.mutable_node_def()) node.clear_device();
+    }
+  }
+  std::string bytes;
+  if (!graph.SerializeToString(&bytes)) return ResourceExhausted("The dataset exceeds 2 GiB");
+  return bytes;
+}
+
+absl::StatusOr<DatasetPtr> DatasetFromGraph(const StepContext& step, const Device& device,
+                                            std::string_view graph) {
+  RETURN_IF_ERROR(CheckHasFunctions(step));
+  GraphDef parsed;
+  if (!parsed.ParseFromString(graph)) return InvalidArgument("Could not parse GraphDef");
+  FunctionLibrary library;
+  RETURN_IF_ERROR(library.Add(std::move(*parsed.mutable_library())));
+  const std::shared_ptr<FunctionRuntime> functions = step.functions->Fork(std::move(library));
+  ResourceMgr step_resources("step");
+  StepContext own = step;
+  own.functions = functions.get();
+  own.resources = &step_resources;
+  own.call_depth += kEmbeddedDepth;
+  if (own.call_depth > FunctionRuntime::kMaxCallDepth) {
+    return ResourceExhausted("The graphs of datasets are nested too deeply");
+  }
+  ASSIGN_OR_RETURN(const Tensor result, GraphReader(own, device).Run(parsed));
+  return UnwrapDataset(own, device, result);
+}
+
+absl::StatusOr<DatasetPtr> MakeDataset(const Context& context, const NodeDef& node,
+                                       const std::optional<FunctionLibrary>& library,
+                                       std::vector<Tensor> inputs) {
+  RETURN_IF_ERROR(CheckHasFunctions(context.step()));
+  const std::shared_ptr<FunctionRuntime> functions =
+      context.step().functions->Fork(library.value_or(FunctionLibrary()));
+  StepContext step = context.step();
+  step.functions = functions.get();
+  ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                   RunNode(step, context.device(), node, std::move(inputs)));
+  return UnwrapDataset(step, context.device(), outputs.front());
+}
+
+}  // namespace tensord
