@@ -98,6 +98,12 @@ class LocalFile final : public ReadableFile, public WritableFile {
           RetryIfInterrupted([&] { return write(descriptor_, bytes.data(), bytes.size()); });
       if (count < 0) return Failure(errno, "write", path_);
       bytes.remove_prefix(count);
+      unsent_bytes_ += count;
+    }
+    // The disk then works while the rest is made, which leaves a Sync little to wait for.
+    if (unsent_bytes_ >= kWriteBehindBytes) {
+      sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+      unsent_bytes_ = 0;
     }
     return absl::OkStatus();
   }
@@ -116,8 +122,11 @@ class LocalFile final : public ReadableFile, public WritableFile {
   }
 
  private:
+  static constexpr size_t kWriteBehindBytes = size_t{8} << 20;
+
   int descriptor_;
   const std::string path_;
+  size_t unsent_bytes_ = 0;
 };
 
 // A new name survives a crash once its directory is synced. One that may be written but not read
