@@ -3,6 +3,93 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:framework_users"])
 
 tensord_cc_library(
+    name = "bundle_files",
+    srcs = ["bundle_files.cc"],
+    hdrs = ["bundle_files.h"],
+    deps = [
+        ":glob",
+        ":sorted_table",
+        ":staged_file",
+        "//platform:file_system",
+        "//platform:mutex",
+        "//platform:status",
+        "//protobuf:tensor_bundle",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "bundle_objects",
+    srcs = ["bundle_objects.cc"],
+    hdrs = ["bundle_objects.h"],
+    deps = [
+        ":masked_crc",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:status",
+        "@com_google_absl//absl/crc:crc32c",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "bundle_reader",
+    srcs = ["bundle_reader.cc"],
+    hdrs = ["bundle_reader.h"],
+    deps = [
+        ":bundle_files",
+        ":bundle_objects",
+        ":masked_crc",
+        ":tensor_slice",
+        "//lib/framework:cancellation",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:file_system",
+        "//platform:status",
+        "@com_google_absl//absl/crc:crc32c",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/numeric:int128",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "bundle_test",
+    deps = [
+        ":bundle_reader",
+        ":bundle_writer",
+        "//platform:file_system",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "bundle_writer",
+    srcs = ["bundle_writer.cc"],
+    hdrs = ["bundle_writer.h"],
+    deps = [
+        ":bundle_files",
+        ":bundle_objects",
+        ":masked_crc",
+        ":path",
+        ":staged_file",
+        ":tensor_slice",
+        "//lib/framework:cancellation",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:file_system",
+        "//platform:status",
+        "@com_google_absl//absl/crc:crc32c",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "compression",
     srcs = ["compression.cc"],
     hdrs = ["compression.h"],
@@ -24,6 +111,15 @@ tensord_cc_library(
         "//platform:status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "glob_test",
+    deps = [
+        ":glob",
+        "//platform:file_system",
+        "//platform:status_testing",
     ],
 )
 
@@ -68,7 +164,11 @@ tensord_cc_library(
 tensord_cc_library(
     name = "path",
     hdrs = ["path.h"],
-    deps = ["@com_google_absl//absl/strings"],
+    deps = [
+        "//platform:file_system",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+    ],
 )
 
 tensord_cc_library(
@@ -104,5 +204,44 @@ tensord_cc_library(
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/cleanup",
+    ],
+)
+
+tensord_cc_library(
+    name = "sorted_table",
+    srcs = ["sorted_table.cc"],
+    hdrs = ["sorted_table.h"],
+    deps = [
+        "//platform:file_system",
+        "//platform:status",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+        "@com_google_leveldb//:leveldb",
+    ],
+)
+
+tensord_cc_library(
+    name = "staged_file",
+    srcs = ["staged_file.cc"],
+    hdrs = ["staged_file.h"],
+    deps = [
+        "//platform:file_system",
+        "//platform:random",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_slice",
+    srcs = ["tensor_slice.cc"],
+    hdrs = ["tensor_slice.h"],
+    deps = [
+        "//lib/framework:shape",
+        "//platform:status",
+        "//protobuf:tensor_bundle",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/numeric:bits",
+        "@com_google_absl//absl/numeric:int128",
+        "@com_google_absl//absl/strings",
     ],
 )

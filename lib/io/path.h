@@ -1,4 +1,4 @@
-// Paths as text. A scheme is part of the first directory.
+// Paths and their parts. A scheme is part of the first directory.
 #ifndef TENSORD_LIB_IO_PATH_H_
 #define TENSORD_LIB_IO_PATH_H_
 
@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "tensord/platform/file_system.h"
 
 namespace tensord {
 
@@ -23,6 +25,12 @@ inline std::string_view Basename(std::string_view path) { return path.substr(pat
 
 inline std::string JoinPath(std::string_view directory, std::string_view name) {
   return absl::StrCat(directory, directory.empty() || directory.back() == '/' ? "" : "/", name);
+}
+
+// Makes sure that `path` has a directory to be in, unless its file system needs none. Blocks.
+inline absl::Status MakeDirectoryFor(std::string_view path) {
+  const absl::Status made = Files().MakeDirectories(Dirname(path));
+  return absl::IsUnimplemented(made) ? absl::OkStatus() : made;
 }
 
 }  // namespace tensord

@@ -35,8 +35,10 @@ absl::Status RecordWriter::Write(std::string_view record) {
   return pending_.size() < kBufferBytes ? absl::OkStatus() : WritePending(Compressor::Flush::kNone);
 }
 
+absl::Status RecordWriter::Flush() { return WritePending(Compressor::Flush::kSync); }
+
 absl::Status RecordWriter::Sync() {
-  RETURN_IF_ERROR(WritePending(Compressor::Flush::kSync));
+  RETURN_IF_ERROR(Flush());
   return file_->Sync();
 }
 

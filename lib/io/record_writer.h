@@ -25,6 +25,8 @@ class RecordWriter {
                                            Compression compression = Compression::kNone);
 
   absl::Status Write(std::string_view record);
+  // Hands every record so far to the file system, which shows a local file's readers at once.
+  absl::Status Flush();
   // Returns once readers see every record so far, and a crash would lose none.
   absl::Status Sync();
   // The last call, even if it fails.

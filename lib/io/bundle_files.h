@@ -1,0 +1,58 @@
+// The files of a checkpoint, which TensorFlow calls a bundle: an index, and shards of data.
+#ifndef TENSORD_LIB_IO_BUNDLE_FILES_H_
+#define TENSORD_LIB_IO_BUNDLE_FILES_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/types/span.h"
+#include "tensord/lib/io/sorted_table.h"
+#include "tensord/platform/status.h"
+#include "tensord/protobuf/tensor_bundle.pb.h"
+
+namespace tensord {
+
+// Data is checked and moved in pieces of this size, which stay in the CPU's cache meanwhile.
+inline constexpr int64_t kBundlePieceBytes = int64_t{1} << 20;
+
+// By the name of a tensor, or the key of a slice.
+using BundleEntries = std::map<std::string, tensorflow::BundleEntryProto>;
+
+// A key may come twice only to list more slices of one tensor.
+absl::Status AddBundleEntry(const std::string& key, const tensorflow::BundleEntryProto& entry,
+                            BundleEntries& entries);
+
+std::string BundleIndexPath(std::string_view prefix);
+std::string BundleDataPath(std::string_view prefix, int shard, int num_shards);
+
+// For one thread at a time.
+class BundleIndex {
+ public:
+  // NOT_FOUND if there is no checkpoint, UNIMPLEMENTED for one in the V1 format.
+  static absl::StatusOr<BundleIndex> Open(std::string_view prefix);
+
+  int num_shards() const { return num_shards_; }
+
+  absl::StatusOr<tensorflow::BundleEntryProto> Find(std::string_view key);
+  absl::StatusOr<BundleEntries> ReadAll();
+
+ private:
+  absl::Status ReadHeader();
+  absl::StatusOr<tensorflow::BundleEntryProto> ParseEntry(std::string_view bytes) const;
+
+  std::string prefix_;
+  std::unique_ptr<SortedTable> table_;
+  int num_shards_ = 0;
+};
+
+// Makes a checkpoint of `entries` and of finished files, which are renamed to be its shards. If the
+// prefix has a checkpoint already, it has a sound one throughout: the old, and then the new.
+absl::Status PublishBundle(std::string_view prefix, const BundleEntries& entries,
+                           absl::Span<const std::string> shards);
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_IO_BUNDLE_FILES_H_

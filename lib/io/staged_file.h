@@ -1,0 +1,45 @@
+#ifndef TENSORD_LIB_IO_STAGED_FILE_H_
+#define TENSORD_LIB_IO_STAGED_FILE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "tensord/platform/file_system.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// A file that is written under a temporary name, for its owner to rename once it is finished.
+// Whatever still has that name is deleted with this object. For one thread at a time.
+class StagedFile {
+ public:
+  // The file is made beside `destination`, which is left alone.
+  static absl::StatusOr<std::unique_ptr<StagedFile>> Create(std::string_view destination);
+
+  StagedFile(std::string path, std::unique_ptr<WritableFile> file);
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile();
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return size_; }
+
+  // Gathers small pieces.
+  absl::Status Append(std::string_view bytes);
+  // Syncs and closes the file. It is the last call that writes.
+  absl::Status Finish();
+
+ private:
+  absl::Status Flush();
+
+  const std::string path_;
+  std::unique_ptr<WritableFile> file_;
+  std::string gathered_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_IO_STAGED_FILE_H_
