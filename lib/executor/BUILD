@@ -253,6 +253,7 @@ tensord_cc_library(
         ":plan_layout",
         "//lib/framework:tensor_coding",
         "//lib/graph",
+        "//lib/graph:checkpoint_streaming",
         "//lib/graph:device_name",
         "//lib/graph:frames",
         "//lib/graph:function_body",

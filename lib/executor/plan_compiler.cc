@@ -13,6 +13,7 @@
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_layout.h"
 #include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/lib/graph/checkpoint_streaming.h"
 #include "tensord/lib/graph/device_name.h"
 #include "tensord/lib/graph/frames.h"
 #include "tensord/lib/graph/function_body.h"
@@ -176,6 +177,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
                                                         const ExecutorEnv& env,
                                                         KernelCache* shared_kernels) {
   ASSIGN_OR_RETURN(Graph graph, Graph::FromGraphDef(std::move(partition), *env.ops));
+  RETURN_IF_ERROR(StreamCheckpoints(graph));
   ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
   RETURN_IF_ERROR(CheckKernelsExist(graph));
   std::unique_ptr<Plan> plan = LayOutPlan(std::make_shared<Graph>(std::move(graph)), frames);

@@ -18,6 +18,27 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "checkpoint_streaming",
+    srcs = ["checkpoint_streaming.cc"],
+    hdrs = ["checkpoint_streaming.h"],
+    deps = [
+        ":graph",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "checkpoint_streaming_test",
+    deps = [
+        ":checkpoint_streaming",
+        ":graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "collective_order",
     srcs = ["collective_order.cc"],
     hdrs = ["collective_order.h"],

@@ -17,5 +17,6 @@ tensord_cc_library(
         "//lib/kernels/nn:nn_ops",
         "//lib/kernels/random:random_ops",
         "//lib/kernels/state:state_ops",
+        "//lib/kernels/storage:storage_ops",
     ],
 )

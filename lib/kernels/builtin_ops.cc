@@ -8,6 +8,7 @@
 #include "tensord/lib/kernels/nn/nn_ops.h"
 #include "tensord/lib/kernels/random/random_ops.h"
 #include "tensord/lib/kernels/state/state_ops.h"
+#include "tensord/lib/kernels/storage/storage_ops.h"
 
 namespace tensord {
 
@@ -20,6 +21,7 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterNnOps(ops);
   RegisterRandomOps(ops);
   RegisterStateOps(ops);
+  RegisterStorageOps(ops);
 }
 
 }  // namespace tensord

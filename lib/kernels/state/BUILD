@@ -365,6 +365,7 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/kernels/array:gather",
         "//lib/kernels/array:integers",
+        "@com_google_absl//absl/log:check",
     ],
 )
 

@@ -30,10 +30,20 @@ absl::StatusOr<VariableRef> FindOrCreateVariable(const Context& context, const T
 }
 
 struct Assign {
+  static constexpr bool kKeepsRefs = true;
+
   explicit Assign(const Attrs& attrs) : validate_shape(attrs.Bool("validate_shape")) {}
 
   absl::Status operator()(Context& context, const Tensor& target) const {
     Tensor value = context.TakeInput(1);  // Then holds the old value, to free it after the lock.
+    if (value.dtype() == DataType::kRef) {
+      // A restore in place ends so. To read the table would make a sparse update copy it.
+      if (FindVariable(context, target).value_or(nullptr) == value.scalar<VariableRef>()) {
+        ForwardRef(context);
+        return absl::OkStatus();
+      }
+      ASSIGN_OR_RETURN(value, value.scalar<VariableRef>()->Read());
+    }
     ASSIGN_OR_RETURN(const VariableRef variable,
                      FindOrCreateVariable(context, target, value.dtype()));
     RETURN_IF_ERROR(CheckVariableType(*variable, value.dtype()));

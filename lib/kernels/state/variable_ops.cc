@@ -4,9 +4,11 @@
 #include <memory>
 #include <shared_mutex>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
@@ -74,13 +76,18 @@ struct VarHandleOp : HandleOp {
       : HandleOp(attrs, Variable::kTypeName, {{attrs.Type("dtype"), attrs.ShapeValue("shape")}}) {}
 };
 
-absl::StatusOr<Tensor> ReadVariable(const Context& context, const Tensor& handle, DataType dtype) {
-  const absl::StatusOr<VariableRef> variable = FindVariable(context, handle, dtype);
-  if (variable.ok()) return (*variable)->Read();
-  if (!absl::IsNotFound(variable.status())) return variable.status();
+absl::StatusOr<VariableRef> FindForReading(const Context& context, const Tensor& handle,
+                                           DataType dtype) {
+  absl::StatusOr<VariableRef> variable = FindVariable(context, handle, dtype);
+  if (!absl::IsNotFound(variable.status())) return variable;
   const ResourceHandle::Address& address = handle.scalar<ResourceHandle>().address();
   return FailedPrecondition("Could not find variable ", address.name, " in container ",
                             address.container, ". It is uninitialized, or has been deleted.");
+}
+
+absl::StatusOr<Tensor> ReadVariable(const Context& context, const Tensor& handle, DataType dtype) {
+  ASSIGN_OR_RETURN(const VariableRef variable, FindForReading(context, handle, dtype));
+  return variable->Read();
 }
 
 struct ReadVariableOp {
@@ -91,6 +98,19 @@ struct ReadVariableOp {
   }
 
   DataType dtype;
+};
+
+// Leaves the reading to its consumer. lib/graph/checkpoint_streaming.h puts it into graphs.
+struct LendVariableOp : ReadVariableOp {
+  static constexpr std::string_view kSignature =
+      "_LendVariableOp(resource: resource) -> (value: dtype) {dtype: type} stateful";
+
+  using ReadVariableOp::ReadVariableOp;
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
+    ASSIGN_OR_RETURN(VariableRef variable, FindForReading(context, handle, dtype));
+    return Tensor::Scalar(std::move(variable));
+  }
 };
 
 struct ReadVariablesOp {
@@ -195,6 +215,7 @@ struct DestroyResourceOp {
 }  // namespace
 
 void RegisterVariableOps(OpRegistry& ops) {
+  CHECK_OK(ops.Declare(LendVariableOp::kSignature));
   ops.Add<VariableV2>("Variable")
       .Add<VariableV2>("VariableV2")
       .Add<TemporaryVariable>("TemporaryVariable")
@@ -203,6 +224,7 @@ void RegisterVariableOps(OpRegistry& ops) {
       .Add<VarHandleOp>("VarHandleOp")
       .Add<IsInitialized>("VarIsInitializedOp")
       .Add<ReadVariableOp>("ReadVariableOp")
+      .Add<LendVariableOp>("_LendVariableOp")
       .Add<ReadVariablesOp>("_ReadVariablesOp")
       .Add<VariableShape>("VariableShape")
       .Add<ResourceGather>("ResourceGather")

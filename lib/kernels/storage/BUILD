@@ -1,0 +1,197 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:kernel_users"])
+
+tensord_cc_library(
+    name = "checkpoint_request",
+    srcs = ["checkpoint_request.cc"],
+    hdrs = ["checkpoint_request.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/io:tensor_slice",
+        "//lib/kernels/array:borrow",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "event_writer",
+    srcs = ["event_writer.cc"],
+    hdrs = ["event_writer.h"],
+    deps = [
+        "//lib/framework:resource_mgr",
+        "//lib/io:path",
+        "//lib/io:record_writer",
+        "//platform:mutex",
+        "//platform:status",
+        "//protobuf:event",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "file_ops",
+    srcs = ["file_ops.cc"],
+    hdrs = ["file_ops.h"],
+    deps = [
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:glob",
+        "//lib/io:path",
+        "//lib/kernels/array:integers",
+        "//platform:file_system",
+        "//platform:memory",
+    ],
+)
+
+tensord_cc_library(
+    name = "live_table",
+    srcs = ["live_table.cc"],
+    hdrs = ["live_table.h"],
+    deps = [
+        "//lib/framework:variable",
+        "//lib/kernels/state:variable_access",
+        "//platform:status",
+        "@com_google_absl//absl/memory",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "live_table_test",
+    deps = [
+        ":live_table",
+        "//lib/kernels/state:variable_access",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "remap_ops",
+    srcs = ["remap_ops.cc"],
+    hdrs = ["remap_ops.h"],
+    deps = [
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:bundle_reader",
+        "//lib/io:line_reader",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "restore_ops",
+    srcs = ["restore_ops.cc"],
+    hdrs = ["restore_ops.h"],
+    deps = [
+        ":checkpoint_request",
+        ":live_table",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:bundle_reader",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/state:variable_access",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_library(
+    name = "save_ops",
+    srcs = ["save_ops.cc"],
+    hdrs = ["save_ops.h"],
+    deps = [
+        ":checkpoint_request",
+        ":live_table",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:bundle_files",
+        "//lib/io:bundle_writer",
+        "//lib/io:path",
+        "//lib/kernels/array:borrow",
+        "//lib/kernels/array:integers",
+        "//platform:file_system",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
+    name = "storage_ops",
+    srcs = ["storage_ops.cc"],
+    hdrs = ["storage_ops.h"],
+    deps = [
+        ":file_ops",
+        ":remap_ops",
+        ":restore_ops",
+        ":save_ops",
+        ":summary_ops",
+        ":summary_writer_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "summary_media",
+    srcs = ["summary_media.cc"],
+    hdrs = ["summary_media.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/image:png",
+        "//lib/kernels/math:cast",
+        "//platform:status",
+        "//platform:thread_pool",
+        "//protobuf:event",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "summary_ops",
+    srcs = ["summary_ops.cc"],
+    hdrs = ["summary_ops.h"],
+    deps = [
+        ":summary_media",
+        ":summary_values",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_library(
+    name = "summary_values",
+    srcs = ["summary_values.cc"],
+    hdrs = ["summary_values.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+        "//platform:status",
+        "//platform:thread_pool",
+        "//protobuf:event",
+        "@com_google_absl//absl/base:no_destructor",
+    ],
+)
+
+tensord_cc_library(
+    name = "summary_writer_ops",
+    srcs = ["summary_writer_ops.cc"],
+    hdrs = ["summary_writer_ops.h"],
+    deps = [
+        ":event_writer",
+        ":summary_media",
+        ":summary_values",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/state:resource_access",
+        "//protobuf:graph",
+        "@com_google_absl//absl/time",
+    ],
+)

@@ -1,0 +1,57 @@
+#ifndef TENSORD_LIB_KERNELS_STORAGE_EVENT_WRITER_H_
+#define TENSORD_LIB_KERNELS_STORAGE_EVENT_WRITER_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/io/record_writer.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/platform/status.h"
+#include "tensord/protobuf/event.pb.h"
+
+namespace tensord {
+
+// Appends to one of TensorBoard's event files. Calls block, and so does the destructor, which
+// writes the events that are still waiting. Thread-safe.
+class EventWriter : public Resource {
+ public:
+  static constexpr std::string_view kTypeName = "N10tensorflow22SummaryWriterInterfaceE";
+
+  struct Options {
+    std::string directory;
+    std::string filename_suffix;
+    // Events wait until one comes that exceeds this number, or this time since the last flush.
+    int64_t max_queue = 0;
+    absl::Duration flush_interval;
+  };
+
+  ~EventWriter() override;
+
+  // Starts a new file, unless the writer has one.
+  absl::Status Open(Options options) ABSL_LOCKS_EXCLUDED(mu_);
+
+  // An event with only its time and step.
+  static tensorflow::Event NewEvent(int64_t step);
+
+  // These give NOT_FOUND until the writer is open. Only Flush waits for the disk.
+  absl::Status Write(const tensorflow::Event& event) ABSL_LOCKS_EXCLUDED(mu_);
+  absl::Status Flush() ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  absl::Status WriteQueue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
+  Mutex mu_;
+  Options options_ ABSL_GUARDED_BY(mu_);
+  std::optional<RecordWriter> file_ ABSL_GUARDED_BY(mu_);
+  std::vector<std::string> queue_ ABSL_GUARDED_BY(mu_);
+  absl::Time last_flush_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_STORAGE_EVENT_WRITER_H_
