@@ -6,7 +6,9 @@
 #include "tensord/lib/kernels/lists/lists_ops.h"
 #include "tensord/lib/kernels/math/math_ops.h"
 #include "tensord/lib/kernels/nn/nn_ops.h"
+#include "tensord/lib/kernels/ragged/ragged_ops.h"
 #include "tensord/lib/kernels/random/random_ops.h"
+#include "tensord/lib/kernels/sparse/sparse_ops.h"
 #include "tensord/lib/kernels/state/state_ops.h"
 #include "tensord/lib/kernels/storage/storage_ops.h"
 
@@ -19,7 +21,9 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterListsOps(ops);
   RegisterMathOps(ops);
   RegisterNnOps(ops);
+  RegisterRaggedOps(ops);
   RegisterRandomOps(ops);
+  RegisterSparseOps(ops);
   RegisterStateOps(ops);
   RegisterStorageOps(ops);
 }

@@ -239,6 +239,15 @@ class Comparer:
                     if problem := _problem(case, actual, expected, case.tolerance or tolerance):
                         yield f"{case.name}\n    {problem}"
 
+    def alone(self, case):
+        """The result or error of a one-step case on the task, for inputs that stock dies of."""
+        with tf.Graph().as_default():
+            (fetches,), feeds = _build(case)
+            with self.session() as session:
+                outcome = _run(session, fetches, feeds)
+        self._fail_if_dead(case, [outcome])
+        return outcome
+
     def _fail_if_dead(self, case, outcomes):
         if any(isinstance(outcome, tf.errors.UnavailableError) for outcome in outcomes):
             log = self.cluster.log("worker")[-3000:]

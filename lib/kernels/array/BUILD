@@ -116,11 +116,10 @@ tensord_cc_library(
     srcs = ["coordinate_ops.cc"],
     hdrs = ["coordinate_ops.h"],
     deps = [
-        ":gather",
         ":integers",
         ":layout",
-        ":row_copier",
         "//lib/framework:op_registry",
+        "//lib/kernels/sparse:sparse_tensor",
     ],
 )
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
-#include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
-#include "tensord/lib/kernels/array/row_copier.h"
+#include "tensord/lib/kernels/sparse/sparse_tensor.h"
 
 namespace tensord {
 namespace {
@@ -89,25 +89,22 @@ struct SparseToDense {
                                     const Tensor& values, const Tensor& fill) const {
     const int64_t count = indices.rank() > 0 ? indices.dim(0) : 1;
     const int64_t rank = indices.rank() > 1 ? indices.dim(1) : 1;
-    if (indices.rank() > 2 || dims.shape() != Shape{rank} ||
-        (values.rank() > 0 && values.shape() != Shape{count})) {
-      return InvalidArgument("The shapes of sparse_indices ", indices.shape(), ", output_shape ",
-                             dims.shape(), " and sparse_values ", values.shape(), " do not agree");
+    if (indices.rank() > 2 || dims.shape() != Shape{rank}) {
+      return InvalidArgument("output_shape must be rank 1, with a number for each column of ",
+                             "sparse_indices; got shapes ", dims.shape(), " and ", indices.shape());
     }
-    RETURN_IF_ERROR(CheckScalar(fill, "default_value"));
+    if (values.rank() > 0 && values.shape() != Shape{count}) {
+      return InvalidArgument("sparse_values has incorrect shape ", values.shape(),
+                             ", should be [] or [", count, "]");
+    }
+    if (fill.rank() > 0) return InvalidArgument("default_value should be a scalar");
     ASSIGN_OR_RETURN(const Shape shape, ReadDims(dims, "output_shape"));
     ASSIGN_OR_RETURN(Tensor result, Filled(context, shape, fill));
-    ASSIGN_OR_RETURN(const Tensor flat,
-                     FlattenNdIndices(indices.Reshaped({count, rank}), shape, BadIndices::kFail));
-    const auto* positions = flat.data<int64_t>();
-    const RowCopier copy(values.dtype(), 1);
-    for (int64_t i = 0; i < count; ++i) {
-      if (validate && i > 0 && positions[i] <= positions[i - 1]) {
-        return InvalidArgument("indices[", i, "] = ", PositionText(shape, positions[i]), " is ",
-                               positions[i] == positions[i - 1] ? "repeated" : "out of order");
-      }
-      copy(values.data(), values.rank() > 0 ? i : 0, result.mutable_data(), positions[i]);
-    }
+    ASSIGN_OR_RETURN(Tensor each, values.rank() > 0 ? values : Filled(context, {count}, values));
+    ASSIGN_OR_RETURN(const SparseTensor sparse,
+                     SparseTensor::Make(indices.Reshaped({count, rank}), std::move(each), shape));
+    if (validate) RETURN_IF_ERROR(sparse.CheckCanonical());
+    RETURN_IF_ERROR(sparse.WriteTo(result));
     return result;
   }
 

@@ -150,6 +150,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:tensor",
         "//lib/kernels/array:containers",
+        "//lib/kernels/ragged:ragged_tensor",
         "//lib/kernels/state:combine",
         "//lib/kernels/state:rows",
         "//platform:status",

@@ -6,6 +6,7 @@
 
 #include "tensord/lib/framework/variant.h"
 #include "tensord/lib/kernels/array/containers.h"
+#include "tensord/lib/kernels/ragged/ragged_tensor.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/rows.h"
 
@@ -31,8 +32,15 @@ absl::StatusOr<std::shared_ptr<Container>> CopyContainer(const Variant& variant)
   return copy;
 }
 
+absl::StatusOr<Variant> ZerosLikeRagged(const Variant& variant) {
+  ASSIGN_OR_RETURN(const auto ragged, variant.As<RaggedTensor>());
+  ASSIGN_OR_RETURN(Tensor zeros, ZerosLike(ragged->values()));
+  return ragged->WithValues(std::move(zeros)).ToVariant();
+}
+
 absl::StatusOr<Variant> ZerosLikeContainer(const Variant& variant) {
   if (variant.value() == nullptr) return variant;
+  if (RaggedTensor::IsIn(variant)) return ZerosLikeRagged(variant);
   ASSIGN_OR_RETURN(std::shared_ptr<Container> zeros, CopyContainer(variant));
   Tensor last;  // Plain items of one shape and type share their zeros.
   for (int64_t i = 0; i < zeros->size(); ++i) {
@@ -51,8 +59,19 @@ absl::Status CheckAddable(const Tensor& a, const Tensor& b) {
   return InvalidArgument("Cannot add ", a.dtype(), a.shape(), " and ", b.dtype(), b.shape());
 }
 
+absl::StatusOr<Variant> AddRagged(ThreadPool& pool, const Variant& a, const Variant& b) {
+  ASSIGN_OR_RETURN(const auto first, a.As<RaggedTensor>());
+  ASSIGN_OR_RETURN(const auto second, b.As<RaggedTensor>());
+  if (first->ragged_rank() != second->ragged_rank()) {
+    return InvalidArgument("Cannot add ragged tensors of different ragged rank");
+  }
+  ASSIGN_OR_RETURN(Tensor sum, AddItems(pool, first->values(), second->values()));
+  return first->WithValues(std::move(sum)).ToVariant();
+}
+
 absl::StatusOr<Variant> AddContainers(ThreadPool& pool, const Variant& a, const Variant& b) {
   if (a.value() == nullptr || b.value() == nullptr) return a.value() != nullptr ? a : b;
+  if (RaggedTensor::IsIn(a)) return AddRagged(pool, a, b);
   ASSIGN_OR_RETURN(std::shared_ptr<Container> sum, CopyContainer(a));
   std::shared_ptr<const Container> addend;
   if (auto* list = dynamic_cast<TensorList*>(sum.get())) {

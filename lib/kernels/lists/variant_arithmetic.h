@@ -1,4 +1,4 @@
-// What gradients need of lists and optionals: zeros and sums, taken item by item.
+// What gradients need of lists, optionals and ragged tensors: zeros and sums, item by item.
 #ifndef TENSORD_LIB_KERNELS_LISTS_VARIANT_ARITHMETIC_H_
 #define TENSORD_LIB_KERNELS_LISTS_VARIANT_ARITHMETIC_H_
 

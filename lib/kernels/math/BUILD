@@ -217,6 +217,7 @@ tensord_cc_library(
         ":ranking_ops",
         ":reduction_ops",
         ":scan_ops",
+        ":search_ops",
         ":segment_ops",
         ":select_ops",
         ":softmax_ops",
@@ -297,6 +298,17 @@ tensord_cc_library(
         ":wrapping",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "search_ops",
+    srcs = ["search_ops.cc"],
+    hdrs = ["search_ops.h"],
+    deps = [
+        ":cast",
+        ":compute_type",
+        "//lib/framework:op_registry",
     ],
 )
 

@@ -8,6 +8,7 @@
 #include "tensord/lib/kernels/math/ranking_ops.h"
 #include "tensord/lib/kernels/math/reduction_ops.h"
 #include "tensord/lib/kernels/math/scan_ops.h"
+#include "tensord/lib/kernels/math/search_ops.h"
 #include "tensord/lib/kernels/math/segment_ops.h"
 #include "tensord/lib/kernels/math/select_ops.h"
 #include "tensord/lib/kernels/math/softmax_ops.h"
@@ -23,6 +24,7 @@ void RegisterMathOps(OpRegistry& ops) {
   RegisterRankingOps(ops);
   RegisterReductionOps(ops);
   RegisterScanOps(ops);
+  RegisterSearchOps(ops);
   RegisterSegmentOps(ops);
   RegisterSelectOps(ops);
   RegisterSoftmaxOps(ops);

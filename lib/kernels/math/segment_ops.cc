@@ -56,22 +56,31 @@ absl::StatusOr<int64_t> ReadCount(const Tensor& tensor, const char* what) {
 // The number of segments that sorted ids need.
 absl::StatusOr<int64_t> CountSegments(const Integers& ids) {
   if (ids.size() == 0) return 0;
-  if (ids[0] < 0) return InvalidArgument("segment ids must be >= 0, got ", ids[0]);
-  for (int64_t i = 1; i < ids.size(); ++i) {
-    if (ids[i] < ids[i - 1])
-      return InvalidArgument("segment ids are not increasing: ", ids[i], " follows ", ids[i - 1]);
-  }
   const int64_t last = ids[ids.size() - 1];
+  if (last < 0) return InvalidArgument("segment ids must be >= 0, got ", last);
   if (last == std::numeric_limits<int64_t>::max())
     return InvalidArgument("The segment id ", last, " is too large");
+  for (int64_t i = 1, previous = ids[0]; i < ids.size(); ++i) {
+    const int64_t id = ids[i];
+    if (id < previous)
+      return InvalidArgument("segment ids are not increasing: ", id, " follows ", previous);
+    if (!InRange(previous, last + 1)) {
+      return InvalidArgument("Segment id ", previous, " out of range [0, ", last + 1,
+                             "), possibly because 'segment_ids' input is not sorted");
+    }
+    previous = id;
+  }
   return last + 1;
 }
 
-absl::Status CheckAllInRange(const Tensor& tensor, int64_t limit, const char* what) {
+// The error names a value both ways, as stock's forward and gradient ops do.
+absl::Status CheckAllInRange(const Tensor& tensor, int64_t limit, const char* name,
+                             const char* item) {
   const Integers values(tensor);
   for (int64_t i = 0; i < values.size(); ++i) {
     if (InRange(values[i], limit)) continue;
-    return InvalidArgument(what, "[", i, "] == ", values[i], " out of range [0, ", limit, ")");
+    return InvalidArgument(item, " ", values[i], " out of range [0, ", limit, "): ", name, "[", i,
+                           "] == ", values[i], " out of range [0, ", limit, ")");
   }
   return absl::OkStatus();
 }
@@ -144,13 +153,14 @@ struct SparseSegments : SegmentRule {
     const Integers ids(segment_ids);
     ASSIGN_OR_RETURN(int64_t segments, CountSegments(ids));
     if (context.num_inputs() > 3) {
-      ASSIGN_OR_RETURN(const int64_t given, ReadCount(context.input(3), "num_segments"));
+      ASSIGN_OR_RETURN(const int64_t given, ReadScalar(context.input(3), "num_segments"));
+      if (given < 0) return InvalidArgument("Cannot specify a negative value for num_segments");
       if (given < segments)
         return InvalidArgument("segment ids must be < num_segments = ", given, ", got ",
                                segments - 1);
       segments = given;
     }
-    RETURN_IF_ERROR(CheckAllInRange(indices, data.dim(0), "indices"));
+    RETURN_IF_ERROR(CheckAllInRange(indices, data.dim(0), "indices", "Index"));
     ASSIGN_OR_RETURN(Tensor result, Tensor::Zeros(data.dtype(), WithRows(data, segments)));
     ReduceSortedSegments({data, ids, Integers(indices)}, reducer.combine(), divisor, result,
                          context.pool());
@@ -167,8 +177,10 @@ struct SparseSegmentsGrad : SegmentRule {
                           const Tensor& segment_ids, const Tensor& output_rows) const {
     RETURN_IF_ERROR(CheckSparseShapes(gradient, indices, segment_ids));
     ASSIGN_OR_RETURN(int64_t rows, ReadCount(output_rows, "output_dim0"));
-    RETURN_IF_ERROR(CheckAllInRange(segment_ids, gradient.dim(0), "segment_ids"));
-    RETURN_IF_ERROR(CheckAllInRange(indices, rows, "indices"));
+    RETURN_IF_ERROR(
+        WithPrefix("Invalid number of segments. ",
+                   CheckAllInRange(segment_ids, gradient.dim(0), "segment_ids", "Segment id")));
+    RETURN_IF_ERROR(CheckAllInRange(indices, rows, "indices", "Index"));
     Tensor targets = indices;
     if (context.num_outputs() > 1) {
       ASSIGN_OR_RETURN(Tensor distinct, Renumber(targets));

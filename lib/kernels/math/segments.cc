@@ -1,5 +1,6 @@
 #include "tensord/lib/kernels/math/segments.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -9,6 +10,9 @@ namespace tensord {
 namespace {
 
 constexpr double kNanosPerRow = 4;
+constexpr int64_t kPrefetchRows = 8;
+constexpr int64_t kPrefetchBytes = 256;
+constexpr int64_t kCacheLineBytes = 64;
 
 // The rows of a result that is not empty, and the rows of the data that go into them.
 class RowAccess {
@@ -23,6 +27,13 @@ class RowAccess {
   int64_t row_bytes() const { return row_bytes_; }
   const char* Member(int64_t i) const {
     return rows_.data.data() + (rows_.picks.has_value() ? (*rows_.picks)[i] : i) * row_bytes_;
+  }
+  // Picked rows miss the cache, so each is asked for a few members early.
+  void PrefetchAfter(int64_t i) const {
+    if (!rows_.picks.has_value() || i + kPrefetchRows >= rows_.ids.size()) return;
+    const char* const ahead = Member(i + kPrefetchRows);
+    const int64_t bytes = std::min(row_bytes_, kPrefetchBytes);
+    for (int64_t at = 0; at < bytes; at += kCacheLineBytes) __builtin_prefetch(ahead + at);
   }
   char* Segment(int64_t id) const { return result_ + id * row_bytes_; }
 
@@ -54,9 +65,12 @@ void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Div
       if (can_fold) {
         combine.fold(access.Member(begin), 1, next - begin, out);
       } else {
+        access.PrefetchAfter(begin);
         std::memcpy(out, access.Member(begin), access.row_bytes());
-        for (int64_t i = begin + 1; i < next; ++i)
+        for (int64_t i = begin + 1; i < next; ++i) {
+          access.PrefetchAfter(i);
           combine.row({{out, access.Member(i)}, out, access.width()});
+        }
       }
       DivideRow(divisor, next - begin, result, id);
       begin = next;

@@ -1,0 +1,148 @@
+#include "tensord/lib/kernels/sparse/matmul_ops.h"
+
+#include <complex>
+#include <cstdint>
+#include <utility>
+
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/layout.h"
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/math/compute_type.h"
+#include "tensord/lib/kernels/math/wrapping.h"
+#include "tensord/lib/kernels/nn/matmul.h"
+#include "tensord/lib/kernels/sparse/sparse_tensor.h"
+
+namespace tensord {
+namespace {
+
+// Each shard reads all the indices, which pays only if the rows are long.
+constexpr int64_t kWidthWorthSharing = 32;
+constexpr double kNanosPerProduct = 0.2;
+// The rows of a big table miss the cache, so each is asked for this many entries early.
+constexpr int64_t kPrefetchEntries = 8;
+// The compiler turns a loop into vector code only if its length is fixed.
+constexpr int64_t kBlock = 8;
+
+// Entry (m, k) of the sparse matrix adds its multiple of row k of `b` to row m of the product.
+struct SparseProduct {
+  const int64_t* m;  // Every second element, as for `k`.
+  const int64_t* k;
+  const Tensor& values;
+  const Tensor& b;
+  Tensor& product;
+};
+
+template <typename T>
+void AddMultiple(T factor, const T* __restrict row, int64_t width, T* __restrict sum) {
+  const auto add = [&](int64_t i) { sum[i] = kAdd(sum[i], kMultiply(factor, row[i])); };
+  int64_t i = 0;
+  for (; i + kBlock <= width; i += kBlock) {
+#pragma GCC unroll 8
+    for (int64_t lane = 0; lane < kBlock; ++lane) add(i + lane);
+  }
+  for (; i < width; ++i) add(i);
+}
+
+template <typename T>
+void MultiplyRows(const SparseProduct& job, int64_t first_row, int64_t end_row) {
+  const int64_t size = job.values.num_elements();
+  const int64_t width = job.b.dim(1);
+  const T* const values = job.values.data<T>();
+  const T* const b = job.b.data<T>();
+  T* const product = job.product.mutable_data<T>();
+  for (int64_t entry = 0; entry < size; ++entry) {
+    const int64_t row = job.m[2 * entry];
+    if (row < first_row || row >= end_row) continue;
+    if (entry + kPrefetchEntries < size) {
+      __builtin_prefetch(b + job.k[2 * (entry + kPrefetchEntries)] * width);
+    }
+    AddMultiple(values[entry], b + job.k[2 * entry] * width, width, product + row * width);
+  }
+}
+
+absl::StatusOr<Tensor> Conjugated(const Tensor& tensor) {
+  if (tensor.dtype() != DataType::kComplex128) return tensor;
+  ASSIGN_OR_RETURN(Tensor result, tensor.Clone());
+  for (Complex128& element : result.mutable_span<Complex128>()) element = std::conj(element);
+  return result;
+}
+
+absl::Status CheckAxis(const SparseTensor& a, int axis, const char* name) {
+  const int64_t limit = a.shape()[axis];
+  for (int64_t entry = 0; entry < a.size(); ++entry) {
+    const int64_t at = a.index(entry)[axis];
+    if (InRange(at, limit)) continue;
+    return InvalidArgument(name, " (", at, ") from index[", entry, ",", axis,
+                           "] out of bounds (>=", limit, ")");
+  }
+  return absl::OkStatus();
+}
+
+struct SparseTensorDenseMatMul {
+  explicit SparseTensorDenseMatMul(const Attrs& attrs)
+      : adjoint_a(attrs.Bool("adjoint_a")), adjoint_b(attrs.Bool("adjoint_b")) {
+    attrs.Reject(VisitType(Types<float, double, int32_t, Complex128>(),
+                           ComputeType(ElementType(attrs)),
+                           [&](auto tag) { multiply = MultiplyRows<TypeOf<decltype(tag)>>; }));
+  }
+
+  absl::StatusOr<Tensor> operator()(Context& context) const {
+    ASSIGN_OR_RETURN(const SparseTensor a, SparseTensor::FromInputs(context, 0));
+    Tensor b = context.input(3);
+    const int m = adjoint_a ? 1 : 0;
+    const int k = 1 - m;
+    if (a.rank() != 2 || b.rank() != 2 || a.shape()[k] != b.dim(adjoint_b ? 1 : 0)) {
+      return InvalidArgument("Cannot multiply A and B: want matrices whose inner dimensions match,",
+                             " got ", a.shape(), adjoint_a ? " (adjoint)" : "", " and ", b.shape(),
+                             adjoint_b ? " (adjoint)" : "");
+    }
+    const int64_t rows = a.shape()[m];
+    const int64_t width = b.dim(adjoint_b ? 0 : 1);
+    ASSIGN_OR_RETURN(Tensor product, Tensor::Zeros(b.dtype(), {rows, width}));
+    if (product.num_elements() == 0 || b.num_elements() == 0) return product;
+    RETURN_IF_ERROR(CheckAxis(a, k, "k"));
+    RETURN_IF_ERROR(CheckAxis(a, m, "m"));
+    ASSIGN_OR_RETURN(const Tensor values, adjoint_a ? Conjugated(a.values()) : a.values());
+    if (adjoint_b) {
+      ASSIGN_OR_RETURN(b, Extract(context, b, Layout(b.shape()).Permute({1, 0})));
+      ASSIGN_OR_RETURN(b, Conjugated(b));
+    }
+    const SparseProduct job = {a.index(0) + m, a.index(0) + k, values, b, product};
+    const double products = static_cast<double>(a.size()) * static_cast<double>(width);
+    const double nanos = width < kWidthWorthSharing ? 0 : kNanosPerProduct * products;
+    context.pool().ParallelFor(rows, nanos / static_cast<double>(rows),
+                               [&](int64_t begin, int64_t end) { multiply(job, begin, end); });
+    return product;
+  }
+
+  bool adjoint_a;
+  bool adjoint_b;
+  void (*multiply)(const SparseProduct&, int64_t, int64_t) = nullptr;
+};
+
+// Both operands are dense. The attrs a_is_sparse and b_is_sparse only hint that many elements are
+// zero, and the dense product is the same.
+struct SparseMatMul {
+  explicit SparseMatMul(const Attrs& attrs)
+      : options{attrs.Bool("transpose_a"), attrs.Bool("transpose_b")} {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& a, const Tensor& b) const {
+    if (a.rank() != 2) return InvalidArgument("a is not a matrix: it has shape ", a.shape());
+    if (b.rank() != 2) return InvalidArgument("b is not a matrix: it has shape ", b.shape());
+    ASSIGN_OR_RETURN(const Tensor left, CastTensor(a, DataType::kFloat, context.pool()));
+    ASSIGN_OR_RETURN(const Tensor right, CastTensor(b, DataType::kFloat, context.pool()));
+    return MultiplyMatrices(context, left, right, options);
+  }
+
+  MatMulOptions options;
+};
+
+}  // namespace
+
+void RegisterSparseMatMulOps(OpRegistry& ops) {
+  ops.Add<Widened<SparseTensorDenseMatMul>>("SparseTensorDenseMatMul",
+                                            kFloatTypes | kComplexTypes | Types<int32_t>())
+      .Add<SparseMatMul>("SparseMatMul");
+}
+
+}  // namespace tensord
