@@ -8,6 +8,7 @@ filegroup(
     srcs = [
         "conftest.py",
         "faults_support.py",
+        "needed_ops.py",
         "op_compare.py",
         "programs_common.py",
         "protocol_support.py",

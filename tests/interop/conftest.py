@@ -40,7 +40,8 @@ def reference():
 @pytest.fixture(scope="session")
 def compare():
     """Checks cases against stock TensorFlow, on one task. See op_compare.py."""
-    from op_compare import Comparer  # Late, so that TensorFlow sees the log level set above.
+    # Late, so that TensorFlow sees the log level set above.
+    from op_compare import NUM_DEVICES, Comparer
 
-    with Cluster({"worker": 1}) as running:
+    with Cluster({"worker": 1}, flags=[f"--cpu_devices={NUM_DEVICES}"]) as running:
         yield Comparer(running)

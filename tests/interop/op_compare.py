@@ -28,6 +28,9 @@ it returns as a step, in order, in a session with state of its own:
 So that a slip in a table cannot pass as "both fail", stock must succeed unless the case is marked
 `.failing()` (some step must fail) or `.maybe_failing()`. A case costs a few milliseconds. If stock
 itself crashes, `pytest -s` shows on which.
+
+test_registry.py fails for an op that no case reaches. A step reaches the ops that its fetches need,
+function bodies included; if it fails, only the op that stock blames.
 """
 
 import dataclasses
@@ -39,12 +42,15 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf import error_codes_pb2
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import op_def_library, op_def_registry
+
+from needed_ops import needed_ops
 
 # A session costs more than a case, and stock's cost of a first step grows with the graph.
 CASES_PER_GRAPH = 25
 STEP_TIMEOUT_MS = 60_000
 MAX_REPORTED = 15
+NUM_DEVICES = 2  # A collective needs more than one.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +58,7 @@ class Case:
     name: str
     build: Callable  # From `feed` to a list with the fetches of each step.
     stateful: bool = False
+    names_device: bool = False  # `build` also takes the attributes of the device.
     fails: bool | None = False
     tolerance: tuple[float, float] | None = None
 
@@ -86,12 +93,29 @@ def op(op_name, /, **arguments):
     return graph(f"{op_name}({described})", build)
 
 
+def node(op_name, /, *inputs, **attrs):
+    """Adds an op that tf.raw_ops hides, and returns its outputs, or the op if it has none."""
+    signature = {attr.name: attr for attr in op_def_registry.get(op_name).attr}
+    values = {
+        key: op_def_library.value_to_attr_value(value, signature[key].type, key)
+        for key, value in attrs.items()
+    }
+    name = op_name.lstrip("_")
+    operation = tf.get_default_graph().create_op(op_name, list(inputs), name=name, attrs=values)
+    return operation.outputs or operation
+
+
 def graph(name, build):
     return Case(name, lambda feed: [build(feed)])
 
 
 def steps(name, build):
     return Case(name, build, stateful=True)
+
+
+def on_device(name, build):
+    """For nodes that name their device, which differs between the two: `build(feed, device)`."""
+    return Case(name, lambda *both: [build(*both)], stateful=True, names_device=True)
 
 
 def sample(dtype, *shape, low=-4, high=4, seed=0):
@@ -129,7 +153,7 @@ def _as_array(value, fixed_type):
     return np.array(value, python_types.get(array.dtype.kind, array.dtype))
 
 
-def _build(case):
+def _build(case, *device):
     """Adds the case to the default graph. Returns its steps and its feeds."""
     feeds = {}
 
@@ -140,7 +164,7 @@ def _build(case):
         return placeholder
 
     try:
-        return case.build(feed), feeds
+        return case.build(feed, *device), feeds
     except Exception as error:
         error.add_note(f"while building {case.name}")
         raise
@@ -199,6 +223,7 @@ def _step_difference(ours, stock, rtol, atol):
 def _stock_session():
     """Unoptimized, and placing only what a step needs, so that one case cannot fail another."""
     config = tf.ConfigProto(operation_timeout_in_ms=STEP_TIMEOUT_MS)
+    config.device_count["CPU"] = NUM_DEVICES
     config.graph_options.place_pruned_graph = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     config.graph_options.rewrite_options.disable_meta_optimizer = True
@@ -210,6 +235,7 @@ class Comparer:
 
     def __init__(self, cluster):
         self.cluster = cluster
+        self.ops_reached = set()
 
     def __call__(self, cases, rtol=0.0, atol=0.0):
         __tracebackhide__ = True
@@ -229,13 +255,16 @@ class Comparer:
 
     def _check(self, cases, tolerance):
         with tf.Graph().as_default():
-            built = [_build(case) for case in cases]
+            built = [None if case.names_device else _build(case) for case in cases]
             with self.session() as ours, _stock_session() as stock:
-                for case, (fetches, feeds) in zip(cases, built):
+                for case, common in zip(cases, built):
                     print(case.name, flush=True)
+                    fetches, feeds = common or _build(case, stock.list_devices()[0])
                     expected = [_run(stock, step, feeds) for step in fetches]
+                    fetches, feeds = common or _build(case, ours.list_devices()[0])
                     actual = [_run(ours, step, feeds) for step in fetches]
                     self._fail_if_dead(case, actual)
+                    self._note_ops(fetches, feeds, expected)
                     if problem := _problem(case, actual, expected, case.tolerance or tolerance):
                         yield f"{case.name}\n    {problem}"
 
@@ -247,6 +276,11 @@ class Comparer:
                 outcome = _run(session, fetches, feeds)
         self._fail_if_dead(case, [outcome])
         return outcome
+
+    def _note_ops(self, fetches, feeds, outcomes):
+        succeeded = [step for step, outcome in zip(fetches, outcomes) if not _failed(outcome)]
+        self.ops_reached |= needed_ops(succeeded, feeds)
+        self.ops_reached |= {error.op.type for error in filter(_failed, outcomes) if error.op}
 
     def _fail_if_dead(self, case, outcomes):
         if any(isinstance(outcome, tf.errors.UnavailableError) for outcome in outcomes):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from op_compare import graph, op, sample, steps
+from op_compare import Comparer, graph, op, sample, steps
 
 MATRIX = sample(np.float32, 2, 3)
 
@@ -29,6 +29,18 @@ def test_different_values_fail_beyond_the_tolerance(compare):
     compare(unseeded.within(0, 1))
     with pytest.raises(pytest.fail.Exception, match="1 of 2 cases.*\nunseeded\n.*of 50 differ"):
         compare([op("Neg", x=MATRIX), unseeded], atol=1e-3)
+
+
+def test_only_the_ops_that_run_count_as_reached(compare):
+    def build(feed):
+        x = feed(MATRIX)
+        tf.cos(x)
+        return [tf.function(tf.sin)(x), tf.tan(tf.matmul(x, x))]
+
+    fresh = Comparer(compare.cluster)
+    fresh(steps("a call, then a failure", build).failing(), rtol=1e-5)
+    assert {"Sin", "PartitionedCall", "BatchMatMulV2"} <= fresh.ops_reached
+    assert not {"Cos", "Tan", "Placeholder"} & fresh.ops_reached
 
 
 def test_steps_run_in_order_on_fresh_state(compare):

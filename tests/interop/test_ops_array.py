@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from op_compare import graph, op, sample, steps
+from op_compare import graph, node, op, sample, steps
 
 raw = tf.raw_ops
 # One of each element size, and one that is not plain bytes.
@@ -538,112 +538,6 @@ def test_strings(compare):
     )
 
 
-FLOAT = {"element_dtype": tf.float32}
-
-
-def stacked(handle):
-    return raw.TensorListStack(input_handle=handle, element_shape=-1, **FLOAT)
-
-
-def reserved(feed, size, shape=-1, **items):
-    """A list in which the argument `at2` sets item 2."""
-    handle = raw.TensorListReserve(element_shape=feed(shape), num_elements=feed(size), **FLOAT)
-    for key, item in items.items():
-        handle = raw.TensorListSetItem(input_handle=handle, index=int(key[2:]), item=feed(item))
-    return opaque(handle)
-
-
-def opaque(handle):
-    """Hides from the client what it has inferred, so that it is the kernels that check."""
-    return raw.Unpack(value=raw.Pack(values=[handle]), num=1)[0]
-
-
-def test_lists(compare):
-    def push_and_pop(feed, limit=-1, pops=1):
-        handle = raw.EmptyTensorList(element_shape=[-1, 3], max_num_elements=feed(limit), **FLOAT)
-        for item in (MATRIX, floats(1, 3)):
-            handle = raw.TensorListPushBack(input_handle=handle, tensor=feed(item))
-        for _ in range(pops):
-            handle, last = raw.TensorListPopBack(input_handle=handle, element_shape=-1, **FLOAT)
-        shape = raw.TensorListElementShape(input_handle=handle, shape_type=tf.int64)
-        return last, stacked(handle), raw.TensorListLength(input_handle=handle), shape
-
-    def get(handle, index):
-        return raw.TensorListGetItem(input_handle=handle, index=index, element_shape=-1, **FLOAT)
-
-    def gather(handle, indices):
-        return raw.TensorListGather(input_handle=handle, indices=indices, element_shape=-1, **FLOAT)
-
-    def concat(handle, leading=()):
-        leading = ints(leading, np.int64)
-        return raw.TensorListConcatV2(
-            input_handle=handle, element_shape=-1, leading_dims=leading, **FLOAT
-        )
-
-    def split(feed, lengths):
-        lengths = feed(lengths, tf.int64)
-        return raw.TensorListSplit(tensor=feed(CUBE), element_shape=[-1, 4, 5], lengths=lengths)
-
-    def scatter(feed, indices, size):
-        return raw.TensorListScatterV2(
-            tensor=feed(MATRIX), indices=feed(indices), element_shape=-1, num_elements=size
-        )
-
-    def scatter_into(feed):
-        handle = reserved(feed, 2, at0=floats(3))
-        return raw.TensorListScatterIntoExistingList(
-            input_handle=handle, tensor=MATRIX, indices=[2, 1]
-        )
-
-    def from_tensor(feed, shape):
-        return raw.TensorListFromTensor(tensor=feed(CUBE), element_shape=feed(shape))
-
-    def resize(feed, size):
-        return raw.TensorListResize(input_handle=from_tensor(feed, -1), size=feed(size))
-
-    good = [
-        push_and_pop,
-        lambda feed: stacked(reserved(feed, 3, at1=MATRIX)),
-        lambda feed: [stacked(reserved(feed, size, [2])) for size in (0, 2)],
-        lambda feed: [get(reserved(feed, 3, at1=MATRIX), index) for index in (0, 1)],
-        lambda feed: gather(from_tensor(feed, [4, -1]), [2, 0, 2]),
-        lambda feed: [stacked(resize(feed, size)) for size in (1, 5)],
-        lambda feed: concat(split(feed, [1, 0, 2])),
-        lambda feed: concat(reserved(feed, 3, at0=MATRIX)),
-        lambda feed: concat(reserved(feed, 3, at0=MATRIX, at2=floats(1, 3)), [2, 4, 1]),
-        lambda feed: concat(reserved(feed, 0, [-1, 3])),
-        lambda feed: [stacked(scatter(feed, [3, 1], size)) for size in (-1, 6)],
-        lambda feed: stacked(scatter_into(feed)),
-        lambda feed: stacked(raw.ZerosLike(x=reserved(feed, 2, at1=MATRIX))),
-        lambda feed: stacked(
-            raw.AddN(
-                inputs=[reserved(feed, 3, at1=MATRIX), reserved(feed, 3, at0=MATRIX, at1=MATRIX)]
-            )
-        ),
-    ]
-    bad = [
-        lambda feed: push_and_pop(feed, limit=1),
-        lambda feed: push_and_pop(feed, pops=3),
-        lambda feed: stacked(reserved(feed, -1)),
-        lambda feed: stacked(reserved(feed, 2)),
-        lambda feed: stacked(reserved(feed, 0)),
-        lambda feed: stacked(reserved(feed, 2, at0=MATRIX, at1=CUBE)),
-        lambda feed: stacked(reserved(feed, 1, at1=MATRIX)),
-        lambda feed: stacked(reserved(feed, 1, [2], at0=MATRIX)),
-        lambda feed: get(reserved(feed, 1, [2]), 1),
-        lambda feed: gather(reserved(feed, 1, [2]), [1]),
-        lambda feed: stacked(from_tensor(feed, [5, 4])),
-        lambda feed: concat(split(feed, [1, 1])),
-        lambda feed: concat(reserved(feed, 1, at0=1.0)),
-        lambda feed: stacked(scatter(feed, [3, 1], 2)),
-        lambda feed: stacked(scatter(feed, [0, -1], -1)),
-    ]
-    compare(
-        [graph(f"good {i}", build) for i, build in enumerate(good)]
-        + [graph(f"bad {i}", build).failing() for i, build in enumerate(bad)]
-    )
-
-
 def test_optionals(compare):
     def value(optional, dtype=tf.float32):
         return raw.OptionalGetValue(optional=optional, output_types=[dtype], output_shapes=[None])
@@ -664,5 +558,103 @@ def test_optionals(compare):
             ),
             graph("none", lambda feed: value(raw.OptionalNone())).failing(),
             graph("wrong type", lambda feed: value(some(feed), tf.int32)).failing(),
+        ]
+    )
+
+
+def test_patches(compare):
+    def image(size, stride, rate, padding, images=sample(np.float32, 2, 5, 7, 3)):
+        window = {"ksizes": size, "strides": stride, "rates": rate}
+        window = {key: [1, *value, 1] for key, value in window.items()}
+        return op("ExtractImagePatches", images=images, padding=padding, **window)
+
+    def volume(size, stride, padding):
+        window = {"ksizes": [1, *size, 1], "strides": [1, *stride, 1], "padding": padding}
+        return op("ExtractVolumePatches", input=sample(np.int64, 2, 3, 4, 5, 2), **window)
+
+    windows = itertools.product([(1, 1), (2, 3)], [(1, 1), (3, 2)], [(1, 1), (2, 3)])
+    compare(
+        [
+            *(image(*window, padding) for window in windows for padding in ("SAME", "VALID")),
+            image((9, 9), (2, 2), (1, 1), "SAME"),
+            image((6, 1), (1, 1), (1, 1), "VALID"),
+            image((2, 2), (1, 1), (1, 1), "SAME", sample(np.uint8, 0, 2, 2, 1)),
+            *(volume((2, 1, 3), (1, 2, 2), padding) for padding in ("SAME", "VALID")),
+            image((9, 1), (1, 1), (1, 1), "VALID").failing(),
+            image((1, 1), (1, 1), (1, 1), "VALID", CUBE).failing(),
+        ]
+    )
+
+
+def test_unravel_index(compare):
+    def unravel(indices, dims, dtype=np.int32):
+        return op("UnravelIndex", indices=ints(indices, dtype), dims=ints(dims, dtype))
+
+    compare(
+        [
+            *(unravel([0, 7, 23], [2, 3, 4], dtype) for dtype in INDICES),
+            unravel(5, [3, 2]),
+            *failing(
+                unravel([6], [3, 2]),
+                unravel([0], [3, 0]),
+                unravel([0], [3, -1]),
+                unravel([[0]], [3]),
+                unravel([0], [2**16, 2**16]),
+            ),
+        ]
+    )
+
+
+def test_updates_of_values(compare):
+    def inplace(name, rows, dtype=np.float32, width=2):
+        def build(feed):
+            x, v = raw.DeepCopy(x=feed(sample(dtype, 3, 2))), sample(dtype, 2, width, seed=1)
+            return getattr(raw, "Inplace" + name)(x=x, i=feed(rows), v=feed(v))
+
+        return graph(f"Inplace{name} of {rows} in {dtype}", build)
+
+    names = ("Update", "Add", "Sub")
+    compare(
+        [
+            *(inplace(name, rows) for name in names for rows in ([2, 0], [1, 1], [-1, 4])),
+            inplace("Add", [0, 1], np.int64),
+            inplace("Update", [0, 1], tf.string),
+            op("ScatterNdNonAliasingAdd", input=MATRIX, indices=[[1], [1]], updates=MATRIX),
+            *failing(
+                inplace("Add", [0]), inplace("Add", [[0, 1]]), inplace("Add", [0, 1], width=3)
+            ),
+        ]
+    )
+
+
+def test_parallel_concat(compare):
+    def whole(dtype):
+        rows = [sample(dtype, 1, 2, seed=seed) for seed in range(3)]
+        return graph(
+            f"{dtype}",
+            lambda f: raw.ParallelConcat(
+                values=[tf.reshape(f(row), [1, 2]) for row in rows], shape=[3, 2]
+            ),
+        )
+
+    def rewritten(*rows):
+        """As a stock master sends it."""
+
+        def build(feed):
+            start = node("_ParallelConcatStart", shape=tf.TensorShape([2, 3]), dtype=tf.float32)
+            updates = [
+                node("_ParallelConcatUpdate", *start, feed(row), loc=loc, T=tf.float32)[0]
+                for loc, row in enumerate(rows)
+            ]
+            with tf.control_dependencies(updates):
+                return tf.identity(start[0])
+
+        return graph(f"{len(rows)} updates", build)
+
+    compare(
+        [
+            *map(whole, (np.float32, np.int64, tf.string)),
+            rewritten(MATRIX[:1], MATRIX[1:]),
+            rewritten(MATRIX[:1], MATRIX[1:], MATRIX[1:]).failing(),
         ]
     )

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow.python.framework.function import Defun
 from tensorflow.python.ops import cond_v2, control_flow_ops, control_flow_util, while_v2
 
 from op_compare import graph, op, sample, steps
 
+raw = tf.raw_ops
 SCALAR_INT, SCALAR_FLOAT = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.float32)
 
 
@@ -194,3 +196,86 @@ def test_references(compare, monkeypatch):
 
     cases = [read_after_update, updated_in_a_loop, updated_in_a_branch]
     compare([*(steps(f.__name__, f) for f in cases), steps("unset", uninitialized).failing()])
+
+
+def defun(body, num_arguments=1, name="function", **options):
+    """An old-style function of floats, whose gradient is a SymbolicGradient node."""
+    name = tf.get_default_graph().unique_name(name)
+    return Defun(*[tf.float32] * num_arguments, func_name=name, **options)(lambda *x: body(*x))
+
+
+def test_gradients_of_defuns(compare):
+    def through_defun(name, formula, **options):
+        def build(feed):
+            inputs = [feed(sample(np.float32, 2, 3, low=0.5)), feed(sample(np.float32, 3, low=1))]
+            y = defun(formula, 2, **options)(*inputs)
+            return y, tf.gradients(y * y, inputs)
+
+        return graph(name, build)
+
+    def nested(a, b):
+        return defun(lambda x: x * tf.sin(x), name="inner")(a + b)
+
+    def declared(feed):
+        doubled = defun(lambda _, dy: 2 * dy, 2)
+        x = feed([1.0, 2.0])
+        return tf.gradients(defun(tf.floor, grad_func=doubled)(x), x)
+
+    compare(
+        [
+            through_defun("arithmetic", lambda a, b: (a + b) * a / b - tf.square(-a)),
+            through_defun("an unused argument", lambda a, _: tf.tanh(a), noinline=True),
+            through_defun("a call inside", nested),
+            graph("a declared gradient", declared),
+        ],
+        rtol=1e-5,
+        atol=1e-5,
+    )
+
+
+FORMULAS = [
+    *(lambda a, b, f=f: f(a - b) for f in (tf.abs, tf.cos, tf.exp, tf.expm1, tf.sigmoid, tf.sign)),
+    *(lambda a, b, f=f: f(a - b) for f in (tf.nn.relu, tf.nn.relu6, tf.nn.elu, tf.nn.selu)),
+    *(lambda a, b, f=f: f(a - b) for f in (tf.nn.softplus, tf.nn.l2_loss, tf.stop_gradient)),
+    *(lambda a, b, f=f: f(a * b) for f in (tf.log, tf.log1p, tf.sqrt, tf.rsqrt, tf.reciprocal)),
+    *(tf.maximum, tf.minimum, tf.pow, tf.squared_difference, tf.nn.bias_add),
+    lambda a, b: raw.Softmax(logits=a) + raw.LogSoftmax(logits=a * b),
+    lambda a, b: raw.MatMul(a=a, b=a * b, transpose_a=True),
+    lambda a, b: raw.MatMul(a=a, b=a * b, transpose_b=True),
+    lambda a, b: raw.MatMul(a=tf.transpose(a, [1, 0]), b=a * b),
+    lambda a, b: tf.reduce_sum(a, -1, keepdims=True) * tf.reduce_mean(a * b, 0),
+    lambda a, b: tf.reduce_max(a * b, [1]) * tf.reduce_min(a),
+    lambda a, b: tf.concat([a, tf.expand_dims(b, 0), a], -2),
+    lambda a, b: tf.stack(tf.unstack(a, 3, axis=1)[::-1], 1) * b,
+    lambda a, b: tf.split(a * b, 3, 1)[1] * tf.slice(a, [0, 1], [-1, 1]),
+    lambda a, b: tf.reshape(a, [3, 2])[::-1, 1] * tf.add_n([b, b, tf.fill([3], b[0])]),
+    lambda a, b: tf.where(a > b, a, a * b),
+    lambda a, b: tf.cast(tf.cast(a, tf.float64) ** 2, tf.float32) * b,
+    lambda a, b: raw.SparseSoftmaxCrossEntropyWithLogits(features=a * b, labels=[2, 0])[0],
+    lambda a, b: raw.SoftmaxCrossEntropyWithLogits(features=a, labels=tf.nn.softmax(a * b))[0],
+]
+
+
+def test_differentiating_a_body_gives_what_python_gives(compare):
+    """Stock cannot differentiate all these ops at run time, so its Python gradients stand in."""
+    with tf.Graph().as_default(), compare.session() as session:
+        inputs = [tf.constant(sample(np.float32, *shape, low=0.5)) for shape in ((2, 3), (3,))]
+        for index, formula in enumerate(FORMULAS):
+            function = defun(formula, 2)
+            actual, expected = session.run(
+                [
+                    tf.gradients(tf.sin(f(*inputs)), inputs, unconnected_gradients="zero")
+                    for f in (function, formula)
+                ]
+            )
+            for pair in zip(actual, expected):
+                np.testing.assert_allclose(*pair, rtol=1e-3, atol=1e-4, err_msg=f"formula {index}")
+
+        v = tf.Variable([1.0, 2.0, 3.0], use_resource=True)
+        session.run(v.initializer)
+        (captured,) = session.run(tf.gradients(defun(lambda x: x * v * v)(inputs[1]), v))
+        np.testing.assert_allclose(captured, session.run(2 * v * inputs[1]), rtol=1e-6)
+
+        unknown = tf.gradients(defun(tf.cumsum)(inputs[0]), inputs[0])
+        with pytest.raises(tf.errors.UnimplementedError, match="cannot differentiate Cumsum"):
+            session.run(unknown)
