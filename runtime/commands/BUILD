@@ -49,6 +49,7 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/framework:tensor_coding",
         "//lib/framework:types",
+        "//lib/kernels/math:cast",
         "//protobuf:graph",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",

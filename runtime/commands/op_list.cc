@@ -9,6 +9,7 @@
 #include "tensord/lib/executor/intrinsic_ops.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/framework/types.h"
+#include "tensord/lib/kernels/math/cast.h"
 #include "tensord/protobuf/graph.pb.h"
 
 namespace tensord {
@@ -32,6 +33,12 @@ TypeList TensorTypes() {
   return types;
 }
 
+// Cast is registered for every type, because stock refuses a conversion with another code than it
+// does a missing kernel.
+bool IsRefusedByKernel(std::string_view op, DataType dtype) {
+  return op == "Cast" && !CheckCast(DataType::kFloat, dtype).ok();
+}
+
 std::vector<TypeAttr> TypeAttrsOf(const tensorflow::OpDef& signature, const TypeList& all) {
   std::vector<TypeAttr> attrs;
   for (const tensorflow::OpDef::AttrDef& attr : signature.attr()) {
@@ -39,6 +46,7 @@ std::vector<TypeAttr> TypeAttrsOf(const tensorflow::OpDef& signature, const Type
     const auto& listed = attr.allowed_values().list().type();
     TypeList allowed;
     for (const DataType dtype : all) {
+      if (IsRefusedByKernel(signature.name(), dtype)) continue;
       if (listed.empty() || absl::c_linear_search(listed, ToProto(dtype))) allowed.insert(dtype);
     }
     attrs.push_back({attr.name(), allowed, {}});

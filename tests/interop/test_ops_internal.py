@@ -89,7 +89,7 @@ def test_ops_of_old_or_rewritten_graphs(compare):
     type_attr = "attr { key: '%s' value { type: DT_FLOAT } }"
 
     def fake(_):
-        return tf.shape(raw.FakeParam(dtype=tf.int64, shape=[2, 3]), optimize=False)
+        return raw.Shape(input=raw.FakeParam(dtype=tf.int64, shape=[2, 3]))
 
     compare(
         [

@@ -131,7 +131,7 @@ def test_priority_queue(compare):
             [queue.dequeue_many(6), queue.enqueue([feed(np.int64(-7)), feed(14)])],
             queue.enqueue_many([feed(priorities[:2]), feed([15, 16])]),
             queue.close(),
-            queue.dequeue_up_to(3),
+            queue.dequeue_up_to(2),
             queue.dequeue(),
         ]
 

@@ -37,6 +37,7 @@ tensord_cc_library(
         ":resource_access",
         ":variable_access",
         "//lib/framework:op_registry",
+        "//lib/kernels/math:compute_type",
     ],
 )
 
@@ -249,6 +250,7 @@ tensord_cc_library(
         ":variable_access",
         "//lib/framework:op_registry",
         "//lib/kernels/array:strided_slice",
+        "//lib/kernels/math:compute_type",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
     ],
@@ -305,6 +307,7 @@ tensord_cc_library(
         "//lib/kernels/array:gather",
         "//lib/kernels/array:integers",
         "//lib/kernels/array:writable_input",
+        "//lib/kernels/math:compute_type",
     ],
 )
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
 #include "tensord/lib/kernels/state/resource_access.h"
@@ -105,9 +106,9 @@ void RegisterAssignOps(OpRegistry& ops) {
   ops.Add<Assign>("Assign")
       .Add<Assign>("AssignVariableOp")
       .Add<AssignUpdate<Combiner::kAdd>>("AssignAdd")
-      .Add<AssignUpdate<Combiner::kAdd>>("AssignAddVariableOp")
+      .Add<AssignUpdate<Combiner::kAdd>>("AssignAddVariableOp", {{"dtype", kNumberTypes}})
       .Add<AssignUpdate<Combiner::kSub>>("AssignSub")
-      .Add<AssignUpdate<Combiner::kSub>>("AssignSubVariableOp");
+      .Add<AssignUpdate<Combiner::kSub>>("AssignSubVariableOp", {{"dtype", kNumberTypes}});
   for (const char* op : {"CountUpTo", "ResourceCountUpTo"}) {
     ops.Add<CountUpTo<int32_t>>(op, Types<int32_t>()).Add<CountUpTo<int64_t>>(op, Types<int64_t>());
   }

@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/strided_slice.h"
+#include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/scatter_nd.h"
 #include "tensord/lib/kernels/state/variable_access.h"
@@ -116,16 +117,23 @@ struct StridedSliceAssign {
 }  // namespace
 
 void RegisterScatterOps(OpRegistry& ops) {
+  ops.Add<Scatter>("ScatterUpdate").Add<Scatter>("ResourceScatterUpdate");
   for (const char* op :
-       {"ScatterUpdate", "ScatterAdd", "ScatterSub", "ScatterMul", "ScatterDiv", "ScatterMin",
-        "ScatterMax", "ResourceScatterUpdate", "ResourceScatterAdd", "ResourceScatterSub",
-        "ResourceScatterMul", "ResourceScatterDiv", "ResourceScatterMin", "ResourceScatterMax"}) {
-    ops.Add<Scatter>(op);
+       {"ScatterAdd", "ScatterSub", "ScatterMul", "ScatterDiv", "ScatterMin", "ScatterMax",
+        "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterMul", "ResourceScatterDiv"}) {
+    ops.Add<Scatter>(op);  // Their signatures allow only the types that can be combined so.
   }
-  for (const char* op : {"ScatterNdUpdate", "ScatterNdAdd", "ScatterNdSub", "ScatterNdMin",
-                         "ScatterNdMax", "ResourceScatterNdUpdate", "ResourceScatterNdAdd",
-                         "ResourceScatterNdSub", "ResourceScatterNdMin", "ResourceScatterNdMax"}) {
-    ops.Add<ScatterSlices>(op);
+  for (const char* op : {"ResourceScatterMin", "ResourceScatterMax"}) {
+    ops.Add<Scatter>(op, {{"dtype", kRealTypes}});
+  }
+  ops.Add<ScatterSlices>("ScatterNdUpdate").Add<ScatterSlices>("ResourceScatterNdUpdate");
+  for (const char* op :
+       {"ScatterNdAdd", "ScatterNdSub", "ResourceScatterNdAdd", "ResourceScatterNdSub"}) {
+    ops.Add<ScatterSlices>(op, kNumberTypes);
+  }
+  for (const char* op :
+       {"ScatterNdMin", "ScatterNdMax", "ResourceScatterNdMin", "ResourceScatterNdMax"}) {
+    ops.Add<ScatterSlices>(op, kRealTypes);
   }
   ops.Add<StridedSliceAssign>("StridedSliceAssign")
       .Add<StridedSliceAssign>("ResourceStridedSliceAssign");

@@ -6,14 +6,13 @@
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/writable_input.h"
+#include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/rows.h"
 #include "tensord/lib/kernels/state/scatter_nd.h"
 
 namespace tensord {
 namespace {
-
-constexpr auto kNumberTypes = kRealTypes | Types<Complex64, Complex128>();
 
 struct ScatterNdOp {
   explicit ScatterNdOp(const Attrs& attrs) : bad_indices(BadIndicesPolicy(attrs)) {}
