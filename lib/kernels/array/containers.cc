@@ -145,7 +145,12 @@ Tensor WrapVariant(std::shared_ptr<const VariantValue> value) {
 
 absl::StatusOr<PartialShape> MergeShapes(const PartialShape& a, const PartialShape& b) {
   if (!a || !b) return a ? a : b;
-  if (!AreCompatible(a, b)) return InvalidArgument("Incompatible shapes: ", *a, " vs. ", *b);
+  if (a->rank() != b->rank()) {
+    return InvalidArgument("Incompatible ranks during merge: ", a->rank(), " vs. ", b->rank());
+  }
+  if (!AreCompatible(a, b)) {
+    return InvalidArgument("Incompatible shapes during merge: ", *a, " vs. ", *b);
+  }
   Shape merged = *a;
   for (int axis = 0; axis < merged.rank(); ++axis)
     merged[axis] = std::max(merged[axis], (*b)[axis]);

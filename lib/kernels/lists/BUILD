@@ -131,6 +131,7 @@ tensord_cc_library(
         "//lib/kernels/array:concat",
         "//lib/kernels/array:integers",
         "//lib/kernels/state:resource_access",
+        "@com_google_absl//absl/algorithm:container",
     ],
 )
 

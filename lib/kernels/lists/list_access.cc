@@ -21,7 +21,10 @@ TensorList* Output(Context& context, std::shared_ptr<TensorList> list) {
 
 absl::StatusOr<PartialShape> ReadElementShape(const Tensor& input) {
   if (input.rank() == 0 && Integers(input)[0] == -1) return PartialShape(std::nullopt);
-  RETURN_IF_ERROR(CheckVector(input, "An element_shape other than -1"));
+  if (input.rank() != 1) {
+    return InvalidArgument("An element_shape must be at most rank 1, and the only valid scalar ",
+                           "shape tensor is -1. Got one of shape ", input.shape());
+  }
   ASSIGN_OR_RETURN(Shape shape, ReadDims(input, "element_shape"));
   for (const int64_t dim : shape.dims()) {
     if (dim < -1) return InvalidArgument("The element_shape ", shape, " has a dimension below -1");
@@ -85,11 +88,8 @@ bool IsFullyDefined(const PartialShape& shape) {
   return shape && std::count(shape->dims().begin(), shape->dims().end(), -1) == 0;
 }
 
-absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape) {
-  if (!shape || !IsFullyDefined(shape)) {
-    return InvalidArgument("No item of the list tells its element_shape, which is not fully ",
-                           "defined: ", ToString(shape));
-  }
+absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape, const char* otherwise) {
+  if (!shape || !IsFullyDefined(shape)) return InvalidArgument(otherwise, ": ", ToString(shape));
   return Tensor::Zeros(dtype, *shape);
 }
 
@@ -97,23 +97,28 @@ Tensor RowOf(const Tensor& tensor, int64_t row) {
   return tensor.Rows(row, row + 1).Reshaped(tensor.shape().Sub(1, tensor.rank()));
 }
 
+absl::Status CheckIsVector(const Tensor& tensor, const char* what) {
+  if (tensor.rank() == 1) return absl::OkStatus();
+  return InvalidArgument("Expected ", what, " to be a vector, received shape: ", tensor.shape());
+}
+
 absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
                                               absl::Span<const int64_t> lengths) {
-  int64_t total = 0;
-  for (const int64_t length : lengths) {
-    if (length < 0 || __builtin_add_overflow(total, length, &total)) {
-      return InvalidArgument("Invalid value in lengths: ", length);
-    }
-  }
-  if (total != tensor.dim(0)) {
-    return InvalidArgument("Expected sum of lengths to be equal to values.shape[0], but sum of ",
-                           "lengths is ", total, " and value's shape is: ", tensor.shape());
-  }
   std::vector<Tensor> pieces;
   int64_t begin = 0;
   for (const int64_t length : lengths) {
+    if (length < 0) return InvalidArgument("Invalid value in lengths: ", length);
+    if (length > tensor.dim(0) - begin) {
+      return InvalidArgument("Attempting to slice [", begin, ", ",
+                             static_cast<uint64_t>(begin) + length, "] from tensor with length ",
+                             tensor.dim(0));
+    }
     pieces.push_back(tensor.Rows(begin, begin + length));
     begin += length;
+  }
+  if (begin < tensor.dim(0)) {
+    return InvalidArgument("Unused values in tensor. Length of tensor: ", tensor.dim(0),
+                           " Values used: ", begin);
   }
   return pieces;
 }

@@ -41,11 +41,15 @@ absl::StatusOr<PartialShape> KnownElementShape(const TensorList& list, const Ten
 
 bool IsFullyDefined(const PartialShape& shape);
 
-// What an item that has not been set reads as. Fails unless the shape is fully defined.
-absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape);
+// What an item that has not been set reads as, if the shape is fully defined. `otherwise` is the
+// error, which gets the shape appended.
+absl::StatusOr<Tensor> UnsetItem(DataType dtype, const PartialShape& shape, const char* otherwise);
 
 // One row of a tensor, as a view. That wastes no memory where all the rows are kept.
 Tensor RowOf(const Tensor& tensor, int64_t row);
+
+// In the words that clients of these ops match.
+absl::Status CheckIsVector(const Tensor& tensor, const char* what);
 
 // Views of consecutive runs of rows, which must cover a tensor that is at least a vector.
 absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,

@@ -13,24 +13,24 @@
 namespace tensord {
 namespace {
 
+// `if_unknown` is the error if nothing tells the shape of the items.
 absl::StatusOr<Tensor> StackItems(Context& context, const TensorList& list,
-                                  const Tensor& element_shape) {
+                                  const Tensor& element_shape, const char* if_unknown) {
   std::vector<Tensor> items = list.items();
   ASSIGN_OR_RETURN(PartialShape shape, KnownElementShape(list, element_shape));
-  const auto set =
-      std::find_if(items.begin(), items.end(), [](const Tensor& item) { return item.has_value(); });
-  if (set != items.end()) {
-    ASSIGN_OR_RETURN(shape, MergeShapes(shape, set->shape()));
+  for (const Tensor& item : items) {
+    if (!item.has_value() || shape == item.shape()) continue;
+    ASSIGN_OR_RETURN(shape, MergeShapes(shape, item.shape()));
   }
   if (items.empty()) {
     if (shape) shape->Insert(0, 0);
-    return UnsetItem(list.dtype, shape);
+    return UnsetItem(list.dtype, shape, if_unknown);
   }
   Tensor zeros;
   for (Tensor& item : items) {
     if (item.has_value()) continue;
     if (!zeros.has_value()) {
-      ASSIGN_OR_RETURN(zeros, UnsetItem(list.dtype, shape));
+      ASSIGN_OR_RETURN(zeros, UnsetItem(list.dtype, shape, if_unknown));
     }
     item = zeros;
   }
@@ -48,7 +48,9 @@ struct ListStack {
       return InvalidArgument("Expected a list with ", expected_size, " elements, got ",
                              list->size());
     }
-    return StackItems(context, *list, element_shape);
+    return StackItems(context, *list, element_shape,
+                      "Tried to stack list which only contains uninitialized tensors and has a "
+                      "non-fully-defined element_shape");
   }
 
   DataType dtype;
@@ -69,7 +71,9 @@ struct ListGather {
       }
       RETURN_IF_ERROR(picked.Append(list->items()[index]));
     }
-    return StackItems(context, picked, element_shape);
+    return StackItems(
+        context, picked, element_shape,
+        "Tried to gather uninitialized tensors from a list with non-fully-defined element_shape");
   }
 
   DataType dtype;
@@ -78,6 +82,10 @@ struct ListGather {
 // Items may differ in their first dimension. An unset one gets it from `leading_dims`, or else
 // from the element shape or from all the others.
 struct ListConcat {
+  static constexpr const char* kUnknownRows =
+      "Trying to concat list with only uninitialized tensors but element_shape_except_first_dim is "
+      "not fully defined";
+
   explicit ListConcat(const Attrs& attrs) : dtype(attrs.Type("element_dtype")) {
     if (attrs.Has("element_shape")) element_shape = attrs.ShapeValue("element_shape");
   }
@@ -97,13 +105,17 @@ struct ListConcat {
     for (int64_t i = 0; i < list->size(); ++i) {
       if (!parts[i].has_value()) {
         shape[0] = i < leading_dims.size() ? leading_dims[i] : common_length;
-        ASSIGN_OR_RETURN(parts[i], UnsetItem(dtype, shape));
+        if (shape[0] == -1) {
+          return InvalidArgument("List contains uninitialized tensor at index ", i,
+                                 " but leading_dims has only ", leading_dims.size(), " elements.");
+        }
+        ASSIGN_OR_RETURN(parts[i], UnsetItem(dtype, shape, kUnknownRows));
       }
       lengths.mutable_data<int64_t>()[i] = parts[i].dim(0);
     }
     shape[0] = 0;
-    ASSIGN_OR_RETURN(Tensor joined,
-                     parts.empty() ? UnsetItem(dtype, shape) : Concatenate(context, parts, 0));
+    ASSIGN_OR_RETURN(Tensor joined, parts.empty() ? UnsetItem(dtype, shape, kUnknownRows)
+                                                  : Concatenate(context, parts, 0));
     context.set_output(0, std::move(joined));
     context.set_output(1, std::move(lengths));
     return absl::OkStatus();
@@ -111,21 +123,30 @@ struct ListConcat {
 
   // That of the items that are set, with -1 first if their lengths differ.
   static absl::StatusOr<Shape> CommonShape(const TensorList& list, const PartialShape& known) {
+    if (known && known->rank() == 0) {
+      return InvalidArgument(
+          "Concat requires elements to be at least vectors, found scalars instead.");
+    }
     PartialShape common;
-    for (const Tensor& item : list.items()) {
+    for (int64_t i = 0; i < list.size(); ++i) {
+      const Tensor& item = list.items()[i];
       if (!item.has_value()) continue;
+      if (item.rank() == 0) {
+        return InvalidArgument("Concat saw a scalar shape at index ", i,
+                               " but requires at least vectors.");
+      }
       RETURN_IF_ERROR(MergeShapes(known, item.shape()).status());
       if (!common) common = item.shape();
-      if (item.rank() == 0 || common->rank() == 0) {
-        common = Shape();
-      } else if (item.dim(0) != (*common)[0]) {
-        (*common)[0] = -1;
-      }
+      RETURN_IF_ERROR(
+          MergeShapes(common->Sub(1, common->rank()), item.shape().Sub(1, item.rank())).status());
+      if (item.dim(0) != (*common)[0]) (*common)[0] = -1;
     }
     if (!common) common = known;
-    if (!common || common->rank() == 0) {
-      return InvalidArgument("Concat requires elements to be at least vectors, got shape ",
-                             ToString(common));
+    if (!common || !IsFullyDefined(common->Sub(1, common->rank()))) {
+      return InvalidArgument(list.size() == 0 ? "All except the first dimension must be fully "
+                                                "defined when concating an empty tensor list"
+                                              : kUnknownRows,
+                             ": ", ToString(common));
     }
     return *std::move(common);
   }
@@ -136,7 +157,7 @@ struct ListConcat {
 
 absl::Status CheckHasRows(const Tensor& tensor) {
   if (tensor.rank() > 0) return absl::OkStatus();
-  return InvalidArgument("Tensor must be at least a vector, but is a scalar");
+  return InvalidArgument("Tensor must be at least a vector, but saw shape: []");
 }
 
 absl::Status CheckRowsFit(const Shape& rows, const TensorList& list) {
@@ -161,11 +182,19 @@ struct ListSplit {
   absl::Status operator()(Context& context, const Tensor& tensor, const Tensor& element_shape,
                           const Tensor& lengths) const {
     RETURN_IF_ERROR(CheckHasRows(tensor));
-    RETURN_IF_ERROR(CheckVector(lengths, "lengths"));
+    RETURN_IF_ERROR(CheckIsVector(lengths, "lengths"));
     ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, tensor.dtype(), element_shape));
+    if (list->element_shape == Shape()) {
+      return InvalidArgument(
+          "TensorListSplit requires element_shape to be at least of rank 1, but saw: []");
+    }
     Shape piece = tensor.shape();
     piece[0] = -1;
-    RETURN_IF_ERROR(CheckRowsFit(piece, *list));
+    if (!AreCompatible(piece, list->element_shape)) {
+      return InvalidArgument("tensor shape ", tensor.shape(),
+                             " is not compatible with element_shape ",
+                             ToString(list->element_shape));
+    }
     ASSIGN_OR_RETURN(std::vector<Tensor> items, SplitRows(tensor, lengths.span<int64_t>()));
     for (Tensor& item : items) RETURN_IF_ERROR(list->Append(std::move(item)));
     return absl::OkStatus();
@@ -176,16 +205,18 @@ struct ListSplit {
 absl::Status ScatterRows(const Tensor& tensor, const Tensor& indices, bool fixed_size,
                          TensorList& list) {
   RETURN_IF_ERROR(CheckHasRows(tensor));
-  if (indices.shape() != Shape{tensor.dim(0)}) {
-    return InvalidArgument("Want an index for each row of ", tensor.shape(),
-                           ", got indices of shape ", indices.shape());
+  RETURN_IF_ERROR(CheckIsVector(indices, "indices"));
+  if (indices.dim(0) != tensor.dim(0)) {
+    return InvalidArgument("Invalid number of rows in input tensor. Expected: ", indices.dim(0),
+                           " Actual: ", tensor.dim(0));
   }
   for (int64_t row = 0; row < tensor.dim(0); ++row) {
     const int64_t index = indices.data<int32_t>()[row];
+    if (index < 0) return InvalidArgument("Indices in TensorListScatter must all be non-negative.");
     if (!fixed_size) RETURN_IF_ERROR(list.Resize(std::max(list.size(), index + 1)));
-    if (!InRange(index, list.size())) {
-      return InvalidArgument("Trying to scatter at index ", index, " in a list with ", list.size(),
-                             " elements.");
+    if (index >= list.size()) {
+      return InvalidArgument("TensorListScatter: Trying to scatter at index ", index,
+                             " in list with size ", list.size());
     }
     RETURN_IF_ERROR(list.Set(index, RowOf(tensor, row)));
   }
@@ -200,6 +231,8 @@ struct ListScatter {
     if (context.num_inputs() > 3) {
       ASSIGN_OR_RETURN(size, ReadScalar(context.input(3), "num_elements"));
     }
+    if (size < -1)
+      return InvalidArgument("TensorListScatter expects num_elements >= -1, found: ", size);
     ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, tensor.dtype(), element_shape));
     if (size != -1) RETURN_IF_ERROR(list->Resize(size));
     return ScatterRows(tensor, indices, /*fixed_size=*/size != -1, *list);

@@ -13,6 +13,9 @@
 namespace tensord {
 namespace {
 
+constexpr char kUnknownItem[] =
+    "Trying to read an uninitialized tensor but element_shape is not fully defined";
+
 absl::Status CheckFits(const Tensor& item, const TensorList& list) {
   if (AreCompatible(item.shape(), list.element_shape)) return absl::OkStatus();
   return InvalidArgument("Tried to store a tensor with incompatible shape ", item.shape(),
@@ -43,6 +46,10 @@ struct Reserve {
   absl::Status operator()(Context& context, const Tensor& element_shape,
                           const Tensor& num_elements) const {
     ASSIGN_OR_RETURN(const int64_t size, ReadScalar(num_elements, "num_elements"));
+    if (size < 0) {
+      return InvalidArgument("The num_elements to reserve must be a non negative number, but got ",
+                             size);
+    }
     ASSIGN_OR_RETURN(TensorList* const list, OutputNewList(context, dtype, element_shape));
     return list->Resize(size);
   }
@@ -53,6 +60,7 @@ struct Reserve {
 struct Resize {
   absl::Status operator()(Context& context) const {
     ASSIGN_OR_RETURN(const int64_t size, ReadScalar(context.input(1), "size"));
+    if (size < 0) return InvalidArgument("TensorListSlice expects size to be non-negative: ", size);
     ASSIGN_OR_RETURN(TensorList* const list, ForwardList(context));
     return list->Resize(size);
   }
@@ -107,7 +115,11 @@ struct PushBackBatch {
       ASSIGN_OR_RETURN(TensorList* const list,
                        OwnList(lists.mutable_data<Variant>()[i], rows.dtype()));
       Tensor item = RowOf(rows, i);
-      RETURN_IF_ERROR(CheckFits(item, *list));
+      if (!AreCompatible(item.shape(), list->element_shape)) {
+        return InvalidArgument(
+            "Tried to append a tensor with incompatible shape to a list at index ", i, ": ",
+            item.shape(), " is not ", ToString(list->element_shape));
+      }
       RETURN_IF_ERROR(list->Append(std::move(item)));
     }
     return lists;
@@ -151,7 +163,7 @@ struct PopBack {
     Tensor item = list->TakeLast();
     if (!item.has_value()) {
       ASSIGN_OR_RETURN(const PartialShape shape, KnownElementShape(*list, context.input(1)));
-      ASSIGN_OR_RETURN(item, UnsetItem(dtype, shape));
+      ASSIGN_OR_RETURN(item, UnsetItem(dtype, shape, kUnknownItem));
     }
     context.set_output(1, std::move(item));
     return absl::OkStatus();
@@ -176,7 +188,7 @@ struct GetItem {
         ASSIGN_OR_RETURN(shape, MergeShapes(shape, item.shape()));
       }
     }
-    return UnsetItem(dtype, shape);
+    return UnsetItem(dtype, shape, kUnknownItem);
   }
 
   DataType dtype;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "tensord/lib/kernels/array/concat.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/lists/list_access.h"
@@ -42,12 +43,6 @@ absl::StatusOr<std::shared_ptr<TensorArray>> FindToWrite(const Context& context,
   return FindArray(context, dtype, "is trying to write");
 }
 
-absl::Status CheckIsVector(const Tensor& tensor, const char* what) {
-  if (tensor.rank() == 1) return absl::OkStatus();
-  return InvalidArgument("Expected ", what,
-                         " to be a vector, but received shape: ", tensor.shape());
-}
-
 absl::Status CheckHasRows(const Tensor& value) {
   if (value.rank() > 0) return absl::OkStatus();
   return InvalidArgument("Expected value to be at least a vector, but received shape: []");
@@ -66,9 +61,8 @@ absl::StatusOr<Tensor> NoRows(DataType dtype, const PartialShape& row_shape) {
 }
 
 struct NewArray {
-  explicit NewArray(const Attrs& attrs) {
+  explicit NewArray(const Attrs& attrs) : node_name(attrs.node_name()) {
     options.name = attrs.String("tensor_array_name");
-    if (options.name.empty()) options.name = attrs.node_name();
     options.dtype = attrs.Type("dtype");
     options.element_shape = attrs.ShapeValue("element_shape");
     options.dynamic_size = attrs.Bool("dynamic_size");
@@ -78,14 +72,16 @@ struct NewArray {
 
   absl::Status operator()(Context& context, const Tensor& size_input) const {
     ASSIGN_OR_RETURN(const int64_t size, ReadScalar(size_input, "TensorArray size"));
-    const auto create = [&] { return TensorArray::Create(options, size); };
-    ASSIGN_OR_RETURN(Tensor handle,
-                     StepHandle<TensorArray>(context, PrivateResourceName(options.name), create));
+    TensorArray::Options own = options;
+    own.name += PrivateResourceName(node_name);  // A loop makes an array on each turn.
+    const auto create = [&] { return TensorArray::Create(own, size); };
+    ASSIGN_OR_RETURN(Tensor handle, StepHandle<TensorArray>(context, own.name, create));
     context.set_output(0, std::move(handle));
     context.set_output(1, Tensor::Scalar(0.0F));
     return absl::OkStatus();
   }
 
+  std::string node_name;
   TensorArray::Options options;
 };
 
@@ -233,6 +229,12 @@ struct SplitElements {
     ASSIGN_OR_RETURN(const auto array, FindToWrite(context, value.dtype()));
     RETURN_IF_ERROR(CheckIsVector(lengths, "lengths"));
     RETURN_IF_ERROR(CheckHasRows(value));
+    const uint64_t total = absl::c_accumulate(lengths.span<int64_t>(), uint64_t{0});  // May wrap.
+    if (total != value.dim(0)) {
+      return InvalidArgument("Expected sum of lengths to be equal to values.shape[0], but sum of ",
+                             "lengths is ", static_cast<int64_t>(total),
+                             " and value's shape is: ", value.shape());
+    }
     ASSIGN_OR_RETURN(std::vector<Tensor> pieces, SplitRows(value, lengths.span<int64_t>()));
     const int64_t count = lengths.dim(0);
     ASSIGN_OR_RETURN(const int64_t size, array->GrowTo(count));

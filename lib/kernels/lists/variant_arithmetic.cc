@@ -79,14 +79,19 @@ absl::StatusOr<Variant> AddContainers(ThreadPool& pool, const Variant& a, const 
     if (other->dtype != list->dtype) {
       return InvalidArgument("Cannot add lists of ", list->dtype, " and of ", other->dtype);
     }
+    if (!AreCompatible(list->element_shape, other->element_shape)) {
+      return InvalidArgument(
+          "Trying to add two lists of tensors with incompatible element shapes: ",
+          ToString(list->element_shape), " and ", ToString(other->element_shape));
+    }
     ASSIGN_OR_RETURN(list->element_shape, MergeShapes(list->element_shape, other->element_shape));
     addend = other;
   } else {
     ASSIGN_OR_RETURN(addend, b.As<Optional>());
   }
   if (sum->size() != addend->size()) {
-    return InvalidArgument("Cannot add variants of ", sum->size(), " and ", addend->size(),
-                           " tensors");
+    return InvalidArgument("Trying to add two lists of tensors with different lengths: ",
+                           sum->size(), " and ", addend->size());
   }
   for (int64_t i = 0; i < sum->size(); ++i) {
     ASSIGN_OR_RETURN(Tensor item, AddItems(pool, sum->items()[i], addend->items()[i]));

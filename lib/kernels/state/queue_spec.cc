@@ -36,15 +36,12 @@ absl::Status CheckComponents(const QueueSpec& spec, absl::Span<const Tensor> tup
       return InvalidArgument("All input tensors must have the same size in the 0th dimension. ",
                              "Component ", i, " has the shape ", component.shape());
     }
-    const Shape shape = component.shape().Sub(skip, component.rank());
-    if (spec.kind == QueueSpec::Kind::kPriority && i == 0 && shape.rank() != 0) {
-      return InvalidArgument("Shape mismatch in tuple component 0. Expected [], got ", shape,
-                             ": a priority must be a scalar");
-    }
-    if (spec.shapes.empty()) continue;
-    if (!AreCompatible(spec.shapes[i], shape)) {
+    PartialShape wanted = spec.shapes.empty() ? PartialShape() : spec.shapes[i];
+    if (spec.kind == QueueSpec::Kind::kPriority && i == 0) wanted = Shape();
+    if (wanted && skip > 0) wanted->Insert(0, component.dim(0));
+    if (!AreCompatible(wanted, component.shape())) {
       return InvalidArgument("Shape mismatch in tuple component ", i, ". Expected ",
-                             ToString(spec.shapes[i]), ", got ", shape);
+                             ToString(wanted), ", got ", component.shape());
     }
   }
   return absl::OkStatus();
