@@ -277,6 +277,16 @@ class Comparer:
         self._fail_if_dead(case, [outcome])
         return outcome
 
+    def where_stock_fails(self, case):
+        """As `alone`, for a case of an op that stock cannot run at all. It counts as reached."""
+        with tf.Graph().as_default(), _stock_session() as stock:
+            (fetches,), feeds = _build(case)
+            assert _failed(_run(stock, fetches, feeds)), f"stock runs {case.name}, so compare it"
+            self.ops_reached |= needed_ops(fetches, feeds)
+        outcome = self.alone(case)
+        assert not _failed(outcome), _summary(outcome)
+        return outcome
+
     def _note_ops(self, fetches, feeds, outcomes):
         succeeded = [step for step, outcome in zip(fetches, outcomes) if not _failed(outcome)]
         self.ops_reached |= needed_ops(succeeded, feeds)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from google.protobuf import text_format
 from tensorflow.python.framework.function import Defun
 
 from op_compare import graph, node, on_device, op, sample, steps
@@ -73,21 +72,7 @@ def test_plumbing(compare):
     )
 
 
-def test_ops_of_old_or_rewritten_graphs(compare):
-    def deprecated(name, inputs, attrs):
-        """Imports a node from a GraphDef that is older than the op's removal."""
-
-        def build(feed):
-            text = f"""node {{ name: 'x' op: 'Placeholder' {type_attr % "dtype"} }}
-                node {{ name: 'y' op: '{name}' input: {inputs} {attrs} }}
-                versions {{ producer: 6 }}"""
-            old = text_format.Parse(text, tf.GraphDef())
-            return tf.import_graph_def(old, {"x:0": feed(MATRIX)}, ["y:0"])
-
-        return steps(name, build)
-
-    type_attr = "attr { key: '%s' value { type: DT_FLOAT } }"
-
+def test_seldom_used_ops(compare):
     def fake(_):
         return raw.Shape(input=raw.FakeParam(dtype=tf.int64, shape=[2, 3]))
 
@@ -107,15 +92,26 @@ def test_ops_of_old_or_rewritten_graphs(compare):
             graph("FakeParam", fake),
             graph("Placeholder", lambda _: tf.placeholder(tf.float32) + 1).failing(),
             graph("Timestamp", lambda _: tf.timestamp()).within(0, atol=600),
-            deprecated(
-                "PlaceholderV2",
-                [],
-                type_attr % "dtype" + " attr { key: 'shape' value { shape {} } }",
-            ).failing(),
-            deprecated("TopK", ["x"], type_attr % "T" + " attr { key: 'k' value { i: 2 } }"),
         ],
         rtol=1e-6,
     )
+
+
+def test_ops_that_only_old_graphs_may_have(compare):
+    def imported(name, inputs, **attrs):
+        def build(feed):
+            fed = {"name": "x", "op": "Placeholder", "attr": {"dtype": float_type}}
+            nodes = [fed, {"name": "y", "op": name, "input": inputs, "attr": attrs}]
+            old = tf.GraphDef(node=nodes, versions={"producer": 6})
+            return tf.import_graph_def(old, {"x:0": feed(MATRIX)}, ["y:0"])
+
+        return steps(name, build)
+
+    float_type = {"type": "DT_FLOAT"}
+    compare(imported("PlaceholderV2", [], dtype=float_type, shape={"shape": {}}).failing())
+    # Stock's kernel asks for an attr that only TopKV2 has.
+    largest = compare.where_stock_fails(imported("TopK", ["x"], T=float_type, k={"i": 2}))
+    np.testing.assert_array_equal(largest, -np.sort(-MATRIX)[:, :2])
 
 
 def test_functional_ops(compare):
