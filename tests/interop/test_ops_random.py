@@ -79,7 +79,118 @@ def test_multinomial(compare):
     )
 
 
+def test_gamma_poisson_and_binomial(compare):
+    cases = []
+    for t in (np.float16, np.float32, np.float64):
+        alpha = np.array([[0.05, 0.5, 1], [1.5, 7, 300]], t)
+        rate = np.array([0, 0.5, 9.5, 10, 77, 3000], t)
+        counts = np.array([[0], [7], [20], [1000]], t)
+        probs = np.array([0, 0.01, 0.3, 0.5, 0.9, 1], t)
+        cases += [
+            three_runs("RandomGamma", shape=[40], alpha=alpha),
+            op("StatelessRandomGammaV2", shape=[40, 2, 3], seed=[1, 2], alpha=alpha),
+            op("StatelessRandomGammaV3", shape=[40, 2, 3], alpha=alpha, **KEY),
+            three_runs("RandomPoissonV2", shape=[5, 8], rate=rate, dtype=t),
+            op("StatelessRandomPoisson", shape=[900, 6], seed=[1, 2], lam=rate, dtype=tf.int64),
+            op(
+                "StatelessRandomBinomial", shape=[90, 4, 6], seed=[1, 2], counts=counts, probs=probs
+            ),
+        ]
+    cases.append(three_runs("RandomGamma", shape=[0], alpha=2.0))
+    cases.append(three_runs("RandomPoissonV2", shape=[3], rate=[2, 20], dtype=tf.int32))
+    cases.append(three_runs("RandomPoissonV2", shape=[2], rate=[np.inf], dtype=tf.float32))
+    compare(cases, rtol=1e-12)
+
+
+def test_parameterized_truncated_normal(compare):
+    """Small, because stock's samples change with the way that it shards them."""
+    bounds = [(-2, 2), (-0.5, 0.3), (3, 3.2), (2, np.inf), (-np.inf, -3), (-9, -2)]
+    cases = []
+    for t in (np.float32, np.float64):
+        for low, high in [*np.array(bounds, t), np.array(bounds, t).T]:
+            common = {"means": t(0.25), "minvals": low, "maxvals": high}
+            stateful = {"shape": [6, 5], "stdevs": t(0.75), **common}
+            stateless = {"shape": [5, 6], "stddevs": t(0.75), "seed": [1, 2], **common}
+            cases.append(three_runs("ParameterizedTruncatedNormal", **stateful))
+            cases.append(op("StatelessParameterizedTruncatedNormal", **stateless))
+    compare(cases, rtol=1e-5, atol=1e-6)
+
+
+def with_generator(name, state=(-3, 5, 7), **arguments):
+    """Two runs of an op on a generator's state, and the state that they leave."""
+
+    def build(feed):
+        variable = tf.Variable(np.array(state, np.int64), use_resource=True)
+        draw = getattr(tf.raw_ops, name)(resource=variable.handle, **arguments)
+        # While the variable shares its initial value, stock's binomial op fails to advance it.
+        unshare = variable.assign_add(np.zeros_like(state), read_value=False)
+        return [variable.initializer, unshare, draw, draw, variable.read_value()]
+
+    return steps(f"{name} {state} {arguments}", build)
+
+
+def test_generators(compare):
+    draw = {"algorithm": 1, "shape": [3, 7]}
+    names = ("StatefulUniform", "StatefulStandardNormalV2", "StatefulTruncatedNormal")
+    cases = [with_generator(name, dtype=t, **draw) for name in names for t in FLOATS[:3]]
+    cases += [
+        with_generator("StatefulUniformFullInt", dtype=tf.uint32, **draw),
+        with_generator("StatefulUniformInt", minval=-3, maxval=9, **draw),
+        with_generator("StatefulRandomBinomial", counts=[9.0, 90.0] * 3 + [1], probs=0.4, **draw),
+        with_generator("RngSkip", algorithm=1, delta=5),
+        with_generator("RngReadAndSkip", alg=1, delta=2**60 + 1),
+        with_generator("RngReadAndSkip", alg=3, delta=1),
+        with_generator("RngReadAndSkip", alg=2, delta=1).failing(),
+        with_generator("RngReadAndSkip", alg=9, delta=1).failing(),
+        with_generator("RngReadAndSkip", state=(1, 2), alg=1, delta=1).failing(),
+        with_generator("StatefulUniform", state=[[1, 2, 3]], **draw).failing(),
+    ]
+
+    def distinct(feed):
+        values = tf.raw_ops.NonDeterministicInts(shape=feed([50]))
+        return tf.size(tf.unique(values).y)
+
+    compare([*cases, graph("NonDeterministicInts", distinct)])
+
+
+def sampler(name, **attrs):
+    true_classes = sample(np.int64, 6, 2, low=0, high=9)
+    attrs = {"num_true": 2, "num_sampled": 9, "unique": True, **attrs}
+    return three_runs(name + "CandidateSampler", true_classes=true_classes, **attrs)
+
+
+def test_candidate_samplers(compare, tmp_path):
+    vocabulary = tmp_path / "vocabulary.csv"
+    vocabulary.write_bytes(b"\r\n".join(b"word%d,%d" % (i, i % 7) for i in range(30)))
+    unigrams = sample(np.float32, 30, low=0, high=9).tolist()
+    cases = []
+    for unique in (False, True):
+        for name in ("Uniform", "LogUniform", "LearnedUnigram", "ThreadUnsafeUnigram"):
+            cases += [sampler(name, unique=unique, range_max=n) for n in (9, 16, 1001)]
+        cases.append(sampler("All", unique=unique))
+        fixed = {"unique": unique, "distortion": 0.75, "num_reserved_ids": 3}
+        cases.append(sampler("FixedUnigram", range_max=33, unigrams=unigrams, **fixed))
+        cases.append(sampler("FixedUnigram", range_max=33, vocab_file=str(vocabulary), **fixed))
+    cases += [sampler(name, range_max=2**40 + 1) for name in ("Uniform", "LogUniform")]
+    cases.append(sampler("FixedUnigram", range_max=15, unigrams=unigrams, num_shards=2, shard=1))
+    for sampled in ([3, 1, 8, 3, 20], []):
+        classes = {"true_classes": sample(np.int64, 6, 2, low=0), "sampled_candidates": sampled}
+        cases.append(op("ComputeAccidentalHits", num_true=2, **classes))
+        cases.append(op("ComputeAccidentalHits", num_true=3, **classes).failing())
+    wrong = [
+        sampler("Uniform", range_max=9, num_sampled=10),
+        sampler("Uniform", range_max=9, num_true=1),
+        sampler("LearnedUnigram", range_max=2, unique=False),
+        sampler("All", num_sampled=2),
+        sampler("FixedUnigram", range_max=30),
+        sampler("FixedUnigram", range_max=31, unigrams=unigrams),
+        sampler("FixedUnigram", range_max=30, vocab_file=str(tmp_path / "absent")),
+    ]
+    compare([*cases, *(case.failing() for case in wrong)], rtol=1e-6)
+
+
 def test_bad_arguments(compare):
+    normal = {"means": 0.0, "stdevs": 1.0, "minvals": -1.0, "maxvals": 1.0}
     cases = [
         op("RandomUniform", shape=[-1], dtype=tf.float32),
         op("RandomUniform", shape=[[1]], dtype=tf.float32),
@@ -92,5 +203,11 @@ def test_bad_arguments(compare):
         op("Multinomial", logits=[1.0], num_samples=1),
         op("Multinomial", logits=sample(np.float32, 2, 0), num_samples=1),
         op("Multinomial", logits=[[1.0]], num_samples=-1),
+        op("RandomGamma", shape=[-1], alpha=1.0),
+        op("RandomPoissonV2", shape=[[1]], rate=1.0),
+        op("StatelessRandomGammaV2", shape=[3], seed=[1, 2], alpha=[1.0, 2.0]),
+        op("StatelessRandomBinomial", shape=[2], seed=[1, 2], counts=[1.0] * 2, probs=[0.5] * 3),
+        op("ParameterizedTruncatedNormal", shape=[2], **{**normal, "stdevs": 0.0}),
+        op("ParameterizedTruncatedNormal", shape=[2], **{**normal, "means": [0.0] * 3}),
     ]
     compare(case.failing() for case in cases)

@@ -4,6 +4,39 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
+    name = "candidate_ops",
+    srcs = ["candidate_ops.cc"],
+    hdrs = ["candidate_ops.h"],
+    deps = [
+        ":class_distribution",
+        ":random_source",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:line_reader",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/array:layout",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "class_distribution",
+    srcs = ["class_distribution.cc"],
+    hdrs = ["class_distribution.h"],
+    deps = [
+        ":philox",
+        ":variates",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/numeric:bits",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "distribution_ops",
     srcs = ["distribution_ops.cc"],
     hdrs = ["distribution_ops.h"],
@@ -11,8 +44,6 @@ tensord_cc_library(
         ":distributions",
         ":random_source",
         "//lib/framework:op_registry",
-        "//lib/kernels/array:integers",
-        "//lib/kernels/math:cast",
         "@com_google_absl//absl/numeric:int128",
     ],
 )
@@ -23,10 +54,71 @@ tensord_cc_library(
     hdrs = ["distributions.h"],
     deps = [
         ":philox",
+        ":variates",
         "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
         "//platform:status",
         "//platform:thread_pool",
-        "@com_google_absl//absl/base",
+    ],
+)
+
+tensord_cc_library(
+    name = "generator_ops",
+    srcs = ["generator_ops.cc"],
+    hdrs = ["generator_ops.h"],
+    deps = [
+        ":distributions",
+        ":generator_state",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//platform:random",
+        "@com_google_absl//absl/numeric:int128",
+    ],
+)
+
+tensord_cc_library(
+    name = "generator_state",
+    srcs = ["generator_state.cc"],
+    hdrs = ["generator_state.h"],
+    deps = [
+        ":philox",
+        ":random_source",
+        "//lib/framework:context",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/state:variable_access",
+        "//platform:status",
+        "@com_google_absl//absl/numeric:int128",
+    ],
+)
+
+tensord_cc_library(
+    name = "parameter_batch",
+    srcs = ["parameter_batch.cc"],
+    hdrs = ["parameter_batch.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:broadcast",
+        "//lib/kernels/math:cast",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "parametric_ops",
+    srcs = ["parametric_ops.cc"],
+    hdrs = ["parametric_ops.h"],
+    deps = [
+        ":generator_state",
+        ":parameter_batch",
+        ":random_source",
+        ":rejection_samplers",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -52,8 +144,12 @@ tensord_cc_library(
     srcs = ["random_ops.cc"],
     hdrs = ["random_ops.h"],
     deps = [
+        ":candidate_ops",
         ":distribution_ops",
+        ":generator_ops",
+        ":parametric_ops",
         ":sampling_ops",
+        ":truncated_normal_ops",
         "//lib/framework:op_registry",
     ],
 )
@@ -84,15 +180,52 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "rejection_samplers",
+    srcs = ["rejection_samplers.cc"],
+    hdrs = ["rejection_samplers.h"],
+    deps = [
+        ":philox",
+        ":variates",
+    ],
+)
+
+tensord_cc_library(
     name = "sampling_ops",
     srcs = ["sampling_ops.cc"],
     hdrs = ["sampling_ops.h"],
     deps = [
-        ":distributions",
         ":random_source",
+        ":variates",
         "//lib/framework:op_registry",
         "//lib/kernels/array:gather",
         "//lib/kernels/array:integers",
         "//lib/kernels/math:cast",
+    ],
+)
+
+tensord_cc_library(
+    name = "truncated_normal_ops",
+    srcs = ["truncated_normal_ops.cc"],
+    hdrs = ["truncated_normal_ops.h"],
+    deps = [
+        ":distributions",
+        ":parameter_batch",
+        ":random_source",
+        ":variates",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/math:compute_type",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "variates",
+    hdrs = ["variates.h"],
+    deps = [
+        ":philox",
+        "//lib/framework:types",
+        "@com_google_absl//absl/base",
     ],
 )

@@ -1,22 +1,13 @@
 #include "tensord/lib/kernels/random/distribution_ops.h"
 
 #include <cstdint>
-#include <utility>
 
 #include "absl/numeric/int128.h"
-#include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/random/distributions.h"
 #include "tensord/lib/kernels/random/random_source.h"
 
 namespace tensord {
 namespace {
-
-absl::StatusOr<Tensor> AllocateFromDims(const Tensor& dims, DataType dtype) {
-  RETURN_IF_ERROR(CheckVector(dims, "shape"));
-  ASSIGN_OR_RETURN(Shape shape, ReadDims(dims, "shape"));
-  return Tensor::Allocate(dtype, std::move(shape));
-}
 
 template <typename Source>
 absl::StatusOr<Philox> StreamFor(const Tensor& out, const Source& source, const Context& context) {
@@ -37,25 +28,6 @@ struct Random {
   Source source;
   DataType dtype;
 };
-
-// A uint64 keeps its bits.
-absl::StatusOr<int64_t> ReadBound(ThreadPool& pool, const Tensor& bound, const char* what) {
-  ASSIGN_OR_RETURN(const Tensor wide, CastTensor(bound, DataType::kInt64, pool));
-  return ReadScalar(wide, what);
-}
-
-absl::Status FillBetween(ThreadPool& pool, const Philox& philox, const Tensor& minval,
-                         const Tensor& maxval, Tensor& out) {
-  ASSIGN_OR_RETURN(const int64_t low, ReadBound(pool, minval, "minval"));
-  ASSIGN_OR_RETURN(const int64_t high, ReadBound(pool, maxval, "maxval"));
-  if (out.num_elements() == 0) return absl::OkStatus();
-  const auto low_bits = static_cast<uint64_t>(low);
-  const auto high_bits = static_cast<uint64_t>(high);
-  if (out.dtype() == DataType::kUint64 ? low_bits >= high_bits : low >= high) {
-    return InvalidArgument("Need minval < maxval, got ", low, " >= ", high);
-  }
-  return FillIntegers(pool, philox, low_bits, high_bits - low_bits, out);
-}
 
 template <typename Source>
 struct RandomIntegers {

@@ -1,59 +1,26 @@
 #include "tensord/lib/kernels/random/distributions.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
-#include <type_traits>
+#include <utility>
 
-#include "absl/base/casts.h"
+#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/random/variates.h"
 
 namespace tensord {
 namespace {
 
-constexpr double kTwoPi = 6.283185307179586476925;
 constexpr int kChunkBlocks = 256;
 
 // Costs of a block, for sharding.
 constexpr double kUniformNanos = 4;
 constexpr double kNormalNanos = 40;
 
-// The values that one block gives: a word each, or two for a 64-bit type.
-template <typename T>
-constexpr int kPerBlock = sizeof(T) == 8 ? 2 : 4;
-
 template <typename T>
 int64_t BlocksFor(const Tensor& out) {
   return (out.num_elements() + kPerBlock<T> - 1) / kPerBlock<T>;
-}
-
-// The low bits of the word become the significand of a number in [1, 2).
-template <typename T>
-T Uniform(const uint32_t* words) {
-  if constexpr (std::is_same_v<T, double>) {
-    return UniformDouble(words[0], words[1]);
-  } else {
-    constexpr int kBits = std::is_same_v<T, float> ? 23 : (std::is_same_v<T, Half> ? 10 : 7);
-    const uint32_t significand = (words[0] & ((1U << kBits) - 1)) << (23 - kBits);
-    return T(absl::bit_cast<float>(significand | 0x3F800000) - 1);
-  }
-}
-
-// A block's worth of normal values, by the Box-Muller transform. Vector approximations of the
-// logarithm and the sine would be faster, but their last bits would differ from stock's.
-template <typename T>
-auto Normals(const uint32_t* words) {
-  using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
-  constexpr ptrdiff_t kWords = Philox::kBlockWords / kPerBlock<T>;
-  std::array<Real, kPerBlock<T>> values;
-  for (int i = 0; i < kPerBlock<T>; i += 2, words += 2 * kWords) {
-    const Real positive = std::max(Uniform<Real>(words), static_cast<Real>(1e-7));
-    const Real radius = std::sqrt(-2 * std::log(positive));
-    const auto angle = static_cast<Real>(kTwoPi * Uniform<Real>(words + kWords));
-    values[i] = std::sin(angle) * radius;
-    values[i + 1] = std::cos(angle) * radius;
-  }
-  return values;
 }
 
 // Fills `out` by calling `convert(words, values)` for one block after another.
@@ -122,10 +89,18 @@ absl::Status FillFromBits(ThreadPool& pool, const Philox& philox, Tensor& out, C
   }
 }
 
+// A uint64 keeps its bits.
+absl::StatusOr<int64_t> ReadBound(ThreadPool& pool, const Tensor& bound, const char* what) {
+  ASSIGN_OR_RETURN(const Tensor wide, CastTensor(bound, DataType::kInt64, pool));
+  return ReadScalar(wide, what);
+}
+
 }  // namespace
 
-double UniformDouble(uint32_t first, uint32_t second) {
-  return absl::bit_cast<double>(JoinWords((first & 0xFFFFF) | 0x3FF00000, second)) - 1;
+absl::StatusOr<Tensor> AllocateFromDims(const Tensor& dims, DataType dtype) {
+  RETURN_IF_ERROR(CheckVector(dims, "shape"));
+  ASSIGN_OR_RETURN(Shape shape, ReadDims(dims, "shape"));
+  return Tensor::Allocate(dtype, std::move(shape));
 }
 
 absl::Status FillUniform(ThreadPool& pool, const Philox& philox, Tensor& out) {
@@ -157,11 +132,19 @@ absl::Status FillBits(ThreadPool& pool, const Philox& philox, Tensor& out) {
   return FillFromBits(pool, philox, out, [](auto bits) { return bits; });
 }
 
-absl::Status FillIntegers(ThreadPool& pool, const Philox& philox, uint64_t low, uint64_t range,
-                          Tensor& out) {
+absl::Status FillBetween(ThreadPool& pool, const Philox& philox, const Tensor& minval,
+                         const Tensor& maxval, Tensor& out) {
+  ASSIGN_OR_RETURN(const int64_t low, ReadBound(pool, minval, "minval"));
+  ASSIGN_OR_RETURN(const int64_t high, ReadBound(pool, maxval, "maxval"));
+  if (out.num_elements() == 0) return absl::OkStatus();
+  const auto low_bits = static_cast<uint64_t>(low);
+  const auto high_bits = static_cast<uint64_t>(high);
+  if (out.dtype() == DataType::kUint64 ? low_bits >= high_bits : low >= high) {
+    return InvalidArgument("Need minval < maxval, got ", low, " >= ", high);
+  }
   return FillFromBits(pool, philox, out, [=](auto bits) {
     using Bits = decltype(bits);
-    return static_cast<Bits>(low) + bits % static_cast<Bits>(range);
+    return static_cast<Bits>(low_bits) + bits % static_cast<Bits>(high_bits - low_bits);
   });
 }
 

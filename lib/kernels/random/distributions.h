@@ -2,8 +2,6 @@
 #ifndef TENSORD_LIB_KERNELS_RANDOM_DISTRIBUTIONS_H_
 #define TENSORD_LIB_KERNELS_RANDOM_DISTRIBUTIONS_H_
 
-#include <cstdint>
-
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/random/philox.h"
 #include "tensord/platform/status.h"
@@ -11,18 +9,18 @@
 
 namespace tensord {
 
+// In the shape that an op's input `shape` gives.
+absl::StatusOr<Tensor> AllocateFromDims(const Tensor& dims, DataType dtype);
+
 // For floating-point tensors: uniform in [0, 1), standard normal, and the same within (-2, 2).
 absl::Status FillUniform(ThreadPool& pool, const Philox& philox, Tensor& out);
 absl::Status FillNormal(ThreadPool& pool, const Philox& philox, Tensor& out);
 absl::Status FillTruncatedNormal(ThreadPool& pool, const Philox& philox, Tensor& out);
 
-// For integers of 32 or 64 bits: any value, or one of the `range` > 0 values that start at `low`.
+// For integers of 32 or 64 bits: any value, or one in [minval, maxval), which are checked.
 absl::Status FillBits(ThreadPool& pool, const Philox& philox, Tensor& out);
-absl::Status FillIntegers(ThreadPool& pool, const Philox& philox, uint64_t low, uint64_t range,
-                          Tensor& out);
-
-// Uniform in [0, 1), from two successive words.
-double UniformDouble(uint32_t first, uint32_t second);
+absl::Status FillBetween(ThreadPool& pool, const Philox& philox, const Tensor& minval,
+                         const Tensor& maxval, Tensor& out);
 
 }  // namespace tensord
 

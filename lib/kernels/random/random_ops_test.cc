@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/random/random_ops.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -46,6 +47,29 @@ TEST(RandomOps, MultinomialNeverDrawsAnImpossibleClass) {
   const std::vector<int64_t> classes = ValuesOf<int64_t>(samples);
   EXPECT_EQ(std::count(classes.begin(), classes.end(), 1), 0);
   EXPECT_NEAR(std::count(classes.begin(), classes.end(), 2), 500, 50);
+}
+
+// Stock never returns from these.
+TEST(RandomOps, RejectionEndsForParametersThatNoSampleFits) {
+  KernelTester tester(RegisterRandomOps);
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const Tensor rates = Tensor::Vector<float>({nan, 1e30F});
+  ASSERT_OK_AND_ASSIGN(
+      Tensor samples, tester.RunOne("RandomPoissonV2", {Ints({}), rates}, {{"dtype", "DT_INT32"}}));
+  EXPECT_EQ(ValuesOf<int32_t>(samples),
+            (std::vector<int32_t>{0, std::numeric_limits<int32_t>::max()}));
+  ASSERT_OK_AND_ASSIGN(
+      samples, tester.RunOne("StatelessRandomBinomial",
+                             {Ints({}), Ints({1, 2}), Tensor::Scalar(nan), Tensor::Scalar(0.5F)},
+                             {{"dtype", "DT_FLOAT"}}));
+  EXPECT_TRUE(std::isnan(samples.scalar<float>()));
+  EXPECT_ERROR(tester.Run("FixedUnigramCandidateSampler", {MakeTensor<int64_t>({1, 1}, {0})},
+                          {{"num_true", "1"},
+                           {"num_sampled", "3"},
+                           {"unique", "true"},
+                           {"range_max", "3"},
+                           {"unigrams", "[1, 0, 1]"}}),
+               kInvalidArgument, "range is too small");
 }
 
 TEST(RandomOps, RefusesBadArguments) {

@@ -17,6 +17,12 @@ Philox FromSeeds(uint64_t seed, uint64_t seed2) {
 
 }  // namespace
 
+absl::Status CheckAlgorithm(const Tensor& algorithm) {
+  ASSIGN_OR_RETURN(const int64_t id, ReadScalar(algorithm, "alg"));
+  if (id == kPhiloxAlgorithm || id == kAnyAlgorithm) return absl::OkStatus();
+  return InvalidArgument("Unsupported algorithm id: ", id, "; only Philox (1) is known");
+}
+
 StatefulSource::StatefulSource(const Attrs& attrs)
     : start_(FromSeeds(attrs.Int("seed"), attrs.Int("seed2"))) {}
 
@@ -41,10 +47,7 @@ absl::StatusOr<Philox> KeyCounterSource::Take(absl::Span<const Tensor> inputs,
                                               uint64_t /*blocks*/) {
   const Tensor& key = inputs[0];
   const Tensor& counter = inputs[1];
-  ASSIGN_OR_RETURN(const int64_t algorithm, ReadScalar(inputs[2], "alg"));
-  if (algorithm != kPhiloxAlgorithm && algorithm != kAnyAlgorithm) {
-    return InvalidArgument("Unsupported algorithm id: ", algorithm, "; only Philox (1) is known");
-  }
+  RETURN_IF_ERROR(CheckAlgorithm(inputs[2]));
   if (key.shape() != Shape{1} || counter.rank() != 1 || counter.dim(0) < 2) {
     return InvalidArgument("want a key of shape [1] and a counter of two or more words, got ",
                            key.shape(), " and ", counter.shape());

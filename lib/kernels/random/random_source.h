@@ -19,6 +19,9 @@ inline constexpr uint64_t kReservedBlocksPerValue = 256;
 // The value of an `alg` input or output.
 inline constexpr int32_t kPhiloxAlgorithm = 1;
 
+// OK for an `alg` input that asks for Philox, or leaves the choice to the device.
+absl::Status CheckAlgorithm(const Tensor& algorithm);
+
 // The attrs `seed` and `seed2` start a stream that goes on from run to run. If both are zero it
 // starts at random. Thread-safe.
 class StatefulSource {

@@ -10,8 +10,8 @@
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/math/cast.h"
-#include "tensord/lib/kernels/random/distributions.h"
 #include "tensord/lib/kernels/random/random_source.h"
+#include "tensord/lib/kernels/random/variates.h"
 
 namespace tensord {
 namespace {
@@ -76,8 +76,7 @@ absl::Status DrawClasses(Context& context, const Tensor& any_logits, const Philo
       double* const totals = all_totals.mutable_data<double>() + row * classes;
       Accumulate(logits.data<double>() + row * classes, classes, totals);
       for (int64_t i = row * draws; i < (row + 1) * draws; ++i) {
-        const uint32_t first = words.Next();
-        const double target = UniformDouble(first, words.Next()) * totals[classes - 1];
+        const double target = NextUniform<double>(words) * totals[classes - 1];
         samples.mutable_data<int64_t>()[i] =
             std::upper_bound(totals, totals + classes, target) - totals;
       }
