@@ -97,7 +97,7 @@ def tensord_deps():
         prebuilt_repository,
         name = "eigen",
         header_folder = "include/eigen3",
-        headers = ["Eigen"],
+        headers = ["Eigen", "unsupported"],
         libraries = {"eigen": []},
     )
     for name, (headers, libraries) in _PLAIN_LIBRARIES.items():

@@ -187,6 +187,7 @@ tensord_cc_library(
         ":float_simd",
         ":formula",
         ":gradient_formulas",
+        ":special_formulas",
         ":unary_formulas",
     ],
 )
@@ -374,6 +375,19 @@ tensord_cc_library(
         ":float_simd",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "special_formulas",
+    srcs = ["special_formulas.cc"],
+    hdrs = ["special_formulas.h"],
+    copts = LOOP_COPTS,  # keep
+    deps = [
+        ":formula",
+        ":formula_table",
+        "@com_google_absl//absl/types:span",
+        "@eigen",
     ],
 )
 

@@ -115,18 +115,22 @@ struct Paired : Elementwise {
   }
 };
 
+// Each operand is a scalar or has the result's shape. A clipped tensor keeps its own.
 struct Bounded : Elementwise {
-  using Elementwise::Elementwise;
+  explicit Bounded(const Attrs& attrs) : Elementwise(attrs), clips(attrs.op() == "ClipByValue") {}
 
-  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& x, const Tensor& low,
-                                    const Tensor& high) const {
-    for (const Tensor* bound : {&low, &high}) {
-      if (bound->rank() == 0 || bound->shape() == x.shape()) continue;
-      return InvalidArgument("A bound must be a scalar or have the input's shape ", x.shape(),
-                             ", got ", bound->shape());
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& x, const Tensor& y,
+                                    const Tensor& z) const {
+    const Shape& shape = (clips || x.rank() > 0 ? x : y.rank() > 0 ? y : z).shape();
+    for (const Tensor* operand : {&y, &z}) {
+      if (operand->rank() == 0 || operand->shape() == shape) continue;
+      return InvalidArgument("An operand must be a scalar or have the shape ", shape, ", got ",
+                             operand->shape());
     }
-    return Map(context, x.shape(), x, low, high);
+    return Map(context, shape, x, y, z);
   }
+
+  bool clips;
 };
 
 // Calls `piece(byte offset, element count)` for consecutive pieces of `tensor`.

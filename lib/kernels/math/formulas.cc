@@ -4,6 +4,7 @@
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/float_simd.h"
 #include "tensord/lib/kernels/math/gradient_formulas.h"
+#include "tensord/lib/kernels/math/special_formulas.h"
 #include "tensord/lib/kernels/math/unary_formulas.h"
 
 namespace tensord {
@@ -19,7 +20,8 @@ constexpr double kSlowScalarNanos = 6;
 
 std::vector<const Formula*> AllFormulas() {
   std::vector<const Formula*> all;
-  for (const auto table : {BinaryFormulas(), UnaryFormulas(), GradientFormulas()}) {
+  for (const auto table :
+       {BinaryFormulas(), UnaryFormulas(), GradientFormulas(), SpecialFormulas()}) {
     for (const Formula& formula : table) all.push_back(&formula);
   }
   return all;
