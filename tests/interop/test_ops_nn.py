@@ -58,6 +58,7 @@ def test_matmul(compare):
     )
     types = (tf.float64, tf.float16, tf.bfloat16, tf.int32, tf.int64, tf.complex64)
     compare(op("MatMul", a=whole(t, 9, 20), b=whole(t, 20, 140)) for t in types)
+    compare(op("SparseMatMul", a=whole(tf.bfloat16, 4, 3), b=whole(tf.float32, 3, 5)))
     compare(op("MatMul", a=[[2**30, 3]], b=[[6], [1]]))
 
 
@@ -150,12 +151,80 @@ def test_pooling(compare):
         cases.append(raw(name + "3D", floats(2, 5, 4, 7, 3), **halve))
     cases.append(raw("MaxPool", floats(2, 9, 8, 3), **size, **WINDOWS[3]))
     cases.append(raw("MaxPoolV2", floats(2, 9, 8, 3), **size, **WINDOWS[1]))
+    maxout = {"ksize": [1, 1, 1, 3], "strides": [1, 1, 1, 3], "padding": "VALID"}
+    cases += [op(name, input=floats(2, 3, 4, 6), **maxout) for name in ("MaxPool", "MaxPoolV2")]
+    cases.append(op("MaxPool", input=floats(2, 3, 4, 5), **maxout).failing())
     special = np.array([1, np.nan, 2, 0, *[-np.inf] * 4], np.float32).reshape(2, 2, 2, 1)
     cases.append(raw("MaxPool", special, ksize=[1, 2, 2, 1], **WINDOWS[1]))
     cases += [
         op("MaxPool", input=sample(t, 1, 5, 5, 3), **size, **WINDOWS[1])
         for t in (tf.float16, tf.bfloat16, tf.int64, tf.uint8)
     ]
+    compare(cases, **CLOSE)
+
+
+def test_maxima_and_where_they_lie(compare):
+    cases = []
+    for window, t in itertools.product(WINDOWS[:3], (tf.float32, tf.float64, tf.float16)):
+        x, pool = whole(t, 2, 9, 8, 3), {"ksize": [1, 3, 2, 1], **window}
+        for batch in BOOLS:
+
+            def pooled(x, **options):
+                return tf.raw_ops.MaxPoolWithArgmax(input=x, **options)[0]
+
+            options = {"include_batch_in_index": batch, **pool}
+            cases.append(op("MaxPoolWithArgmax", input=x, **options))
+            cases.append(with_gradients("MaxPoolWithArgmax", pooled, x, **options))
+        cases.append(raw("Dilation2D", x, whole(t, 2, 3, 3), rates=[1, 2, 1, 1], **window))
+
+    def second_gradient(name, x, **options):
+        def layer(x):
+            y = getattr(tf.raw_ops, name)(input=x, **options)
+            return tf.gradients(y, x, grad_ys=y * y)[0]
+
+        return with_gradients(f"{name} twice {options}", layer, x)
+
+    for name, window in itertools.product(("MaxPool", "MaxPoolV2"), WINDOWS[:3]):
+        cases.append(second_gradient(name, floats(2, 9, 8, 3), ksize=[1, 3, 2, 1], **window))
+    halve = {"ksize": [1, 2, 2, 2, 1], "strides": [1, 2, 1, 2, 1], "padding": "SAME"}
+    compare([*cases, second_gradient("MaxPool3D", floats(2, 5, 4, 7, 3), **halve)], **CLOSE)
+
+
+def test_local_response_normalization(compare):
+    cases = [
+        raw("LRN", floats(2, 3, 4, channels), depth_radius=radius, bias=2, alpha=0.3, beta=beta)
+        for channels, radius in ((1, 2), (19, 0), (19, 2), (5, 9))
+        for beta in (0.5, 0.75, 1.3)
+    ]
+    compare([*cases, raw("LRN", sample(tf.float16, 1, 2, 2, 9)).within(2e-2, 2e-2)], **CLOSE)
+
+
+def ctc_loss(labels, lengths, dtype=np.float32, **attrs):
+    indices = [(b, i) for b, row in enumerate(labels) for i in range(len(row))]
+    return op(
+        "CTCLoss",
+        inputs=sample(dtype, 7, len(labels), 4),
+        labels_indices=indices,
+        labels_values=sum(labels, []),
+        sequence_length=lengths,
+        **attrs,
+    )
+
+
+def test_ctc(compare):
+    labels = [[0, 1, 1, 2], [2], [1, 0, 3], [0, 0], [1]]
+    cases = [
+        ctc_loss(labels, [7, 3, 5, 2, 1], t, preprocess_collapse_repeated=p, ctc_merge_repeated=m)
+        for t, p, m in itertools.product((np.float32, np.float64), BOOLS, BOOLS)
+    ]
+    cases.append(ctc_loss(labels, [3] * 5, ignore_longer_outputs_than_inputs=True))
+    cases += [ctc_loss(labels, lengths).failing() for lengths in ([3] * 5, [8] * 5, [7])]
+    cases += [ctc_loss([[1], row], [7, 7]).failing() for row in ([3, 1], [-1], [])]
+    for merge, blank in itertools.product(BOOLS, (-1, 0, 3)):
+        decoding = {"inputs": floats(9, 3, 3), "merge_repeated": merge, "blank_index": blank}
+        case = op("CTCGreedyDecoder", sequence_length=[9, 0, 5], **decoding)
+        cases.append(case.failing() if blank == 3 else case)
+    cases.append(op("CTCGreedyDecoder", inputs=floats(2, 1, 3), sequence_length=[3]).failing())
     compare(cases, **CLOSE)
 
 
@@ -204,6 +273,10 @@ def test_bad_arguments(compare):
         op("MaxPoolV2", input=x, ksize=[2, 2, 2, 1], **valid),
         op("AvgPool", value=x, ksize=[1, 6, 6, 1], **valid),
         op("FusedBatchNormV3", x=x, scale=floats(2), offset=three, mean=three, variance=three),
+        op("LRN", input=three),
+        op("LRNGrad", input_grads=x, input_image=x, output_image=kernel),
+        op("Dilation2D", input=x, filter=floats(2, 2, 2), rates=[1] * 4, **valid),
+        op("MaxPoolGradGrad", orig_input=x, orig_output=x, grad=kernel, ksize=[1] * 4, **valid),
     ]
     compare(case.failing() for case in cases)
 

@@ -191,6 +191,7 @@ struct BroadcastTo {
 
 void RegisterRearrangeOps(OpRegistry& ops) {
   ops.Add<Transpose>("Transpose").Add<Transpose>("ConjugateTranspose", kRealTypes);
+  ops.Add<Transpose>("_MklTranspose").Add<Transpose>("_MklConjugateTranspose", kRealTypes);
   ops.Add<InvertPermutation>("InvertPermutation").Add<Roll>("Roll");
   ops.Add<Reverse>("Reverse").Add<ReverseV2>("ReverseV2").Add<ReverseSequence>("ReverseSequence");
   ops.Add<Tile>("Tile").Add<BroadcastTo>("BroadcastTo");

@@ -158,6 +158,7 @@ struct SparseCrossEntropy {
 
 void RegisterSoftmaxOps(OpRegistry& ops) {
   ops.Add<Widened<Softmax>>("Softmax")
+      .Add<Widened<Softmax>>("_MklSoftmax")
       .Add<Widened<Softmax>>("LogSoftmax")
       .Add<Widened<CrossEntropy, 2>>("SoftmaxCrossEntropyWithLogits")
       .Add<Widened<SparseCrossEntropy, 2>>("SparseSoftmaxCrossEntropyWithLogits");

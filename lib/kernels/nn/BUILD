@@ -19,7 +19,10 @@ tensord_cc_library(
         ":working_form",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
+        "//lib/kernels/array:layout",
+        "//lib/kernels/array:pad",
         "//lib/kernels/math:cast",
+        "//lib/kernels/math:reducer",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -39,6 +42,32 @@ tensord_cc_library(
     deps = [
         ":window",
         "//lib/framework:tensor",
+    ],
+)
+
+tensord_cc_library(
+    name = "ctc_ops",
+    srcs = ["ctc_ops.cc"],
+    hdrs = ["ctc_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+        "//platform:mutex",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "dilation_ops",
+    srcs = ["dilation_ops.cc"],
+    hdrs = ["dilation_ops.h"],
+    deps = [
+        ":window",
+        ":window_maxima",
+        ":working_form",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
     ],
 )
 
@@ -88,6 +117,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "lrn_ops",
+    srcs = ["lrn_ops.cc"],
+    hdrs = ["lrn_ops.h"],
+    copts = LOOP_COPTS,  # keep
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:compute_type",
+    ],
+)
+
+tensord_cc_library(
     name = "matmul",
     srcs = ["matmul.cc"],
     hdrs = ["matmul.h"],
@@ -114,6 +154,7 @@ tensord_cc_library(
         ":working_form",
         "//lib/framework:op_registry",
         "//lib/kernels/math:cast",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -132,6 +173,9 @@ tensord_cc_library(
     hdrs = ["nn_ops.h"],
     deps = [
         ":conv_ops",
+        ":ctc_ops",
+        ":dilation_ops",
+        ":lrn_ops",
         ":matmul_ops",
         ":normalization_ops",
         ":pooling_ops",
@@ -231,9 +275,12 @@ tensord_cc_library(
     deps = [
         ":pooling",
         ":window",
+        ":window_maxima",
         ":working_form",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/math:reducer",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -269,6 +316,19 @@ tensord_cc_library(
         "//platform:status",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "window_maxima",
+    srcs = ["window_maxima.cc"],
+    hdrs = ["window_maxima.h"],
+    deps = [
+        ":window",
+        ":working_form",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "//platform:thread_pool",
     ],
 )
 

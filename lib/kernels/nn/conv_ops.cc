@@ -6,7 +6,10 @@
 
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/layout.h"
+#include "tensord/lib/kernels/array/pad.h"
 #include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/math/reducer.h"
 #include "tensord/lib/kernels/nn/conv_problem.h"
 #include "tensord/lib/kernels/nn/dnnl_conv.h"
 #include "tensord/lib/kernels/nn/fused_ops.h"
@@ -17,14 +20,53 @@
 namespace tensord {
 namespace {
 
-absl::Status Solve(ThreadPool& pool, ConvProblem& problem) {
+// Of a tensor seen as [outer, length, inner].
+absl::StatusOr<Tensor> SumMiddleAxis(Context& context, const Tensor& tensor, const Shape& view,
+                                     const Shape& result) {
+  return Reducer(Reduction::kSum, tensor.dtype())
+      .Reduce(tensor.Reshaped(view), AxisSet().set(1), result, context.pool());
+}
+
+absl::Status SolveDirectly(ThreadPool& pool, ConvProblem& problem) {
+  absl::Status status = ConvolveWithDnnl(pool, problem);
+  return absl::IsUnimplemented(status) ? ConvolvePlainly(pool, problem) : status;
+}
+
+// oneDNN's depthwise code takes one output for each input channel, and its general code is slow on
+// such thin groups. So each input channel is repeated once for each of its outputs.
+absl::Status SolveWithRepeatedChannels(Context& context, ConvProblem& problem) {
+  const int64_t multiplier = problem.out_channels() / problem.groups;
+  const int64_t size = problem.input.num_elements();
+  Shape repeated = problem.input.shape();
+  repeated[repeated.rank() - 1] = problem.out_channels();
+  ConvProblem wide = problem;
+  wide.groups = problem.out_channels();
+  if (problem.pass != ConvPass::kInputGradient) {
+    ASSIGN_OR_RETURN(wide.input, Extract(context, problem.input,
+                                         Layout(Shape{size}).Repeat(1, multiplier), repeated));
+    return SolveDirectly(context.pool(), wide);
+  }
+  ASSIGN_OR_RETURN(wide.input, context.Allocate(problem.input.dtype(), repeated));
+  RETURN_IF_ERROR(SolveDirectly(context.pool(), wide));
+  ASSIGN_OR_RETURN(problem.input, SumMiddleAxis(context, wide.input, {size, multiplier, 1},
+                                                problem.input.shape()));
+  return absl::OkStatus();
+}
+
+absl::Status Solve(Context& context, ConvProblem& problem) {
   if (problem.input.num_elements() == 0 || problem.filter.num_elements() == 0 ||
       problem.output.num_elements() == 0) {
     std::memset(problem.result().mutable_data(), 0, problem.result().num_bytes());
     return absl::OkStatus();
   }
-  absl::Status status = ConvolveWithDnnl(pool, problem);
-  return absl::IsUnimplemented(status) ? ConvolvePlainly(pool, problem) : status;
+  constexpr int64_t kWidestRepeat = 8;
+  const int64_t groups = problem.groups;
+  const int64_t multiplier = problem.out_channels() / groups;
+  if (groups > 1 && groups == problem.in_channels() && multiplier > 1 &&
+      multiplier <= kWidestRepeat && problem.input.dtype() == DataType::kFloat) {
+    return SolveWithRepeatedChannels(context, problem);
+  }
+  return SolveDirectly(context.pool(), problem);
 }
 
 // What the three passes of a convolution share.
@@ -45,7 +87,7 @@ class Convolution {
     ASSIGN_OR_RETURN(problem.filter, ToWorkingType(context, filter));
     ASSIGN_OR_RETURN(Shape shape, Fit(problem.input.shape(), filter.shape(), problem));
     ASSIGN_OR_RETURN(problem.output, context.Allocate(problem.input.dtype(), std::move(shape)));
-    RETURN_IF_ERROR(Solve(context.pool(), problem));
+    RETURN_IF_ERROR(Solve(context, problem));
     return std::move(problem.output);
   }
 
@@ -66,7 +108,7 @@ class Convolution {
     }
     ASSIGN_OR_RETURN(problem.result(),
                      context.Allocate(problem.output.dtype(), std::move(result_shape)));
-    RETURN_IF_ERROR(Solve(context.pool(), problem));
+    RETURN_IF_ERROR(Solve(context, problem));
     return std::move(problem.result());
   }
 
@@ -109,13 +151,34 @@ struct Conv {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
                                     const Tensor& filter) const {
+    return Run(context, input, filter, context.inputs().subspan(2));
+  }
+
+  absl::StatusOr<Tensor> Run(Context& context, const Tensor& input, const Tensor& filter,
+                             absl::Span<const Tensor> args) const {
     ASSIGN_OR_RETURN(Tensor output, conv.Forward(context, input, filter));
-    RETURN_IF_ERROR(fused.Apply(context, context.inputs().subspan(2), conv.format(), output));
+    RETURN_IF_ERROR(fused.Apply(context, args, conv.format(), output));
     return conv.format().FromWorking(context, output, input.dtype());
   }
 
   Convolution conv;
   FusedOps fused;
+};
+
+// The last input is that of a Pad op.
+struct PaddedConv {
+  explicit PaddedConv(const Attrs& attrs) : conv(attrs) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
+                                    const Tensor& filter) const {
+    ASSIGN_OR_RETURN(const Margins margins,
+                     Margins::Read(context.inputs().back(), input.rank(), 0, input.rank()));
+    ASSIGN_OR_RETURN(const Tensor zero, Tensor::Zeros(input.dtype(), {}));
+    ASSIGN_OR_RETURN(const Tensor padded, Pad(context, input, margins, zero));
+    return conv.Run(context, padded, filter, context.inputs().subspan(2, context.num_inputs() - 3));
+  }
+
+  Conv conv;
 };
 
 absl::StatusOr<Shape> ReadSizes(const Tensor& sizes, const char* what) {
@@ -143,17 +206,29 @@ struct ConvBackpropInput {
   Convolution conv;
 };
 
+// With a second output, the gradient of a bias too.
 struct ConvBackpropFilter {
   explicit ConvBackpropFilter(const Attrs& attrs) : conv(attrs) {}
 
-  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
-                                    const Tensor& filter_sizes, const Tensor& gradient) const {
+  absl::Status operator()(Context& context, const Tensor& input, const Tensor& filter_sizes,
+                          const Tensor& gradient) const {
     ASSIGN_OR_RETURN(Shape shape, ReadSizes(filter_sizes, "filter_sizes"));
     ConvProblem problem = {ConvPass::kFilterGradient};
     ASSIGN_OR_RETURN(problem.input, conv.format().ToWorking(context, input));
-    ASSIGN_OR_RETURN(const Tensor result,
+    ASSIGN_OR_RETURN(Tensor result,
                      conv.Backward(context, std::move(problem), std::move(shape), gradient));
-    return CastTensor(result, gradient.dtype(), context.pool());
+    ASSIGN_OR_RETURN(result, CastTensor(result, gradient.dtype(), context.pool()));
+    context.set_output(0, std::move(result));
+    if (context.num_outputs() == 1) return absl::OkStatus();
+
+    ASSIGN_OR_RETURN(const Tensor dy, conv.format().ToWorking(context, gradient));
+    const int last = dy.rank() - 1;
+    ASSIGN_OR_RETURN(
+        Tensor bias,
+        SumMiddleAxis(context, dy, {1, dy.shape().Product(0, last), dy.dim(last)}, {dy.dim(last)}));
+    ASSIGN_OR_RETURN(bias, CastTensor(bias, gradient.dtype(), context.pool()));
+    context.set_output(1, std::move(bias));
+    return absl::OkStatus();
   }
 
   Convolution conv;
@@ -162,16 +237,26 @@ struct ConvBackpropFilter {
 }  // namespace
 
 void RegisterConvOps(OpRegistry& ops) {
-  for (const char* op : {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}) ops.Add<Conv>(op);
-  for (const char* op : {"_FusedConv2D", "_FusedConv3D", "_FusedDepthwiseConv2dNative"}) {
-    ops.Add<Conv>(op, Types<float, Half, BFloat16>());
+  for (const char* op : {"Conv2D", "Conv3D", "DepthwiseConv2dNative", "_MklNativeConv2D",
+                         "_MklNativeConv3D", "_MklNativeDepthwiseConv2dNative"}) {
+    ops.Add<Conv>(op);
   }
   for (const char* op :
-       {"Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"}) {
+       {"_FusedConv2D", "_FusedConv3D", "_FusedDepthwiseConv2dNative", "_MklNativeConv2DWithBias",
+        "_MklNativeFusedConv2D", "_MklNativeFusedConv3D", "_MklNativeFusedDepthwiseConv2dNative"}) {
+    ops.Add<Conv>(op, Types<float, Half, BFloat16>());
+  }
+  ops.Add<PaddedConv>("_MklNativePadWithConv2D").Add<PaddedConv>("_MklNativePadWithFusedConv2D");
+  for (const char* op :
+       {"Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput",
+        "_MklNativeConv2DBackpropInput", "_MklNativeConv3DBackpropInputV2",
+        "_MklNativeDepthwiseConv2dNativeBackpropInput"}) {
     ops.Add<ConvBackpropInput>(op);
   }
   for (const char* op :
-       {"Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"}) {
+       {"Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter",
+        "_MklNativeConv2DBackpropFilter", "_MklNativeConv2DBackpropFilterWithBias",
+        "_MklNativeConv3DBackpropFilterV2", "_MklNativeDepthwiseConv2dNativeBackpropFilter"}) {
     ops.Add<ConvBackpropFilter>(op);
   }
 }

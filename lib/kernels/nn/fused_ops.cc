@@ -89,6 +89,10 @@ void AddBias(ThreadPool& pool, const Tensor& bias, const Activation& activation,
 }  // namespace
 
 FusedOps::FusedOps(const Attrs& attrs) {
+  if (attrs.op() == "_MklNativeConv2DWithBias") {
+    steps_.push_back(Step::kBiasAdd);
+    ++num_args_;
+  }
   if (!attrs.Has("fused_ops")) return;
   for (const std::string& name : attrs.Strings("fused_ops")) {
     if (activates_) {

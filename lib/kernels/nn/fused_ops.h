@@ -13,7 +13,8 @@
 namespace tensord {
 
 // What a fused op does to a product or a convolution, by its attr `fused_ops`: any series of
-// BiasAdd, FusedBatchNorm, Add and Mul, then at most one activation. Without the attr, nothing.
+// BiasAdd, FusedBatchNorm, Add and Mul, then at most one activation. Without the attr, nothing
+// but the bias that the op's name may promise.
 class FusedOps {
  public:
   explicit FusedOps(const Attrs& attrs);

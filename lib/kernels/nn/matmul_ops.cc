@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "absl/strings/match.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/nn/fused_ops.h"
 #include "tensord/lib/kernels/nn/matmul.h"
@@ -14,16 +15,19 @@ namespace {
 enum class Batches { kNone, kEqual, kBroadcast };
 
 Batches BatchesOf(std::string_view op) {
-  if (op == "MatMul" || op == "_FusedMatMul") return Batches::kNone;
-  return op == "BatchMatMul" ? Batches::kEqual : Batches::kBroadcast;
+  if (!absl::StrContains(op, "Batch")) return Batches::kNone;
+  return absl::EndsWith(op, "MatMul") ? Batches::kEqual : Batches::kBroadcast;
+}
+
+DataType ResultType(const Attrs& attrs) {
+  if (attrs.op() == "SparseMatMul") return DataType::kFloat;
+  return attrs.Type(attrs.op() == "BatchMatMulV3" ? "Tout" : "T");
 }
 
 class MatMul {
  public:
   explicit MatMul(const Attrs& attrs)
-      : batches_(BatchesOf(attrs.op())),
-        dtype_(attrs.Type(attrs.op() == "BatchMatMulV3" ? "Tout" : "T")),
-        fused_(attrs) {
+      : batches_(BatchesOf(attrs.op())), dtype_(ResultType(attrs)), fused_(attrs) {
     options_ = batches_ == Batches::kNone
                    ? MatMulOptions{attrs.Bool("transpose_a"), attrs.Bool("transpose_b")}
                    : MatMulOptions{attrs.Bool("adj_x"), attrs.Bool("adj_y"), /*conjugate=*/true};
@@ -63,8 +67,10 @@ class MatMul {
 }  // namespace
 
 void RegisterMatMulOps(OpRegistry& ops) {
-  for (const char* op : {"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "_FusedMatMul",
-                         "_MklFusedBatchMatMulV2"}) {
+  // The attrs of SparseMatMul only hint that a dense operand has many zeros.
+  for (const char* op : {"MatMul", "SparseMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3",
+                         "_FusedMatMul", "_MklMatMul", "_MklBatchMatMul", "_MklBatchMatMulV2",
+                         "_MklNativeFusedMatMul", "_MklFusedBatchMatMulV2"}) {
     ops.Add<MatMul>(op);
   }
 }

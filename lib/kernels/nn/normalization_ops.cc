@@ -61,7 +61,7 @@ class FusedBatchNorm {
       : format_(attrs.String("data_format")),
         how_{Kind::kBatch, attrs.Float("epsilon"), !attrs.Bool("is_training")},
         new_weight_(attrs.Float("exponential_avg_factor")) {
-    if (attrs.op() != "_FusedBatchNormEx") return;
+    if (!attrs.Has("activation_mode")) return;
     if (attrs.Int("num_side_inputs") != 0) {
       attrs.Reject(InvalidArgument("Side inputs are not supported on a CPU"));
     }
@@ -225,11 +225,19 @@ struct InstanceNorm {
 }  // namespace
 
 void RegisterNormalizationOps(OpRegistry& ops) {
-  for (const char* op : {"FusedBatchNorm", "FusedBatchNormV2", "_FusedBatchNormEx"}) {
-    ops.Add<FusedBatchNorm>(op);
+  for (const char* op : {"FusedBatchNorm", "_MklNativeFusedBatchNorm"}) {
+    ops.Add<FusedBatchNorm>(op, Types<float>());
   }
-  ops.Add<FusedBatchNorm>("FusedBatchNormV3", {{"U", Types<float>()}});
-  for (const char* op : {"FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"}) {
+  for (const char* op :
+       {"FusedBatchNormV2", "FusedBatchNormV3", "_FusedBatchNormEx", "_MklNativeFusedBatchNormV2",
+        "_MklNativeFusedBatchNormV3", "_MklNativeFusedBatchNormEx"}) {
+    ops.Add<FusedBatchNorm>(op, {{"U", Types<float>()}});
+  }
+  for (const char* op : {"FusedBatchNormGrad", "_MklNativeFusedBatchNormGrad"}) {
+    ops.Add<FusedBatchNormGrad>(op, Types<float>());
+  }
+  for (const char* op : {"FusedBatchNormGradV2", "FusedBatchNormGradV3",
+                         "_MklNativeFusedBatchNormGradV2", "_MklNativeFusedBatchNormGradV3"}) {
     ops.Add<FusedBatchNormGrad>(op);
   }
   ops.Add<LayerNorm>("_MklLayerNorm");

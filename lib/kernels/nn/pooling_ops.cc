@@ -1,11 +1,15 @@
 #include "tensord/lib/kernels/nn/pooling_ops.h"
 
 #include <cstdint>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/math/reducer.h"
 #include "tensord/lib/kernels/nn/pooling.h"
 #include "tensord/lib/kernels/nn/window.h"
+#include "tensord/lib/kernels/nn/window_maxima.h"
 #include "tensord/lib/kernels/nn/working_form.h"
 
 namespace tensord {
@@ -17,18 +21,18 @@ class Pooler {
   Pooler(const Attrs& attrs, Pooling pooling)
       : pooling_(pooling), window_(attrs), reads_inputs_(absl::EndsWith(attrs.op(), "V2")) {
     if (reads_inputs_) return;
-    sizes_ = window_.SpatialAttr(attrs, "ksize");
-    strides_ = window_.SpatialAttr(attrs, "strides");
+    lists_ = {Shape(attrs.Ints("ksize")), Shape(attrs.Ints("strides"))};
   }
 
   DataFormat format() const { return window_.format(); }
 
   absl::StatusOr<Tensor> Forward(Context& context, const Tensor& any_input) const {
     ASSIGN_OR_RETURN(const Tensor input, format().ToWorking(context, any_input));
-    ASSIGN_OR_RETURN(const Window window, Slide(context, input.shape()));
-    ASSIGN_OR_RETURN(Tensor output,
-                     context.Allocate(input.dtype(), PooledShape(window, input.shape())));
-    RETURN_IF_ERROR(Pool(context.pool(), pooling_, window, input, output));
+    ASSIGN_OR_RETURN(const Lists lists, ReadLists(context));
+    const bool spans_channels = pooling_ == Pooling::kMax && !format().channels_first() &&
+                                input.rank() == 4 && lists.sizes.rank() == 4 && lists.sizes[3] > 1;
+    ASSIGN_OR_RETURN(const Tensor output, spans_channels ? PoolChannels(context, lists, input)
+                                                         : PoolPixels(context, input));
     return format().FromWorking(context, output, any_input.dtype());
   }
 
@@ -46,29 +50,69 @@ class Pooler {
     return format().FromWorking(context, result, any_gradient.dtype());
   }
 
+  absl::StatusOr<Window> Slide(const Context& context, const Shape& input) const {
+    ASSIGN_OR_RETURN(const Lists lists, ReadLists(context));
+    ASSIGN_OR_RETURN(const Shape sizes, window_.Spatial(lists.sizes.dims(), "ksize"));
+    ASSIGN_OR_RETURN(const Shape strides, window_.Spatial(lists.strides.dims(), "strides"));
+    return window_.Slide(input, sizes, strides);
+  }
+
+  // For a working input.
+  absl::StatusOr<WindowMaxima> FindMaxima(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(const Window window, Slide(context, input.shape()));
+    return WindowMaxima::Find(context.pool(), window, input);
+  }
+
  private:
+  struct Lists {
+    Shape sizes;
+    Shape strides;
+  };
+
   static Shape PooledShape(const Window& window, const Shape& input) {
     return window.OutputShape(input[0], input[input.rank() - 1]);
   }
 
-  absl::StatusOr<Shape> SpatialInput(const Tensor& list, const char* what) const {
-    ASSIGN_OR_RETURN(const Shape values, ReadDims(list, what));
-    return window_.Spatial(values.dims(), what);
+  absl::StatusOr<Lists> ReadLists(const Context& context) const {
+    if (!reads_inputs_) return lists_;
+    Lists lists;
+    ASSIGN_OR_RETURN(lists.sizes, ReadDims(context.input(context.num_inputs() - 2), "ksize"));
+    ASSIGN_OR_RETURN(lists.strides, ReadDims(context.inputs().back(), "strides"));
+    return lists;
   }
 
-  absl::StatusOr<Window> Slide(const Context& context, const Shape& input) const {
-    if (!reads_inputs_) return window_.Slide(input, sizes_, strides_);
-    const int last = context.num_inputs() - 1;
-    ASSIGN_OR_RETURN(const Shape sizes, SpatialInput(context.input(last - 1), "ksize"));
-    ASSIGN_OR_RETURN(const Shape strides, SpatialInput(context.input(last), "strides"));
-    return window_.Slide(input, sizes, strides);
+  absl::StatusOr<Tensor> PoolPixels(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(const Window window, Slide(context, input.shape()));
+    ASSIGN_OR_RETURN(Tensor output,
+                     context.Allocate(input.dtype(), PooledShape(window, input.shape())));
+    RETURN_IF_ERROR(Pool(context.pool(), pooling_, window, input, output));
+    return output;
+  }
+
+  // The maximum of each group of channels, as in a maxout layer.
+  static absl::StatusOr<Tensor> PoolChannels(Context& context, const Lists& lists,
+                                             const Tensor& input) {
+    const int64_t group = lists.sizes[3];
+    if (lists.sizes != Shape{1, 1, 1, group}) {
+      return Unimplemented("MaxPool supports exactly one of pooling across depth or across space");
+    }
+    if (input.dim(3) % group != 0) {
+      return Unimplemented("The depth window must evenly divide the depth of ", input.shape());
+    }
+    if (lists.strides != lists.sizes) {
+      return Unimplemented("MaxPool requires the depth window to equal the depth stride");
+    }
+    Shape shape = input.shape();
+    shape[3] /= group;
+    return Reducer(Reduction::kMax, input.dtype())
+        .Reduce(input.Reshaped({shape.num_elements(), group}), AxisSet().set(1), shape,
+                context.pool());
   }
 
   Pooling pooling_;
   WindowAttrs window_;
   bool reads_inputs_;
-  Shape sizes_;
-  Shape strides_;
+  Lists lists_;
 };
 
 template <Pooling kPooling>
@@ -77,6 +121,20 @@ struct PoolOp {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
     return pooler.Forward(context, input);
+  }
+
+  Pooler pooler;
+};
+
+// The second output is for the gradient's sake, and ours does without it.
+struct MaxPoolWithWorkspace {
+  explicit MaxPoolWithWorkspace(const Attrs& attrs) : pooler(attrs, Pooling::kMax) {}
+
+  absl::Status operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(Tensor output, pooler.Forward(context, input));
+    context.set_output(0, std::move(output));
+    context.set_output(1, Tensor::Vector<uint8_t>({}));
+    return absl::OkStatus();
   }
 
   Pooler pooler;
@@ -91,11 +149,93 @@ struct MaxPoolGrad {
       return InvalidArgument("orig_output has shape ", output.shape(), ", but grad has ",
                              gradient.shape());
     }
+    if (any_input.dtype() != gradient.dtype()) {
+      return InvalidArgument("orig_input is ", any_input.dtype(), ", but grad is ",
+                             gradient.dtype());
+    }
     ASSIGN_OR_RETURN(const Tensor input, pooler.format().ToWorking(context, any_input));
     return pooler.Backward(context, input, input.shape(), gradient);
   }
 
   Pooler pooler;
+};
+
+// Takes from a tensor like the input what lies where the input's maxima do.
+struct MaxPoolGradGrad {
+  explicit MaxPoolGradGrad(const Attrs& attrs) : pooler(attrs, Pooling::kMax) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& any_input, const Tensor& output,
+                                    const Tensor& any_gradient) const {
+    if (any_gradient.shape() != any_input.shape()) {
+      return InvalidArgument("Expected grad shape to be ", any_input.shape(), ", but got ",
+                             any_gradient.shape());
+    }
+    ASSIGN_OR_RETURN(const Tensor input, pooler.format().ToWorking(context, any_input));
+    ASSIGN_OR_RETURN(const WindowMaxima maxima, pooler.FindMaxima(context, input));
+    if (pooler.format().ToWorking(output.shape()) != maxima.values.shape()) {
+      return InvalidArgument("Expected orig_output shape to be ", maxima.values.shape(),
+                             " with channels last, but got ", output.shape());
+    }
+    ASSIGN_OR_RETURN(const Tensor gradient, pooler.format().ToWorking(context, any_gradient));
+    ASSIGN_OR_RETURN(const Tensor picked, PickElements(gradient, maxima.elements));
+    return pooler.format().FromWorking(context, picked, any_gradient.dtype());
+  }
+
+  Pooler pooler;
+};
+
+// An argmax counts the elements of its image, or with `include_batch_in_index` those of the batch.
+struct ArgmaxPooler {
+  explicit ArgmaxPooler(const Attrs& attrs)
+      : pooler(attrs, Pooling::kMax), counts_batch(attrs.Bool("include_batch_in_index")) {}
+
+  Pooler pooler;
+  bool counts_batch;
+};
+
+struct MaxPoolWithArgmax : ArgmaxPooler {
+  using ArgmaxPooler::ArgmaxPooler;
+
+  absl::Status operator()(Context& context, const Tensor& any_input) const {
+    ASSIGN_OR_RETURN(const Tensor input, ToWorkingType(context, any_input));
+    ASSIGN_OR_RETURN(WindowMaxima maxima, pooler.FindMaxima(context, input));
+    if (!counts_batch && input.num_elements() > 0) {
+      const int64_t image_size = input.num_elements() / input.dim(0);
+      for (int64_t& index : maxima.elements.mutable_span<int64_t>()) index %= image_size;
+    }
+    ASSIGN_OR_RETURN(Tensor output, CastTensor(maxima.values, any_input.dtype(), context.pool()));
+    context.set_output(0, std::move(output));
+    context.set_output(1, std::move(maxima.elements));
+    return absl::OkStatus();
+  }
+};
+
+struct MaxPoolGradWithArgmax : ArgmaxPooler {
+  using ArgmaxPooler::ArgmaxPooler;
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
+                                    const Tensor& any_gradient, const Tensor& argmax) const {
+    ASSIGN_OR_RETURN(const Window window, pooler.Slide(context, input.shape()));
+    const Shape expected = window.OutputShape(input.dim(0), input.dim(3));
+    if (any_gradient.shape() != expected || argmax.shape() != expected) {
+      return InvalidArgument("Expected grad and argmax shape to be ", expected, ", but got ",
+                             any_gradient.shape(), " and ", argmax.shape());
+    }
+    ASSIGN_OR_RETURN(Tensor elements, argmax.Clone());
+    const int64_t image_size = input.shape().Product(1, 4);
+    const int64_t pooled_size = elements.shape().Product(1, 4);
+    for (int64_t i = 0; i < elements.num_elements(); ++i) {
+      int64_t& index = elements.mutable_data<int64_t>()[i];
+      const int64_t limit = counts_batch ? input.num_elements() : image_size;
+      if (!InRange(index, limit)) {
+        return InvalidArgument("argmax ", index, " is not in [0, ", limit, ")");
+      }
+      if (!counts_batch) index += i / pooled_size * image_size;
+    }
+    ASSIGN_OR_RETURN(const Tensor gradient, ToWorkingType(context, any_gradient));
+    ASSIGN_OR_RETURN(const Tensor sums, SumAtElements(gradient, elements, input.shape()));
+    return CastTensor(sums, input.dtype(), context.pool());
+  }
 };
 
 struct AvgPoolGrad {
@@ -118,11 +258,25 @@ void RegisterPoolingOps(OpRegistry& ops) {
   for (const char* op : {"MaxPool", "MaxPoolV2", "MaxPool3D"}) {
     ops.Add<PoolOp<Pooling::kMax>>(op, kOrdered);
   }
-  for (const char* op : {"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"}) {
+  for (const char* op : {"_MklNativeMaxPool", "_MklNativeMaxPool3D"})
+    ops.Add<MaxPoolWithWorkspace>(op);
+  for (const char* op : {"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "_MklNativeMaxPoolGrad",
+                         "_MklNativeMaxPool3DGrad"}) {
     ops.Add<MaxPoolGrad>(op, kOrdered);
   }
-  for (const char* op : {"AvgPool", "AvgPool3D"}) ops.Add<PoolOp<Pooling::kAverage>>(op);
-  for (const char* op : {"AvgPoolGrad", "AvgPool3DGrad"}) ops.Add<AvgPoolGrad>(op);
+  for (const char* op : {"MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad"}) {
+    ops.Add<MaxPoolGradGrad>(op, kOrdered);
+  }
+  const OpRegistry::TypeConstraint argmax = {"Targmax", Types<int64_t>()};
+  ops.Add<MaxPoolWithArgmax>("MaxPoolWithArgmax", {{"T", kOrdered}, argmax})
+      .Add<MaxPoolGradWithArgmax>("MaxPoolGradWithArgmax", {{"T", kOrdered}, argmax});
+  for (const char* op : {"AvgPool", "AvgPool3D", "_MklNativeAvgPool", "_MklNativeAvgPool3D"}) {
+    ops.Add<PoolOp<Pooling::kAverage>>(op);
+  }
+  for (const char* op :
+       {"AvgPoolGrad", "AvgPool3DGrad", "_MklNativeAvgPoolGrad", "_MklNativeAvgPool3DGrad"}) {
+    ops.Add<AvgPoolGrad>(op);
+  }
 }
 
 }  // namespace tensord

@@ -58,13 +58,15 @@ bool Window::IsTiling() const {
 }
 
 WindowAttrs::WindowAttrs(const Attrs& attrs) {
-  const std::string format = attrs.String("data_format");
+  const std::string format = attrs.Has("data_format") ? attrs.String("data_format") : "NHWC";
   const std::string padding = attrs.String("padding");
   format_ = DataFormat(format);
   tensor_rank_ = format == "NDHWC" || format == "NCDHW" ? 5 : 4;
   same_padding_ = padding == "SAME";
   if (format.size() != tensor_rank_) attrs.Reject(InvalidArgument("Unsupported format ", format));
-  if (attrs.Has("dilations")) dilations_ = SpatialAttr(attrs, "dilations");
+  for (const char* name : {"dilations", "rates"}) {
+    if (attrs.Has(name)) dilations_ = SpatialAttr(attrs, name);
+  }
 
   const std::vector<int64_t> none;
   const auto explicit_pads =

@@ -42,8 +42,8 @@ struct Window {
   std::array<WindowAxis, kMaxRank> axes;  // Depth, height and width. An image has a depth of one.
 };
 
-// How an op slides its window, from its attrs `data_format`, `padding`, and any `dilations` and
-// explicit paddings.
+// How an op slides its window, from its attr `padding`, and any `data_format`, `dilations` or
+// `rates`, and explicit paddings.
 class WindowAttrs {
  public:
   explicit WindowAttrs(const Attrs& attrs);
