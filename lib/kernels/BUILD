@@ -12,6 +12,7 @@ tensord_cc_library(
         "//lib/kernels/array:array_ops",
         "//lib/kernels/collective:collective_ops",
         "//lib/kernels/function:function_ops",
+        "//lib/kernels/linalg:linalg_ops",
         "//lib/kernels/lists:lists_ops",
         "//lib/kernels/math:math_ops",
         "//lib/kernels/nn:nn_ops",

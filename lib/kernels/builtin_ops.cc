@@ -3,6 +3,7 @@
 #include "tensord/lib/kernels/array/array_ops.h"
 #include "tensord/lib/kernels/collective/collective_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
+#include "tensord/lib/kernels/linalg/linalg_ops.h"
 #include "tensord/lib/kernels/lists/lists_ops.h"
 #include "tensord/lib/kernels/math/math_ops.h"
 #include "tensord/lib/kernels/nn/nn_ops.h"
@@ -18,6 +19,7 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterArrayOps(ops);
   RegisterCollectiveOps(ops);
   RegisterFunctionOps(ops);
+  RegisterLinalgOps(ops);
   RegisterListsOps(ops);
   RegisterMathOps(ops);
   RegisterNnOps(ops);

@@ -1,0 +1,104 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:kernel_users"])
+
+tensord_cc_library(
+    name = "cross_ops",
+    srcs = ["cross_ops.cc"],
+    hdrs = ["cross_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:wrapping",
+    ],
+)
+
+tensord_cc_library(
+    name = "decomposition_ops",
+    srcs = ["decomposition_ops.cc"],
+    hdrs = ["decomposition_ops.h"],
+    deps = [
+        ":decompositions",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:broadcast",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/nn:matmul",
+        "//platform:exception_status",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "decompositions",
+    srcs = ["decompositions.cc"],
+    hdrs = ["decompositions.h"],
+    deps = ["@eigen"],
+)
+
+tensord_cc_library(
+    name = "diagonal_ops",
+    srcs = ["diagonal_ops.cc"],
+    hdrs = ["diagonal_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/array:layout",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "einsum_ops",
+    srcs = ["einsum_ops.cc"],
+    hdrs = ["einsum_ops.h"],
+    deps = [
+        ":labeled_tensor",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/math:compute_type",
+        "//lib/kernels/nn:working_form",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "labeled_tensor",
+    srcs = ["labeled_tensor.cc"],
+    hdrs = ["labeled_tensor.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:layout",
+        "//lib/kernels/math:reducer",
+        "//lib/kernels/nn:matmul",
+        "//platform:status",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+)
+
+tensord_cc_library(
+    name = "linalg_ops",
+    srcs = ["linalg_ops.cc"],
+    hdrs = ["linalg_ops.h"],
+    deps = [
+        ":cross_ops",
+        ":decomposition_ops",
+        ":diagonal_ops",
+        ":einsum_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_test(
+    name = "linalg_ops_test",
+    deps = [
+        ":linalg_ops",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+    ],
+)
