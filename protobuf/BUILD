@@ -34,6 +34,11 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "dataset_options",
+    src = "dataset_options.proto",
+)
+
+tensord_proto_library(
     name = "step_stats",
     src = "step_stats.proto",
     deps = [

@@ -96,5 +96,15 @@ TEST(ResourceMgr, AnOwningHandleTakesItsResourceAlong) {
   EXPECT_TRUE(absl::IsNotFound(resources->Lookup<Apple>(by_name).status()));
 }
 
+TEST(ResourceMgr, ABorrowerKeepsTheManagerButNotItsResources) {
+  std::shared_ptr<ResourceMgr> resources = ResourceMgr::Create("default");
+  const std::shared_ptr<ResourceMgr> borrowed = ResourceMgr::Borrow(resources);
+  const ResourceHandle handle = HandleIn<Apple>("box");
+  Create<Apple>(*resources, handle);
+  EXPECT_TRUE(borrowed->Lookup<Apple>(handle).ok());
+  resources = nullptr;
+  EXPECT_TRUE(absl::IsNotFound(borrowed->Lookup<Apple>(handle).status()));
+}
+
 }  // namespace
 }  // namespace tensord

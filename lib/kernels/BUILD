@@ -11,6 +11,7 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/kernels/array:array_ops",
         "//lib/kernels/collective:collective_ops",
+        "//lib/kernels/data:data_ops",
         "//lib/kernels/function:function_ops",
         "//lib/kernels/linalg:linalg_ops",
         "//lib/kernels/lists:lists_ops",

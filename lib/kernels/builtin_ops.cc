@@ -2,6 +2,7 @@
 
 #include "tensord/lib/kernels/array/array_ops.h"
 #include "tensord/lib/kernels/collective/collective_ops.h"
+#include "tensord/lib/kernels/data/data_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
 #include "tensord/lib/kernels/linalg/linalg_ops.h"
 #include "tensord/lib/kernels/lists/lists_ops.h"
@@ -18,6 +19,7 @@ namespace tensord {
 void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterArrayOps(ops);
   RegisterCollectiveOps(ops);
+  RegisterDataOps(ops);
   RegisterFunctionOps(ops);
   RegisterLinalgOps(ops);
   RegisterListsOps(ops);

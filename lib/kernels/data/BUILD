@@ -3,6 +3,62 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
+    name = "auto_shard_ops",
+    srcs = ["auto_shard_ops.cc"],
+    hdrs = ["auto_shard_ops.h"],
+    deps = [
+        ":dataset_graph",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "batch_datasets",
+    srcs = ["batch_datasets.cc"],
+    hdrs = ["batch_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        ":map_function",
+        ":read_ahead",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:layout",
+        "//lib/kernels/sparse:serialization",
+        "//lib/kernels/sparse:sparse_tensor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "cache_datasets",
+    srcs = ["cache_datasets.cc"],
+    hdrs = ["cache_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        ":file_cache",
+        "//lib/framework:op_registry",
+        "//platform:mutex",
+    ],
+)
+
+tensord_cc_library(
+    name = "combining_datasets",
+    srcs = ["combining_datasets.cc"],
+    hdrs = ["combining_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
     name = "crew",
     srcs = ["crew.cc"],
     hdrs = ["crew.h"],
@@ -21,6 +77,30 @@ tensord_cc_library(
     deps = [
         ":dataset",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "data_ops",
+    srcs = ["data_ops.cc"],
+    hdrs = ["data_ops.h"],
+    deps = [
+        ":auto_shard_ops",
+        ":batch_datasets",
+        ":cache_datasets",
+        ":combining_datasets",
+        ":dataset_ops",
+        ":grouping_datasets",
+        ":interleave_datasets",
+        ":iterator_ops",
+        ":map_datasets",
+        ":multi_device_iterator_ops",
+        ":random_datasets",
+        ":rebatch_datasets",
+        ":sequence_datasets",
+        ":source_datasets",
+        ":tuning_datasets",
+        "//lib/framework:op_registry",
     ],
 )
 
@@ -101,6 +181,113 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "dataset_ops",
+    srcs = ["dataset_ops.cc"],
+    hdrs = ["dataset_ops.h"],
+    deps = [
+        ":dataset_function",
+        ":dataset_graph",
+        ":element_spec",
+        ":pipeline_run",
+        ":pipeline_settings",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:compression",
+        "//lib/io:record_writer",
+        "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "element_spec",
+    srcs = ["element_spec.cc"],
+    hdrs = ["element_spec.h"],
+    deps = [
+        ":cursor",
+        ":dataset",
+        "//lib/framework:attrs",
+        "//lib/framework:context",
+    ],
+)
+
+tensord_cc_library(
+    name = "file_cache",
+    srcs = ["file_cache.cc"],
+    hdrs = ["file_cache.h"],
+    deps = [
+        ":cursor",
+        "//lib/io:bundle_files",
+        "//lib/io:bundle_reader",
+        "//lib/io:bundle_writer",
+        "//platform:file_system",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+tensord_cc_library(
+    name = "grouping_datasets",
+    srcs = ["grouping_datasets.cc"],
+    hdrs = ["grouping_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        ":list_dataset",
+        ":mapped_iterator",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "interleave_datasets",
+    srcs = ["interleave_datasets.cc"],
+    hdrs = ["interleave_datasets.h"],
+    deps = [
+        ":crew",
+        ":cursor",
+        ":dataset_op",
+        ":map_function",
+        ":mapped_iterator",
+        ":read_ahead",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "iterator_handles",
+    srcs = ["iterator_handles.cc"],
+    hdrs = ["iterator_handles.h"],
+    deps = [
+        ":element_spec",
+        "//lib/framework:attrs",
+        "//lib/framework:context",
+        "//lib/framework:resource_handle",
+        "//lib/framework:resource_mgr",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/state:resource_access",
+        "//platform:mutex",
+    ],
+)
+
+tensord_cc_library(
+    name = "iterator_ops",
+    srcs = ["iterator_ops.cc"],
+    hdrs = ["iterator_ops.h"],
+    deps = [
+        ":dataset_graph",
+        ":element_spec",
+        ":iterator_handles",
+        ":pipeline_run",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:function_runtime",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:containers",
+    ],
+)
+
+tensord_cc_library(
     name = "iterator_state",
     srcs = ["iterator_state.cc"],
     hdrs = ["iterator_state.h"],
@@ -109,6 +296,70 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "//platform:status",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "iterator_state_test",
+    deps = [":iterator_state"],
+)
+
+tensord_cc_library(
+    name = "list_dataset",
+    srcs = ["list_dataset.cc"],
+    hdrs = ["list_dataset.h"],
+    deps = [
+        ":dataset",
+        ":dataset_graph",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "map_datasets",
+    srcs = ["map_datasets.cc"],
+    hdrs = ["map_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        ":map_function",
+        ":read_ahead",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "map_function",
+    srcs = ["map_function.cc"],
+    hdrs = ["map_function.h"],
+    deps = [":dataset_op"],
+)
+
+tensord_cc_library(
+    name = "mapped_iterator",
+    srcs = ["mapped_iterator.cc"],
+    hdrs = ["mapped_iterator.h"],
+    deps = [
+        ":cursor",
+        ":dataset_function",
+    ],
+)
+
+tensord_cc_library(
+    name = "multi_device_iterator_ops",
+    srcs = ["multi_device_iterator_ops.cc"],
+    hdrs = ["multi_device_iterator_ops.h"],
+    deps = [
+        ":crew",
+        ":dataset_graph",
+        ":element_spec",
+        ":iterator_handles",
+        ":pipeline_run",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
     ],
 )
 
@@ -127,6 +378,47 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "pipeline_run",
+    srcs = ["pipeline_run.cc"],
+    hdrs = ["pipeline_run.h"],
+    deps = [
+        ":crew",
+        ":cursor",
+        ":dataset_function",
+        ":pipeline_settings",
+        ":read_ahead",
+    ],
+)
+
+tensord_cc_library(
+    name = "pipeline_settings",
+    srcs = ["pipeline_settings.cc"],
+    hdrs = ["pipeline_settings.h"],
+    deps = [
+        ":dataset",
+        "//lib/framework:resource_handle",
+        "//protobuf:dataset_options",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "random_datasets",
+    srcs = ["random_datasets.cc"],
+    hdrs = ["random_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_handle",
+        "//lib/kernels/random:philox",
+        "//platform:mutex",
+        "//platform:random",
+        "@com_google_absl//absl/numeric:int128",
+    ],
+)
+
+tensord_cc_library(
     name = "read_ahead",
     srcs = ["read_ahead.cc"],
     hdrs = ["read_ahead.h"],
@@ -136,5 +428,66 @@ tensord_cc_library(
         ":dataset",
         "//lib/framework:attrs",
         "//platform:exception_status",
+    ],
+)
+
+tensord_cc_test(
+    name = "read_ahead_test",
+    deps = [
+        ":list_dataset",
+        ":read_ahead",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_mgr",
+    ],
+)
+
+tensord_cc_library(
+    name = "rebatch_datasets",
+    srcs = ["rebatch_datasets.cc"],
+    hdrs = ["rebatch_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:concat",
+    ],
+)
+
+tensord_cc_library(
+    name = "sequence_datasets",
+    srcs = ["sequence_datasets.cc"],
+    hdrs = ["sequence_datasets.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "source_datasets",
+    srcs = ["source_datasets.cc"],
+    hdrs = ["source_datasets.h"],
+    deps = [
+        ":dataset_op",
+        ":list_dataset",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+        "@com_google_absl//absl/numeric:int128",
+    ],
+)
+
+tensord_cc_library(
+    name = "tuning_datasets",
+    srcs = ["tuning_datasets.cc"],
+    hdrs = ["tuning_datasets.h"],
+    deps = [
+        ":dataset_op",
+        ":read_ahead",
+        "//lib/framework:op_registry",
+        "//protobuf:dataset_options",
     ],
 )

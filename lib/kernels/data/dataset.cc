@@ -19,4 +19,12 @@ void Dataset::Walk(absl::FunctionRef<void(const Dataset&)> visit) const {
   WalkUnseen(*this, seen, visit);
 }
 
+int64_t RepeatedCardinality(int64_t cardinality, int64_t count) {
+  if (cardinality == 0 || count == 0) return 0;
+  if (count < 0) return Dataset::kInfinite;
+  if (cardinality < 0) return cardinality;
+  int64_t product = 0;
+  return __builtin_mul_overflow(cardinality, count, &product) ? Dataset::kUnknown : product;
+}
+
 }  // namespace tensord

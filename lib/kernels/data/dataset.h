@@ -105,6 +105,9 @@ class Dataset {
   int64_t cardinality_ = kUnknown;
 };
 
+// That of `count` passes, or of endless ones for a negative count.
+int64_t RepeatedCardinality(int64_t cardinality, int64_t count);
+
 }  // namespace tensord
 
 #endif  // TENSORD_LIB_KERNELS_DATA_DATASET_H_

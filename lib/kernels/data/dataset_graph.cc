@@ -97,9 +97,6 @@ class GraphWriter {
   // These two stay out of the frames of the recursion.
   [[gnu::noinline]] absl::StatusOr<std::string> AddOwnNode(const Dataset& dataset,
                                                            const std::vector<std::string>& inputs) {
-    if (dataset.op() == "NonSerializableDataset") {
-      return Unimplemented("NonSerializableDataset does not support serialization");
-    }
     NodeDef& node = *graph_.add_node() = dataset.ExportNode();
     node.mutable_input()->Assign(inputs.begin(), inputs.end());
     if (const std::optional<FunctionLibrary>& library = dataset.definition().library) {

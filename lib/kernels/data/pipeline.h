@@ -22,6 +22,8 @@ class Pipeline {
     int parallelism = 1;
     // Whether a slow map without state may run in parallel unasked.
     bool parallelizes_maps = false;
+    // Whether the root is prefetched unasked.
+    bool adds_prefetch = false;
     // TensorFlow joins these pairs of ops, which shows: a batch in which the map failed is read to
     // its end, and no order is drawn for the epoch after the last.
     bool fuses_map_and_batch = false;

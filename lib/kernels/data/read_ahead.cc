@@ -15,8 +15,6 @@
 namespace tensord {
 namespace {
 
-// More would only cost stacks.
-constexpr int64_t kMaxParallelism = 256;
 // An autotuned buffer holds many small elements, so that one wake-up is shared among them.
 constexpr int64_t kMaxTunedElements = 256;
 constexpr int64_t kMaxTunedBytes = 1 << 20;
@@ -42,7 +40,7 @@ size_t BytesOf(const Element& element) {
 
 ReadAhead::Options Resolve(ReadAhead::Options options, const Pipeline::Settings& settings) {
   if (options.parallelism == kAutotune) options.parallelism = settings.parallelism;
-  options.parallelism = std::min(options.parallelism, kMaxParallelism);
+  options.parallelism = std::min(options.parallelism, ReadAhead::kMaxParallelism);
   if (options.capacity == kAutotune && settings.has_side_effects) {
     options.capacity = std::max(options.parallelism, options.min_capacity);
   }

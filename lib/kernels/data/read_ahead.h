@@ -20,6 +20,9 @@ namespace tensord {
 // Next, and holds no thread while the buffer is full. The destructor cancels its work and waits.
 class ReadAhead final : public Iterator, private Crew::Task {
  public:
+  // More threads would only cost stacks.
+  static constexpr int64_t kMaxParallelism = 256;
+
   // Changes an element in place. False ends the sequence there. Called by many threads at once.
   using Transform = std::function<absl::StatusOr<bool>(IteratorContext&, Element&)>;
 

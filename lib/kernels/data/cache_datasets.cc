@@ -1,0 +1,116 @@
+#include "tensord/lib/kernels/data/cache_datasets.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensord/lib/kernels/data/cursor.h"
+#include "tensord/lib/kernels/data/dataset_op.h"
+#include "tensord/lib/kernels/data/file_cache.h"
+#include "tensord/platform/mutex.h"
+
+namespace tensord {
+namespace {
+
+using Elements = std::vector<Element>;
+
+void CheckpointElements(IteratorState& state, Elements& elements) {
+  state.Size(elements);
+  for (Element& element : elements) state.Fields(element);
+}
+
+// In memory if it has no file name. The first pass that reaches the end fills the cache.
+class CacheDataset final : public Dataset {
+ public:
+  explicit CacheDataset(DatasetArgs& args)
+      : Dataset(args.definition()), filename_(args.String("filename")) {
+    set_cardinality(source()->cardinality());
+  }
+
+  std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
+    if (filename_.empty()) return std::make_unique<Reader>(context, *this);
+    return std::make_unique<FileCacheIterator>(source(), filename_);
+  }
+
+  void Checkpoint(IteratorState& state) const override {
+    const std::shared_ptr<const Elements> whole = Cached();
+    bool is_filled = whole != nullptr;
+    state.Fields(is_filled);
+    if (!is_filled) return;
+    Elements elements = state.restoring() ? Elements() : *whole;
+    CheckpointElements(state, elements);
+    if (state.restoring() && state.ok()) Fill(std::move(elements));
+  }
+
+ private:
+  class Reader final : public Iterator {
+   public:
+    Reader(IteratorContext& context, const CacheDataset& dataset)
+        : dataset_(dataset), cached_(dataset.Cached()), reads_cache_(cached_ != nullptr) {
+      if (!reads_cache_) input_.Open(context, dataset.source());
+    }
+
+    absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
+      if (reads_cache_) {
+        if (!IsReady()) return false;
+        element = (*cached_)[index_++];
+        return true;
+      }
+      ASSIGN_OR_RETURN(const bool found, input_.Next(context, element));
+      if (found) {
+        seen_.push_back(element);
+        ++index_;
+      }
+      // A reader that knows how many elements there are may never ask for one more.
+      if (!found || index_ == dataset_.cardinality()) dataset_.Fill(std::exchange(seen_, {}));
+      return found;
+    }
+
+    bool IsReady() override {
+      if (reads_cache_ && cached_ == nullptr) cached_ = dataset_.Cached();  // After a restore.
+      return reads_cache_ && cached_ != nullptr && static_cast<size_t>(index_) < cached_->size();
+    }
+
+    void Checkpoint(IteratorContext& context, IteratorState& state) override {
+      state.Fields(reads_cache_, index_);
+      state.Expect(index_ >= 0 && index_ < std::numeric_limits<int64_t>::max() / 2);
+      input_.Checkpoint(context, state, dataset_.source());
+      CheckpointElements(state, seen_);
+    }
+
+   private:
+    const CacheDataset& dataset_;
+    std::shared_ptr<const Elements> cached_;
+    bool reads_cache_;
+    int64_t index_ = 0;
+    Cursor input_;
+    Elements seen_;
+  };
+
+  // Null until it is filled.
+  std::shared_ptr<const Elements> Cached() const {
+    MutexLock lock(mu_);
+    return cached_;
+  }
+
+  void Fill(Elements elements) const {
+    MutexLock lock(mu_);
+    if (cached_ == nullptr) cached_ = std::make_shared<const Elements>(std::move(elements));
+  }
+
+  const std::string filename_;
+  mutable Mutex mu_;
+  mutable std::shared_ptr<const Elements> cached_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace
+
+void RegisterCacheDatasets(OpRegistry& ops) {
+  ops.Add<DatasetOp<CacheDataset>>("CacheDataset").Add<DatasetOp<CacheDataset>>("CacheDatasetV2");
+}
+
+}  // namespace tensord

@@ -1,0 +1,196 @@
+#include "tensord/lib/kernels/data/random_datasets.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "absl/numeric/int128.h"
+#include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/kernels/data/cursor.h"
+#include "tensord/lib/kernels/data/dataset_op.h"
+#include "tensord/lib/kernels/random/philox.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/platform/random.h"
+
+namespace tensord {
+namespace {
+
+// The words of the Philox stream of two seeds.
+class SeededWords {
+ public:
+  SeededWords(int64_t seed, int64_t seed2) : seed_(seed), seed2_(seed2), words_(Stream()) {}
+
+  uint32_t Next() {
+    ++num_drawn_;
+    return words_.Next();
+  }
+
+  void Checkpoint(IteratorState& state) {
+    state.Fields(seed_, seed2_, num_drawn_);
+    state.Expect(num_drawn_ >= 0 && num_drawn_ < std::numeric_limits<int64_t>::max() / 2);
+    words_ = PhiloxWords(Stream().Skipped(num_drawn_ / Philox::kBlockWords));
+    for (int i = 0; i < num_drawn_ % Philox::kBlockWords; ++i) words_.Next();
+  }
+
+ private:
+  Philox Stream() const { return {static_cast<uint64_t>(seed_), absl::MakeUint128(seed2_, 0)}; }
+
+  int64_t seed_;
+  int64_t seed2_;
+  int64_t num_drawn_ = 0;
+  PhiloxWords words_;
+};
+
+// The base of datasets that give each pass a random stream: the same one, or a new one that is
+// seeded from it. Seeds that are both zero are chosen at random.
+class SeededDataset : public Dataset {
+ public:
+  SeededDataset(DatasetArgs& args, bool reseeds)
+      : Dataset(args.definition()),
+        reseeds_(reseeds),
+        words_(FromSeeds(args.Int("seed"), args.Int("seed2"))) {}
+
+  SeededWords NextStream() const {
+    MutexLock lock(mu_);
+    if (!reseeds_) return words_;
+    const uint32_t seed = words_.Next();
+    return {seed, words_.Next()};
+  }
+
+  void Checkpoint(IteratorState& state) const final {
+    MutexLock lock(mu_);
+    words_.Checkpoint(state);
+  }
+
+ private:
+  static SeededWords FromSeeds(int64_t seed, int64_t seed2) {
+    if (seed != 0 || seed2 != 0) return {seed, seed2};
+    return {static_cast<int64_t>(RandomId()), static_cast<int64_t>(RandomId())};
+  }
+
+  const bool reseeds_;
+  mutable Mutex mu_;
+  mutable SeededWords words_ ABSL_GUARDED_BY(mu_);
+};
+
+// With a count it repeats too. No element of one epoch comes among those of another.
+struct ShuffleDataset final : SeededDataset {
+  class Reader final : public Iterator {
+   public:
+    Reader(IteratorContext& /*context*/, const ShuffleDataset& dataset)
+        : dataset_(dataset), words_(dataset.NextStream()) {}
+
+    absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
+      RETURN_IF_ERROR(Fill(context));
+      while (buffer_.empty()) {
+        if (epoch_ == dataset_.count || (is_fresh_ && epoch_ > 0)) return false;
+        if (epoch_++ > 0) words_ = dataset_.NextStream();
+        is_fresh_ = true;
+        input_.Open(context, dataset_.source());
+        RETURN_IF_ERROR(Fill(context));
+      }
+      is_fresh_ = false;
+      std::swap(buffer_[words_.Next() % buffer_.size()], buffer_.front());
+      element = std::move(buffer_.front());
+      buffer_.pop_front();
+      return true;
+    }
+
+    void Checkpoint(IteratorContext& context, IteratorState& state) override {
+      input_.Checkpoint(context, state, dataset_.source());
+      words_.Checkpoint(state);
+      state.Fields(epoch_, is_fresh_);
+      state.Expect(epoch_ >= 0 && epoch_ < std::numeric_limits<int64_t>::max() / 2);
+      state.Size(buffer_);
+      for (Element& element : buffer_) state.Fields(element);
+    }
+
+   private:
+    absl::Status Fill(IteratorContext& context) {
+      while (input_.is_open() && buffer_.size() < dataset_.buffer_size) {
+        Element element;
+        ASSIGN_OR_RETURN(const bool found, input_.Next(context, element));
+        if (found) buffer_.push_back(std::move(element));
+      }
+      return absl::OkStatus();
+    }
+
+    const ShuffleDataset& dataset_;
+    Cursor input_;
+    SeededWords words_;
+    std::deque<Element> buffer_;
+    int64_t epoch_ = 0;  // How many have begun.
+    bool is_fresh_ = true;
+  };
+
+  explicit ShuffleDataset(DatasetArgs& args)
+      : SeededDataset(args, args.attrs().Bool("reshuffle_each_iteration")),
+        count(args.Has("count") ? args.Int("count") : 1) {
+    const int64_t size = args.Int("buffer_size");
+    args.Require(size > 0 || size == kUnknown,
+                 "buffer_size must be greater than zero or UNKNOWN_CARDINALITY");
+    args.Require(count > 0 || count == -1, "count must be greater than zero or -1");
+    if (size > 0) buffer_size = size;
+    set_cardinality(RepeatedCardinality(source()->cardinality(), count));
+  }
+
+  std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
+    return std::make_unique<Reader>(context, *this);
+  }
+
+  int64_t count;
+  size_t buffer_size = std::numeric_limits<size_t>::max();
+};
+
+struct RandomDataset final : SeededDataset {
+  class Reader final : public Iterator {
+   public:
+    explicit Reader(const SeededWords& words) : words_(words) {}
+
+    absl::StatusOr<bool> Next(IteratorContext& /*context*/, Element& element) override {
+      element.push_back(Tensor::Scalar<int64_t>(words_.Next()));
+      return true;
+    }
+    bool IsReady() override { return true; }
+    void Checkpoint(IteratorContext& /*context*/, IteratorState& state) override {
+      words_.Checkpoint(state);
+    }
+
+   private:
+    SeededWords words_;
+  };
+
+  explicit RandomDataset(DatasetArgs& args)
+      : SeededDataset(args, args.attrs().Has("rerandomize_each_iteration") &&
+                                args.attrs().Bool("rerandomize_each_iteration")) {
+    set_cardinality(kInfinite);
+  }
+
+  std::unique_ptr<Iterator> MakeIterator(IteratorContext& /*context*/) const override {
+    return std::make_unique<Reader>(NextStream());
+  }
+};
+
+// A handle that leads nowhere, which tells a dataset to keep its own seeds or cache.
+struct DummyHandle {
+  absl::StatusOr<Tensor> operator()(Context& context) const {
+    return Tensor::Scalar(ResourceHandle({context.device().name, "", "", "", {}}));
+  }
+};
+
+}  // namespace
+
+void RegisterRandomDatasets(OpRegistry& ops) {
+  for (const char* op : {"ShuffleDataset", "ShuffleDatasetV3", "ShuffleAndRepeatDataset",
+                         "ShuffleAndRepeatDatasetV2"}) {
+    ops.Add<DatasetOp<ShuffleDataset>>(op);
+  }
+  ops.Add<DatasetOp<RandomDataset>>("RandomDataset");
+  ops.Add<DatasetOp<RandomDataset>>("RandomDatasetV2");
+  ops.Add<DummyHandle>("DummySeedGenerator").Add<DummyHandle>("DummyMemoryCache");
+}
+
+}  // namespace tensord
