@@ -264,6 +264,7 @@ def test_reductions(compare):
             cases.append(reduce(name, sample(t, 0, 3), [0]))
         cases.append(reduce(name, sample(F32, 0, 3), [1]))
         cases += [reduce(name, F32([[1, NAN, 2], [1, INF, -3]]), axis) for axis in (0, 1)]
+    cases += [reduce("EuclideanNorm", sample(C64, 3, 4), axis) for axis in ([], [1])]
     for name, axis in itertools.product(("All", "Any"), ([], [0], [1], [0, 1])):
         cases += [reduce(name, sample(bool, *shape), axis) for shape in [(2, 3), (0, 3)]]
     for axis in ([0], [1], [2], [0, 1], [0, 2], [0, 1, 2]):

@@ -1,5 +1,6 @@
 #include "tensord/lib/kernels/math/reduction_ops.h"
 
+#include <complex>
 #include <cstdint>
 
 #include "tensord/lib/kernels/array/integers.h"
@@ -91,18 +92,33 @@ struct EuclideanNorm {
       : root_type(ComputeType(ElementType(attrs)) == DataType::kFloat ? DataType::kFloat
                                                                       : DataType::kDouble),
         square(FindMapping("Square", ElementType(attrs))),
-        summer(attrs, Reduction::kSum, ElementType(attrs)),
+        summer(
+            attrs, Reduction::kSum,
+            TypeSet(kComplexTypes).contains(ElementType(attrs)) ? root_type : ElementType(attrs)),
         root(FindMapping("Sqrt", root_type)) {}
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
                                     const Tensor& axes) const {
     ThreadPool& pool = context.pool();
-    ASSIGN_OR_RETURN(Tensor squares, context.ReuseOrAllocate({0}, input.dtype(), input.shape()));
-    MapElements(square, {&input}, squares, pool);
+    ASSIGN_OR_RETURN(const Tensor squares, SquaredMagnitudes(context, input));
     ASSIGN_OR_RETURN(const Tensor sum, summer.Reduce(squares, axes, pool));
     ASSIGN_OR_RETURN(Tensor norm, CastTensor(sum, root_type, pool));
     MapElements(root, {&norm}, norm, pool);
     return CastTensor(norm, input.dtype(), pool);
+  }
+
+  absl::StatusOr<Tensor> SquaredMagnitudes(Context& context, const Tensor& input) const {
+    const bool is_complex = input.dtype() == DataType::kComplex128;
+    ASSIGN_OR_RETURN(
+        Tensor squares,
+        context.ReuseOrAllocate({0}, is_complex ? root_type : input.dtype(), input.shape()));
+    if (is_complex) {
+      double* out = squares.mutable_data<double>();
+      for (const Complex128& element : input.span<Complex128>()) *out++ = std::norm(element);
+    } else {
+      MapElements(square, {&input}, squares, context.pool());
+    }
+    return squares;
   }
 
   DataType root_type;
@@ -133,7 +149,7 @@ void RegisterReductionOps(OpRegistry& ops) {
       .Add<Reduce<Reduction::kAll>>("All")
       .Add<Reduce<Reduction::kAny>>("Any")
       .Add<Widened<Mean>>("Mean", kNumberTypes)
-      .Add<Widened<EuclideanNorm>>("EuclideanNorm", kRealTypes)
+      .Add<Widened<EuclideanNorm>>("EuclideanNorm", kNumberTypes)
       .Add<Widened<L2Loss>>("L2Loss");
 }
 

@@ -211,13 +211,14 @@ struct SparseSegmentsGrad : SegmentRule {
   // Returns the distinct indices in order, and replaces each index by its place among them.
   static absl::StatusOr<Tensor> Renumber(Tensor& indices) {
     const Integers values(indices);
+    std::vector<std::pair<int64_t, int64_t>> sorted(values.size());
+    for (int64_t i = 0; i < values.size(); ++i) sorted[i] = {values[i], i};
+    std::sort(sorted.begin(), sorted.end(), [](auto a, auto b) { return a.first < b.first; });
     std::vector<int64_t> places(values.size());
-    for (int64_t i = 0; i < values.size(); ++i) places[i] = values[i];
-    std::vector<int64_t> distinct = places;
-    std::sort(distinct.begin(), distinct.end());
-    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-    for (int64_t& place : places) {
-      place = std::lower_bound(distinct.begin(), distinct.end(), place) - distinct.begin();
+    std::vector<int64_t> distinct;
+    for (const auto& [value, i] : sorted) {
+      if (distinct.empty() || distinct.back() != value) distinct.push_back(value);
+      places[i] = static_cast<int64_t>(distinct.size()) - 1;
     }
     ASSIGN_OR_RETURN(indices, MakeIntegers(indices.dtype(), indices.shape(), places));
     return MakeIntegers(indices.dtype(), Shape{static_cast<int64_t>(distinct.size())}, distinct);

@@ -102,7 +102,7 @@ class RaggedTensorFromVariant {
                    [](const RaggedPointer& item) { return item->values(); });
     absl::StatusOr<Tensor> result =
         values.empty() ? context.Allocate(dtype_, {0}) : Stack(context, values, 0);
-    if (result.ok()) context.set_output(0, *std::move(result));
+    if (result.ok()) context.set_output(0, *result);
     return WithPrefix("All flat_values must have compatible shapes. ", result.status());
   }
 

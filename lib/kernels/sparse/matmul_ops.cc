@@ -20,7 +20,7 @@ constexpr int64_t kWidthWorthSharing = 32;
 constexpr double kNanosPerProduct = 0.2;
 // The rows of a big table miss the cache, so each is asked for this many entries early.
 constexpr int64_t kPrefetchEntries = 8;
-// The compiler turns a loop into vector code only if its length is fixed.
+// The compiler turns a loop into vector code only if it is of fixed length and reads all first.
 constexpr int64_t kBlock = 8;
 
 // Entry (m, k) of the sparse matrix adds its multiple of row k of `b` to row m of the product.
@@ -33,14 +33,17 @@ struct SparseProduct {
 };
 
 template <typename T>
-void AddMultiple(T factor, const T* __restrict row, int64_t width, T* __restrict sum) {
-  const auto add = [&](int64_t i) { sum[i] = kAdd(sum[i], kMultiply(factor, row[i])); };
+void AddMultiple(T factor, const T* row, int64_t width, T* sum) {
+  const auto added = [=](int64_t i) { return kAdd(sum[i], kMultiply(factor, row[i])); };
   int64_t i = 0;
   for (; i + kBlock <= width; i += kBlock) {
+    T block[kBlock];
 #pragma GCC unroll 8
-    for (int64_t lane = 0; lane < kBlock; ++lane) add(i + lane);
+    for (int64_t lane = 0; lane < kBlock; ++lane) block[lane] = added(i + lane);
+#pragma GCC unroll 8
+    for (int64_t lane = 0; lane < kBlock; ++lane) sum[i + lane] = block[lane];
   }
-  for (; i < width; ++i) add(i);
+  for (; i < width; ++i) sum[i] = added(i);
 }
 
 template <typename T>
