@@ -25,6 +25,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "callable_table_test",
+    deps = [
+        ":callable_table",
+        ":fake_session",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "client_graph",
     srcs = ["client_graph.cc"],
@@ -32,10 +41,20 @@ tensord_cc_library(
     deps = [
         ":graph_profiler",
         ":session_core",
-        ":transfer_nodes",
+        "//lib/graph:transfer_nodes",
+        "//platform:random",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "client_graph_test",
+    deps = [
+        ":client_graph",
+        ":fake_session",
+        "//platform:status_testing",
     ],
 )
 
@@ -82,6 +101,19 @@ tensord_cc_test(
     deps = [
         ":cluster_spec",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_test(
+    name = "collective_retry_test",
+    deps = [
+        ":fake_cluster",
+        ":master",
+        ":worker",
+        "//lib/framework:kernel",
+        "//lib/kernels/collective:collective_ops",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -161,6 +193,18 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "fake_session",
+    testonly = True,
+    srcs = ["fake_session.cc"],
+    hdrs = ["fake_session.h"],
+    deps = [
+        ":client_graph",
+        ":devices",
+        ":fake_cluster",
+    ],
+)
+
+tensord_cc_library(
     name = "fake_worker",
     testonly = True,
     srcs = ["fake_worker.cc"],
@@ -169,6 +213,17 @@ tensord_cc_library(
         ":worker_interface",
         "//platform:mutex",
         "//platform:random",
+    ],
+)
+
+tensord_cc_library(
+    name = "fake_worker_session",
+    testonly = True,
+    hdrs = ["fake_worker_session.h"],
+    deps = [
+        ":devices",
+        ":fake_cluster",
+        ":graph_run",
     ],
 )
 
@@ -198,8 +253,9 @@ tensord_cc_library(
     srcs = ["graph_mgr.cc"],
     hdrs = ["graph_mgr.h"],
     deps = [
-        ":transfer_nodes",
+        ":rendezvous_mgr",
         "//lib/executor",
+        "//lib/graph:transfer_nodes",
         "//platform:mutex",
         "//platform:random",
         "//protobuf:worker",
@@ -232,6 +288,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "graph_profiler_test",
+    deps = [
+        ":fake_cluster",
+        ":graph_profiler",
+    ],
+)
+
 tensord_cc_library(
     name = "graph_run",
     srcs = ["graph_run.cc"],
@@ -242,6 +306,15 @@ tensord_cc_library(
         ":worker_session",
         "//platform:completion",
         "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_run_test",
+    deps = [
+        ":fake_worker_session",
+        ":graph_run",
+        "//platform:status_testing",
     ],
 )
 
@@ -340,9 +413,19 @@ tensord_cc_library(
         ":run_many_graphs",
         ":step_recording",
         "//lib/executor:debug_dump",
+        "//platform:random",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "master_step_test",
+    deps = [
+        ":fake_session",
+        ":master_step",
+        "//platform:status_testing",
     ],
 )
 
@@ -397,6 +480,23 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "partial_run_mgr_test",
+    deps = [
+        ":fake_worker_session",
+        ":partial_run_mgr",
+    ],
+)
+
+tensord_cc_test(
+    name = "partial_run_test",
+    deps = [
+        ":fake_session",
+        ":partial_run",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "remote_rendezvous",
     srcs = ["remote_rendezvous.cc"],
@@ -429,6 +529,7 @@ tensord_cc_library(
         "//platform:random",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",
     ],
 )
@@ -539,6 +640,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "session_core_test",
+    deps = [
+        ":fake_session",
+        ":session_core",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "session_mgr",
     srcs = ["session_mgr.cc"],
@@ -606,6 +716,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "step_recording_test",
+    deps = [
+        ":fake_session",
+        ":step_recording",
+        "//platform:status_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "step_sequences",
     srcs = ["step_sequences.cc"],
@@ -661,16 +780,6 @@ tensord_cc_library(
     name = "tensor_link",
     hdrs = ["tensor_link.h"],
     deps = ["//lib/framework:rendezvous"],
-)
-
-tensord_cc_library(
-    name = "transfer_nodes",
-    srcs = ["transfer_nodes.cc"],
-    hdrs = ["transfer_nodes.h"],
-    deps = [
-        "//lib/framework:rendezvous",
-        "//protobuf:graph",
-    ],
 )
 
 tensord_cc_library(
@@ -745,6 +854,15 @@ tensord_cc_library(
         ":session_core",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "worker_sessions_test",
+    deps = [
+        ":fake_session",
+        ":worker_sessions",
+        "//platform:status_testing",
     ],
 )
 

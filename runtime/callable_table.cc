@@ -67,7 +67,7 @@ tf::MakeCallableResponse CallableTable::Add(Callable callable) {
 absl::StatusOr<std::shared_ptr<const CallableTable::Callable>> CallableTable::Find(int64_t handle) {
   MutexLock lock(mu_);
   if (const auto found = callables_.find(handle); found != callables_.end()) return found->second;
-  if (session_->closing.cancelled()) return SessionClosed();
+  if (session_->closing.cancelled()) return session_->Closed();
   if (handle < 0 || handle >= next_handle_) {
     return InvalidArgument("No such callable handle: ", handle);
   }

@@ -8,7 +8,8 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "tensord/runtime/transfer_nodes.h"
+#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/platform/random.h"
 
 namespace tensord {
 namespace {
@@ -86,7 +87,7 @@ void ClientGraph::Build(std::shared_ptr<SessionCore> session, InFlight::Ticket t
 }
 
 ClientGraph::ClientGraph(std::shared_ptr<SessionCore> session, GraphSpec spec)
-    : session_(std::move(session)), spec_(std::move(spec)) {}
+    : session_(std::move(session)), random_id_(RandomId()), spec_(std::move(spec)) {}
 
 ClientGraph::~ClientGraph() {
   const InFlight::Ticket ticket = session_->work.Enter();
@@ -128,22 +129,28 @@ absl::Status ClientGraph::Cut() {
       profiler_ = std::make_unique<GraphProfiler>(std::move(publisher), layout_);
     }
   }
+  return AssignTasks();
+}
 
+absl::Status ClientGraph::AssignTasks() {
   const std::string& own_task = session_->tasks.front().name;
   absl::c_stable_partition(layout_.partitions,
                            [&](const StepGraph::Partition& part) { return part.task != own_task; });
-  // Masters may share the id of a collective step, so an offer could reach the wrong run.
-  const bool may_offer = !signature().is_partial && collective_graph_key() == 0;
   std::vector<const ClusterTask*> collective_members;
   for (StepGraph::Partition& part : layout_.partitions) {
     const auto task = absl::c_find_if(
         session_->tasks, [&](const ClusterTask& known) { return known.name == part.task; });
     if (task == session_->tasks.end()) return NotFound("worker ", part.task);
     partitions_.push_back({&*task, "", std::move(part.feeds), std::move(part.fetches), {}});
-    if (may_offer && task->is_tensord && task->name != own_task) {
-      partitions_.back().offered_edges = EdgesAlwaysReceivedFrom(own_task, part.graph);
-    }
+    shares_step_ids_ |= collective_graph_key() != 0 && !task->takes_attempts;
     if (HasCollectives(part.graph)) collective_members.push_back(&*task);
+  }
+  // Under a shared id, an offer could reach the wrong run.
+  const bool may_offer = !signature().is_partial && !shares_step_ids_;
+  for (size_t i = 0; may_offer && i < partitions_.size(); ++i) {
+    if (const ClusterTask& task = *partitions_[i].task; task.is_tensord && task.name != own_task) {
+      partitions_[i].offered_edges = EdgesAlwaysReceivedFrom(own_task, layout_.partitions[i].graph);
+    }
   }
   return CheckCollectivesAreOfOneKind(collective_members);
 }
@@ -158,7 +165,8 @@ void ClientGraph::Register(Done done) {
     *request.mutable_config_proto() = session_->config;
     *request.mutable_graph_options() = session_->config.graph_options();
     *request.mutable_debug_options() = spec_.debug_options;
-    request.set_collective_graph_key(collective_graph_key());
+    // To a worker, the key means that step ids recur.
+    if (shares_step_ids_) request.set_collective_graph_key(collective_graph_key());
     Partition& partition = partitions_[index];
     partition.task->worker->RegisterGraph(
         CallOptions(session_->closing), std::move(request),

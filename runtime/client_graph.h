@@ -49,6 +49,10 @@ class ClientGraph {
   SessionCore& session() const { return *session_; }
   const StepSignature& signature() const { return spec_.signature; }
   int64_t collective_graph_key() const { return spec_.collective_graph_key; }
+  // Whether the key's sequence gives the steps their ids, as stock needs, so that a retry and other
+  // graphs' steps have the same. Otherwise each has a random one, which nothing can mistake.
+  bool shares_step_ids() const { return shares_step_ids_; }
+  uint64_t random_id() const { return random_id_; }
   // The master's own comes last, so that the others are under way while it runs.
   const std::vector<Partition>& partitions() const { return partitions_; }
   // Null unless a publisher watches this graph.
@@ -65,10 +69,13 @@ class ClientGraph {
 
  private:
   absl::Status Cut();
+  absl::Status AssignTasks();
   void Register(Done done);
 
   const std::shared_ptr<SessionCore> session_;
+  const uint64_t random_id_;
   GraphSpec spec_;
+  bool shares_step_ids_ = false;
   StepGraph layout_;  // Its partitions are given away at registration.
   std::vector<Partition> partitions_;
   std::unique_ptr<GraphProfiler> profiler_;

@@ -38,6 +38,7 @@ struct ClusterTask {
   std::shared_ptr<WorkerInterface> worker;
   bool is_tensord = false;
   std::vector<tensorflow::DeviceAttributes> devices;
+  bool takes_attempts = false;  // See TensordAttempt.
 };
 
 struct DeviceSearch {

@@ -1,7 +1,7 @@
 #include "tensord/runtime/graph_mgr.h"
 
+#include "tensord/lib/graph/transfer_nodes.h"
 #include "tensord/platform/random.h"
-#include "tensord/runtime/transfer_nodes.h"
 
 namespace tensord {
 namespace {
@@ -25,7 +25,7 @@ absl::Status UnknownGraph(const std::string& handle) {
 absl::StatusOr<std::string> GraphMgr::Register(tensorflow::RegisterGraphRequest request) {
   auto graph = std::make_shared<RegisteredGraph>();
   graph->feeds = FeedsOf(request.graph_def());
-  graph->has_collective_key = request.collective_graph_key() != 0;
+  if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
   Executor::Options options;
   options.config = &request.config_proto();
   options.debug_options = &request.debug_options();

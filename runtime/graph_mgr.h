@@ -9,6 +9,7 @@
 #include "tensord/lib/executor/executor.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/protobuf/worker.pb.h"
+#include "tensord/runtime/rendezvous_mgr.h"
 
 namespace tensord {
 
@@ -17,13 +18,15 @@ struct RegisteredGraph {
   std::shared_ptr<const Executor> executor;
   // The names of the tensors that the caller must send, by their edges.
   absl::flat_hash_map<EdgeId, std::string> feeds;
-  bool has_collective_key = false;
+  // Not null if its steps take their ids from the sequence of a collective graph key.
+  RendezvousMgr::IdSharing id_sharing;
 };
 
 // The graphs of one worker session, by handle. Thread-safe.
 class GraphMgr {
  public:
-  explicit GraphMgr(std::shared_ptr<const ExecutorEnv> env) : env_(std::move(env)) {}
+  GraphMgr(std::shared_ptr<const ExecutorEnv> env, RendezvousMgr& steps)
+      : env_(std::move(env)), steps_(steps) {}
 
   // Compiles the request's graph, which may take long, and returns its handle.
   absl::StatusOr<std::string> Register(tensorflow::RegisterGraphRequest request);
@@ -38,6 +41,7 @@ class GraphMgr {
   using Graphs = absl::flat_hash_map<std::string, std::shared_ptr<const RegisteredGraph>>;
 
   const std::shared_ptr<const ExecutorEnv> env_;
+  RendezvousMgr& steps_;
   mutable Mutex mu_;
   Graphs graphs_ ABSL_GUARDED_BY(mu_);
 };

@@ -11,11 +11,13 @@ namespace {
 
 TEST(GraphMgr, AGraphOutlivesItsHandleOnlyForThoseWhoHoldIt) {
   FakeCluster cluster;
+  RendezvousMgr steps;
   GraphMgr graphs(std::make_shared<ExecutorEnv>(ExecutorEnv{&cluster.ops,
                                                             &cluster.pool,
                                                             NewCpuDevices(kLocalTask, 1),
                                                             {},
-                                                            std::make_shared<KernelCache>()}));
+                                                            std::make_shared<KernelCache>()}),
+                  steps);
   const Edge feed(kLocalTask + kCpu, 1, kLocalTask + kCpu, "x");
   const Edge out(kLocalTask + kCpu, 1, kPsTask + kCpu, "y");
   tensorflow::RegisterGraphRequest request;

@@ -29,8 +29,11 @@ GraphRun::GraphRun(InFlight::Ticket ticket, std::shared_ptr<WorkerSession> sessi
       session_(std::move(session)),
       graph_(std::move(graph)),
       recording_(first.exec_opts()),
+      collectives_(first.has_tensord_attempt()
+                       ? session_->collectives().ForAttempt(first.tensord_attempt())
+                       : nullptr),
       rendezvous_(session_->network(), first.step_id(), std::move(caller),
-                  graph_->has_collective_key ? graph_.get() : nullptr) {}
+                  graph_->id_sharing ? graph_.get() : nullptr) {}
 
 void GraphRun::Serve(const CallOptions& options, const RunGraphRequestWrapper& request,
                      RunGraphResponseWrapper& response, Done done) {
@@ -138,6 +141,7 @@ void GraphRun::Execute(Done ended) {
   if (started) return;
 
   Executor::Step step{rendezvous_.step(), cancellation(), &rendezvous_};
+  step.collectives = collectives_.get();
   if (recording_.record_timeline()) step.timeline = &timeline_;
   if (recording_.record_costs()) step.costs = &costs_;
   step.report_allocations_upon_oom = recording_.report_tensor_allocations_upon_oom();

@@ -47,6 +47,7 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   const std::shared_ptr<WorkerSession> session_;
   const std::shared_ptr<const RegisteredGraph> graph_;
   const tensorflow::ExecutorOpts recording_;
+  const std::unique_ptr<Collectives> collectives_;  // Null if the session's serve as they are.
   RemoteRendezvous rendezvous_;
   // The executor writes these, and they are read once it has ended.
   tensorflow::StepStats timeline_;

@@ -25,10 +25,6 @@ absl::Status ClosedByClient() {
   return Cancelled("Step was cancelled by an explicit call to `Session::Close()`.");
 }
 
-absl::Status UnknownSession(const std::string& handle) {
-  return Aborted("Session ", handle, " is not found. Possibly, this master has restarted.");
-}
-
 // Which task of a propagated cluster the client has dialled.
 absl::StatusOr<std::string> TaskAtTarget(const tf::ClusterDef& cluster, std::string_view target) {
   const std::string_view address = absl::StripPrefix(target, "grpc://");
@@ -108,6 +104,7 @@ void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest 
   if (!call) return done(ShuttingDown());
   auto core = std::make_shared<SessionCore>(env_.task, options_, env_.step_sequences);
   core->handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
+  core->master_shutdown = shutdown_;
   core->config = options_.default_config;
   core->config.MergeFrom(request.config());
   absl::StatusOr<DeviceSearch> search = SearchFor(core->config, request.target(), env_.workers);
@@ -154,6 +151,11 @@ absl::StatusOr<std::shared_ptr<MasterSession>> Master::FindSession(const std::st
   if (found == sessions_.end()) return UnknownSession(handle);
   found->second.last_call = Clock::now();
   return found->second.session;
+}
+
+absl::Status Master::UnknownSession(const std::string& handle) const {
+  RETURN_IF_ERROR(shutdown_.status());
+  return Aborted("Session ", handle, " is not found. Possibly, this master has restarted.");
 }
 
 void Master::ExtendSession(const CallOptions& /*options*/, tf::ExtendSessionRequest request,
@@ -222,7 +224,8 @@ void Master::ListDevices(const CallOptions& options, tf::ListDevicesRequest requ
                          DoneWith<tf::ListDevicesResponse> done) {
   if (!request.session_handle().empty()) {
     const auto session = FindSession(request.session_handle());
-    if (!session.ok()) return done(InvalidArgument(session.status().message()));
+    if (absl::IsAborted(session.status())) return done(InvalidArgument(session.status().message()));
+    if (!session.ok()) return done(session.status());
     return done((*session)->ListDevices());
   }
   const auto call = ScopedCall::Begin(*work_, options.cancellation, shutdown_);

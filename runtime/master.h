@@ -38,7 +38,7 @@ class Master : public MasterInterface {
   Master& operator=(const Master&) = delete;
   ~Master() override { Shutdown(); }
 
-  // Closes every session and waits for that. Later calls fail.
+  // Closes every session and waits for that. Later calls give UNAVAILABLE.
   void Shutdown();
 
 #define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
@@ -67,6 +67,7 @@ class Master : public MasterInterface {
   absl::StatusOr<std::shared_ptr<MasterSession>> FindSession(const std::string& handle,
                                                              int64_t request_id = 0,
                                                              std::string_view method = "");
+  absl::Status UnknownSession(const std::string& handle) const;
   std::vector<Entry> RemoveIf(absl::FunctionRef<bool(const Entry&)> matches);
   static void CloseAll(const std::vector<Entry>& entries, const absl::Status& why, Done done);
 

@@ -88,7 +88,7 @@ tf::ListDevicesResponse MasterSession::ListDevices() const {
 void MasterSession::Extend(tf::ExtendSessionRequest request,
                            DoneWith<tf::ExtendSessionResponse> done) {
   InFlight::Ticket ticket = core_->work.Enter();
-  if (!ticket) return done(SessionClosed());
+  if (!ticket) return done(core_->Closed());
   auto extend =
       [this, request = std::move(request)]() mutable -> absl::StatusOr<tf::ExtendSessionResponse> {
     MutexLock lock(extend_mu_);
@@ -183,7 +183,7 @@ void MasterSession::PartialRunSetup(const CallOptions& options,
 
 absl::StatusOr<std::string> MasterSession::AddPartialRun(const std::shared_ptr<PartialRun>& run) {
   MutexLock lock(mu_);
-  if (core_->closing.cancelled()) return SessionClosed();  // Close has dropped the others.
+  if (core_->closing.cancelled()) return core_->Closed();  // Close has dropped the others.
   std::string handle = absl::StrCat(next_partial_run_++);
   partial_runs_[handle] = run;
   return handle;

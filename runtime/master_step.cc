@@ -9,6 +9,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "tensord/lib/executor/debug_dump.h"
+#include "tensord/platform/random.h"
 #include "tensord/runtime/collective_steps.h"
 #include "tensord/runtime/rendezvous_mgr.h"
 #include "tensord/runtime/request_id.h"
@@ -82,11 +83,17 @@ void MasterStep::Begin(const tensorflow::RunOptions& options, const Cancellation
   const int64_t key = graph_->collective_graph_key();
   if (key == 0) return BeginAs(NewStepId(), options);
   JoinStepSequence(graph_->session(), key, cancellation,
-                   [self = shared_from_this(), key, &options](const absl::Status& status) {
-                     if (!status.ok()) return self->OnBegun(status);
-                     const ClientGraph& graph = self->graph();
-                     self->BeginAs(graph.session().step_sequences.Take(key, &graph), options);
+                   [self = shared_from_this(), &options](const absl::Status& status) {
+                     status.ok() ? self->BeginAttempt(options) : self->OnBegun(status);
                    });
+}
+
+void MasterStep::BeginAttempt(const tensorflow::RunOptions& options) {
+  attempt_.emplace().set_sequence_step(
+      graph_->session().step_sequences.Take(graph_->collective_graph_key(), graph_.get()));
+  attempt_->set_graph(graph_->random_id());
+  attempt_->set_id(RandomId());
+  BeginAs(graph_->shares_step_ids() ? attempt_->sequence_step() : NewStepId(), options);
 }
 
 void MasterStep::BeginAs(StepId id, const tensorflow::RunOptions& options) {
@@ -153,7 +160,9 @@ absl::StatusOr<GraphCall> MasterStep::CallFor(const ClientGraph::Partition& part
   request.set_store_errors_in_response_body(true);
   request.set_is_partial(graph_->signature().is_partial);
   request.set_is_last_partial_run(request.is_partial() && inputs.is_last);
-  request.set_tensord_may_clean_up(partition.task->is_tensord && !request.is_partial());
+  request.set_tensord_may_clean_up(partition.task->is_tensord && !request.is_partial() &&
+                                   !graph_->shares_step_ids());
+  if (attempt_ && partition.task->takes_attempts) *request.mutable_tensord_attempt() = *attempt_;
   request.mutable_tensord_offered_edges()->Add(partition.offered_edges.begin(),
                                                partition.offered_edges.end());
   if (recording_) *request.mutable_exec_opts() = recording_->exec_opts();
@@ -174,7 +183,7 @@ void MasterStep::OnAnswered(std::unique_ptr<Exchange> exchange, const absl::Stat
   exchange = nullptr;
   if (!is_over) return done(std::move(outputs));
 
-  if (!outputs.ok() && graph_->collective_graph_key() != 0) {
+  if (!outputs.ok() && graph_->shares_step_ids()) {
     // The next try has the same id, so this one must be gone first.
     return CleanUp(false, [failure = outputs.status(), done = std::move(done)](
                               const absl::Status& /*logged*/) mutable { done(failure); });
@@ -227,8 +236,14 @@ void MasterStep::CleanUp(bool succeeded, Done done) {
     }
   }
   if (!is_first || !id_) return done(absl::OkStatus());
-  if (const int64_t key = graph_->collective_graph_key()) {
-    graph_->session().step_sequences.Retire(key, graph_.get(), *id_, succeeded);
+  if (is_awaited) {
+    // Meanwhile no concurrent step may take the id either.
+    done = [self = shared_from_this(), succeeded, done = std::move(done)](absl::Status ok) mutable {
+      self->Retire(succeeded);
+      done(std::move(ok));
+    };
+  } else {
+    Retire(succeeded);
   }
   if (tasks.empty()) return done(absl::OkStatus());
 
@@ -251,6 +266,12 @@ void MasterStep::CleanUp(bool succeeded, Done done) {
   ForEachAsync(
       tasks.size(), clean_one,
       [ticket = ticket_, done = std::move(done)](const absl::Status& ok) mutable { done(ok); });
+}
+
+void MasterStep::Retire(bool succeeded) const {
+  if (!attempt_) return;
+  graph_->session().step_sequences.Retire(graph_->collective_graph_key(), graph_.get(),
+                                          attempt_->sequence_step(), succeeded);
 }
 
 }  // namespace tensord

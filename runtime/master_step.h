@@ -45,6 +45,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   };
 
   void Begin(const tensorflow::RunOptions& options, const Cancellation& cancellation);
+  void BeginAttempt(const tensorflow::RunOptions& options);
   void BeginAs(StepId id, const tensorflow::RunOptions& options);
   void OnBegun(const absl::Status& status);
 
@@ -54,13 +55,16 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   void OnAnswered(std::unique_ptr<Exchange> exchange, const absl::Status& status);
   absl::StatusOr<StepOutputs> Gather(const Exchange& exchange);
 
-  // Retires the id, and tells the tasks that need it to drop the step. Later calls do nothing.
+  // Tells the tasks that need it to drop the step. Later calls do nothing.
   void CleanUp(bool succeeded, Done done = nullptr);
+  // Frees the step's place in its key's sequence, if it has one.
+  void Retire(bool succeeded) const;
 
   const InFlight::Ticket ticket_;
   const std::shared_ptr<const ClientGraph> graph_;
   // Set while beginning.
   std::optional<StepId> id_;
+  std::optional<tensorflow::TensordAttempt> attempt_;
   std::optional<StepRecording> recording_;
 
   Mutex mu_;

@@ -104,5 +104,12 @@ TEST_F(MasterTest, ShutdownEndsTheWaitForALateTask) {
   EXPECT_ERROR(Create(), kUnavailable, "shutting down");
 }
 
+TEST_F(MasterTest, AfterShutdownItsSessionsAreUnavailableRatherThanUnknown) {
+  ASSERT_OK_AND_ASSIGN(const std::string session, Create());
+  master_.Shutdown();
+  EXPECT_ERROR(StartStep(session).get(), kUnavailable, "shutting down");
+  EXPECT_ERROR(CallAndWait(master_, &Master::ListDevices, session), kUnavailable, "shutting down");
+}
+
 }  // namespace
 }  // namespace tensord

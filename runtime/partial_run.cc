@@ -23,6 +23,9 @@ absl::StatusOr<PartialRun::Part> PartialRun::Admit(const RunStepRequestWrapper& 
       step_->graph().collective_graph_key() != 0) {
     return InvalidArgument("PartialRun does not support Collective ops.");
   }
+  if (!request.fields().options().debug_options().debug_tensor_watch_opts().empty()) {
+    return InvalidArgument("A partial run cannot watch tensors: its graph is fixed at its setup.");
+  }
   Part part;
   MutexLock lock(mu_);
   RETURN_IF_ERROR(AdmitFeeds(request, part));

@@ -7,13 +7,20 @@
 #include "tensord/platform/random.h"
 
 namespace tensord {
+namespace {
+
+absl::Status CleanedUp(StepId id) { return AsDerived(Aborted("Cleanup ", id)); }
+
+}  // namespace
 
 StepId NewStepId() { return static_cast<StepId>(RandomId() >> 8); }
 
 std::shared_ptr<StepTable> RendezvousMgr::Begin(StepId id, Owner owner,
                                                 const void* collective_graph) {
   MutexLock lock(mu_);
+  cleaned_up_.erase(id);
   Step& step = steps_[id];
+  step.has_shared_id |= collective_graph != nullptr;
   if (!absl::c_linear_search(step.claims, std::pair(owner, collective_graph))) {
     step.claims.emplace_back(owner, collective_graph);
     ++step.cleanups_due;
@@ -47,13 +54,46 @@ void RendezvousMgr::Cleanup(StepId id) {
   std::shared_ptr<StepTable> table;
   {
     MutexLock lock(mu_);
-    const auto found = steps_.find(id);
-    if (found == steps_.end()) return;
-    Step& step = found->second;
-    if (--step.cleanups_due > 0 && !step.table->cancellation().cancelled()) return;
-    table = Remove(found);
+    if (const auto found = steps_.find(id); found != steps_.end()) table = Release(found);
+    if (id_sharing_.expired() && !steps_.contains(id)) RememberCleanup(id);
   }
-  table->cancellation().Cancel(AsDerived(Aborted("Cleanup ", id)));
+  if (table) table->cancellation().Cancel(CleanedUp(id));
+}
+
+std::shared_ptr<StepTable> RendezvousMgr::Release(Steps::iterator found) {
+  Step& step = found->second;
+  if (step.table->cancellation().cancelled()) return Remove(found);
+  if (--step.cleanups_due > 0) return nullptr;
+  if (!step.has_shared_id || step.running > 0) return Remove(found);
+  // The step has succeeded, so those who still wait are early for another session's.
+  step.table->DropTensors();
+  if (step.table->empty()) return Remove(found);
+  ForgetEnd(step);
+  step = Step{std::move(step.table)};
+  return nullptr;
+}
+
+void RendezvousMgr::RememberCleanup(StepId id) {
+  if (!cleaned_up_.insert(id).second) return;
+  cleanup_order_.push_back(id);
+  if (cleanup_order_.size() <= max_ended_steps_) return;
+  cleaned_up_.erase(cleanup_order_.front());
+  cleanup_order_.pop_front();
+}
+
+absl::Status RendezvousMgr::CheckNotCleanedUp(StepId id) const {
+  MutexLock lock(mu_);
+  return cleaned_up_.contains(id) ? CleanedUp(id) : absl::OkStatus();
+}
+
+RendezvousMgr::IdSharing RendezvousMgr::ExpectSharedIds() {
+  MutexLock lock(mu_);
+  if (IdSharing sharing = id_sharing_.lock()) return sharing;
+  cleaned_up_.clear();
+  cleanup_order_.clear();
+  IdSharing sharing = std::make_shared<bool>();
+  id_sharing_ = sharing;
+  return sharing;
 }
 
 void RendezvousMgr::Abort(Owner owner, const absl::Status& why) {
@@ -78,7 +118,11 @@ void RendezvousMgr::Recv(StepId id, const TensorKey& key, StepTable::Reader read
   std::optional<absl::StatusOr<Tensor>> outcome;
   {
     MutexLock lock(mu_);  // Held throughout, or the step could be dropped as empty meanwhile.
-    outcome = steps_[id].table->TakeOrWait(key, reader, done);
+    if (cleaned_up_.contains(id)) {
+      outcome = CleanedUp(id);
+    } else {
+      outcome = steps_[id].table->TakeOrWait(key, reader, done);
+    }
   }
   if (outcome) done(*std::move(outcome));
 }

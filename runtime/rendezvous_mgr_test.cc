@@ -78,5 +78,41 @@ TEST(RendezvousMgr, AbortsTheStepsOfOneSession) {
   EXPECT_OK(spared->cancellation().status());
 }
 
+TEST(RendezvousMgr, AReaderThatCleanupHasOvertakenFailsUntilTheIdBeginsAgain) {
+  RendezvousMgr steps(/*max_ended_steps=*/2);
+  for (const StepId id : {1, 2, 3}) steps.Cleanup(id);
+  LaterOr<Tensor> late;
+  steps.Recv(3, kKey, &kPeer, late.callback());
+  EXPECT_EQ(late.get().status(), AsDerived(Aborted("Cleanup 3")));
+  EXPECT_EQ(steps.num_steps(), 0);
+  EXPECT_OK(steps.CheckNotCleanedUp(1));  // Forgotten.
+  steps.Begin(3, &kSession);
+  EXPECT_OK(steps.CheckNotCleanedUp(3));
+}
+
+TEST(RendezvousMgr, WhileIdsAreSharedACleanupSparesTheReadersOfTheNextStep) {
+  RendezvousMgr steps;
+  steps.Cleanup(1);
+  const auto sharing = steps.ExpectSharedIds();
+  const int graph = 0;
+  LaterOr<Tensor> before;
+  LaterOr<Tensor> after;
+  steps.Recv(1, kKey, &kPeer, before.callback());
+  const auto first = steps.Begin(1, &kSession, &graph);
+  ASSERT_OK(first->Send({2, {}}, Tensor::Scalar(-1)));
+  steps.End(1, *first, /*may_clean_up=*/false);
+  steps.Cleanup(1);
+  steps.Recv(1, {2, {}}, &kPeer, after.callback());
+
+  const auto second = steps.Begin(1, &kOtherSession, &graph);
+  for (const int edge : {1, 2}) ASSERT_OK(second->Send({EdgeId(edge), {}}, Tensor::Scalar(edge)));
+  EXPECT_EQ(before.get().value().scalar<int>(), 1);
+  EXPECT_EQ(after.get().value().scalar<int>(), 2);
+  steps.End(1, *second, /*may_clean_up=*/false);
+  steps.Cleanup(1);
+  EXPECT_EQ(steps.num_steps(), 0);
+  EXPECT_OK(steps.CheckNotCleanedUp(1));
+}
+
 }  // namespace
 }  // namespace tensord

@@ -2,7 +2,10 @@
 
 namespace tensord {
 
-absl::Status SessionClosed() { return FailedPrecondition("Session is closed."); }
+absl::Status SessionCore::Closed() const {
+  RETURN_IF_ERROR(master_shutdown.status());
+  return FailedPrecondition("Session is closed.");
+}
 
 absl::StatusOr<std::shared_ptr<ScopedCall>> SessionCore::BeginCall(
     const CallOptions& call_options, const tensorflow::RunOptions& run_options) {
@@ -13,7 +16,7 @@ absl::StatusOr<std::shared_ptr<ScopedCall>> SessionCore::BeginCall(
         "disable_output_partition_graphs is true.");
   }
   std::shared_ptr<ScopedCall> call = ScopedCall::Begin(work, call_options.cancellation, closing);
-  if (!call) return SessionClosed();
+  if (!call) return Closed();
   const int64_t timeout_ms = run_options.timeout_in_ms() > 0 ? run_options.timeout_in_ms()
                                                              : config.operation_timeout_in_ms();
   if (timeout_ms > 0) {

@@ -20,9 +20,6 @@ namespace tensord {
 // How long a call that only frees things may hold up a session's closing.
 inline constexpr absl::Duration kCleanupTimeout = absl::Seconds(10);
 
-// For a call that races with its session's closing.
-absl::Status SessionClosed();
-
 // What a master session shares with its graphs and steps. The references outlive it.
 struct SessionCore {
   SessionCore(const TaskEnv& env, const MasterOptions& options, StepSequences& step_sequences)
@@ -31,6 +28,8 @@ struct SessionCore {
   // Also checks the options against the config, and arms their timeout.
   absl::StatusOr<std::shared_ptr<ScopedCall>> BeginCall(const CallOptions& call_options,
                                                         const tensorflow::RunOptions& run_options);
+  // For a call that races with the session's closing.
+  absl::Status Closed() const;
 
   const TaskEnv env;
   const MasterOptions& options;
@@ -42,6 +41,7 @@ struct SessionCore {
   std::shared_ptr<WorkerCache> workers;
   std::vector<ClusterTask> tasks;  // The master's own first, then the others by name.
   std::unique_ptr<SessionGraph> graph;
+  Cancellation master_shutdown;  // It comes before the closing that it causes.
 
   // Closing cancels all work, and waits for it.
   Cancellation closing;

@@ -84,6 +84,16 @@ std::vector<DoneWith<Tensor>> StepTable::Withdraw(Reader reader,
   return withdrawn;
 }
 
+void StepTable::DropTensors() {
+  std::vector<Queue> dropped;  // Freed after the lock is released.
+  MutexLock lock(mu_);
+  absl::erase_if(queues_, [&](auto& entry) {
+    if (entry.second.front().done) return false;
+    dropped.push_back(std::move(entry.second));
+    return true;
+  });
+}
+
 bool StepTable::empty() const {
   MutexLock lock(mu_);
   return queues_.empty();

@@ -37,6 +37,9 @@ class StepTable {
   // Removes the reader's waits, for one key or all, and returns their callbacks.
   std::vector<DoneWith<Tensor>> Withdraw(Reader reader, const std::optional<TensorKey>& key);
 
+  // Readers keep waiting.
+  void DropTensors();
+
   // Whether it holds no tensor and no waiting reader.
   bool empty() const;
 

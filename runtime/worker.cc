@@ -25,11 +25,9 @@ DoneWith<Tensor> AsReceived(DoneWith<ReceivedTensor> done) {
 // Opens links to the tasks from which the graph receives, so that its first step has them.
 void PrepareLinks(const Executor& executor, WorkerCache& workers, Done done) {
   std::map<std::string_view, Incarnation> senders;
-  for (const auto edges : {executor.receives(), executor.loop_receives()}) {
-    for (const Edge* edge : edges) {
-      if (edge->send_task() == edge->recv_task()) continue;
-      senders.emplace(TaskOfDevice(edge->send_device()), edge->send_incarnation());
-    }
+  for (const Edge* edge : executor.receives()) {
+    if (edge->send_task() == edge->recv_task()) continue;
+    senders.emplace(TaskOfDevice(edge->send_device()), edge->send_incarnation());
   }
   auto next = senders.begin();
   ForEachAsync(
@@ -65,17 +63,26 @@ void Worker::Shutdown() {
   steps_.Abort(nullptr, ShuttingDown());
 }
 
+template <typename Request>
+absl::StatusOr<std::shared_ptr<WorkerSession>> Worker::SessionFor(const Request& request) const {
+  auto session = sessions_.Find(request.session_handle(), request.create_worker_session_called());
+  RETURN_IF_ERROR(shutdown_.status());  // Afterwards, since that may be why there is none.
+  return session;
+}
+
 void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest /*request*/,
                        DoneWith<tf::GetStatusResponse> done) {
   tf::GetStatusResponse response;
   for (const Device& device : devices_) *response.add_device_attributes() = AttributesOf(device);
   response.set_tensord_link_version(kLinkVersion);
+  response.set_tensord_takes_attempts(true);
   done(std::move(response));
 }
 
 void Worker::CreateWorkerSession(const CallOptions& /*options*/,
                                  tf::CreateWorkerSessionRequest request,
                                  DoneWith<tf::CreateWorkerSessionResponse> done) {
+  if (shutdown_.cancelled()) return done(ShuttingDown());
   if (const absl::Status status = sessions_.Create(request); !status.ok()) return done(status);
   done(tf::CreateWorkerSessionResponse());
 }
@@ -89,7 +96,7 @@ void Worker::DeleteWorkerSession(const CallOptions& /*options*/,
 
 void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest request,
                            DoneWith<tf::RegisterGraphResponse> done) {
-  auto found = sessions_.Find(request.session_handle(), request.create_worker_session_called());
+  auto found = SessionFor(request);
   if (!found.ok()) return done(found.status());
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return done(ShuttingDown());
@@ -121,8 +128,7 @@ void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest 
 
 void Worker::DeregisterGraph(const CallOptions& /*options*/, tf::DeregisterGraphRequest request,
                              DoneWith<tf::DeregisterGraphResponse> done) {
-  const auto found =
-      sessions_.Find(request.session_handle(), request.create_worker_session_called());
+  const auto found = SessionFor(request);
   const absl::Status status =
       found.ok() ? (*found)->graphs().Deregister(request.graph_handle()) : found.status();
   if (!status.ok()) return done(status);
@@ -146,9 +152,10 @@ absl::StatusOr<std::shared_ptr<GraphRun>> Worker::RunFor(const CallOptions& opti
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return ShuttingDown();
   RETURN_IF_ERROR(recent_ids_.Track(request.request_id(), "RunGraph"));
-  ASSIGN_OR_RETURN(auto session, sessions_.Find(request.session_handle(),
-                                                request.create_worker_session_called()));
+  ASSIGN_OR_RETURN(auto session, SessionFor(request));
   ASSIGN_OR_RETURN(auto graph, session->graphs().Find(request.graph_handle()));
+  // Other masters may use an id again, as stock allows.
+  if (request.tensord_may_clean_up()) RETURN_IF_ERROR(steps_.CheckNotCleanedUp(request.step_id()));
   const auto create = [&] {
     return std::make_shared<GraphRun>(std::move(ticket), std::move(session), std::move(graph),
                                       request, options.link);

@@ -46,6 +46,8 @@ class Worker final : public WorkerInterface {
                   DoneWith<ReceivedTensor> done) override;
 
  private:
+  template <typename Request>
+  absl::StatusOr<std::shared_ptr<WorkerSession>> SessionFor(const Request& request) const;
   absl::StatusOr<std::shared_ptr<GraphRun>> RunFor(const CallOptions& options,
                                                    const tensorflow::RunGraphRequest& request);
   absl::StatusOr<TensorKey> CheckRecv(const tensorflow::RecvTensorRequest& request);

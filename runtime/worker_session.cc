@@ -32,7 +32,7 @@ WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& l
       collectives_(std::make_shared<SessionCollectives>(
           env.timer, SessionCollectives::Options{handle_, options.workers, std::move(mailboxes)})),
       executor_env_(NewExecutorEnv(env, network_, collectives_, std::move(options))),
-      graphs_(executor_env_) {}
+      graphs_(executor_env_, steps) {}
 
 void WorkerSession::Close(const absl::Status& why) {
   network_.steps.Abort(this, why);

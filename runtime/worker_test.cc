@@ -128,5 +128,25 @@ TEST_F(WorkerTest, CancellingAndShuttingDownEndBlockedSteps) {
   EXPECT_ERROR(blocked.status.get(), kUnavailable, "shutting down");
 }
 
+TEST_F(WorkerTest, CallsThatCleanupHasOvertakenFailAndLeaveNothing) {
+  const std::string graph = Register(feed_, to_ps_);
+  EXPECT_OK(CallAndWait(worker_, &Worker::CleanupGraph, "step_id: 5"));
+  EXPECT_ERROR(Pull(to_ps_).get(), kAborted, "Cleanup 5");
+  EXPECT_ERROR(Start(graph, "tensord_may_clean_up: true", &feed_).status.get(), kAborted,
+               "Cleanup 5");
+  EXPECT_EQ(worker_.steps().num_steps(), 0);
+}
+
+TEST_F(WorkerTest, AfterShutdownItsSessionsAreUnavailableRatherThanUnknown) {
+  const std::string session = "session_handle: 's' ";
+  ASSERT_OK(CallAndWait(worker_, &Worker::CreateWorkerSession, session));
+  worker_.Shutdown();
+  EXPECT_ERROR(
+      CallAndWait(worker_, &Worker::RegisterGraph, session + "create_worker_session_called: true"),
+      kUnavailable, "shutting down");
+  EXPECT_ERROR(CallAndWait(worker_, &Worker::CreateWorkerSession, session), kUnavailable,
+               "shutting down");
+}
+
 }  // namespace
 }  // namespace tensord

@@ -42,9 +42,9 @@ absl::StatusOr<std::unique_ptr<DebugWatcher>> StartWatching(
   return watcher;
 }
 
-std::shared_ptr<FunctionRuntime> MakeFunctionRuntime(std::shared_ptr<const ExecutorEnv> env,
-                                                     const Graph& graph,
-                                                     const tensorflow::ConfigProto* config) {
+std::shared_ptr<FunctionLibraryRuntime> MakeFunctionRuntime(std::shared_ptr<const ExecutorEnv> env,
+                                                            const Graph& graph,
+                                                            const tensorflow::ConfigProto* config) {
   FunctionInstance::Scope scope{std::move(env), graph.library()};
   scope.fold_constants =
       config == nullptr ||
@@ -70,8 +70,10 @@ class PlanExecutor final : public Executor, public std::enable_shared_from_this<
     state->executor = shared_from_this();
     state->done = std::move(done);
     if (step.timeline != nullptr) {
-      state->timeline = std::make_unique<TimelineRecorder>(runner_.plan(), *step.timeline);
-      state->observers.push_back(state->timeline.get());
+      state->timeline = std::make_shared<Timeline>(*step.timeline);
+      state->traced_functions = functions_->TracedBy(state->timeline);
+      state->recorder = std::make_unique<TimelineRecorder>(runner_.plan(), state->timeline);
+      state->observers.push_back(state->recorder.get());
     }
     if (step.costs != nullptr) {
       state->costs = std::make_unique<CostRecorder>(runner_.plan(), *step.costs);
@@ -81,6 +83,8 @@ class PlanExecutor final : public Executor, public std::enable_shared_from_this<
 
     PlanRunner::Request request{{step.id, env_->pool, std::move(step.cancellation),
                                  &state->resources, functions_.get(), env_->collectives.get()}};
+    if (state->traced_functions != nullptr) request.step.functions = state->traced_functions.get();
+    if (step.collectives != nullptr) request.step.collectives = step.collectives;
     request.rendezvous = step.rendezvous;
     request.observers = state->observers;
     request.report_allocations_upon_oom = step.report_allocations_upon_oom;
@@ -89,15 +93,13 @@ class PlanExecutor final : public Executor, public std::enable_shared_from_this<
         [state = std::move(state)](const absl::StatusOr<std::vector<Tensor>>& results) mutable {
           // Once told, the caller may tear down what the step's state refers to.
           Done step_done = std::move(state->done);
+          if (state->timeline != nullptr) state->timeline->Close();
           state.reset();
           step_done(results.status());
         });
   }
 
   absl::Span<const Edge* const> receives() const override { return runner_.plan().receives; }
-  absl::Span<const Edge* const> loop_receives() const override {
-    return runner_.plan().loop_receives;
-  }
 
   std::vector<tensorflow::GraphDef> DeviceGraphs() const override {
     std::vector<tensorflow::GraphDef> graphs;
@@ -108,15 +110,17 @@ class PlanExecutor final : public Executor, public std::enable_shared_from_this<
  private:
   struct StepState {
     std::shared_ptr<const Executor> executor;
+    std::shared_ptr<Timeline> timeline;
+    std::shared_ptr<FunctionRuntime> traced_functions;
     ResourceMgr resources{"step"};
-    std::unique_ptr<RunObserver> timeline;
+    std::unique_ptr<RunObserver> recorder;
     std::unique_ptr<RunObserver> costs;
     absl::InlinedVector<RunObserver*, 3> observers;
     Done done;
   };
 
   const std::shared_ptr<const ExecutorEnv> env_;
-  const std::shared_ptr<FunctionRuntime> functions_;
+  const std::shared_ptr<FunctionLibraryRuntime> functions_;
   const std::unique_ptr<DebugWatcher> watcher_;
   const PlanRunner runner_;
 };

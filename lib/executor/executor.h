@@ -32,6 +32,7 @@ class Executor {
     // The executor cancels it with the first error, and stops when anyone else does.
     Cancellation cancellation;
     Rendezvous* rendezvous = nullptr;
+    Collectives* collectives = nullptr;  // In place of the env's.
     // Filled in before `done` is called, if not null, even when the step fails.
     tensorflow::StepStats* timeline = nullptr;
     tensorflow::CostGraphDef* costs = nullptr;
@@ -49,9 +50,8 @@ class Executor {
   // that is started from another's callback or kernel waits its turn, so never block on it there.
   virtual void Run(Step step, Done done) const = 0;
 
-  // The edges of the partition's _Recv nodes outside loops, and inside them.
+  // The edges of the partition's _Recv nodes.
   virtual absl::Span<const Edge* const> receives() const = 0;
-  virtual absl::Span<const Edge* const> loop_receives() const = 0;
 
   // What each device runs.
   virtual std::vector<tensorflow::GraphDef> DeviceGraphs() const = 0;

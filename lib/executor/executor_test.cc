@@ -151,8 +151,7 @@ TEST_F(ExecutorTest, ParallelIterationsBoundsHowFarALoopRunsAhead) {
     n = Feed()
     gate = Feed(^f/i)
     i = Fetch(f/i))"));
-  EXPECT_EQ(executor->receives().size(), 2);
-  ASSERT_EQ(executor->loop_receives().size(), 1);
+  EXPECT_EQ(executor->receives().size(), 3);
   const uint64_t frame = Hash64Combine(0, Hash64Combine(0, Hash64("f")));
   TestStep step;
   step.Start(*executor, {{"x", 0}, {"n", 5}});

@@ -5,6 +5,7 @@
 
 #include "tensord/lib/executor/plan_compiler.h"
 #include "tensord/lib/executor/remote_call_graph.h"
+#include "tensord/lib/executor/step_recorder.h"
 #include "tensord/lib/graph/function_graph.h"
 
 namespace tensord {
@@ -14,6 +15,14 @@ using Tensors = std::vector<Tensor>;
 
 // Each such call registers a graph, so the limit is far below that for calls within a task.
 constexpr int64_t kMaxRemoteCallDepth = 64;
+
+struct Trace {
+  Trace(const Plan& plan, std::shared_ptr<Timeline> timeline)
+      : recorder(plan, std::move(timeline)) {}
+
+  TimelineRecorder recorder;
+  RunObserver* const observers[1] = {&recorder};
+};
 
 }  // namespace
 
@@ -106,36 +115,46 @@ absl::Status FunctionInstance::CheckArgs(const Tensors& args) const {
   return absl::OkStatus();
 }
 
-void FunctionInstance::Call(StepContext step, Tensors args, DoneWith<Tensors> done) const {
+void FunctionInstance::Call(StepContext step, std::shared_ptr<Timeline> timeline, Tensors args,
+                            DoneWith<Tensors> done) const {
   if (absl::Status status = CheckArgs(args); !status.ok()) return done(std::move(status));
-  if (remote_ == nullptr) return CallLocal(std::move(step), std::move(args), std::move(done));
   if (local_ == nullptr) {
     return remote_->Call(step.cancellation, std::move(args), nullptr, std::move(done));
   }
-  auto local_part = [this, step, args = std::move(args)](Rendezvous& rendezvous,
+  PlanRunner::Request request{std::move(step)};
+  request.args = std::move(args);
+  if (timeline != nullptr) {
+    auto trace = std::make_unique<Trace>(local_->plan(), std::move(timeline));
+    request.observers = trace->observers;
+    done = [trace = std::move(trace), done = std::move(done)](
+               absl::StatusOr<Tensors> results) mutable { done(std::move(results)); };
+  }
+  if (remote_ == nullptr) return CallLocal(std::move(request), std::move(done));
+
+  const Cancellation caller = request.step.cancellation;
+  auto local_part = [this, request = std::move(request)](Rendezvous& rendezvous,
                                                          const Cancellation& cancellation,
                                                          DoneWith<Tensors> part_done) mutable {
-    step.cancellation = cancellation;
-    local_->Run({std::move(step), /*cancels_on_error=*/true, &rendezvous, std::move(args)},
-                std::move(part_done));
+    request.step.cancellation = cancellation;
+    request.rendezvous = &rendezvous;
+    local_->Run(std::move(request), std::move(part_done));
   };
-  remote_->Call(step.cancellation, {}, std::move(local_part), std::move(done));
+  remote_->Call(caller, {}, std::move(local_part), std::move(done));
 }
 
-void FunctionInstance::CallLocal(StepContext step, Tensors args, DoneWith<Tensors> done) const {
+void FunctionInstance::CallLocal(PlanRunner::Request request, DoneWith<Tensors> done) const {
   // A run that fails must end its own waits, but not the caller's.
-  const bool needs_own_signal = local_->plan().can_wait;
-  if (needs_own_signal) {
+  request.cancels_on_error = local_->plan().can_wait;
+  if (request.cancels_on_error) {
     Cancellation own;
-    done = [subscription = step.cancellation.Propagate(own),
+    done = [subscription = request.step.cancellation.Propagate(own),
             done = std::move(done)](absl::StatusOr<Tensors> results) mutable {
       subscription = {};
       done(std::move(results));
     };
-    step.cancellation = std::move(own);
+    request.step.cancellation = std::move(own);
   }
-  local_->Run({std::move(step), needs_own_signal, /*rendezvous=*/nullptr, std::move(args)},
-              std::move(done));
+  local_->Run(std::move(request), std::move(done));
 }
 
 }  // namespace tensord

@@ -13,6 +13,8 @@
 
 namespace tensord {
 
+class Timeline;
+
 // Says on a node how many calls between tasks led to its graph. A call's depth does not cross the
 // wire, so this is what bounds recursion through other tasks.
 inline constexpr char kRemoteCallDepthAttr[] = "_remote_call_depth";
@@ -36,8 +38,10 @@ class FunctionInstance {
       const Scope& scope, const tensorflow::NameAttrList& function, const std::string& device,
       ResourceDevices resource_devices);
 
-  // `step` is the callee's own. Otherwise as FunctionRuntime::Call.
-  void Call(StepContext step, std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) const;
+  // `step` is the callee's own. `timeline`, which may be null, gets the nodes that run in this
+  // task. Otherwise as FunctionRuntime::Call.
+  void Call(StepContext step, std::shared_ptr<Timeline> timeline, std::vector<Tensor> args,
+            DoneWith<std::vector<Tensor>> done) const;
 
  private:
   FunctionInstance() = default;
@@ -49,8 +53,7 @@ class FunctionInstance {
   absl::Status PrepareRemote(const Scope& scope, std::vector<RemoteFunctions::Part> parts);
 
   absl::Status CheckArgs(const std::vector<Tensor>& args) const;
-  void CallLocal(StepContext step, std::vector<Tensor> args,
-                 DoneWith<std::vector<Tensor>> done) const;
+  void CallLocal(PlanRunner::Request request, DoneWith<std::vector<Tensor>> done) const;
 
   std::string name_;
   std::vector<DataType> arg_types_;

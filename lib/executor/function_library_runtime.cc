@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tensord/lib/executor/step_recorder.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/resource_mgr.h"
 
@@ -20,16 +21,53 @@ bool Contains(const std::vector<Device>& devices, std::string_view name) {
 
 }  // namespace
 
+class FunctionLibraryRuntime::Traced final : public FunctionRuntime {
+ public:
+  Traced(FunctionLibraryRuntime& library, std::shared_ptr<Timeline> timeline)
+      : library_(library), timeline_(std::move(timeline)) {}
+
+  void Call(const Callee& callee, std::string_view device, const StepContext& caller,
+            std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) override {
+    StepContext step = caller;
+    step.functions = this;
+    library_.Start(callee, device, std::move(step), timeline_->is_open() ? timeline_ : nullptr,
+                   std::move(args), std::move(done));
+  }
+
+  const OpRegistry& ops() const override { return library_.ops(); }
+  const FunctionLibrary& library() const override { return library_.library(); }
+  std::shared_ptr<FunctionRuntime> Fork(FunctionLibrary library) const override {
+    return library_.Fork(std::move(library));
+  }
+
+ private:
+  FunctionLibraryRuntime& library_;
+  const std::shared_ptr<Timeline> timeline_;
+};
+
+std::shared_ptr<FunctionRuntime> FunctionLibraryRuntime::TracedBy(
+    std::shared_ptr<Timeline> timeline) {
+  return std::make_shared<Traced>(*this, std::move(timeline));
+}
+
 void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
                                   const StepContext& caller, std::vector<Tensor> args,
                                   DoneWith<std::vector<Tensor>> done) {
-  if (caller.call_depth >= kShallowDepth) {
+  StepContext step = caller;
+  step.functions = this;
+  Start(callee, device, std::move(step), /*timeline=*/nullptr, std::move(args), std::move(done));
+}
+
+void FunctionLibraryRuntime::Start(const Callee& callee, std::string_view device, StepContext step,
+                                   std::shared_ptr<Timeline> timeline, std::vector<Tensor> args,
+                                   DoneWith<std::vector<Tensor>> done) {
+  if (step.call_depth >= kShallowDepth) {
     const int others = deep_calls_.fetch_add(1, std::memory_order_relaxed);
     done = [this, done = std::move(done)](absl::StatusOr<std::vector<Tensor>> results) mutable {
       deep_calls_.fetch_sub(1, std::memory_order_relaxed);
       done(std::move(results));
     };
-    if (caller.call_depth >= kMaxCallDepth || others >= kMaxDeepCalls) {
+    if (step.call_depth >= kMaxCallDepth || others >= kMaxDeepCalls) {
       return done(ResourceExhausted("Too many nested function calls at ", callee.name(),
                                     ": they may be ", kMaxCallDepth, " deep, and ", kMaxDeepCalls,
                                     " may be under way. Is there recursion without a base case?"));
@@ -38,10 +76,8 @@ void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
   const absl::StatusOr<const FunctionInstance*> instance =
       FindOrCreate(callee, device, FindResourceDevices(device, args));
   if (!instance.ok()) return done(instance.status());
-  StepContext step = caller;
-  step.functions = this;
   ++step.call_depth;
-  (*instance)->Call(std::move(step), std::move(args), std::move(done));
+  (*instance)->Call(std::move(step), std::move(timeline), std::move(args), std::move(done));
 }
 
 std::shared_ptr<FunctionRuntime> FunctionLibraryRuntime::Fork(FunctionLibrary library) const {

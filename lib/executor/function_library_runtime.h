@@ -29,10 +29,18 @@ class FunctionLibraryRuntime final : public FunctionRuntime {
   const FunctionLibrary& library() const override { return scope_.library; }
   std::shared_ptr<FunctionRuntime> Fork(FunctionLibrary library) const override;
 
+  // The same functions for a traced step: the nodes that they run in this task go to `timeline`.
+  std::shared_ptr<FunctionRuntime> TracedBy(std::shared_ptr<Timeline> timeline);
+
  private:
+  class Traced;
   using ResourceDevices = FunctionInstance::ResourceDevices;
   using Key = std::tuple<std::string, std::string, ResourceDevices>;
 
+  // `step` is the caller's, but with the runtime that nested calls are to use.
+  void Start(const Callee& callee, std::string_view device, StepContext step,
+             std::shared_ptr<Timeline> timeline, std::vector<Tensor> args,
+             DoneWith<std::vector<Tensor>> done);
   ResourceDevices FindResourceDevices(std::string_view device,
                                       const std::vector<Tensor>& args) const;
   absl::StatusOr<const FunctionInstance*> FindOrCreate(const Callee& callee,

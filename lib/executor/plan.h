@@ -114,7 +114,6 @@ struct Plan {
   std::vector<Successor> successors;
   std::vector<Edge> edges;
   std::vector<const Edge*> receives;
-  std::vector<const Edge*> loop_receives;
   int max_outputs = 2;
   int num_results = 0;
   // Whether some node can wait for an event, so that only cancellation would end it.

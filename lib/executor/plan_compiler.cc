@@ -18,6 +18,7 @@
 #include "tensord/lib/graph/frames.h"
 #include "tensord/lib/graph/function_body.h"
 #include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/transfer_nodes.h"
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {
@@ -126,15 +127,12 @@ class NodeCompiler {
   absl::Status AddEdge(const Node& source, Plan::Node& node) {
     const char* const own_end = node.kind == Kind::kSend ? "send_device" : "recv_device";
     if (const std::string& claimed = source.attr(own_end).s();
-        !source.attr("client_terminated").b() &&
-        FindDevice(claimed).value_or(nullptr) != node.device) {
+        !IsClientTerminated(*source.def) && FindDevice(claimed).value_or(nullptr) != node.device) {
       return InvalidArgument("The ", own_end, " of a ", source.op(), " on ", node.device->name,
                              " cannot be ", claimed);
     }
     node.index = static_cast<int32_t>(plan_.edges.size());
-    plan_.edges.emplace_back(source.attr("send_device").s(),
-                             source.attr("send_device_incarnation").i(),
-                             source.attr("recv_device").s(), source.attr("tensor_name").s());
+    plan_.edges.push_back(EdgeOf(*source.def));
     if (node.kind == Kind::kRecv) plan_.can_wait = true;
     return absl::OkStatus();
   }
@@ -163,10 +161,8 @@ void PlanPrefetches(Plan::Frame& frame) {
 
 void ListReceives(Plan& plan) {
   for (const Plan::Frame& frame : plan.frames) {
-    std::vector<const Edge*>& list =
-        &frame == &plan.frames.front() ? plan.receives : plan.loop_receives;
     for (const Plan::Node& node : frame.nodes) {
-      if (node.kind == Kind::kRecv) list.push_back(&plan.edges[node.index]);
+      if (node.kind == Kind::kRecv) plan.receives.push_back(&plan.edges[node.index]);
     }
   }
 }

@@ -1,11 +1,11 @@
 #include "tensord/lib/executor/remote_call_graph.h"
 
-#include <string_view>
 #include <utility>
 
 #include "tensord/lib/graph/graph.h"
 #include "tensord/lib/graph/graph_export.h"
 #include "tensord/lib/graph/node_builder.h"
+#include "tensord/lib/graph/transfer_nodes.h"
 #include "tensord/platform/random.h"
 
 namespace tensord {
@@ -13,16 +13,6 @@ namespace {
 
 // The caller does not know the device's incarnation, and that of a feed or fetch is not checked.
 constexpr Incarnation kAnyIncarnation = 1;
-
-NodeBuilder Terminal(std::string_view op, const Edge& edge) {
-  NodeBuilder node(edge.tensor_name(), op);
-  node.String("tensor_name", edge.tensor_name())
-      .String("send_device", edge.send_device())
-      .Int("send_device_incarnation", kAnyIncarnation)
-      .String("recv_device", edge.recv_device())
-      .Bool("client_terminated", true);
-  return node;
-}
 
 }  // namespace
 
@@ -45,14 +35,18 @@ absl::StatusOr<RemoteCallGraph> RemoteCallGraph::Build(const tensorflow::NameAtt
   RemoteCallGraph result;
   for (const EdgeType type : types.inputs) {
     const Edge edge(device, kAnyIncarnation, device, names.Next("arg"));
-    const NodeId arg = Terminal("_Recv", edge).Type("tensor_type", type.dtype).AddTo(graph);
+    const NodeId arg =
+        RecvOf(edge, type.dtype, edge.tensor_name()).Bool("client_terminated", true).AddTo(graph);
     graph[call].inputs.push_back({arg, 0});
     result.part.feed_keys.push_back(edge.Key());
     result.arg_types.push_back(type.dtype);
   }
   for (int i = 0; i < static_cast<int>(types.outputs.size()); ++i) {
     const Edge edge(device, kAnyIncarnation, device, names.Next("result"));
-    Terminal("_Send", edge).Type("T", types.outputs[i].dtype).Input({call, i}).AddTo(graph);
+    SendOf(edge, types.outputs[i].dtype, edge.tensor_name())
+        .Bool("client_terminated", true)
+        .Input({call, i})
+        .AddTo(graph);
     result.part.fetch_keys.push_back(edge.Key());
   }
   result.part.task = TaskOfDevice(device);

@@ -41,28 +41,44 @@ void Describe(const Tensor& value, tensorflow::TensorDescription& description) {
 
 }  // namespace
 
-TimelineRecorder::TimelineRecorder(const Plan& plan, tensorflow::StepStats& stats)
-    : graph_(*plan.graph),
-      stats_(stats),
-      epoch_nanos_(absl::GetCurrentTimeNanos() - MonotonicNanos()) {}
+Timeline::Timeline(tensorflow::StepStats& stats)
+    : epoch_nanos_(absl::GetCurrentTimeNanos() - MonotonicNanos()), stats_(&stats) {}
+
+bool Timeline::is_open() const {
+  MutexLock lock(mu_);
+  return stats_ != nullptr;
+}
+
+void Timeline::Add(const Device& device, tensorflow::NodeExecStats node) {
+  const size_t bytes = node.ByteSizeLong();
+  MutexLock lock(mu_);
+  if (stats_ == nullptr) return;
+  tensorflow::DeviceStepStats*& of_device = devices_[&device];
+  if (of_device == nullptr) {
+    of_device = stats_->add_dev_stats();
+    of_device->set_device(device.name);
+  }
+  *of_device->add_node_stats() = std::move(node);
+  recorded_bytes_ += bytes;
+  if (recorded_bytes_ > kMaxTimelineBytes) stats_ = nullptr;
+}
+
+void Timeline::Close() {
+  MutexLock lock(mu_);
+  stats_ = nullptr;
+}
 
 absl::Status TimelineRecorder::NodeFinished(const Plan::NodeInfo& node, const Timing& timing,
                                             absl::Span<const Tensor> outputs) {
   const Node& source = graph_[node.id];
-  if (source.kind == OpKind::kSend || source.kind == OpKind::kRecv ||
-      recorded_bytes_ > kMaxTimelineBytes) {
+  if (source.kind == OpKind::kSend || source.kind == OpKind::kRecv || !timeline_->is_open()) {
     return absl::OkStatus();
   }
-  tensorflow::DeviceStepStats*& device = devices_[node.device];
-  if (device == nullptr) {
-    device = stats_.add_dev_stats();
-    device->set_device(node.device->name);
-  }
-  tensorflow::NodeExecStats& stats = *device->add_node_stats();
+  tensorflow::NodeExecStats stats;
   stats.set_node_name(source.name());
   stats.set_timeline_label(LabelOf(graph_, source));
   stats.set_thread_id(timing.thread);
-  const int64_t start = epoch_nanos_ + timing.start_nanos;
+  const int64_t start = timeline_->UnixNanos(timing.start_nanos);
   const int64_t nanos = timing.end_nanos - timing.start_nanos;
   stats.set_all_start_nanos(start);
   stats.set_op_end_rel_nanos(nanos);
@@ -78,7 +94,7 @@ absl::Status TimelineRecorder::NodeFinished(const Plan::NodeInfo& node, const Ti
     output.set_slot(slot);
     Describe(value, *output.mutable_tensor_description());
   }
-  recorded_bytes_ += stats.ByteSizeLong();
+  timeline_->Add(*node.device, std::move(stats));
   return absl::OkStatus();
 }
 

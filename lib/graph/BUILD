@@ -555,6 +555,9 @@ tensord_cc_library(
         ":node_builder",
         ":placer",
         ":step_graph",
+        ":watched_nodes",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],
@@ -630,7 +633,7 @@ tensord_cc_library(
         ":pruning",
         ":recv_scheduling",
         ":step_graph",
-        ":transfers",
+        ":transfer_nodes",
         "//lib/framework:rendezvous",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
@@ -659,6 +662,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "transfer_nodes",
+    srcs = ["transfer_nodes.cc"],
+    hdrs = ["transfer_nodes.h"],
+    deps = [
+        ":node_builder",
+        "//lib/framework:rendezvous",
+        "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
     name = "transfers",
     srcs = ["transfers.cc"],
     hdrs = ["transfers.h"],
@@ -668,7 +682,20 @@ tensord_cc_library(
         ":frames",
         ":graph",
         ":node_builder",
-        "//lib/framework:rendezvous",
+        ":transfer_nodes",
         "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "watched_nodes",
+    srcs = ["watched_nodes.cc"],
+    hdrs = ["watched_nodes.h"],
+    deps = [
+        ":expansion",
+        ":graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
     ],
 )

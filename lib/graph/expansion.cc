@@ -4,6 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace tensord {
@@ -124,6 +127,14 @@ Expansion::Inlined Expansion::Inline(FunctionBody body, absl::Span<const Argumen
 void Expansion::Finish(const Outputs& outputs, NodeIds effects) {
   for (const Output output : outputs) effects.push_back(output.node);
   graph_.Replace(caller_id_, outputs, std::move(effects));
+}
+
+std::string NameAsWritten(const Node& node) {
+  const auto is_added = [](std::string_view part) { return absl::StartsWith(part, "_"); };
+  std::vector<std::string_view> parts = absl::StrSplit(node.name(), '/');
+  if (!node.is_inlined || is_added(parts.back())) return "";
+  parts.erase(std::remove_if(parts.begin(), parts.end(), is_added), parts.end());
+  return absl::StrJoin(parts, "/");
 }
 
 bool HasTypes(const FunctionBody& body, absl::Span<const EdgeType> args,

@@ -64,6 +64,10 @@ class Expansion {
   int names_used_ = 0;
 };
 
+// "call/inner" for the copy of the node `inner` that expanding `call` made, however deeply nested.
+// Empty for a node that no function's body has.
+std::string NameAsWritten(const Node& node);
+
 // Whether a body takes and returns plain values of these types.
 bool HasTypes(const FunctionBody& body, absl::Span<const EdgeType> args,
               absl::Span<const EdgeType> results);

@@ -5,8 +5,11 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/lib/graph/watched_nodes.h"
 
 namespace tensord {
 namespace {
@@ -31,9 +34,9 @@ class Pruner {
     RETURN_IF_ERROR(AddFetches());
     RETURN_IF_ERROR(AddTargets());
     RETURN_IF_ERROR(CopyAncestors(failures));
+    RETURN_IF_ERROR(KeepWatchedNodes(failures));
     // A feed may stand where a reference is needed, and a connection may close a cycle.
     RETURN_IF_ERROR(graph().CheckEdges());
-    for (const std::string& name : signature_.watched_nodes) KeepIfCopied(name);
     if (signature_.is_partial) FindFeedsNeeded();
     return std::move(result_);
   }
@@ -178,9 +181,45 @@ class Pruner {
     return absl::OkStatus();
   }
 
-  void KeepIfCopied(const std::string& name) {
-    const std::optional<NodeId> id = whole_.Find(name);
-    if (id && copy_of_[*id] != kNotCopied) graph()[copy_of_[*id]].is_kept = true;
+  // An expanded node that is watched runs whole, and so may need other watched nodes.
+  absl::Status KeepWatchedNodes(const PlacementFailures& failures) {
+    std::vector<WatchedNode> unneeded = FindWatchedNodes(whole_, signature_.watched_nodes);
+    for (size_t before = 0; unneeded.size() != before;) {
+      before = unneeded.size();
+      for (WatchedNode& watched : std::exchange(unneeded, {})) {
+        const auto is_copied = [&](Output output) { return copy_of_[output.node] != kNotCopied; };
+        if (copy_of_[watched.id] == kNotCopied && absl::c_none_of(watched.stand_ins, is_copied)) {
+          unneeded.push_back(std::move(watched));
+        } else if (watched.stand_ins.empty()) {
+          graph()[copy_of_[watched.id]].is_kept = true;
+        } else {
+          RETURN_IF_ERROR(AddReader(watched));
+          RETURN_IF_ERROR(CopyAncestors(failures));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddReader(const WatchedNode& watched) {
+    if (whole_[watched.id].name() == watched.name) {  // The NoOp that stands for an expanded node.
+      const NodeId copy = CopyOf(watched.id);
+      graph()[copy].MutableDef().set_name(names_.Next(watched.name));
+    }
+    tensorflow::NodeDef def;
+    def.set_name(watched.name);
+    def.set_op("IdentityN");
+    Outputs inputs;
+    for (const Output output : watched.stand_ins) {
+      (*def.mutable_attr())["T"].mutable_list()->add_type(ToProto(whole_.type(output).dtype));
+      inputs.push_back(CopyOf(output));
+    }
+    ASSIGN_OR_RETURN(const NodeId id, graph().AddUnconnected(std::move(def)));
+    Node& reader = graph()[id];
+    reader.device = graph()[inputs[0].node].device;
+    reader.inputs = std::move(inputs);
+    reader.is_kept = true;
+    return absl::OkStatus();
   }
 
   void FindFeedsNeeded() {

@@ -188,6 +188,24 @@ TEST(SessionGraphTest, OptionsAndWatchesTurnRewritesOff) {
   EXPECT_EQ(Nodes(Create(text)->BuildStep(signature), "Neg").size(), 1);
 }
 
+TEST(SessionGraphTest, AWatchedCallAndTheNodesInItKeepTheirNamesIfTheStepNeedsThem) {
+  const auto graph = Create(R"(
+      def Twice(x: float) -> (y: float)
+      inner = Neg(x)
+      outer = Abs(inner:y:0)
+      return outer:y:0
+      x = Placeholder()
+      call = Twice(x)
+      unneeded = Twice(x)
+      y = Abs(call))");
+  StepSignature signature{{"x"}, {"y"}, {"call"}};
+  signature.watched_nodes = {"call", "call/inner", "call", "unneeded", "unneeded/inner", "inner"};
+  std::multiset<std::string> names;
+  for (const auto& node : Nodes(graph->BuildStep(signature), "IdentityN"))
+    names.insert(node.name());
+  EXPECT_EQ(names, (std::multiset<std::string>{"call", "call/inner"}));
+}
+
 TEST(SessionGraphTest, ALongChainNeedsNoDeepStack) {
   constexpr int kLength = 100000;
   tensorflow::GraphDef chain = ParseGraph("n0 = Placeholder()\nn1 = Neg(n0)");

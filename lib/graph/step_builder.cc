@@ -7,7 +7,7 @@
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/graph/control_pruning.h"
 #include "tensord/lib/graph/recv_scheduling.h"
-#include "tensord/lib/graph/transfers.h"
+#include "tensord/lib/graph/transfer_nodes.h"
 
 namespace tensord {
 namespace {

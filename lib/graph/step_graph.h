@@ -19,7 +19,7 @@ struct StepSignature {
   std::vector<std::string> targets;
   // (from, to): whatever reads the tensor `to` reads `from` instead.
   std::vector<std::pair<std::string, std::string>> connections;
-  // Nodes that optimization must leave, such as those a debugger watches. Unknown ones are ignored.
+  // Nodes that a debugger watches. Those that the step needs keep their names and outputs.
   std::vector<std::string> watched_nodes;
   // Feeds come over time, so no fetch may wait for a feed that it does not depend on.
   bool is_partial = false;

@@ -1,26 +1,16 @@
 #include "tensord/lib/graph/transfers.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <map>
-#include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/graph/control_loops.h"
 #include "tensord/lib/graph/frames.h"
+#include "tensord/lib/graph/transfer_nodes.h"
 
 namespace tensord {
 namespace {
-
-NodeBuilder EndOf(const Edge& edge, std::string name, std::string_view op) {
-  NodeBuilder node(std::move(name), op);
-  node.String("tensor_name", edge.tensor_name())
-      .String("send_device", edge.send_device())
-      .Int("send_device_incarnation", static_cast<int64_t>(edge.send_incarnation()))
-      .String("recv_device", edge.recv_device());
-  return node;
-}
 
 class Cutter {
  public:
@@ -171,14 +161,6 @@ absl::StatusOr<std::vector<Transfer>> AddTransfers(Graph& graph, const DeviceSet
   RETURN_IF_ERROR(CheckEdgesCanCross(graph, frames));
   ASSIGN_OR_RETURN(ControlLoops loops, AddControlLoops(graph, frames, names));
   return Cutter(graph, devices, truncate_floats, names, std::move(frames), std::move(loops)).Run();
-}
-
-NodeBuilder SendOf(const Edge& edge, DataType dtype, std::string name) {
-  return std::move(EndOf(edge, std::move(name), "_Send").Type("T", dtype));
-}
-
-NodeBuilder RecvOf(const Edge& edge, DataType dtype, std::string name) {
-  return std::move(EndOf(edge, std::move(name), "_Recv").Type("tensor_type", dtype));
 }
 
 }  // namespace tensord

@@ -1,10 +1,8 @@
 #ifndef TENSORD_LIB_GRAPH_TRANSFERS_H_
 #define TENSORD_LIB_GRAPH_TRANSFERS_H_
 
-#include <string>
 #include <vector>
 
-#include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/graph/device_set.h"
 #include "tensord/lib/graph/graph.h"
 #include "tensord/lib/graph/node_builder.h"
@@ -21,10 +19,6 @@ struct Transfer {
 // With `truncate_floats`, float goes between tasks as bfloat16.
 absl::StatusOr<std::vector<Transfer>> AddTransfers(Graph& graph, const DeviceSet& devices,
                                                    bool truncate_floats, NameSource& names);
-
-// The two ends of an edge. The _Send is yet to get its input.
-NodeBuilder SendOf(const Edge& edge, DataType dtype, std::string name);
-NodeBuilder RecvOf(const Edge& edge, DataType dtype, std::string name);
 
 }  // namespace tensord
 

@@ -34,6 +34,15 @@ tensord_cc_library(
     deps = ["//runtime:worker_cache"],
 )
 
+tensord_cc_test(
+    name = "leader_election_test",
+    deps = [
+        ":leader_election",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+    ],
+)
+
 tensord_cc_library(
     name = "mailboxes",
     srcs = ["mailboxes.cc"],
@@ -48,16 +57,25 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "mailboxes_test",
+    deps = [
+        ":mailboxes",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+    ],
+)
+
 tensord_cc_library(
     name = "resolver",
     srcs = ["resolver.cc"],
     hdrs = ["resolver.h"],
     deps = [
         ":leader_election",
+        ":wait_checks",
         "//lib/framework:device",
         "//lib/framework:rendezvous",
         "//lib/graph:device_name",
-        "//platform:completion",
         "//platform:mutex",
         "//platform:timer",
         "//runtime:devices",
@@ -65,6 +83,15 @@ tensord_cc_library(
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/numeric:bits",
         "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_test(
+    name = "resolver_test",
+    deps = [
+        ":resolver",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
     ],
 )
 
@@ -77,6 +104,16 @@ tensord_cc_library(
         "//lib/kernels/math:cast",
         "//lib/kernels/state:combine",
         "//platform:completion",
+    ],
+)
+
+tensord_cc_test(
+    name = "ring_test",
+    deps = [
+        ":mailboxes",
+        ":ring",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
     ],
 )
 
@@ -105,5 +142,25 @@ tensord_cc_test(
         ":group_leader",
         ":session_collectives",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "wait_checks",
+    srcs = ["wait_checks.cc"],
+    hdrs = ["wait_checks.h"],
+    deps = [
+        "//platform:completion",
+        "//runtime:worker_cache",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "wait_checks_test",
+    deps = [
+        ":wait_checks",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
     ],
 )

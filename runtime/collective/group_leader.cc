@@ -49,6 +49,17 @@ absl::Status CheckSameInstance(const tf::CompleteInstanceRequest& a,
   return absl::OkStatus();
 }
 
+bool AreOfOneRun(const tf::CompleteInstanceRequest& a, const tf::CompleteInstanceRequest& b) {
+  return a.tensord_session() == b.tensord_session() &&
+         a.tensord_attempt().id() == b.tensord_attempt().id();
+}
+
+bool MayMeet(const tf::CompleteInstanceRequest& a, const tf::CompleteInstanceRequest& b) {
+  if (a.tensord_session() != b.tensord_session()) return true;
+  return a.step_id() == b.step_id() &&
+         (AreOfOneRun(a, b) || a.tensord_attempt().graph() != b.tensord_attempt().graph());
+}
+
 }  // namespace
 
 void GroupLeader::CompleteGroup(const Cancellation& cancellation,
@@ -174,20 +185,21 @@ void GroupLeader::AnswerIfComplete(int32_t key, Group& group, Replies& replies) 
 
 void GroupLeader::TakeSeat(Group& group, const RoundKey& key, Seat seat, Replies& replies) {
   const std::string device = seat.request.device();
-  const auto shares_session = [&](const Round::value_type& other) {
+  const auto is_relative = [&](const Round::value_type& other) {
     return other.second.request.tensord_session() == seat.request.tensord_session();
+  };
+  const auto is_rival = [&](const Round::value_type& other) {
+    return !MayMeet(other.second.request, seat.request);
   };
   // A round with a member from the same step is better than the oldest one of strangers.
   auto chosen = group.rounds.end();
   for (auto [round, end] = group.rounds.equal_range(key); round != end; ++round) {
-    if (round->second.count(device) > 0) continue;
-    const auto relative = absl::c_find_if(round->second, shares_session);
-    if (relative == round->second.end()) {
-      if (chosen == group.rounds.end()) chosen = round;
-    } else if (relative->second.request.step_id() == seat.request.step_id()) {
+    if (round->second.count(device) > 0 || absl::c_any_of(round->second, is_rival)) continue;
+    if (absl::c_any_of(round->second, is_relative)) {
       chosen = round;
       break;
     }
+    if (chosen == group.rounds.end()) chosen = round;
   }
   if (chosen == group.rounds.end()) chosen = group.rounds.emplace(key, Round());
   Round& round = chosen->second;
@@ -197,6 +209,21 @@ void GroupLeader::TakeSeat(Group& group, const RoundKey& key, Seat seat, Replies
   const absl::StatusOr<tf::CompleteInstanceResponse> response = Agree(round);
   for (auto& [name, member] : round) replies.push_back(Reply(std::move(member.done), response));
   group.rounds.erase(chosen);
+}
+
+// Members that a withdrawn seat kept apart would otherwise wait for each other in two rounds.
+void GroupLeader::Reseat(Group& group, const RoundKey& key, Replies& replies) {
+  const auto [begin, end] = group.rounds.equal_range(key);
+  if (begin == end || std::next(begin) == end) return;
+  std::map<uint64_t, Seat> by_arrival;
+  for (auto round = begin; round != end; ++round) {
+    for (auto& [device, seat] : round->second) {
+      const uint64_t id = seat.id;
+      by_arrival.emplace(id, std::move(seat));
+    }
+  }
+  group.rounds.erase(begin, end);
+  for (auto& [id, seat] : by_arrival) TakeSeat(group, key, std::move(seat), replies);
 }
 
 absl::StatusOr<tf::CompleteInstanceResponse> GroupLeader::Agree(const Round& round) {
@@ -211,9 +238,7 @@ absl::StatusOr<tf::CompleteInstanceResponse> GroupLeader::Agree(const Round& rou
       response.set_source_rank(response.tensord_devices_size());
       ++sources;
     }
-    if (seat.request.tensord_session() != first.tensord_session()) {
-      response.set_tensord_in_one_step(false);
-    }
+    if (!AreOfOneRun(seat.request, first)) response.set_tensord_in_one_step(false);
     response.add_tensord_devices(device);
     response.add_tensord_tickets(seat.request.tensord_ticket());
   }
@@ -237,6 +262,7 @@ void GroupLeader::WithdrawWaiter(int32_t group_key, uint64_t id, const absl::Sta
 void GroupLeader::WithdrawSeat(int32_t group_key, const RoundKey& key, const std::string& device,
                                uint64_t id, const absl::Status& why) {
   Round::node_type withdrawn;
+  Replies replies;
   {
     MutexLock lock(mu_);
     const auto group = groups_.find(group_key);
@@ -245,11 +271,16 @@ void GroupLeader::WithdrawSeat(int32_t group_key, const RoundKey& key, const std
       const auto seat = round->second.find(device);
       if (seat == round->second.end() || seat->second.id != id) continue;
       withdrawn = round->second.extract(seat);
-      if (round->second.empty()) group->second.rounds.erase(round);
+      if (round->second.empty()) {
+        group->second.rounds.erase(round);
+      } else {
+        Reseat(group->second, key, replies);
+      }
       break;
     }
   }
   if (withdrawn) withdrawn.mapped().done(why);
+  for (auto& reply : replies) reply();
 }
 
 }  // namespace tensord

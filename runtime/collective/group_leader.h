@@ -32,8 +32,8 @@ class GroupLeader : public std::enable_shared_from_this<GroupLeader> {
                      DoneWith<tensorflow::CompleteGroupResponse> done);
 
   // Forms one execution of an instance, and tells all its members if they disagree about it.
-  // Members from one session meet only within a step. Those from different sessions, whose steps
-  // are unrelated, meet in their order of arrival.
+  // Members from one session meet only within a step, and never across two attempts at it. Those
+  // from different sessions, whose steps are unrelated, meet in their order of arrival.
   void CompleteInstance(const Cancellation& cancellation,
                         tensorflow::CompleteInstanceRequest request,
                         DoneWith<tensorflow::CompleteInstanceResponse> done);
@@ -67,6 +67,7 @@ class GroupLeader : public std::enable_shared_from_this<GroupLeader> {
   static void Fail(Group& group, const absl::Status& why, Replies& replies);
   static void AnswerIfComplete(int32_t key, Group& group, Replies& replies);
   static void TakeSeat(Group& group, const RoundKey& key, Seat seat, Replies& replies);
+  static void Reseat(Group& group, const RoundKey& key, Replies& replies);
   static absl::StatusOr<tensorflow::CompleteInstanceResponse> Agree(const Round& round);
 
   absl::StatusOr<Group*> Join(int32_t key, int32_t size, const tensorflow::DeviceAttributes& device,

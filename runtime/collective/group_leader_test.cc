@@ -143,5 +143,37 @@ TEST_F(GroupLeaderTest, ABroadcastNeedsOneSource) {
   EXPECT_ERROR(broadcast(true, true), kInternal, "has 2");
 }
 
+TEST_F(GroupLeaderTest, ARetryMeetsOtherGraphsButNotItsOwnEarlierAttempt) {
+  const auto in_attempt = [&](const std::string& device, uint64_t ticket, int graph, int id) {
+    tf::CompleteInstanceRequest request = Member(device, ticket, "s", 10);
+    request.mutable_tensord_attempt()->set_graph(graph);
+    request.mutable_tensord_attempt()->set_id(id);
+    return request;
+  };
+  Meet(in_attempt("a", 1, /*graph=*/1, /*id=*/1));
+  Meet(in_attempt("b", 2, /*graph=*/1, /*id=*/2));
+  const auto retried = Meet(in_attempt("a", 3, /*graph=*/1, /*id=*/2)).value();
+  EXPECT_THAT(retried.tensord_tickets(), ElementsAre(3, 2));
+  EXPECT_TRUE(retried.tensord_in_one_step());
+  const auto across_graphs = Meet(in_attempt("b", 4, /*graph=*/2, /*id=*/3)).value();
+  EXPECT_THAT(across_graphs.tensord_tickets(), ElementsAre(1, 4));
+  EXPECT_FALSE(across_graphs.tensord_in_one_step());
+}
+
+TEST_F(GroupLeaderTest, ARetryTakesTheSeatThatIsWithdrawnAfterItCame) {
+  const auto one_of_three = [&](const std::string& device, uint64_t ticket) {
+    tf::CompleteInstanceRequest request =
+        Member(device, ticket, /*session=*/device, /*step=*/static_cast<int64_t>(ticket));
+    request.set_group_size(3);
+    return request;
+  };
+  const Cancellation failed;
+  Meet(one_of_three("a", 1), failed);
+  Meet(one_of_three("b", 2));
+  Meet(one_of_three("a", 3));
+  failed.Cancel(Cancelled("gone"));
+  EXPECT_THAT(Meet(one_of_three("c", 4)).value().tensord_tickets(), ElementsAre(3, 2, 4));
+}
+
 }  // namespace
 }  // namespace tensord

@@ -1,14 +1,13 @@
 #include "tensord/runtime/collective/resolver.h"
 
-#include <atomic>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/numeric/bits.h"
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/graph/device_name.h"
-#include "tensord/platform/completion.h"
 #include "tensord/runtime/collective/leader_election.h"
+#include "tensord/runtime/collective/wait_checks.h"
 #include "tensord/runtime/devices.h"
 
 namespace tensord {
@@ -17,62 +16,6 @@ namespace {
 namespace tf = tensorflow;
 
 constexpr size_t kMaxRememberedGroups = 4096;
-
-void Probe(WorkerCache& workers, const std::string& task, const Cancellation& cancellation,
-           DoneWith<tf::GetStatusResponse> done) {
-  const auto worker = workers.Find(task);
-  if (!worker.ok()) return done(worker.status());
-  CallOptions options(cancellation);
-  options.timeout = absl::Seconds(30);
-  (*worker)->GetStatus(options, {}, std::move(done));
-}
-
-void CancelIfOneIsDead(WorkerCache& workers, const std::set<std::string>& tasks,
-                       const Cancellation& cancellation) {
-  for (const std::string& task : tasks) {
-    if (task == workers.local_task()) continue;
-    Probe(workers, task, cancellation,
-          [task, cancellation](const absl::StatusOr<tf::GetStatusResponse>& answer) {
-            if (answer.ok()) return;
-            cancellation.Cancel(Unavailable(
-                "The task ", task,
-                " of the collective group is not answering: ", answer.status().message()));
-          });
-  }
-}
-
-// A stock member that has no leader, or another one, never calls ours. That shows only in a count.
-void CancelIfStockIsNeeded(WorkerCache& workers, int32_t group_size,
-                           const Cancellation& cancellation) {
-  struct Census {
-    // ForEachAsync orders the writes before the reads.
-    std::atomic<int> tensord_devices = 0;
-    std::atomic<bool> has_stock = false;
-  };
-  const auto census = std::make_shared<Census>();
-  auto next = workers.addresses().begin();
-  const auto count = [&](size_t /*index*/, Done counted) {
-    Probe(workers, (next++)->first, cancellation,
-          [census, counted = std::move(counted)](
-              const absl::StatusOr<tf::GetStatusResponse>& task) mutable {
-            if (task.ok() && task->tensord_link_version() == 0) {
-              census->has_stock = true;
-            } else if (task.ok()) {
-              census->tensord_devices += task->device_attributes_size();
-            }
-            counted(task.status());
-          });
-  };
-  ForEachAsync(workers.addresses().size(), count,
-               [census, group_size, cancellation](const absl::Status& all) {
-                 if (!all.ok() || !census->has_stock || census->tensord_devices >= group_size)
-                   return;
-                 cancellation.Cancel(Unimplemented(
-                     "The collective group needs ", group_size,
-                     " devices, but the tensord tasks have only ", census->tensord_devices.load(),
-                     ". A stock TensorFlow task cannot be in a group with them."));
-               });
-}
 
 }  // namespace
 
@@ -160,7 +103,7 @@ void Resolver::JoinGroup(std::unique_ptr<Call> call) {
       timer_.Every(patience_, [workers = workers_, options, key, size, rings = 0U]() mutable {
         if (!absl::has_single_bit(++rings)) return;
         LOG(INFO) << "Waiting for all " << size << " members of the collective group " << key;
-        CancelIfStockIsNeeded(*workers, size, options.cancellation);
+        CancelIfStockIsNeeded(workers, key, size, options.cancellation);
       });
   tf::CompleteGroupRequest request;
   request.set_group_key(key);

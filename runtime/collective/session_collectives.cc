@@ -61,7 +61,7 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
         collective_(std::move(collective)),
         done_(std::move(done)) {}
 
-  void Start(const Context& context, Resolver& resolver) {
+  void Start(const Context& context, const tf::TensordAttempt* attempt, Resolver& resolver) {
     on_stop_ = stop_.OnCancel([mailboxes = options_.mailboxes, ticket = ticket_](
                                   const absl::Status& why) { mailboxes->Close(ticket, why); });
     on_step_cancelled_ = context.step().cancellation.Propagate(stop_);
@@ -72,7 +72,7 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
       });
     }
     resolver.Resolve(
-        context.device(), Request(context), stop_,
+        context.device(), Request(context, attempt), stop_,
         [self = shared_from_this()](const absl::StatusOr<tf::CompleteInstanceResponse>& members) {
           const absl::Status started = members.ok() ? self->Exchange(*members) : members.status();
           if (!started.ok()) self->Finish(started);
@@ -80,7 +80,8 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
   }
 
  private:
-  tf::CompleteInstanceRequest Request(const Context& context) const {
+  tf::CompleteInstanceRequest Request(const Context& context,
+                                      const tf::TensordAttempt* attempt) const {
     tf::CompleteInstanceRequest request;
     request.set_name(collective_.node_name);
     request.set_type(static_cast<int32_t>(collective_.kind));
@@ -93,7 +94,8 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
     request.set_device(context.device().name);
     request.set_is_source(collective_.kind == Collective::Kind::kBroadcast &&
                           collective_.input.has_value());
-    request.set_step_id(context.step().id);
+    request.set_step_id(attempt != nullptr ? attempt->sequence_step() : context.step().id);
+    if (attempt != nullptr) *request.mutable_tensord_attempt() = *attempt;
     request.set_tensord_ticket(ticket_);
     request.set_tensord_session(options_.session_handle);
     request.set_tensord_frame(context.position().frame);
@@ -178,16 +180,39 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
   Timer::Alarm watchdog_;
 };
 
+class SessionCollectives::OfAttempt final : public Collectives {
+ public:
+  OfAttempt(SessionCollectives& session, tf::TensordAttempt attempt)
+      : session_(session), attempt_(std::move(attempt)) {}
+
+  void Run(const Context& context, Collective collective, DoneWith<Tensor> done) override {
+    session_.Start(context, &attempt_, std::move(collective), std::move(done));
+  }
+
+ private:
+  SessionCollectives& session_;
+  const tf::TensordAttempt attempt_;
+};
+
 SessionCollectives::SessionCollectives(Timer& timer, Options options)
     : timer_(timer),
       options_(std::move(options)),
       resolver_(std::make_shared<Resolver>(options_.workers, timer, options_.patience)) {}
 
 void SessionCollectives::Run(const Context& context, Collective collective, DoneWith<Tensor> done) {
+  Start(context, /*attempt=*/nullptr, std::move(collective), std::move(done));
+}
+
+std::unique_ptr<Collectives> SessionCollectives::ForAttempt(const tf::TensordAttempt& attempt) {
+  return std::make_unique<OfAttempt>(*this, attempt);
+}
+
+void SessionCollectives::Start(const Context& context, const tf::TensordAttempt* attempt,
+                               Collective collective, DoneWith<Tensor> done) {
   // The session may end with the step, before Start returns.
   const std::shared_ptr<Resolver> resolver = resolver_;
   std::make_shared<Member>(*this, context.pool(), std::move(collective), std::move(done))
-      ->Start(context, *resolver);
+      ->Start(context, attempt, *resolver);
 }
 
 }  // namespace tensord

@@ -35,8 +35,15 @@ class SessionCollectives final : public Collectives {
 
   void Run(const Context& context, Collective collective, DoneWith<Tensor> done) override;
 
+  // The same for one run of a graph with a collective graph key. It must not outlive this object.
+  std::unique_ptr<Collectives> ForAttempt(const tensorflow::TensordAttempt& attempt);
+
  private:
+  class OfAttempt;
   class Member;
+
+  void Start(const Context& context, const tensorflow::TensordAttempt* attempt,
+             Collective collective, DoneWith<Tensor> done);
 
   Timer& timer_;
   const Options options_;

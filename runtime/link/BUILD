@@ -19,6 +19,15 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "inbox_test",
+    deps = [
+        ":inbox",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+    ],
+)
+
 tensord_cc_library(
     name = "link",
     srcs = ["link.cc"],

@@ -116,8 +116,8 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
         });
   }
 
-  // A call of its own could overtake the step's RunGraph, which would then stay to meet the next
-  // step of that id.
+  // A call of its own could overtake the step's RunGraph. Only a step whose id will be used again
+  // waits for it.
   TENSORD_METHOD(CleanupGraph) override {
     const std::shared_ptr<Link> link = CurrentLink();
     if (!link) return PlainWorker::CleanupGraph(options, std::move(request), std::move(done));

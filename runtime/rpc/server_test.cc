@@ -177,13 +177,7 @@ TEST_F(ServerTest, StopsUnderSessionsThatKeepRunning) {
   }
   while (session->Run({{}, {"count"}}).value().tensors[0].scalar<int64_t>() < 1000) continue;
   server = nullptr;
-  for (auto& client : clients) {
-    const absl::Status status = client.get();
-    // As over the network: the step was running, came later, or came just as its session closed.
-    EXPECT_TRUE(absl::IsUnavailable(status) || absl::IsAborted(status) ||
-                status == FailedPrecondition("Session is closed."))
-        << status;
-  }
+  for (auto& client : clients) EXPECT_ERROR(client.get(), kUnavailable, "");
 }
 
 TEST_F(ServerTest, StopFailsABlockedStepAndLeavesNoThreadOrTensor) {

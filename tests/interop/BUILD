@@ -40,6 +40,16 @@ CLUSTER_TESTS = [
     ]
 ]
 
+# What a tensord master makes of a graph must run on stock tasks too.
+tensord_py_test(
+    name = "graph_rewrites_worker_test",
+    size = "large",
+    srcs = ["test_graph_rewrites.py"],
+    data = [":support"],
+    env = {"LAYOUT": "worker"},
+    tags = ["cpu:2"],
+)
+
 # Every other file runs once, on tensord tasks alone. test_ops_math.py becomes :ops_math_test.
 [
     tensord_py_test(

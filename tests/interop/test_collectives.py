@@ -221,6 +221,28 @@ def test_a_timeout_or_a_failed_step_leaves_the_instance_usable(workers):
         assert client.run([first, second], {x: 1}) == [2, 2]
 
 
+def test_failed_steps_never_disturb_their_retries(workers):
+    keys, random = new_keys(WORKERS), np.random.default_rng(1)
+    feeds, totals = [tf.placeholder(tf.float32) for _ in range(WORKERS)], []
+    for task, x in enumerate(feeds):
+        with on(task):
+            checked = tf.reduce_max(tf.check_numerics(x, "poisoned"))
+        with on((task + 1) % WORKERS):
+            totals.append(reduce(checked, keys))
+    with session(workers) as client:
+        for step in range(200):
+            # A RunGraph with a large feed does not go by the link.
+            sizes = random.choice([1, 1_100_000], WORKERS, p=[0.9, 0.1])
+            values = [np.full(size, step, np.float32) for size in sizes]
+            feed = dict(zip(feeds, values, strict=True))
+            if random.random() < 0.5:
+                assert client.run(totals, feed) == [WORKERS * step] * WORKERS
+                continue
+            values[random.integers(WORKERS)][0] = np.nan
+            with pytest.raises(tf.errors.InvalidArgumentError, match="poisoned"):
+                client.run(totals, feed)
+
+
 @pytest.mark.parametrize("victim", [0, 1], ids=["leader", "member"])
 def test_a_dead_task_fails_the_wait_and_its_successor_rejoins(victim):
     keys, ops = new_keys(2), []
@@ -256,3 +278,31 @@ def test_a_group_with_a_stock_member_is_refused():
                     tf.errors.UnimplementedError, match="only one of them is tensord"
                 ):
                     client.run(ops)
+
+
+def test_a_stock_member_in_another_session_is_noticed():
+    mixed, apart = new_keys(2), new_keys(2)
+    with tf.device("/job:ps/task:0"):
+        on_stock = reduce(1, mixed)
+        stock_alone = reduce(5, dict(apart, group_size=1))
+    with on(0):
+        on_tensord, first = reduce(1, mixed), reduce(1, apart)
+        impatient = reduce(1, apart, timeout_seconds=3)
+    with on(1):
+        second = reduce(2, apart)
+    with (
+        Cluster({"ps": 1, "worker": 2}, "worker") as cluster,
+        ThreadPoolExecutor(1) as pool,
+        session(cluster) as client,
+        session(cluster, 1) as other,
+    ):
+        # Asking about a whole group of the same key neither refuses ours nor disturbs theirs.
+        assert other.run(stock_alone) == 5
+        with pytest.raises(tf.errors.DeadlineExceededError):
+            client.run(impatient)
+        assert other.run(stock_alone) == 5
+        assert client.run([first, second]) == [3, 3]
+
+        pool.submit(other.run, on_stock)
+        with pytest.raises(tf.errors.UnimplementedError, match="also begun to form at /job:ps"):
+            client.run(on_tensord)

@@ -62,3 +62,51 @@ def test_debugger_reads_summaries(cluster, doubling, tmp_path):
     counts, summary = (dump.get_tensors("start", 0, name)[0].tolist() for name in debug_ops)
     assert counts == [1]
     assert summary == [1, 2, 1, 0, 0, 0, 1, 0, 1, 1, 1, 0, 1, 1, 2]
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """An inlined call, one that stays a call and makes another, a branch and a loop, by name."""
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", True)
+
+    def opaque(body):
+        return tf.function(body, autograph=False, experimental_attributes={"_noinline": True})
+
+    inlined = tf.function(lambda x: (tf.square(x, name="inner") + 1, -x), autograph=False)
+    deep = opaque(lambda x: tf.negative(x, name="deep"))
+    with tf.Graph().as_default(), tf.device("/job:ps/task:0"):
+        first, _ = inlined(tf.identity(tf.Variable([2.0])))
+        second = opaque(lambda x: tf.abs(deep(x), name="shallow"))(first)
+        branch = tf.cond(second[0] > 0, lambda: second + 1, lambda: second, name="branch")
+        loop = tf.while_loop(lambda x: x[0] < 8, lambda x: x + 1, [branch], name="loop")
+        yield {"inlined": first.op.name, "opaque": second.op.name, "result": tf.identity(loop)[0]}
+
+
+def test_trace_has_the_nodes_of_functions_that_were_not_inlined(cluster, calls):
+    stats = run(cluster, [calls["result"]], tf.RunOptions(trace_level="FULL_TRACE")).step_stats
+    names = [
+        node.node_name
+        for device in stats.dev_stats
+        if "job:ps" in device.device
+        for node in device.node_stats
+    ]
+    assert calls["opaque"] in names
+    assert [sum(name.endswith(inner) for name in names) for inner in ("shallow", "deep")] == [1, 1]
+    assert timeline.Timeline(stats).generate_chrome_trace_format(show_memory=True)
+
+
+def test_debugger_watches_calls_branches_and_loops_that_were_inlined(cluster, calls, tmp_path):
+    options, inner = tf.RunOptions(), calls["inlined"] + "/inner"
+    debug_utils.watch_graph(options, calls["result"].graph, debug_urls=f"file://{tmp_path}")
+    debug_utils.add_debug_tensor_watch(options, inner, 0, debug_urls=f"file://{tmp_path}")
+    run(cluster, [calls["result"]], options)
+    dump = debug_data.DebugDumpDir(str(tmp_path))
+    expected = {
+        (inner, 0): 4,
+        (calls["inlined"], 0): 5,
+        (calls["inlined"], 1): -2,
+        (calls["opaque"], 0): 5,
+        ("branch", 0): 6,
+        ("loop", 2): 8,
+    }
+    assert {key: dump.get_tensors(*key, "DebugIdentity")[0][0] for key in expected} == expected

@@ -1,6 +1,8 @@
-#include "tensord/runtime/transfer_nodes.h"
+#include "tensord/lib/graph/transfer_nodes.h"
 
+#include <cstdint>
 #include <string_view>
+#include <utility>
 
 namespace tensord {
 namespace {
@@ -10,7 +12,24 @@ const tensorflow::AttrValue& Attr(const tensorflow::NodeDef& node, std::string_v
   return found != node.attr().end() ? found->second : tensorflow::AttrValue::default_instance();
 }
 
+NodeBuilder EndOf(const Edge& edge, std::string name, std::string_view op) {
+  NodeBuilder node(std::move(name), op);
+  node.String("tensor_name", edge.tensor_name())
+      .String("send_device", edge.send_device())
+      .Int("send_device_incarnation", static_cast<int64_t>(edge.send_incarnation()))
+      .String("recv_device", edge.recv_device());
+  return node;
+}
+
 }  // namespace
+
+NodeBuilder SendOf(const Edge& edge, DataType dtype, std::string name) {
+  return std::move(EndOf(edge, std::move(name), "_Send").Type("T", dtype));
+}
+
+NodeBuilder RecvOf(const Edge& edge, DataType dtype, std::string name) {
+  return std::move(EndOf(edge, std::move(name), "_Recv").Type("tensor_type", dtype));
+}
 
 bool IsRecv(const tensorflow::NodeDef& node) {
   return node.op() == "_Recv" || node.op() == "_HostRecv";
