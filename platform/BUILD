@@ -90,6 +90,18 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "fingerprint",
+    srcs = ["fingerprint.cc"],
+    hdrs = ["fingerprint.h"],
+    deps = ["@com_google_absl//absl/numeric:bits"],
+)
+
+tensord_cc_test(
+    name = "fingerprint_test",
+    deps = [":fingerprint"],
+)
+
+tensord_cc_library(
     name = "hash",
     srcs = ["hash.cc"],
     hdrs = ["hash.h"],
@@ -128,6 +140,18 @@ tensord_cc_library(
     srcs = ["random.cc"],
     hdrs = ["random.h"],
     deps = ["@com_google_absl//absl/random"],
+)
+
+tensord_cc_library(
+    name = "sip_hash",
+    srcs = ["sip_hash.cc"],
+    hdrs = ["sip_hash.h"],
+    deps = ["@com_google_absl//absl/numeric:bits"],
+)
+
+tensord_cc_test(
+    name = "sip_hash_test",
+    deps = [":sip_hash"],
 )
 
 tensord_cc_library(
