@@ -22,5 +22,7 @@ tensord_cc_library(
         "//lib/kernels/sparse:sparse_ops",
         "//lib/kernels/state:state_ops",
         "//lib/kernels/storage:storage_ops",
+        "//lib/kernels/strings:strings_ops",
+        "//lib/kernels/table:table_ops",
     ],
 )

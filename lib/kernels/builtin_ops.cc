@@ -13,6 +13,8 @@
 #include "tensord/lib/kernels/sparse/sparse_ops.h"
 #include "tensord/lib/kernels/state/state_ops.h"
 #include "tensord/lib/kernels/storage/storage_ops.h"
+#include "tensord/lib/kernels/strings/strings_ops.h"
+#include "tensord/lib/kernels/table/table_ops.h"
 
 namespace tensord {
 
@@ -30,6 +32,8 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterSparseOps(ops);
   RegisterStateOps(ops);
   RegisterStorageOps(ops);
+  RegisterStringsOps(ops);
+  RegisterTableOps(ops);
 }
 
 }  // namespace tensord

@@ -491,53 +491,6 @@ def test_searches(compare):
     )
 
 
-def test_strings(compare):
-    numbers = np.array([0, -1.5, 1e10, 1 / 3, np.inf, np.nan], np.float32)
-    styles = [
-        {},
-        {"precision": 2, "width": 9, "fill": "0"},
-        {"scientific": True},
-        {"shortest": True},
-    ]
-    shown = [
-        "a\n",
-        ["b", "c"],
-        0.1,
-        True,
-        floats(0),
-        floats(2, 0),
-        sample(np.int32, 7, 2, 9),
-        MATRIX,
-    ]
-    compare(
-        [
-            *(
-                op("AsString", input=x, **s)
-                for x in (numbers, sample(np.complex64, 2))
-                for s in styles
-            ),
-            *(
-                op("AsString", input=sample(t, 4))
-                for t in (np.int8, np.uint64, bool, np.float16, tf.string)
-            ),
-            *(op("AsString", input=[-1, 20], width=4, fill=fill) for fill in " +-0"),
-            op("AsString", input=["a", "bcdef"], width=3),
-            op("StringJoin", inputs=["a", ["b", "c"], "d"], separator=", "),
-            *(op("StringLength", input=["", "naïve"], unit=unit) for unit in ("BYTE", "UTF8_CHAR")),
-            *(
-                op("StringFormat", inputs=[x], template="<%s>", summarize=n)
-                for x in shown
-                for n in (-1, 1, 3)
-            ),
-            *failing(
-                op("AsString", input=1, precision=2),
-                op("AsString", input=1, fill="n"),
-                op("StringJoin", inputs=[["a"], ["b", "c"]]),
-            ),
-        ]
-    )
-
-
 def test_optionals(compare):
     def value(optional, dtype=tf.float32):
         return raw.OptionalGetValue(optional=optional, output_types=[dtype], output_shapes=[None])

@@ -12,7 +12,6 @@ tensord_cc_library(
         ":concat_ops",
         ":coordinate_ops",
         ":fill_ops",
-        ":format_ops",
         ":gather_ops",
         ":graph_ops",
         ":logging_ops",
@@ -132,18 +131,6 @@ tensord_cc_library(
         ":layout",
         ":row_copier",
         "//lib/framework:op_registry",
-    ],
-)
-
-tensord_cc_library(
-    name = "format_ops",
-    srcs = ["format_ops.cc"],
-    hdrs = ["format_ops.h"],
-    deps = [
-        ":tensor_text",
-        "//lib/framework:op_registry",
-        "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/strings:str_format",
     ],
 )
 

@@ -4,7 +4,6 @@
 #include "tensord/lib/kernels/array/concat_ops.h"
 #include "tensord/lib/kernels/array/coordinate_ops.h"
 #include "tensord/lib/kernels/array/fill_ops.h"
-#include "tensord/lib/kernels/array/format_ops.h"
 #include "tensord/lib/kernels/array/gather_ops.h"
 #include "tensord/lib/kernels/array/graph_ops.h"
 #include "tensord/lib/kernels/array/logging_ops.h"
@@ -25,7 +24,6 @@ void RegisterArrayOps(OpRegistry& ops) {
   RegisterConcatOps(ops);
   RegisterCoordinateOps(ops);
   RegisterFillOps(ops);
-  RegisterFormatOps(ops);
   RegisterGatherOps(ops);
   RegisterGraphOps(ops);
   RegisterLoggingOps(ops);

@@ -9,10 +9,10 @@ tensord_cc_library(
     hdrs = ["accumulator_ops.h"],
     deps = [
         ":gradient_sum",
+        ":reference_handle",
         ":resource_access",
         ":waiting_resource",
         "//lib/framework:op_registry",
-        "//lib/framework:variable",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -190,6 +190,18 @@ tensord_cc_library(
     name = "ref_variable",
     hdrs = ["ref_variable.h"],
     deps = ["//lib/framework:variable"],
+)
+
+tensord_cc_library(
+    name = "reference_handle",
+    srcs = ["reference_handle.cc"],
+    hdrs = ["reference_handle.h"],
+    deps = [
+        ":resource_access",
+        "//lib/framework:context",
+        "//lib/framework:resource_handle",
+        "//lib/framework:variable",
+    ],
 )
 
 tensord_cc_library(

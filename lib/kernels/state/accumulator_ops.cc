@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "tensord/lib/framework/variable.h"
 #include "tensord/lib/kernels/state/gradient_sum.h"
+#include "tensord/lib/kernels/state/reference_handle.h"
 #include "tensord/lib/kernels/state/resource_access.h"
 #include "tensord/lib/kernels/state/waiting_resource.h"
 
@@ -81,24 +81,8 @@ class Accumulator final : public WaitingResource {
   int64_t global_step_ ABSL_GUARDED_BY(mu_) = 0;
 };
 
-// The older ops pass an accumulator as a reference to two strings: its container and its name.
-Tensor AsReference(const ResourceHandle::Address& address) {
-  auto names = std::make_shared<Variable>(address.name, DataType::kString);
-  names->value() = Tensor::Vector<std::string>({address.container, address.name});
-  return Tensor::Scalar(std::move(names));
-}
-
 absl::StatusOr<std::shared_ptr<Accumulator>> FindAccumulator(const Context& context) {
-  const Tensor& handle = context.input(0);
-  if (handle.dtype() == DataType::kResource) return FindResource<Accumulator>(context, handle);
-  ASSIGN_OR_RETURN(const Tensor names, handle.scalar<VariableRef>()->Read());
-  if (names.num_elements() != 2) {
-    return InvalidArgument("An accumulator's handle must have 2 elements, but has shape ",
-                           names.shape());
-  }
-  return context.device().resources->Lookup<Accumulator>(
-      ResourceHandle({context.device().name, names.data<std::string>()[0],
-                      names.data<std::string>()[1], std::string(Accumulator::kTypeName)}));
+  return FindByHandleOrReference<Accumulator>(context, context.input(0));
 }
 
 absl::StatusOr<std::shared_ptr<Accumulator>> FindAccumulator(const Context& context,

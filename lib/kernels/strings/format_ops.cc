@@ -1,4 +1,4 @@
-#include "tensord/lib/kernels/array/format_ops.h"
+#include "tensord/lib/kernels/strings/format_ops.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -12,6 +12,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "tensord/lib/kernels/array/tensor_text.h"
+#include "tensord/lib/kernels/strings/number_parsing.h"
+#include "tensord/lib/kernels/strings/string_tensors.h"
 
 namespace tensord {
 namespace {
@@ -19,7 +21,7 @@ namespace {
 constexpr auto kPrintableTypes = kPlainTypes | Types<std::string>();
 
 struct AsString {
-  // Keeps a small request from asking for gigabytes of spaces.
+  // Keeps one string from holding gigabytes of spaces.
   static constexpr int64_t kMaxWidth = 1 << 16;
 
   explicit AsString(const Attrs& attrs) {
@@ -42,6 +44,7 @@ struct AsString {
     if (std::max(width, precision) > kMaxWidth) {
       attrs.Reject(InvalidArgument("The width and precision may be at most ", kMaxWidth));
     }
+    padding = static_cast<double>(std::max({width, precision, int64_t{0}}));
     format = absl::StrCat("%", fill);
     if (width > 0) absl::StrAppend(&format, width);
     if (precision >= 0) absl::StrAppend(&format, ".", precision);
@@ -55,6 +58,7 @@ struct AsString {
   }
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
+    RETURN_IF_ERROR(CheckTextFits(padding * static_cast<double>(input.num_elements())));
     ASSIGN_OR_RETURN(Tensor result, context.Allocate(DataType::kString, input.shape()));
     RETURN_IF_ERROR(VisitType(kPrintableTypes, input.dtype(), [&](auto tag) {
       auto* text = result.mutable_data<std::string>();
@@ -85,50 +89,26 @@ struct AsString {
   }
 
   std::string format;
+  double padding;  // What the format may add to each string.
 };
 
-// A scalar input is joined to every element of the others.
-struct StringJoin {
-  explicit StringJoin(const Attrs& attrs) : separator(attrs.String("separator")) {}
-
-  absl::StatusOr<Tensor> operator()(Context& context) const {
-    Shape shape;
-    for (const Tensor& input : context.inputs()) {
-      if (shape.rank() == 0) shape = input.shape();
-      if (input.rank() > 0 && input.shape() != shape) {
-        return InvalidArgument("Input shapes do not match: ", shape, " vs. ", input.shape());
-      }
-    }
-    ASSIGN_OR_RETURN(Tensor result, context.Allocate(DataType::kString, shape));
-    for (int64_t i = 0; i < result.num_elements(); ++i) {
-      std::string_view before;
-      for (const Tensor& input : context.inputs()) {
-        absl::StrAppend(&result.mutable_data<std::string>()[i], before,
-                        input.data<std::string>()[input.rank() > 0 ? i : 0]);
-        before = separator;
-      }
-    }
-    return result;
-  }
-
-  std::string separator;
-};
-
-struct StringLength {
-  explicit StringLength(const Attrs& attrs) : in_bytes(attrs.String("unit") == "BYTE") {}
+struct StringToNumber {
+  explicit StringToNumber(const Attrs& attrs) : dtype(attrs.Type("out_type")) {}
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
-    ASSIGN_OR_RETURN(Tensor result, context.Allocate(DataType::kInt32, input.shape()));
-    const auto starts_character = [](unsigned char byte) { return (byte & 0xC0) != 0x80; };
-    auto* length = result.mutable_data<int32_t>();
+    ASSIGN_OR_RETURN(Tensor result, context.Allocate(dtype, input.shape()));
+    const int size = DataTypeSize(dtype);
+    char* number = result.mutable_data();
     for (const std::string& text : input.span<std::string>()) {
-      *length++ = static_cast<int32_t>(
-          in_bytes ? text.size() : std::count_if(text.begin(), text.end(), starts_character));
+      if (!ParseNumber(text, dtype, number)) {
+        return InvalidArgument("StringToNumberOp could not correctly convert string: ", text);
+      }
+      number += size;
     }
     return result;
   }
 
-  bool in_bytes;
+  DataType dtype;
 };
 
 struct StringFormat {
@@ -157,7 +137,7 @@ struct StringFormat {
 
 void RegisterFormatOps(OpRegistry& ops) {
   ops.Add<AsString>("AsString", kPrintableTypes).Add<StringFormat>("StringFormat");
-  ops.Add<StringJoin>("StringJoin").Add<StringLength>("StringLength");
+  ops.Add<StringToNumber>("StringToNumber");
 }
 
 }  // namespace tensord

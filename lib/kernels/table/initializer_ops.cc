@@ -1,0 +1,55 @@
+#include "tensord/lib/kernels/table/initializer_ops.h"
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tensord/lib/framework/blocking_kernel.h"
+#include "tensord/lib/kernels/strings/string_tensors.h"
+#include "tensord/lib/kernels/table/table_access.h"
+#include "tensord/lib/kernels/table/vocabulary_file.h"
+
+namespace tensord {
+namespace {
+
+struct FromTensors {
+  absl::Status operator()(Context& context, const Tensor& /*handle*/, const Tensor& keys,
+                          const Tensor& values) const {
+    ASSIGN_OR_RETURN(const auto table, FindStaticTable(context));
+    if (keys.rank() != 1) return InvalidArgument("Keys must be a vector, got ", keys.shape());
+    return table->Import(keys, values);
+  }
+};
+
+struct FromTextFile {
+  explicit FromTextFile(const Attrs& attrs) {
+    const std::string delimiter = attrs.String("delimiter");
+    if (delimiter.size() != 1) attrs.Reject(InvalidArgument("delimiter should be only 1 char"));
+    format = {attrs.Int("key_index"), attrs.Int("value_index"), attrs.Int("vocab_size"),
+              delimiter[0], attrs.Int("offset")};
+  }
+
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(const auto table, FindStaticTable(context));
+    ASSIGN_OR_RETURN(const std::string_view path, ReadString(context.input(1), "filename"));
+    if (path.empty()) return InvalidArgument("filename cannot be empty.");
+    // Stock takes a table that is shared by name to have come from the same file.
+    if (table->size() > 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(RowMap rows,
+                     ReadVocabulary(path, format, table->spec(), context.step().cancellation));
+    table->Initialize(std::move(rows)).IgnoreError();
+    return absl::OkStatus();
+  }
+
+  VocabularyFormat format;
+};
+
+}  // namespace
+
+void RegisterTableInitializerOps(OpRegistry& ops) {
+  ops.Add<FromTensors>("InitializeTable").Add<FromTensors>("InitializeTableV2");
+  ops.Add<Blocking<FromTextFile>>("InitializeTableFromTextFile");
+  ops.Add<Blocking<FromTextFile>>("InitializeTableFromTextFileV2");
+}
+
+}  // namespace tensord
