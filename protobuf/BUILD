@@ -94,6 +94,16 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "example",
+    src = "example.proto",
+)
+
+tensord_proto_library(
+    name = "reader_base",
+    src = "reader_base.proto",
+)
+
+tensord_proto_library(
     name = "link",
     src = "link.proto",
     deps = [

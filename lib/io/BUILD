@@ -245,3 +245,16 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
     ],
 )
+
+tensord_cc_library(
+    name = "whole_file",
+    srcs = ["whole_file.cc"],
+    hdrs = ["whole_file.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//platform:file_system",
+        "//platform:memory",
+        "//platform:status",
+        "@com_google_absl//absl/types:span",
+    ],
+)

@@ -13,6 +13,8 @@ tensord_cc_library(
         "//lib/kernels/collective:collective_ops",
         "//lib/kernels/data:data_ops",
         "//lib/kernels/function:function_ops",
+        "//lib/kernels/image:image_ops",
+        "//lib/kernels/input:input_ops",
         "//lib/kernels/linalg:linalg_ops",
         "//lib/kernels/lists:lists_ops",
         "//lib/kernels/math:math_ops",

@@ -4,6 +4,8 @@
 #include "tensord/lib/kernels/collective/collective_ops.h"
 #include "tensord/lib/kernels/data/data_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
+#include "tensord/lib/kernels/image/image_ops.h"
+#include "tensord/lib/kernels/input/input_ops.h"
 #include "tensord/lib/kernels/linalg/linalg_ops.h"
 #include "tensord/lib/kernels/lists/lists_ops.h"
 #include "tensord/lib/kernels/math/math_ops.h"
@@ -23,6 +25,8 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterCollectiveOps(ops);
   RegisterDataOps(ops);
   RegisterFunctionOps(ops);
+  RegisterImageOps(ops);
+  RegisterInputOps(ops);
   RegisterLinalgOps(ops);
   RegisterListsOps(ops);
   RegisterMathOps(ops);

@@ -58,6 +58,8 @@ void RequestConversions(png_structp png, png_infop info, int channels, DataType 
   if (channels >= 3 && !has_color) png_set_gray_to_rgb(png);
   if (channels % 2 == 1) {
     png_set_strip_alpha(png);
+  } else if (png_get_valid(png, info, PNG_INFO_tRNS) != 0) {
+    png_set_tRNS_to_alpha(png);
   } else if ((color_type & PNG_COLOR_MASK_ALPHA) == 0) {
     png_set_add_alpha(png, 0xFFFF, PNG_FILLER_AFTER);
   }

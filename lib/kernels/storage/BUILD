@@ -40,9 +40,9 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/io:glob",
         "//lib/io:path",
+        "//lib/io:whole_file",
         "//lib/kernels/array:integers",
         "//platform:file_system",
-        "//platform:memory",
     ],
 )
 

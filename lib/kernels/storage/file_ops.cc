@@ -1,7 +1,6 @@
 #include "tensord/lib/kernels/storage/file_ops.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <iterator>
 #include <memory>
 #include <string>
@@ -11,9 +10,9 @@
 #include "tensord/lib/framework/blocking_kernel.h"
 #include "tensord/lib/io/glob.h"
 #include "tensord/lib/io/path.h"
+#include "tensord/lib/io/whole_file.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/platform/file_system.h"
-#include "tensord/platform/memory.h"
 
 namespace tensord {
 namespace {
@@ -21,21 +20,8 @@ namespace {
 struct ReadFile {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& filename) const {
     RETURN_IF_ERROR(CheckScalar(filename, "Input filename tensor"));
-    const auto& path = filename.scalar<std::string>();
-    ASSIGN_OR_RETURN(const FileStat stat, Files().Stat(path));
-    if (stat.is_directory) return FailedPrecondition("Cannot read '", path, "': it is a directory");
-    if (stat.size > PhysicalMemoryBytes()) {
-      return ResourceExhausted("OOM when reading the ", stat.size, " bytes of '", path, "'");
-    }
-    ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, Files().OpenForReading(path));
-    std::string contents(stat.size, '\0');
-    constexpr size_t kBytesPerCheck = size_t{64} << 20;
-    for (size_t at = 0; at < contents.size(); at += kBytesPerCheck) {
-      RETURN_IF_ERROR(context.step().cancellation.status());
-      const absl::Span<char> piece = absl::MakeSpan(contents).subspan(at, kBytesPerCheck);
-      ASSIGN_OR_RETURN(const size_t got, file->Read(at, piece));
-      if (got < piece.size()) return Aborted("File '", path, "' changed while reading");
-    }
+    ASSIGN_OR_RETURN(std::string contents,
+                     ReadWholeFile(filename.scalar<std::string>(), context.step().cancellation));
     return Tensor::Scalar(std::move(contents));
   }
 };

@@ -1,0 +1,188 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:kernel_users"])
+
+tensord_cc_library(
+    name = "csv",
+    srcs = ["csv.cc"],
+    hdrs = ["csv.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "decode_ops",
+    srcs = ["decode_ops.cc"],
+    hdrs = ["decode_ops.h"],
+    deps = [
+        ":csv",
+        ":for_each_record",
+        "//lib/framework:canonical_bytes",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "//lib/io:compression",
+        "//lib/kernels/array:integers",
+        "//platform:memory",
+        "//protobuf:example",
+        "//protobuf:tensor",
+        "@com_google_absl//absl/types:span",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "example_batch",
+    srcs = ["example_batch.cc"],
+    hdrs = ["example_batch.h"],
+    deps = [
+        "//lib/framework:shape",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "example_ops",
+    srcs = ["example_ops.cc"],
+    hdrs = ["example_ops.h"],
+    deps = [
+        ":example_batch",
+        ":example_parser",
+        ":feature_list_parser",
+        ":feature_set",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//platform:mutex",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "example_parser",
+    srcs = ["example_parser.cc"],
+    hdrs = ["example_parser.h"],
+    deps = [
+        ":example_batch",
+        ":example_wire",
+        ":feature_set",
+        ":for_each_record",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "example_wire",
+    hdrs = ["example_wire.h"],
+    deps = ["//lib/framework:types"],
+)
+
+tensord_cc_library(
+    name = "feature_list_parser",
+    srcs = ["feature_list_parser.cc"],
+    hdrs = ["feature_list_parser.h"],
+    deps = [
+        ":example_batch",
+        ":example_wire",
+        ":feature_set",
+        ":for_each_record",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:integers",
+        "//platform:status",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "feature_set",
+    srcs = ["feature_set.cc"],
+    hdrs = ["feature_set.h"],
+    deps = [
+        "//lib/framework:attrs",
+        "//lib/framework:shape",
+        "//lib/framework:types",
+        "//platform:status",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "for_each_record",
+    hdrs = ["for_each_record.h"],
+    deps = [
+        "//platform:mutex",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "input_ops",
+    srcs = ["input_ops.cc"],
+    hdrs = ["input_ops.h"],
+    deps = [
+        ":decode_ops",
+        ":example_ops",
+        ":reader_ops",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "reader",
+    srcs = ["reader.cc"],
+    hdrs = ["reader.h"],
+    deps = [
+        ":record_file",
+        "//lib/framework:context",
+        "//lib/framework:resource_mgr",
+        "//lib/kernels/state:queue",
+        "//platform:exception_status",
+        "//platform:mutex",
+        "//platform:status",
+        "//protobuf:reader_base",
+    ],
+)
+
+tensord_cc_library(
+    name = "reader_ops",
+    srcs = ["reader_ops.cc"],
+    hdrs = ["reader_ops.h"],
+    deps = [
+        ":reader",
+        ":record_file",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:compression",
+        "//lib/io:whole_file",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/state:queue",
+        "//lib/kernels/state:resource_access",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "record_file",
+    srcs = ["record_file.cc"],
+    hdrs = ["record_file.h"],
+    deps = [
+        ":csv",
+        "//lib/io:compression",
+        "//lib/io:input_stream",
+        "//lib/io:line_reader",
+        "//lib/io:record_reader",
+        "//platform:file_system",
+        "//platform:status",
+    ],
+)

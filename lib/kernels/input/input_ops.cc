@@ -1,0 +1,15 @@
+#include "tensord/lib/kernels/input/input_ops.h"
+
+#include "tensord/lib/kernels/input/decode_ops.h"
+#include "tensord/lib/kernels/input/example_ops.h"
+#include "tensord/lib/kernels/input/reader_ops.h"
+
+namespace tensord {
+
+void RegisterInputOps(OpRegistry& ops) {
+  RegisterDecodeOps(ops);
+  RegisterExampleOps(ops);
+  RegisterReaderOps(ops);
+}
+
+}  // namespace tensord

@@ -1,0 +1,175 @@
+#include "tensord/lib/kernels/input/reader.h"
+
+#include <optional>
+#include <utility>
+
+#include "tensord/platform/exception_status.h"
+#include "tensord/protobuf/reader_base.pb.h"
+
+namespace tensord {
+
+struct Reader::Call {
+  std::shared_ptr<Reader> reader;
+  const StepContext& step;
+  std::weak_ptr<Queue> units;  // A waiting call must not keep its queue from being deleted.
+  int64_t limit;
+  DoneWith<Records> done;
+  std::optional<std::string> next_unit;
+};
+
+Reader::Reader(ReaderFormat format)
+    : format_(std::move(format)), turn_(std::make_shared<Queue>(format_.name, QueueSpec())) {
+  FreeTurn();
+}
+
+void Reader::FreeTurn() {
+  turn_->Enqueue(StepContext(), {Tuple()}, [](const absl::Status& /*there is always room*/) {});
+}
+
+void Reader::Read(const StepContext& step, std::weak_ptr<Queue> units, int64_t limit,
+                  DoneWith<Records> done) {
+  auto call = std::make_unique<Call>(
+      Call{shared_from_this(), step, std::move(units), limit, std::move(done), std::nullopt});
+  turn_->Dequeue(step, 1, Queue::ShortBatch::kFail,
+                 [call = std::move(call)](const absl::StatusOr<std::vector<Tuple>>& token) mutable {
+                   if (!token.ok()) return call->done(token.status());
+                   ReadOnBlockingThread(std::move(call));
+                 });
+}
+
+void Reader::ReadOnBlockingThread(std::unique_ptr<Call> call) {
+  ThreadPool& pool = *call->step.pool;
+  pool.ScheduleBlocking([call = std::move(call)]() mutable {
+    absl::StatusOr<Records> records;
+    try {
+      records = call->reader->ReadRecords(*call);
+    } catch (...) {
+      records = StatusOfCurrentException();
+    }
+    if (records.ok() && records->keys.empty()) return AwaitUnit(std::move(call));
+    Finish(*call, std::move(records));
+  });
+}
+
+void Reader::AwaitUnit(std::unique_ptr<Call> call) {
+  const std::shared_ptr<Queue> units = call->units.lock();
+  if (units == nullptr) return Finish(*call, Cancelled("The reader's queue was deleted"));
+  const StepContext& step = call->step;
+  units->Dequeue(step, 1, Queue::ShortBatch::kFail,
+                 [call = std::move(call)](const absl::StatusOr<std::vector<Tuple>>& taken) mutable {
+                   if (!taken.ok()) return Finish(*call, taken.status());
+                   const Tuple& unit = taken->front();
+                   if (unit.size() != 1 || unit[0].dtype() != DataType::kString ||
+                       unit[0].num_elements() != 1) {
+                     return Finish(
+                         *call, InvalidArgument("Expected to dequeue a one-element string tensor"));
+                   }
+                   call->next_unit = unit[0].scalar<std::string>();
+                   ReadOnBlockingThread(std::move(call));
+                 });
+}
+
+void Reader::Finish(Call& call, absl::StatusOr<Records> outcome) {
+  call.reader->FreeTurn();
+  call.done(std::move(outcome));
+}
+
+absl::StatusOr<Reader::Records> Reader::ReadRecords(Call& call) {
+  const MutexLock lock(mu_);
+  if (call.next_unit) {
+    state_.unit = *std::exchange(call.next_unit, std::nullopt);
+    state_.is_unit_pending = true;
+  }
+  Records records;
+  RETURN_IF_ERROR(call.step.cancellation.status());
+  if (std::exchange(state_.is_unit_pending, false))
+    RETURN_IF_ERROR(OpenUnit(call.step.cancellation, records));
+  while (state_.file != nullptr && static_cast<int64_t>(records.keys.size()) < call.limit) {
+    if (call.step.cancellation.cancelled()) return call.step.cancellation.status();
+    RETURN_IF_ERROR(ReadRecord(records));
+  }
+  state_.num_records += static_cast<int64_t>(records.keys.size());
+  return records;
+}
+
+absl::Status Reader::OpenUnit(const Cancellation& cancellation, Records& records) {
+  if (format_.open) {
+    ASSIGN_OR_RETURN(state_.file, format_.open(state_.unit));
+    state_.next_number = 0;
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(records.values.emplace_back(), format_.read_whole(state_.unit, cancellation));
+  records.keys.push_back(state_.unit);
+  ++state_.num_units;
+  return absl::OkStatus();
+}
+
+absl::Status Reader::ReadRecord(Records& records) {
+  const uint64_t offset = state_.file->position();
+  std::string value;
+  const absl::StatusOr<bool> found = state_.file->Read(value);
+  if (!found.ok()) {
+    // The next read tries the same record again, as in stock.
+    state_.file->Seek(offset).IgnoreError();
+    return found.status();
+  }
+  if (!*found) {
+    state_.file = nullptr;
+    ++state_.num_units;
+    return absl::OkStatus();
+  }
+  const int64_t number = state_.next_number++;
+  if (number < format_.num_skipped) return absl::OkStatus();
+  const uint64_t label = format_.key == ReaderFormat::Key::kOffset           ? offset
+                         : format_.key == ReaderFormat::Key::kNumberFromZero ? number
+                                                                             : number + 1;
+  records.keys.push_back(absl::StrCat(state_.unit, ":", label));
+  records.values.push_back(std::move(value));
+  return absl::OkStatus();
+}
+
+int64_t Reader::num_records_produced() const {
+  const MutexLock lock(mu_);
+  return state_.num_records;
+}
+
+int64_t Reader::num_units_completed() const {
+  const MutexLock lock(mu_);
+  return state_.num_units;
+}
+
+void Reader::Reset() {
+  const MutexLock lock(mu_);
+  state_ = State();
+}
+
+absl::StatusOr<std::string> Reader::SerializeState() const {
+  if (format_.open) return Unimplemented("The state of ", format_.name, " cannot be serialized");
+  const MutexLock lock(mu_);
+  tensorflow::ReaderBaseState saved;
+  saved.set_work_started(state_.num_units + (state_.is_unit_pending ? 1 : 0));
+  saved.set_work_finished(state_.num_units);
+  saved.set_num_records_produced(state_.num_records);
+  saved.set_current_work(state_.unit);
+  return saved.SerializeAsString();
+}
+
+absl::Status Reader::RestoreState(std::string_view bytes) {
+  constexpr int64_t kMaxCount = int64_t{1} << 62;  // Leaves room to count on.
+  const MutexLock lock(mu_);
+  state_ = State();
+  if (format_.open) return Unimplemented("The state of ", format_.name, " cannot be restored");
+  tensorflow::ReaderBaseState saved;
+  const auto is_count = [&](int64_t count) { return count >= 0 && count < kMaxCount; };
+  if (!saved.ParseFromString(bytes) || !is_count(saved.num_records_produced()) ||
+      !is_count(saved.work_finished()) || saved.work_started() < saved.work_finished()) {
+    return InvalidArgument("Could not parse state for ", format_.name);
+  }
+  state_.num_records = saved.num_records_produced();
+  state_.num_units = saved.work_finished();
+  state_.unit = saved.current_work();
+  state_.is_unit_pending = saved.work_started() > saved.work_finished();
+  return absl::OkStatus();
+}
+
+}  // namespace tensord

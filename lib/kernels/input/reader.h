@@ -1,0 +1,91 @@
+#ifndef TENSORD_LIB_KERNELS_INPUT_READER_H_
+#define TENSORD_LIB_KERNELS_INPUT_READER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensord/lib/framework/context.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/kernels/input/record_file.h"
+#include "tensord/lib/kernels/state/queue.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// How a reader turns a unit of work, which is a path as a rule, into records with keys.
+struct ReaderFormat {
+  // What follows the path and a colon in a key.
+  enum class Key { kOffset, kNumberFromZero, kNumberFromOne };
+
+  std::string name;
+  // Either a unit has any number of records,
+  std::function<OpenedRecordFile(std::string_view unit)> open;
+  Key key = Key::kOffset;
+  int64_t num_skipped = 0;  // At the start of each unit.
+  // or it is one record, whose key is the unit itself.
+  std::function<absl::StatusOr<std::string>(std::string_view unit, const Cancellation&)> read_whole;
+};
+
+// Reads the units of work that it takes from a queue. Owned by a shared_ptr. Thread-safe.
+class Reader : public Resource, public std::enable_shared_from_this<Reader> {
+ public:
+  static constexpr std::string_view kTypeName = "N10tensorflow15ReaderInterfaceE";
+
+  struct Records {
+    std::vector<std::string> keys;
+    std::vector<std::string> values;
+  };
+
+  explicit Reader(ReaderFormat format);
+
+  // Gives from one to `limit` records, all of one unit; `limit` is positive. Never blocks. Reads
+  // take turns, and one that waits for its turn or for the queue ends when its step is cancelled.
+  void Read(const StepContext& step, std::weak_ptr<Queue> units, int64_t limit,
+            DoneWith<Records> done);
+
+  // These block while a file is being read.
+  int64_t num_records_produced() const;
+  int64_t num_units_completed() const;
+  void Reset();
+  // As in stock, these are UNIMPLEMENTED unless units are read whole.
+  absl::StatusOr<std::string> SerializeState() const;
+  absl::Status RestoreState(std::string_view bytes);
+
+ private:
+  struct Call;
+
+  struct State {
+    int64_t num_records = 0;
+    int64_t num_units = 0;         // Completed.
+    std::string unit;              // The latest.
+    bool is_unit_pending = false;  // Whether it has been taken and not yet opened.
+    std::unique_ptr<RecordFile> file;
+    int64_t next_number = 0;  // Within the file.
+  };
+
+  // A call that has the turn goes back and forth between these two until it has records.
+  static void ReadOnBlockingThread(std::unique_ptr<Call> call);
+  static void AwaitUnit(std::unique_ptr<Call> call);
+  static void Finish(Call& call, absl::StatusOr<Records> outcome);
+
+  // Gives no records if it needs another unit.
+  absl::StatusOr<Records> ReadRecords(Call& call) ABSL_LOCKS_EXCLUDED(mu_);
+  absl::Status OpenUnit(const Cancellation& cancellation, Records& records)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  absl::Status ReadRecord(Records& records) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void FreeTurn();
+
+  const ReaderFormat format_;
+  const std::shared_ptr<Queue> turn_;  // Holds a token while no read has the turn.
+  mutable Mutex mu_;
+  State state_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_KERNELS_INPUT_READER_H_
