@@ -34,11 +34,19 @@ QueueSpec SpecOfNode(const Attrs& attrs) {
   return spec;
 }
 
+// A queue without a shared name belongs to this kernel, and so to one session. It goes with that
+// even if a handle is left, so that whoever waits on it wakes.
 class MakeQueue {
  public:
   explicit MakeQueue(const Attrs& attrs)
       : spec_(SpecOfNode(attrs)),
-        handle_(Tensor::Scalar(SharedOrPrivateHandle(attrs, Queue::kTypeName))) {}
+        handle_(Tensor::Scalar(SharedOrPrivateHandle(attrs, Queue::kTypeName))),
+        private_to_(attrs.String("shared_name").empty() ? attrs.device().resources : nullptr) {}
+  MakeQueue(const MakeQueue&) = delete;
+  MakeQueue& operator=(const MakeQueue&) = delete;
+  ~MakeQueue() {
+    if (private_to_) private_to_->Delete(handle()).IgnoreError();
+  }
 
   absl::StatusOr<Tensor> operator()(Context& context) const {
     const std::string& name = handle().address().name;
@@ -56,6 +64,7 @@ class MakeQueue {
 
   const QueueSpec spec_;
   const Tensor handle_;
+  const std::shared_ptr<ResourceMgr> private_to_;
 };
 
 void RejectTimeout(const Attrs& attrs) {
