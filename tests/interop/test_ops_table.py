@@ -376,6 +376,28 @@ def test_vocabulary_files(compare, tmp_path):
     )
 
 
+def test_initializing_from_a_dataset(compare):
+    def load(table, *components):
+        dataset = tf.data.experimental.to_variant(tf.data.Dataset.from_tensor_slices(components))
+        return raw.InitializeTableFromDataset(table_handle=table.handle, dataset=dataset)
+
+    def script(table):
+        return [load(table, ["3", "1", "3"], [5, 6, 5]), table.sorted_export()]
+
+    def clash(table):
+        return [load(table, ["1", "1"], [1, 2])]
+
+    types = (tf.string, tf.int32)
+    compare([table_steps("HashTableV2", types, script)])
+    compare([table_steps("HashTableV2", types, clash).failing()])
+    # Stock crashes on some of these.
+    with tf.Graph().as_default(), compare.session() as session:
+        table = Table(tf.constant, "HashTableV2", *types)
+        for components in ([["1"]], [["1"], [1.5]], [[["1"]], [[1]]]):
+            with pytest.raises(tf.errors.InvalidArgumentError):
+                session.run(load(table, *components))
+
+
 def test_a_byte_order_mark_is_no_part_of_the_first_word(compare, tmp_path):
     path = tmp_path / "words.txt"
     with tf.Graph().as_default(), compare.session() as session:

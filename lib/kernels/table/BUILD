@@ -55,6 +55,8 @@ tensord_cc_library(
         ":vocabulary_file",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
+        "//lib/kernels/data:dataset_graph",
+        "//lib/kernels/data:pipeline_run",
         "//lib/kernels/strings:string_tensors",
     ],
 )

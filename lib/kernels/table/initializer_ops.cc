@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "tensord/lib/framework/blocking_kernel.h"
+#include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/pipeline_run.h"
 #include "tensord/lib/kernels/strings/string_tensors.h"
 #include "tensord/lib/kernels/table/table_access.h"
 #include "tensord/lib/kernels/table/vocabulary_file.h"
@@ -44,12 +46,36 @@ struct FromTextFile {
   VocabularyFormat format;
 };
 
+struct FromDataset {
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(const auto table, FindStaticTable(context));
+    ASSIGN_OR_RETURN(DatasetPtr dataset,
+                     UnwrapDataset(context.step(), context.device(), context.input(1)));
+    PipelineRun run(context, std::move(dataset), PipelineRun::Reader::kOneKernel);
+    RowMap rows(table->spec());
+    Element entry;
+    while (true) {
+      ASSIGN_OR_RETURN(const bool found, run.Next(context.step().cancellation, entry));
+      if (!found) break;
+      if (entry.size() != 2 || entry[0].rank() != 0) {
+        return InvalidArgument("The dataset's elements must be pairs of a scalar key and value");
+      }
+      RETURN_IF_ERROR(table->spec().CheckEntries(entry[0], entry[1]));
+      RETURN_IF_ERROR(rows.AssignOnce(entry[0], entry[1]));
+    }
+    if (rows.size() == 0) return OutOfRange("The dataset that initializes the table is empty");
+    table->Initialize(std::move(rows)).IgnoreError();  // As for a file.
+    return absl::OkStatus();
+  }
+};
+
 }  // namespace
 
 void RegisterTableInitializerOps(OpRegistry& ops) {
   ops.Add<FromTensors>("InitializeTable").Add<FromTensors>("InitializeTableV2");
   ops.Add<Blocking<FromTextFile>>("InitializeTableFromTextFile");
   ops.Add<Blocking<FromTextFile>>("InitializeTableFromTextFileV2");
+  ops.Add<Blocking<FromDataset>>("InitializeTableFromDataset");
 }
 
 }  // namespace tensord
