@@ -18,6 +18,7 @@ filegroup(
 
 CLUSTER_TESTS = [
     "test_programs_basic.py",
+    "test_programs_input.py",
     "test_protocol_master.py",
     "test_protocol_options.py",
     "test_protocol_worker.py",

@@ -28,9 +28,9 @@ def connect(cluster, **options):
     return tf.Session(cluster.target("worker"), config=config)
 
 
-def read_all(sess, dataset):
+def read_all(sess, dataset, feeds=None):
     iterator = tf.data.make_initializable_iterator(dataset)
-    sess.run(iterator.initializer)
+    sess.run(iterator.initializer, feeds)
     return drain(sess, iterator.get_next())
 
 
@@ -157,6 +157,7 @@ def test_a_task_stops_with_pipelines_at_work():
                 dataset.prefetch(1), shared_name=f"it{index}"
             )
             start_and_time_out(sess, iterator, iterator.get_next())
+        sess.close()
         os.kill(cluster.pid("worker"), signal.SIGTERM)
         assert cluster.processes["worker", 0].wait(60) == 0
 
@@ -164,7 +165,8 @@ def test_a_task_stops_with_pipelines_at_work():
 def test_a_function_reads_a_variable_on_another_task(cluster):
     with tf.device("/job:ps/task:0"):
         scale = tf.get_variable("scale", initializer=tf.constant(3, tf.int64), use_resource=True)
-    with tf.device("/job:worker/task:0"), connect(cluster) as sess:
+    sharing = tf.ConfigProto.Experimental(share_cluster_devices_in_session=True)
+    with tf.device("/job:worker/task:0"), connect(cluster, experimental=sharing) as sess:
         sess.run(scale.initializer)
         assert read_all(sess, Dataset.range(4).map(lambda x: x * scale, 2)) == [0, 3, 6, 9]
 
@@ -279,10 +281,11 @@ def test_cache_files_and_graphs_pass_between_tensord_and_stock(cluster, tmp_path
             expected = read_all(writer, pairs(12).cache(str(tmp_path / name)))
             assert_same(read_all(reader, pairs(0).cache(str(tmp_path / name))), expected)
             graph = writer.run(raw.DatasetToGraphV2(input_dataset=pairs(12)._variant_tensor))
+            fed = tf.placeholder(tf.string)
             copy = dataset_ops._VariantDataset(
-                raw.DatasetFromGraph(graph_def=graph), pairs(0).element_spec
+                raw.DatasetFromGraph(graph_def=fed), pairs(0).element_spec
             )
-            assert_same(read_all(reader, copy), expected)
+            assert_same(read_all(reader, copy, {fed: graph}), expected)
 
 
 def test_later_options_override_earlier_ones(cluster):

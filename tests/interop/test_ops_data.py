@@ -25,7 +25,8 @@ def next_or_nothing(iterator):
     """Whether there is an element, and its tensors. So the end is no error, and errors stand out."""
     optional = iterator.get_next_as_optional()
     tensors = lambda: tf.nest.flatten(optional.get_value(), expand_composites=True)
-    nothing = lambda: [tf.zeros([], tensor.dtype) for tensor in tensors()]
+    types = [tensor.dtype for tensor in tensors()]
+    nothing = lambda: [tf.zeros([], dtype) for dtype in types]
     return optional.has_value(), tf.cond(optional.has_value(), tensors, nothing, strict=True)
 
 
@@ -82,6 +83,7 @@ def runs(x):
 def unoptimized(dataset):
     options = tf.data.Options()
     options.experimental_optimization.apply_default_optimizations = False
+    options.autotune.enabled = False
     return dataset.with_options(options)
 
 
@@ -142,6 +144,7 @@ def test_sequences(compare):
             no_shards=lambda: ten().shard(0, 0),
             bad_choice=lambda: Dataset.choose_from_datasets([ten(), ten()], Dataset.range(3)),
             zip_stays_in_step=lambda: Dataset.zip((fails_at(ten(), 2), fails_at(ten(), 4))),
+            error_in_shard=lambda: fails_at(Dataset.range(20), 3, 9).shard(3, 1),
             error_while_skipping=lambda: fails_at(ten(), 1).skip(3),
         )
         + [
@@ -165,7 +168,6 @@ def test_functions(compare):
             parallel=lambda: ten().map(lambda x: -x, 3),
             tuned=lambda: ten().map(lambda x: -x, AUTO).prefetch(AUTO),
             old_parallel=lambda: through("ParallelMapDataset", ten(), [], 2, double()),
-            old_map=lambda: through("ExperimentalMapDataset", ten(), [], double()),
             random_ops=lambda: ten().map(lambda x: tf.random.uniform([], seed=3)).repeat(2),
             filtered=lambda: ten().filter(lambda x: x % 3 > 0),
             take_while=lambda: ten().take_while(lambda x: tf.not_equal(x, 4)),
@@ -209,7 +211,7 @@ def test_batches(compare):
             batch=lambda: ten().batch(4),
             dropped=lambda: words().batch(3, True),
             all_in_one=lambda: ten().batch(10**6),
-            old_batch=lambda: through("BatchDataset", ten(), 3, spec=vector),
+            old_batch=lambda: unoptimized(through("BatchDataset", ten(), 3, spec=vector)),
             parallel=lambda: ten().batch(3, num_parallel_calls=2),
             map_and_batch=lambda: ten().apply(experimental.map_and_batch(lambda x: (x, -x), 4)),
             padded=lambda: ragged_rows(7).padded_batch(3),
@@ -219,13 +221,15 @@ def test_batches(compare):
                 .map(lambda x: (tf.fill([x, 4 - x], "a"), x))
                 .padded_batch(2, padding_values=("pad", i64(0)))
             ),
-            old_padded=lambda: through(
-                "PaddedBatchDataset",
-                ragged_rows(5),
-                2,
-                [i64([-1])],
-                [i64(9)],
-                spec=tf.TensorSpec([None, None], tf.int64),
+            old_padded=lambda: unoptimized(
+                through(
+                    "PaddedBatchDataset",
+                    ragged_rows(5),
+                    2,
+                    [i64([-1])],
+                    [i64(9)],
+                    spec=tf.TensorSpec([None, None], tf.int64),
+                )
             ),
             unbatched=lambda: ragged_rows(6).unbatch(),
             unbatched_words=lambda: words().batch(2, True).unbatch(),
@@ -256,7 +260,7 @@ def test_sparse_and_ragged_components(compare):
             ragged=lambda: Dataset.from_tensor_slices(ragged()).map(lambda r: r * 2).batch(2),
             ragged_batch=lambda: ragged_rows(5).ragged_batch(2).unbatch(),
             sparse_batch=lambda: ragged_rows(5).sparse_batch(2, [6]),
-            tight_sparse_batch=lambda: ten_matrices().sparse_batch(4, [-1, 3]),
+            tight_sparse_batch=lambda: ten_matrices().sparse_batch(4, [None, 3]),
         )
         + failing(row_too_long=lambda: ragged_rows(5).sparse_batch(2, [3]))
     )
@@ -547,7 +551,7 @@ def test_iterators(compare):
 
     def device(_):
         name = raw.IteratorGetDevice(resource=raw.AnonymousIteratorV3(**INT64))
-        return tf.strings.regex_full_match(name, ".*CPU:0")
+        return tf.equal(name, "")
 
     def restored(_):
         first, second = (

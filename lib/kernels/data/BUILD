@@ -8,6 +8,7 @@ tensord_cc_library(
     hdrs = ["auto_shard_ops.h"],
     deps = [
         ":dataset_graph",
+        ":dataset_rewrite",
         "//lib/framework:op_registry",
         "//lib/framework:tensor_coding",
         "//lib/kernels/array:integers",
@@ -187,6 +188,7 @@ tensord_cc_library(
     deps = [
         ":dataset_function",
         ":dataset_graph",
+        ":dataset_rewrite",
         ":element_spec",
         ":pipeline_run",
         ":pipeline_settings",
@@ -195,6 +197,18 @@ tensord_cc_library(
         "//lib/io:compression",
         "//lib/io:record_writer",
         "//lib/kernels/array:integers",
+    ],
+)
+
+tensord_cc_library(
+    name = "dataset_rewrite",
+    srcs = ["dataset_rewrite.cc"],
+    hdrs = ["dataset_rewrite.h"],
+    deps = [
+        ":dataset",
+        ":dataset_graph",
+        "//lib/framework:context",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 
@@ -275,7 +289,7 @@ tensord_cc_library(
     srcs = ["iterator_ops.cc"],
     hdrs = ["iterator_ops.h"],
     deps = [
-        ":dataset_graph",
+        ":dataset_rewrite",
         ":element_spec",
         ":iterator_handles",
         ":pipeline_run",
@@ -353,7 +367,7 @@ tensord_cc_library(
     hdrs = ["multi_device_iterator_ops.h"],
     deps = [
         ":crew",
-        ":dataset_graph",
+        ":dataset_rewrite",
         ":element_spec",
         ":iterator_handles",
         ":pipeline_run",

@@ -13,6 +13,7 @@
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/dataset_rewrite.h"
 
 namespace tensord {
 namespace {
@@ -79,16 +80,16 @@ class Sharder {
     if (shuffle_ != nullptr) {
       NodeDef node = shuffle_->ExportNode();
       DeclareElements(*files, node);
-      ASSIGN_OR_RETURN(files, Remake(*shuffle_, node, {files}));
+      ASSIGN_OR_RETURN(files, RemakeDataset(context_, *shuffle_, node, {files}));
     }
-    return Remake(*dataset, dataset->ExportNode(), {files});
+    return RemakeDataset(context_, *dataset, dataset->ExportNode(), {files});
   }
 
   // Every worker makes all the elements, and keeps its share.
   Result ByData(const DatasetPtr& dataset, int64_t num_replicas) {
     if (IsOneOf(dataset->op(), "Prefetch Options Finalize")) {
       ASSIGN_OR_RETURN(const DatasetPtr source, ByData(dataset->source(), num_replicas));
-      return Remake(*dataset, dataset->ExportNode(), {source});
+      return RemakeDataset(context_, *dataset, dataset->ExportNode(), {source});
     }
     if (dataset->op() != "RebatchDatasetV2") return Shard(dataset);
     // The older op cuts batches alike on all workers.
@@ -147,14 +148,7 @@ class Sharder {
       ASSIGN_OR_RETURN(sources.emplace_back(), (this->*rewrite)(source));
     }
     if (sources == dataset->sources()) return dataset;
-    return Remake(*dataset, dataset->ExportNode(), sources);
-  }
-
-  Result Remake(const Dataset& dataset, const NodeDef& node,
-                const std::vector<DatasetPtr>& sources) const {
-    std::vector<Tensor> inputs = dataset.definition().inputs;
-    for (size_t i = 0; i < sources.size(); ++i) inputs[i] = WrapDataset(sources[i]);
-    return MakeDataset(context_, node, dataset.definition().library, std::move(inputs));
+    return RemakeDataset(context_, *dataset, dataset->ExportNode(), sources);
   }
 
   static constexpr int kMaxVisits = 1 << 18;

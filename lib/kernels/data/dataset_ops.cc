@@ -10,6 +10,7 @@
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/data/dataset_function.h"
 #include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
 #include "tensord/lib/kernels/data/pipeline_run.h"
 #include "tensord/lib/kernels/data/pipeline_settings.h"
@@ -24,7 +25,7 @@ absl::StatusOr<DatasetPtr> FirstInput(const Context& context) {
 // Calls `visit(iterator_context, element)` for each element of the kernel's first input. Blocks.
 absl::Status ForEachElement(const Context& context,
                             absl::FunctionRef<absl::Status(IteratorContext&, Element&)> visit) {
-  ASSIGN_OR_RETURN(DatasetPtr dataset, FirstInput(context));
+  ASSIGN_OR_RETURN(DatasetPtr dataset, DatasetToRead(context, context.input(0)));
   PipelineRun run(context, std::move(dataset), PipelineRun::Reader::kOneKernel);
   IteratorContext iterating = run.MakeContext(context.step().cancellation);
   Element element;

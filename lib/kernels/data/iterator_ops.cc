@@ -9,7 +9,7 @@
 #include "tensord/lib/framework/function_runtime.h"
 #include "tensord/lib/framework/variant.h"
 #include "tensord/lib/kernels/array/containers.h"
-#include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
 #include "tensord/lib/kernels/data/iterator_handles.h"
 #include "tensord/lib/kernels/data/pipeline_run.h"
@@ -32,7 +32,7 @@ struct IteratorResource final : IteratorHolder<PipelineRun> {
 
   absl::StatusOr<std::shared_ptr<PipelineRun>> StartRun(const Context& context,
                                                         const Tensor& variant) const {
-    ASSIGN_OR_RETURN(DatasetPtr dataset, UnwrapDataset(context.step(), context.device(), variant));
+    ASSIGN_OR_RETURN(DatasetPtr dataset, DatasetToRead(context, variant));
     RETURN_IF_ERROR(spec().Check(*dataset));
     return PipelineRun::Start(context, std::move(dataset));
   }

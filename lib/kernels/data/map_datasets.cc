@@ -155,7 +155,6 @@ struct ScanDataset final : Dataset {
 
 void RegisterMapDatasets(OpRegistry& ops) {
   ops.Add<DatasetOp<MapDataset>>("MapDataset");
-  ops.Add<DatasetOp<MapDataset>>("ExperimentalMapDataset");
   ops.Add<DatasetOp<ParallelMapDataset>>("ParallelMapDataset");
   ops.Add<DatasetOp<ParallelMapDataset>>("ParallelMapDatasetV2");
   ops.Add<DatasetOp<FilterDataset>>("FilterDataset");

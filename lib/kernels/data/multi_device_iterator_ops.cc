@@ -13,7 +13,7 @@
 #include "tensord/lib/framework/blocking_kernel.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/data/crew.h"
-#include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
 #include "tensord/lib/kernels/data/iterator_handles.h"
 #include "tensord/lib/kernels/data/pipeline_run.h"
@@ -123,7 +123,7 @@ struct InitShards {
                                     const Tensor& max_buffer_size) const {
     ASSIGN_OR_RETURN(const int64_t capacity, ReadScalar(max_buffer_size, "max_buffer_size"));
     ASSIGN_OR_RETURN(const auto iterator, FindResource<MultiDeviceIterator>(context, handle));
-    ASSIGN_OR_RETURN(DatasetPtr dataset, UnwrapDataset(context.step(), context.device(), variant));
+    ASSIGN_OR_RETURN(DatasetPtr dataset, DatasetToRead(context, variant));
     RETURN_IF_ERROR(iterator->spec().Check(*dataset));
     const int64_t incarnation = ++iterator->last_incarnation;
     iterator->Restart(std::make_shared<Dealer>(context, std::move(dataset), iterator->num_shards,

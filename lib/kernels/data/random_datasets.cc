@@ -134,7 +134,7 @@ struct ShuffleDataset final : SeededDataset {
                  "buffer_size must be greater than zero or UNKNOWN_CARDINALITY");
     args.Require(count > 0 || count == -1, "count must be greater than zero or -1");
     if (size > 0) buffer_size = size;
-    set_cardinality(RepeatedCardinality(source()->cardinality(), count));
+    set_cardinality(count < 0 ? kInfinite : RepeatedCardinality(source()->cardinality(), count));
   }
 
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {

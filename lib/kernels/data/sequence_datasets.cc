@@ -36,6 +36,17 @@ class CountingReader : public SourceReader<D> {
     return found;
   }
 
+  // Reads on until the count has grown by `distance`. As in TensorFlow, after an error that starts
+  // over from the next element.
+  absl::StatusOr<bool> Skip(IteratorContext& context, int64_t distance) {
+    const int64_t start = count_;
+    Element skipped;
+    absl::StatusOr<bool> found = true;
+    while (count_ - start < distance && found.value_or(false)) found = Count(context, skipped);
+    if (!found.ok() && !context.cancellation.cancelled()) count_ = start;
+    return found;
+  }
+
   int64_t count_ = 0;
 };
 
@@ -69,10 +80,7 @@ struct SkipDataset final : Dataset {
 
     absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
       if (dataset_.count < 0) return false;
-      while (count_ < dataset_.count) {
-        ASSIGN_OR_RETURN(const bool found, Count(context, element));
-        if (!found) return false;
-      }
+      RETURN_IF_ERROR(Skip(context, dataset_.count - count_).status());
       return input_.Next(context, element);
     }
     bool IsReady() override { return count_ == dataset_.count && input_.IsReady(); }
@@ -103,14 +111,12 @@ struct ShardDataset final : Dataset {
         return FailedPrecondition("`tf.data.Dataset.shard(SHARD_HINT, ...)` can only be used in ",
                                   "a dataset that is distributed with AutoShardPolicy.HINT");
       }
-      do {
-        ASSIGN_OR_RETURN(const bool found, Count(context, element));
-        if (!found) return false;
-      } while ((count_ - 1) % num_shards != dataset_.index);
-      Element skipped;
-      while (dataset_.require_non_empty && count_ < num_shards) {
-        ASSIGN_OR_RETURN(const bool found, Count(context, skipped));
-        if (found) continue;
+      const int64_t distance = dataset_.index - count_ % num_shards;
+      RETURN_IF_ERROR(Skip(context, distance < 0 ? distance + num_shards : distance).status());
+      ASSIGN_OR_RETURN(const bool found, Count(context, element));
+      if (!found || !dataset_.require_non_empty) return found;
+      ASSIGN_OR_RETURN(const bool has_enough, Skip(context, num_shards - count_));
+      if (!has_enough) {
         return InvalidArgument("Could not apply FILE based sharding: the dataset only has ", count_,
                                " file(s), which is not enough for the required ", num_shards,
                                " shards/workers.");
