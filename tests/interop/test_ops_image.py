@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+
 from op_compare import graph, op, sample
 
 ALIGNMENTS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]

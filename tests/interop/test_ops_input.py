@@ -1,11 +1,14 @@
 """Parsing, readers and file datasets against stock."""
 
+import functools
 import gzip
 import zlib
 
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+import tensorflow.compat.v2 as tf2
+
 from op_compare import graph, op, sample, steps
 
 NO_STRINGS = np.array([], object)
@@ -503,3 +506,230 @@ def test_waiting_reads_end_with_their_step_and_lose_nothing(compare, save):
             session.run(lines, options=tf.RunOptions(timeout_in_ms=50))
         enqueue = queue.enqueue(save(b"".join(b"%d\n" % i for i in range(40))))
         assert sorted(map(int, session.run([lines, enqueue])[0])) == list(range(40))
+
+
+def iterating(name, make_dataset, count):
+    """Asks for `count` elements, and goes on after an error."""
+
+    def build(feed):
+        iterator = tf.data.make_initializable_iterator(make_dataset())
+        element = components(iterator.get_next())
+        return [iterator.initializer] + [element] * count
+
+    return steps(name, build).maybe_failing()
+
+
+def rest_of(session, element):
+    found = []
+    try:
+        while True:
+            found.append(session.run(element))
+    except tf.errors.OutOfRangeError:
+        return found
+
+
+def read_all(compare, make_dataset):
+    with tf.Graph().as_default(), compare.session() as session:
+        return rest_of(session, tf.data.make_one_shot_iterator(make_dataset()).get_next())
+
+
+def raw_dataset(op_name, spec=tf.TensorSpec([], tf.string), **arguments):  # noqa: B008
+    return tf.data.experimental.from_variant(getattr(tf.raw_ops, op_name)(**arguments), spec)
+
+
+def test_record_and_line_datasets(compare, save, tmp_path):
+    data = tf.data
+    cases = []
+    for kind in COMPRESSORS:
+        records = [save(each, kind) for each in ([b"a", b"", b"c" * 600_000], [], [b"d"])]
+        texts = [save(each, kind) for each in (b"a\r\n\nb\rc\n", b"", b"no newline")]
+        fixed = [save(each, kind) for each in (b"HaabbFF", b"HccFF")]
+        cases += [
+            iterating("records " + kind, lambda k=kind, f=records: data.TFRecordDataset(f, k), 5),
+            iterating("lines " + kind, lambda k=kind, f=texts: data.TextLineDataset(f, k), 5),
+            iterating(
+                "fixed " + kind,
+                lambda k=kind, f=fixed: data.FixedLengthRecordDataset(
+                    f, 2, 1, 2, compression_type=k
+                ),
+                4,
+            ),
+        ]
+    plain, good = save(b"aabbc"), save([b"a", b"b"])
+    others = {
+        "ragged end": lambda: data.FixedLengthRecordDataset(plain, 2),
+        "no length": lambda: data.FixedLengthRecordDataset(plain, 0),
+        "unknown compression": lambda: data.TextLineDataset(plain, "LZ"),
+        "wrong compression": lambda: data.TextLineDataset(plain, "GZIP"),
+        "missing": lambda: data.TextLineDataset(plain + "-missing"),
+    }
+    cases += [iterating(name, make, 1) for name, make in others.items()]
+    cases += [
+        iterating(f, lambda f=f: data.TFRecordDataset([f, good]), 4) for f in damaged_records(save)
+    ]
+    cases += [
+        iterating(str(each), lambda p=each: raw_dataset("MatchingFilesDataset", patterns=p), count)
+        for each, count in [
+            ([f"{tmp_path}/file[12]", f"{tmp_path}/*e0"], 4),
+            (f"{tmp_path}/none*", 1),
+        ]
+    ]
+    compare(cases)
+
+
+def test_versions_that_stock_cannot_iterate(compare, save):
+    sizes = {"header_bytes": 1, "record_bytes": 2, "footer_bytes": 0, "buffer_size": 0}
+    from_offset = {"compression_type": "", "buffer_size": 0, "byte_offsets": [17]}
+    path = save(b"aabbc")
+    assert read_all(
+        compare, lambda: raw_dataset("FixedLengthRecordDataset", filenames=path, **sizes)
+    ) == [b"ab", b"bc"]
+    paths = [save([b"a", b"b"])]
+    assert read_all(
+        compare, lambda: raw_dataset("TFRecordDatasetV2", filenames=paths, **from_offset)
+    ) == [b"b"]
+
+
+def test_csv_dataset(compare, save):
+    def csv(text, defaults=(0, "none"), count=4, **options):
+        path = save(text, options.get("compression_type", ""))
+        make = functools.partial(
+            tf2.data.experimental.CsvDataset, [path], list(defaults), **options
+        )
+        return iterating(f"{text[:40]} {options}", make, count)
+
+    def old_version():
+        spec = (tf.TensorSpec([], tf.int32),)
+        options = {"compression_type": "", "buffer_size": 9, "header": False, "field_delim": ","}
+        options |= {"use_quote_delim": True, "na_value": "", "select_cols": [1]}
+        options |= {"record_defaults": [0], "output_shapes": [[]]}
+        return raw_dataset("CSVDataset", spec, filenames=save(b"1,2\n"), **options)
+
+    long_field = b'"' + b'line ""\r\n' * 50_000 + b'"'
+    compare(
+        [
+            *(csv(end.join([b"1,a", b",", b'3,"x""y"', b""])) for end in (b"\n", b"\r\n", b"\r")),
+            csv(b'1,"a\nb"\n2,' + long_field + b"\n3,"),
+            csv(b"n;s\n1;NA\n", header=True, field_delim=";", na_value="NA"),
+            csv(b"", header=True, count=1),
+            csv(b"1,a\n", compression_type="GZIP"),
+            csv(b'1,"a\n', use_quote_delim=False),
+            csv(b"x,1,y,a,z\n", select_cols=[1, 3]),
+            csv(b"x,1,y,a\n", exclude_cols=[0, 2]),
+            csv(b"1\n\n3\n", [7]),
+            csv(b"1,a\n\n2,b\n"),
+            csv(b'x,a\n1\n1,a,b\n1,a"\n1,"a"b"\n2,b\n3,"open', count=8),
+            csv(b",a\n", [tf.int32, tf.string]),
+            iterating("old version", old_version, 2),
+        ]
+    )
+
+
+def test_parse_example_dataset(compare):
+    def batches():
+        return tf.data.Dataset.from_tensor_slices(
+            random_examples(7) + [example(label=[1.0])[:-1]]
+        ).batch(3)
+
+    def old_version():
+        return raw_dataset(
+            "ParseExampleDataset",
+            tf.TensorSpec([None], tf.float32),
+            input_dataset=tf.data.experimental.to_variant(batches()),
+            num_parallel_calls=1,
+            dense_defaults=[0.0],
+            sparse_keys=[],
+            dense_keys=["label"],
+            sparse_types=[],
+            dense_shapes=[[]],
+            output_types=[tf.float32],
+            output_shapes=[[None]],
+        )
+
+    parse = tf.data.experimental.parse_example_dataset
+    cases = [
+        iterating(name, lambda s=spec: batches().apply(parse(s, 2)), 4)
+        for name, spec in SPECS.items()
+    ]
+    compare([*cases, iterating("old version", old_version, 4)])
+
+
+@pytest.mark.parametrize("compression", ["", "ZLIB", "GZIP", "SNAPPY"])
+def test_each_side_reads_what_the_other_wrote(compare, tmp_path, compression):
+    records = [b"a", b"", sample(np.float32, 200_000).tobytes()]
+    with tf.Graph().as_default(), compare.session() as ours, tf.Session() as stock:
+        for name, writer, reader in [("ours", ours, stock), ("stock", stock, ours)]:
+            path = str(tmp_path / name)
+            source = tf.data.Dataset.from_tensor_slices(records)
+            writer.run(tf.data.experimental.TFRecordWriter(path, compression).write(source))
+            element = tf.data.make_one_shot_iterator(
+                tf.data.TFRecordDataset(path, compression)
+            ).get_next()
+            assert rest_of(reader, element) == records
+
+
+def test_writing_a_dataset(compare, tmp_path):
+    def writing(values, path):
+        def build(feed):
+            source = tf.data.experimental.to_variant(tf.data.Dataset.from_tensor_slices(values))
+            return [
+                tf.raw_ops.DatasetToTFRecord(
+                    input_dataset=source, filename=str(path), compression_type=""
+                )
+            ]
+
+        return steps(f"{values} to {path}", build)
+
+    compare(
+        [writing(["a"], tmp_path / "file"), writing(["a"], tmp_path / "no" / "folder").failing()]
+    )
+
+
+def test_positions_are_saved_and_restored(compare, save, tmp_path):
+    rows = b"h\n1\n2\n3\n"
+    makers = [
+        lambda: tf.data.TFRecordDataset([save([b"a"], "GZIP"), save([b"b", b"c"], "GZIP")], "GZIP"),
+        lambda: tf.data.TextLineDataset([save(b"\xef\xbb\xbf" + rows)] * 2),
+        lambda: tf.data.FixedLengthRecordDataset(save(rows), 2, 2),
+        lambda: tf.data.experimental.CsvDataset(save(rows), [0], header=True),
+        lambda: raw_dataset("MatchingFilesDataset", patterns=f"{tmp_path}/file*"),
+    ]
+    for make in makers:
+        with tf.Graph().as_default(), compare.session() as session:
+            iterator = tf.data.make_initializable_iterator(make())
+            element = iterator.get_next()
+            saveable = tf.data.experimental.make_saveable_from_iterator(iterator)
+            saver = tf.train.Saver([saveable])
+            session.run(iterator.initializer)
+            session.run(element)
+            session.run(element)
+            checkpoint = saver.save(session, str(tmp_path / "position"), write_meta_graph=False)
+            rest = rest_of(session, element)
+            saver.restore(session, checkpoint)
+            assert rest and rest_of(session, element) == rest
+
+
+def test_a_byte_order_mark_is_not_data(compare, save):
+    path = save('\ufeff1,"é"\r\n2,b'.encode())
+    assert read_all(compare, lambda: tf.data.TextLineDataset(path)) == ['1,"é"'.encode(), b"2,b"]
+    rows = read_all(compare, lambda: tf.data.experimental.CsvDataset(path, [0, ""]))
+    assert rows == [(1, "é".encode()), (2, b"b")]
+
+
+def test_errors_name_the_file_and_the_cause(compare, save):
+    def csv(path):
+        return tf.data.experimental.CsvDataset(path, [0, ""], header=True)
+
+    for make, path, message in [
+        (csv, save("n,s\n1,a\n".encode("utf-16")), "is encoded as UTF-16"),
+        (csv, save(b"n;s\n1;a\n"), "row 2: Expect 2 fields but have 1 in record: 1;a"),
+        (csv, save(b"n,s\n1,a\n\n"), "row 3: .* a blank line"),
+        (tf.data.TFRecordDataset, save([b"a"], "GZIP"), "set the type to GZIP"),
+        (
+            lambda path: tf.data.TextLineDataset(path, "GZIP"),
+            save(gzip.compress(b"a\n" * 99)[:-9]),
+            "is truncated",
+        ),
+    ]:
+        with pytest.raises(tf.errors.OpError, match=f"{path}.*{message}"):
+            read_all(compare, lambda make=make, path=path: make(path))

@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+load("//bazel:rules.bzl", "tensord_cc_library")
 
 package(default_visibility = ["//:kernel_users"])
 
@@ -43,6 +43,24 @@ tensord_cc_library(
         "//lib/framework:tensor",
         "//platform:status",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "example_dataset_ops",
+    srcs = ["example_dataset_ops.cc"],
+    hdrs = ["example_dataset_ops.h"],
+    deps = [
+        ":example_batch",
+        ":example_parser",
+        ":feature_set",
+        "//lib/framework:op_registry",
+        "//lib/kernels/data:cursor",
+        "//lib/kernels/data:dataset_op",
+        "//lib/kernels/data:read_ahead",
+        "//lib/kernels/ragged:ragged_tensor",
+        "//lib/kernels/sparse:serialization",
+        "//lib/kernels/sparse:sparse_tensor",
     ],
 )
 
@@ -117,6 +135,26 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "file_dataset_ops",
+    srcs = ["file_dataset_ops.cc"],
+    hdrs = ["file_dataset_ops.h"],
+    deps = [
+        ":csv",
+        ":record_file",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:compression",
+        "//lib/io:glob",
+        "//lib/io:record_writer",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/data:cursor",
+        "//lib/kernels/data:dataset_op",
+        "//lib/kernels/data:pipeline_run",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "for_each_record",
     hdrs = ["for_each_record.h"],
     deps = [
@@ -132,7 +170,9 @@ tensord_cc_library(
     hdrs = ["input_ops.h"],
     deps = [
         ":decode_ops",
+        ":example_dataset_ops",
         ":example_ops",
+        ":file_dataset_ops",
         ":reader_ops",
         "//lib/framework:op_registry",
     ],

@@ -20,7 +20,7 @@ enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 
 
 constexpr uint64_t Tag(int field, WireType type = kDelimited) { return field * 8 + type; }
 
-inline bool ReadVarint(const char*& at, const char* end, uint64_t& value) {
+[[gnu::always_inline]] inline bool ReadVarint(const char*& at, const char* end, uint64_t& value) {
   if (at != end && static_cast<int8_t>(*at) >= 0) {
     value = static_cast<uint8_t>(*at++);
     return true;
@@ -37,7 +37,7 @@ inline bool ReadVarint(const char*& at, const char* end, uint64_t& value) {
 // Calls `visit(tag, bytes)` for each field until that returns false. A number's bytes are its
 // encoding, so that an unpacked value reads as a packed run of one.
 template <typename Visit>
-bool ForEachField(std::string_view message, Visit visit) {
+[[gnu::always_inline]] inline bool ForEachField(std::string_view message, Visit visit) {
   const char* at = message.data();
   const char* const end = at + message.size();
   while (at != end) {

@@ -1,14 +1,18 @@
 #include "tensord/lib/kernels/input/input_ops.h"
 
 #include "tensord/lib/kernels/input/decode_ops.h"
+#include "tensord/lib/kernels/input/example_dataset_ops.h"
 #include "tensord/lib/kernels/input/example_ops.h"
+#include "tensord/lib/kernels/input/file_dataset_ops.h"
 #include "tensord/lib/kernels/input/reader_ops.h"
 
 namespace tensord {
 
 void RegisterInputOps(OpRegistry& ops) {
   RegisterDecodeOps(ops);
+  RegisterExampleDatasetOps(ops);
   RegisterExampleOps(ops);
+  RegisterFileDatasetOps(ops);
   RegisterReaderOps(ops);
 }
 
