@@ -29,7 +29,7 @@ struct Band {
       return InvalidArgument("diag_index must be a scalar or a vector of one or two elements, got ",
                              k.shape());
     }
-    const Band band = {k.span<int32_t>().front(), k.span<int32_t>().back()};
+    Band band = {k.span<int32_t>().front(), k.span<int32_t>().back()};
     if (band.lower > band.upper) {
       return InvalidArgument("lower_diag_index must not be larger than upper_diag_index: ",
                              band.lower, " > ", band.upper);

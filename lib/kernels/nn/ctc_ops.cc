@@ -151,8 +151,9 @@ class CtcLoss {
     ASSIGN_OR_RETURN(Tensor gradient, Tensor::Zeros(DataType::kDouble, inputs.shape()));
     Mutex mu;
     absl::Status first_error;
-    const auto nanos = static_cast<double>(
-        inputs.dim(0) * (20 * frames->classes() + 300 * values.dim(0) / frames->batch()));
+    const int64_t labels_each = values.dim(0) / frames->batch();
+    const double nanos = static_cast<double>(inputs.dim(0)) *
+                         static_cast<double>(20 * frames->classes() + 300 * labels_each);
     context.pool().ParallelFor(frames->batch(), nanos, [&](int64_t begin, int64_t end) {
       for (int64_t b = begin; b < end; ++b) {
         if (frames->lengths[b] == 0 || labels[b].size() > frames->lengths[b]) continue;
