@@ -1,4 +1,4 @@
-"""What tf.data does over time: parallel work, cancellation, clean-up, saved positions and caches."""
+"""What tf.data does over time: parallel work, cancellation, clean-up, saving and caches."""
 
 import os
 import signal
@@ -82,7 +82,10 @@ def test_calls_overlap_and_a_cancelled_wait_loses_nothing(cluster, name):
 @pytest.mark.parametrize("kind", ["map", "interleave"])
 def test_without_determinism_a_stuck_element_is_overtaken(cluster, kind):
     gate = Gate()
-    first_waits = lambda x: tf.cond(tf.equal(x, 0), lambda: gate.wait(x), lambda: x)
+
+    def first_waits(x):
+        return tf.cond(tf.equal(x, 0), lambda: gate.wait(x), lambda: x)
+
     if kind == "map":
         dataset = Dataset.range(6).map(first_waits, 2)
     else:
@@ -182,7 +185,10 @@ def test_a_dataset_crosses_between_tasks(cluster):
 @pytest.mark.parametrize("depth", [4000, 5000])
 def test_a_deep_pipeline_works_or_is_refused(cluster, depth):
     spec = {"output_types": [tf.int64], "output_shapes": [[]]}
-    deepen = lambda n, dataset: (n + 1, raw.SkipDataset(input_dataset=dataset, count=0, **spec))
+
+    def deepen(n, dataset):
+        return (n + 1, raw.SkipDataset(input_dataset=dataset, count=0, **spec))
+
     _, deep = tf.while_loop(
         lambda n, _: n < depth, deepen, (0, Dataset.range(7, 8)._variant_tensor)
     )
@@ -275,7 +281,9 @@ def test_the_state_of_another_pipeline_is_refused(cluster):
 
 
 def test_cache_files_and_graphs_pass_between_tensord_and_stock(cluster, tmp_path):
-    pairs = lambda count: Dataset.range(count).map(lambda x: (x, tf.fill([x], "a")))
+    def pairs(count):
+        return Dataset.range(count).map(lambda x: (x, tf.fill([x], "a")))
+
     with connect(cluster) as ours, tf.Session() as stock:
         for name, writer, reader in (("ours", ours, stock), ("stock", stock, ours)):
             expected = read_all(writer, pairs(12).cache(str(tmp_path / name)))

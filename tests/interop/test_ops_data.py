@@ -22,11 +22,17 @@ def i64(value):
 
 
 def next_or_nothing(iterator):
-    """Whether there is an element, and its tensors. So the end is no error, and errors stand out."""
+    """Whether there is an element, and its tensors. The end is no error, so errors stand out."""
     optional = iterator.get_next_as_optional()
-    tensors = lambda: tf.nest.flatten(optional.get_value(), expand_composites=True)
+
+    def tensors():
+        return tf.nest.flatten(optional.get_value(), expand_composites=True)
+
     types = [tensor.dtype for tensor in tensors()]
-    nothing = lambda: [tf.zeros([], dtype) for dtype in types]
+
+    def nothing():
+        return [tf.zeros([], dtype) for dtype in types]
+
     return optional.has_value(), tf.cond(optional.has_value(), tensors, nothing, strict=True)
 
 
@@ -88,7 +94,9 @@ def unoptimized(dataset):
 
 
 def test_sources(compare):
-    sparse = lambda: tf.SparseTensor([[0, 1], [2, 0], [2, 3]], [1.0, 2.0, 3.0], [4, 5])
+    def sparse():
+        return tf.SparseTensor([[0, 1], [2, 0], [2, 3]], [1.0, 2.0, 3.0], [4, 5])
+
     mixed = {"x": sample(np.float16, 3, 2), "s": sample(tf.string, 3), "b": sample(bool, 3, 0)}
     compare(
         table(
@@ -115,7 +123,9 @@ def test_sources(compare):
 
 
 def test_sequences(compare):
-    ten = lambda: Dataset.range(10)
+    def ten():
+        return Dataset.range(10)
+
     sizes = (-1, 0, 3, 20)
     compare(
         [reads(f"take {n}", lambda n=n: ten().take(n)) for n in sizes]
@@ -159,8 +169,12 @@ def test_sequences(compare):
 
 
 def test_functions(compare):
-    ten = lambda: Dataset.range(10)
-    double = lambda: traced(lambda x: 2 * x)
+    def ten():
+        return Dataset.range(10)
+
+    def double():
+        return traced(lambda x: 2 * x)
+
     compare(
         table(
             mapped=lambda: ten().map(lambda x: {"a": x * x, "b": tf.fill([x], 1.5)}),
@@ -203,9 +217,14 @@ def test_the_end_of_a_queue_in_a_function(compare):
 
 
 def test_batches(compare):
-    ten = lambda: Dataset.range(10)
+    def ten():
+        return Dataset.range(10)
+
     vector = tf.TensorSpec([None], tf.int64)
-    words = lambda: Dataset.from_tensor_slices(sample(tf.string, 7, 2))
+
+    def words():
+        return Dataset.from_tensor_slices(sample(tf.string, 7, 2))
+
     compare(
         table(
             batch=lambda: ten().batch(4),
@@ -250,8 +269,12 @@ def test_batches(compare):
 
 
 def test_sparse_and_ragged_components(compare):
-    sparse = lambda: tf.SparseTensor([[0, 1], [2, 0], [2, 3]], ["a", "b", "c"], [4, 5])
-    ragged = lambda: tf.ragged.constant([[[1, 2], []], [], [[3]]])
+    def sparse():
+        return tf.SparseTensor([[0, 1], [2, 0], [2, 3]], ["a", "b", "c"], [4, 5])
+
+    def ragged():
+        return tf.ragged.constant([[[1, 2], []], [], [[3]]])
+
     compare(
         table(
             count=6,
@@ -271,7 +294,8 @@ def ten_matrices():
 
 
 def test_shuffles_give_the_same_order(compare):
-    six = lambda: Dataset.range(6)
+    def six():
+        return Dataset.range(6)
 
     def with_generator(op, *inputs):
         return through(op, six(), 4, 5, 6, *inputs, raw.DummySeedGenerator())
@@ -319,16 +343,18 @@ def test_shuffles_give_the_same_order(compare):
 
 def test_interleaving_gives_the_same_order(compare):
     def interleaved(cycle, block, calls):
-        make = lambda: Dataset.range(11).interleave(runs, cycle, block, calls)
+        def make():
+            return Dataset.range(11).interleave(runs, cycle, block, calls)
+
         return reads(f"cycle {cycle}, block {block}, {calls} calls", make, 17)
 
     def old(op, *inputs):
         inner = traced(lambda x: runs(x)._variant_tensor)
         return reads(op, lambda: through(op, Dataset.range(11), [], 3, 2, *inputs, inner), 17)
 
-    legacy = lambda **options: Dataset.range(11).apply(
-        experimental.parallel_interleave(runs, 3, **options)
-    )
+    def legacy(**options):
+        return Dataset.range(11).apply(experimental.parallel_interleave(runs, 3, **options))
+
     compare(
         [interleaved(*each) for each in itertools.product((2, 5, AUTO), (1, 2), (None, 2, AUTO))]
         + [old(f"ParallelInterleaveDataset{version}", 2) for version in ("V2", "V3")]
@@ -359,14 +385,20 @@ def test_interleaving_gives_the_same_order(compare):
 
 def test_windows_and_groups(compare):
     def windows(*args):
-        flatten = lambda a, b: Dataset.zip((a.batch(99), b.batch(99)))
-        pairs = lambda: Dataset.range(9).map(lambda x: (x, [x, -x]))
+        def flatten(a, b):
+            return Dataset.zip((a.batch(99), b.batch(99)))
+
+        def pairs():
+            return Dataset.range(9).map(lambda x: (x, [x, -x]))
+
         return reads(f"window{args}", lambda: pairs().window(*args).flat_map(flatten), 10)
 
     count = experimental.Reducer(
         lambda key: key * 100, lambda total, x: total + x, lambda total: -total
     )
-    by_three = lambda x: (x * 7) % 3
+
+    def by_three(x):
+        return (x * 7) % 3
 
     def reduced_by_new_op():
         old = (
@@ -408,7 +440,9 @@ def test_windows_and_groups(compare):
 
 
 def test_a_cache_reads_its_source_once(compare):
-    noise = lambda: Dataset.range(3).map(lambda x: tf.random.uniform([2], seed=1))
+    def noise():
+        return Dataset.range(3).map(lambda x: tf.random.uniform([2], seed=1))
+
     compare(
         table(
             cached=lambda: noise().cache().repeat(3),
@@ -420,7 +454,9 @@ def test_a_cache_reads_its_source_once(compare):
 
 
 def test_annotations_change_no_element(compare):
-    ten = lambda: Dataset.range(10)
+    def ten():
+        return Dataset.range(10)
+
     compare(
         table(
             count=3,
@@ -460,9 +496,15 @@ def test_whole_datasets(compare, tmp_path):
         )
         return [write, tf.io.read_file(path)]
 
-    stateful = lambda: Dataset.range(2).map(lambda x: tf.random.uniform([]))._variant_tensor
-    total = lambda dataset: dataset.reduce((i64(0), 0.5), lambda s, x: (s[0] + x, s[1] * 2))
-    batch_size = lambda dataset: raw.ComputeBatchSize(input_dataset=dataset._variant_tensor)
+    def stateful():
+        return Dataset.range(2).map(lambda x: tf.random.uniform([]))._variant_tensor
+
+    def total(dataset):
+        return dataset.reduce((i64(0), 0.5), lambda s, x: (s[0] + x, s[1] * 2))
+
+    def batch_size(dataset):
+        return raw.ComputeBatchSize(input_dataset=dataset._variant_tensor)
+
     compare(
         [
             graph("reduce", lambda _: total(Dataset.range(9))),
@@ -499,7 +541,9 @@ def test_auto_sharding(compare, tmp_path, policy):
             "AutoShardDataset", dataset, 2, 1, auto_shard_policy=int(number), num_replicas=2
         )
 
-    lines = lambda names: names.interleave(tf.data.TextLineDataset, 2)
+    def lines(names):
+        return names.interleave(tf.data.TextLineDataset, 2)
+
     hint = experimental.SHARD_HINT
     cases = table(
         files=lambda: sharded(lines(Dataset.from_tensor_slices(files)).batch(2).prefetch(1)),
@@ -563,7 +607,9 @@ def test_iterators(compare):
         start = [first.initializer, second.initializer]
         return start + [first.get_next()] * 3 + [copy] + [next_or_nothing(second)] * 7
 
-    named = lambda op: lambda **spec: op(shared_name="", container="", **spec)
+    def named(op):
+        return lambda **spec: op(shared_name="", container="", **spec)
+
     compare(
         [
             steps("one shot", one_shot).failing(),
