@@ -66,7 +66,7 @@ absl::Status EnsureTable(const Context& context, const ResourceHandle& handle, c
   ResourceMgr& resources = *context.device().resources;
   absl::StatusOr<TablePtr> table = resources.Lookup<LookupTable>(handle);
   if (!table.ok()) {
-    ASSIGN_OR_RETURN(const TablePtr made, make(context));
+    ASSIGN_OR_RETURN(TablePtr made, make(context));
     table = resources.LookupOrCreate<LookupTable>(handle, [&] { return made; });
     RETURN_IF_ERROR(table.status());
   }
