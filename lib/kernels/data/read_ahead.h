@@ -73,16 +73,16 @@ class ReadAhead final : public Iterator, private Crew::Task {
   using Slots = std::list<Slot>;
 
   // All of these need the crew's lock.
-  void Work() override;
+  void Work() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
   // Appends the next element. Nobody else is reading the input.
-  void Produce(IteratorContext& context);
-  void Hire();
+  void Produce(IteratorContext& context) ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
+  void Hire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
   bool HasRoom(int64_t share) const;
   bool ShouldWork() const;
   Slots::const_iterator FindOutcome() const;
   absl::StatusOr<bool> Take(Slots::const_iterator slot, Element& element);
   // Returns once no other thread is at work.
-  absl::Status Pause(const Cancellation& cancellation);
+  absl::Status Pause(const Cancellation& cancellation) ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
 
   const Options options_;
   const Transform transform_;
