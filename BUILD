@@ -72,7 +72,10 @@ package_group(
     ],
 )
 
-exports_files(["pyproject.toml"])
+exports_files([
+    "docs/ops.md",
+    "pyproject.toml",
+])
 
 tensord_tarball(
     name = "package",

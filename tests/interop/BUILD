@@ -19,21 +19,27 @@ filegroup(
 CLUSTER_TESTS = [
     "test_programs_basic.py",
     "test_programs_input.py",
+    "test_programs_training.py",
     "test_protocol_master.py",
     "test_protocol_options.py",
     "test_protocol_worker.py",
 ]
 
-# Clusters in which tensord runs every task, only the ps tasks, and only the workers.
+# Clusters in which tensord runs every task, only the ps tasks, and only the workers. The programs
+# and the rest take about as long as each other.
 [
     tensord_py_test(
-        name = "layout_%s_test" % layout,
+        name = "layout_%s_%s_test" % (layout, part),
         size = "large",
-        srcs = CLUSTER_TESTS,
+        srcs = [file for file in CLUSTER_TESTS if ("_programs_" in file) == (part == "programs")],
         data = [":support"],
         env = {"LAYOUT": layout},
         tags = ["cpu:2"],  # Up to nine processes, with deadlines to meet.
     )
+    for part in [
+        "programs",
+        "protocol",
+    ]
     for layout in [
         "all",
         "ps",
@@ -51,7 +57,21 @@ tensord_py_test(
     tags = ["cpu:2"],
 )
 
-# Every other file runs once, on tensord tasks alone. test_ops_math.py becomes :ops_math_test.
+# One process, so that the last file can check that every op has had a case.
+OP_TESTS = glob(["test_ops_*.py"]) + ["test_registry.py"]
+
+tensord_py_test(
+    name = "ops_test",
+    size = "large",
+    srcs = OP_TESTS,
+    data = [
+        ":support",
+        "//:docs/ops.md",
+        "//tools:op_docs.py",
+    ],
+)
+
+# Every other file runs once, on tensord tasks alone. test_commands.py becomes :commands_test.
 [
     tensord_py_test(
         name = file.removeprefix("test_").removesuffix(".py") + "_test",
@@ -61,6 +81,6 @@ tensord_py_test(
     )
     for file in glob(
         ["test_*.py"],
-        exclude = CLUSTER_TESTS,
+        exclude = CLUSTER_TESTS + OP_TESTS,
     )
 ]

@@ -516,7 +516,9 @@ def test_optionals(compare):
 
 
 def test_patches(compare):
-    def image(size, stride, rate, padding, images=sample(np.float32, 2, 5, 7, 3)):
+    pictures = floats(2, 5, 7, 3)
+
+    def image(size, stride, rate, padding, images=pictures):
         window = {"ksizes": size, "strides": stride, "rates": rate}
         window = {key: [1, *value, 1] for key, value in window.items()}
         return op("ExtractImagePatches", images=images, padding=padding, **window)

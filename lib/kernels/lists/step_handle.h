@@ -20,8 +20,9 @@ absl::StatusOr<Tensor> StepHandle(const Context& context, std::string name, Crea
   ResourceHandle handle(
       {context.device().name, "_step", std::move(name), std::string(T::kTypeName)});
   if (!resources.Lookup<T>(handle).ok()) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<T> resource, create());
-    RETURN_IF_ERROR(resources.LookupOrCreate<T>(handle, [&] { return resource; }).status());
+    ASSIGN_OR_RETURN(std::shared_ptr<T> resource, create());
+    RETURN_IF_ERROR(
+        resources.LookupOrCreate<T>(handle, [&] { return std::move(resource); }).status());
   }
   return Tensor::Scalar(std::move(handle));
 }
