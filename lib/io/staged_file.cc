@@ -30,7 +30,7 @@ StagedFile::~StagedFile() {
 absl::Status StagedFile::Append(std::string_view bytes) {
   size_ += bytes.size();
   if (gathered_.size() + bytes.size() > kGatherBytes) RETURN_IF_ERROR(Flush());
-  if (bytes.size() > kGatherBytes) return file_->Append(bytes);
+  if (bytes.size() > kGatherBytes) return Write(bytes);
   gathered_ += bytes;
   return absl::OkStatus();
 }
@@ -41,9 +41,15 @@ absl::Status StagedFile::Finish() {
   return file_->Close();
 }
 
+// A file-size limit gives OUT_OF_RANGE, which a training loop would take for the end of its input.
+absl::Status StagedFile::Write(std::string_view bytes) {
+  const absl::Status written = file_->Append(bytes);
+  return absl::IsOutOfRange(written) ? ResourceExhausted(written.message()) : written;
+}
+
 absl::Status StagedFile::Flush() {
   if (gathered_.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(file_->Append(gathered_));
+  RETURN_IF_ERROR(Write(gathered_));
   gathered_.clear();
   return absl::OkStatus();
 }

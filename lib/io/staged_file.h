@@ -26,12 +26,13 @@ class StagedFile {
   const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }
 
-  // Gathers small pieces.
+  // Gathers small pieces. A lack of room of any kind is RESOURCE_EXHAUSTED.
   absl::Status Append(std::string_view bytes);
   // Syncs and closes the file. It is the last call that writes.
   absl::Status Finish();
 
  private:
+  absl::Status Write(std::string_view bytes);
   absl::Status Flush();
 
   const std::string path_;

@@ -60,8 +60,10 @@ absl::StatusOr<Tensor> ToBytes(const Tensor& image, const Tensor& bad_color, Thr
   for (int64_t at = 0; at < values.size(); at += depth) {
     const bool is_bad = !IsFinite(values.subspan(at, depth));
     for (int64_t channel = 0; channel < depth; ++channel) {
-      const double level =
-          RoundTo(dtype, RoundTo(dtype, values[at + channel] * scale) + (is_signed ? 128 : 0));
+      // For float, stock fuses the product and the sum.
+      double product = values[at + channel] * scale;
+      if (dtype == DataType::kHalf) product = RoundTo(dtype, product);
+      const double level = RoundTo(dtype, product + (is_signed ? 128 : 0));
       bytes.mutable_data<uint8_t>()[at + channel] =
           is_bad ? bad_color.data<uint8_t>()[channel]
                  : static_cast<uint8_t>(std::fmin(std::fmax(level, 0), 255));

@@ -76,19 +76,14 @@ struct ImageSummary {
   Tensor bad_color;
 };
 
-// The sample rate is an attr of the first version, and an input of the second.
-struct AudioSummary {
-  explicit AudioSummary(const Attrs& attrs) : limit(attrs.Int("max_outputs")) {
-    if (attrs.Has("sample_rate")) fixed_rate = Tensor::Scalar(attrs.Float("sample_rate"));
-  }
+struct AudioSummaryV2 {
+  explicit AudioSummaryV2(const Attrs& attrs) : limit(attrs.Int("max_outputs")) {}
 
   absl::Status Add(Context& context, Summary& summary) const {
-    const Tensor& rate = context.num_inputs() > 2 ? context.input(2) : fixed_rate;
-    return AddAudio(context.input(0), context.input(1), rate, limit, summary);
+    return AddAudio(context.input(0), context.input(1), context.input(2), limit, summary);
   }
 
   int64_t limit;
-  Tensor fixed_rate;
 };
 
 struct MergeSummary {
@@ -118,8 +113,7 @@ void RegisterSummaryOps(OpRegistry& ops) {
       .Add<Serialized<TensorSummary>>("TensorSummary")
       .Add<Serialized<TensorSummaryV2>>("TensorSummaryV2")
       .Add<Serialized<ImageSummary>>("ImageSummary")
-      .Add<Serialized<AudioSummary>>("AudioSummary")
-      .Add<Serialized<AudioSummary>>("AudioSummaryV2")
+      .Add<Serialized<AudioSummaryV2>>("AudioSummaryV2")
       .Add<Serialized<MergeSummary>>("MergeSummary");
 }
 
