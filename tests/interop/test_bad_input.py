@@ -177,6 +177,32 @@ def test_tensor_over_2_gib_between_tasks(shared_rig):
         )
 
 
+@pytest.mark.parametrize("part", ["index", "data-00000-of-00001"])
+def test_truncated_checkpoint(shared_rig, tmp_path, part):
+    weights = variable(np.zeros(5000, np.float32))
+    saver = tf.train.Saver([weights], sharded=True)
+    session = shared_rig.initialized_session()
+    prefix = soon(saver.save, session, str(tmp_path / "model"), write_meta_graph=False)
+    soon(session.run, weights.assign(np.ones(5000, np.float32)))
+    damaged = tmp_path / ("model." + part)
+    damaged.write_bytes(damaged.read_bytes()[:30])
+    error = shared_rig.rejection(saver.restore, session, prefix)
+    assert error.code in ("DATA_LOSS", "OUT_OF_RANGE")
+    assert (soon(session.run, weights) == 1).all()
+
+
+def test_checkpoint_directory_that_cannot_be_written(shared_rig, tmp_path):
+    weights = variable([1.0, 2.0])
+    saver = tf.train.Saver([weights], sharded=True).saver_def
+    session = shared_rig.initialized_session()
+    # A plain file in the directory's place stops root too, unlike permission bits.
+    (tmp_path / "occupied").write_text("not a directory")
+    feeds = {saver.filename_tensor_name: str(tmp_path / "occupied" / "model")}
+    error = shared_rig.rejection(session.run, saver.save_tensor_name, feeds)
+    assert error.code in ("FAILED_PRECONDITION", "NOT_FOUND", "PERMISSION_DENIED")
+    assert "occupied" in error.message
+
+
 def test_requests_that_are_not_protobufs(shared_rig):
     answers = {}
     with wire.Task(shared_rig.address("ps")) as task:
