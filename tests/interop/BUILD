@@ -13,12 +13,13 @@ filegroup(
         "programs_common.py",
         "protocol_support.py",
         "//tests/kit",
-    ],
+    ] + glob(["testdata/*"]),
 )
 
 CLUSTER_TESTS = [
     "test_programs_basic.py",
     "test_programs_input.py",
+    "test_programs_storage.py",
     "test_programs_training.py",
     "test_protocol_master.py",
     "test_protocol_options.py",

@@ -112,8 +112,6 @@ def test_merge(compare, tmp_path):
 
 
 def test_a_saver_lends_and_overwrites_variables(compare, tmp_path):
-    """The graph of a Saver becomes _LendVariableOp and _RestoreOver, for large tables to stream."""
-
     def case(resource, rows):
         def build(feed):
             start = tf.reshape(tf.range(rows * 5.0), [rows, 5])
@@ -128,6 +126,17 @@ def test_a_saver_lends_and_overwrites_variables(compare, tmp_path):
         return steps(f"{resource} {rows}", build).failing()
 
     compare(case(resource, rows) for resource in (False, True) for rows in (3, 1_000_000))
+
+    # The task puts private ops into those graphs, which the client sees only in the partitions.
+    with tf.Graph().as_default(), compare.session() as session:
+        options, ran = tf.RunOptions(output_partition_graphs=True), set()
+        for step in case(True, 3).build(None)[1:]:
+            metadata = tf.RunMetadata()
+            session.run(step, options=options, run_metadata=metadata)
+            ran |= {node.op for part in metadata.partition_graphs for node in part.node}
+    private = {"_LendVariableOp", "_RestoreOver"}
+    assert private <= ran
+    compare.ops_reached |= private
 
 
 def test_shard_names(compare):
