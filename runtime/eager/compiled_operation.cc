@@ -1,0 +1,58 @@
+#include "tensord/runtime/eager/compiled_operation.h"
+
+#include <utility>
+
+#include "tensord/lib/executor/plan_compiler.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/graph/function_body.h"
+#include "tensord/lib/graph/graph_def_version.h"
+#include "tensord/lib/graph/graph_export.h"
+
+namespace tensord {
+
+CompiledOperation::CompiledOperation(Spec spec)
+    : env_(std::move(spec.env)),
+      functions_(std::make_unique<FunctionLibraryRuntime>(
+          FunctionInstance::Scope{env_, std::move(spec.library)})),
+      callee_(spec.function),
+      device_(std::move(spec.device)) {}
+
+absl::StatusOr<std::shared_ptr<CompiledOperation>> CompiledOperation::ForComponent(Spec spec) {
+  ASSIGN_OR_RETURN(const FunctionBody body,
+                   FunctionBody::Instantiate(spec.function, spec.library, *spec.env->ops));
+  tensorflow::GraphDef graph = ExportGraph(body.graph);
+  graph.mutable_versions()->set_producer(kGraphDefVersion);
+  for (tensorflow::NodeDef& node : *graph.mutable_node()) node.set_device(spec.device);
+
+  auto operation = std::make_shared<CompiledOperation>(std::move(spec));
+  ASSIGN_OR_RETURN(std::unique_ptr<const Plan> plan,
+                   CompilePlan(std::move(graph), *operation->env_, /*shared_kernels=*/nullptr));
+  operation->component_ = std::make_unique<PlanRunner>(std::move(plan));
+  operation->num_component_args_ = body.args.size();
+  return operation;
+}
+
+void CompiledOperation::Run(StepId step, Rendezvous* rendezvous, const Cancellation& cancellation,
+                            std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) const {
+  if (component_ != nullptr && args.size() != num_component_args_) {
+    return done(InvalidArgument("The function ", callee_.name(), " takes ", num_component_args_,
+                                " arguments, but was given ", args.size()));
+  }
+  auto step_resources = std::make_unique<ResourceMgr>("step");
+  StepContext context{step,          env_->pool, cancellation, step_resources.get(), functions_.get(),
+                      env_->collectives.get()};
+  done = [self = shared_from_this(), step_resources = std::move(step_resources),
+          done = std::move(done)](absl::StatusOr<std::vector<Tensor>> results) mutable {
+    step_resources = nullptr;
+    done(std::move(results));
+  };
+  if (component_ == nullptr) {
+    return functions_->Call(callee_, device_, context, std::move(args), std::move(done));
+  }
+  PlanRunner::Request request{std::move(context)};
+  request.rendezvous = rendezvous;
+  request.args = std::move(args);
+  component_->Run(std::move(request), std::move(done));
+}
+
+}  // namespace tensord

@@ -1,0 +1,49 @@
+#ifndef TENSORD_RUNTIME_EAGER_COMPILED_OPERATION_H_
+#define TENSORD_RUNTIME_EAGER_COMPILED_OPERATION_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensord/lib/executor/function_library_runtime.h"
+#include "tensord/lib/framework/rendezvous.h"
+
+namespace tensord {
+
+// An op, a function or a component of one, for one choice of attrs and device. Its kernels keep
+// their state from one run to the next. Thread-safe.
+class CompiledOperation : public std::enable_shared_from_this<CompiledOperation> {
+ public:
+  struct Spec {
+    std::shared_ptr<const ExecutorEnv> env;
+    FunctionLibrary library;  // The function and all that it calls.
+    tensorflow::NameAttrList function;
+    std::string device;
+  };
+
+  // For a whole function, which may span tasks. It is placed by its resource arguments, so it is
+  // compiled at its first run.
+  explicit CompiledOperation(Spec spec);
+  // A stock task has placed and partitioned a component already, so it runs as it is.
+  static absl::StatusOr<std::shared_ptr<CompiledOperation>> ForComponent(Spec spec);
+
+  const FunctionLibrary& library() const { return functions_->library(); }
+
+  // A component needs the `rendezvous` of its `step` until `done` is called, and cancels
+  // `cancellation` if it fails. A whole function takes a step of its own.
+  void Run(StepId step, Rendezvous* rendezvous, const Cancellation& cancellation,
+           std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) const;
+
+ private:
+  const std::shared_ptr<const ExecutorEnv> env_;
+  const std::unique_ptr<FunctionLibraryRuntime> functions_;
+  const Callee callee_;
+  const std::string device_;
+  std::unique_ptr<const PlanRunner> component_;
+  size_t num_component_args_ = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_EAGER_COMPILED_OPERATION_H_

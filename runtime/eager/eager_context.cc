@@ -1,0 +1,226 @@
+#include "tensord/runtime/eager/eager_context.h"
+
+#include <utility>
+
+#include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/lib/graph/device_name.h"
+#include "tensord/runtime/eager/tensor_copies.h"
+
+namespace tensord {
+namespace {
+
+namespace eager = tensorflow::eager;
+
+// Appends the replicas of the packed operands, as UnpackArgument wants them, and notes where they
+// are.
+void Unpack(Operands& operands, OperationKey& key) {
+  for (const int position : operands.packed) {
+    const Tensor packed = operands.values[position];
+    for (const ResourceHandle& replica : packed.span<ResourceHandle>()) {
+      key.packed[position].push_back(replica.address().device);
+      operands.values.push_back(Tensor::Scalar(replica));
+    }
+  }
+}
+
+absl::StatusOr<Tensor> Pack(const std::vector<Tensor>& replicas) {
+  if (replicas.empty()) return InvalidArgument("Handles should not be empty.");
+  ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(DataType::kResource,
+                                                   Shape{static_cast<int64_t>(replicas.size())}));
+  for (size_t i = 0; i < replicas.size(); ++i) {
+    if (replicas[i].dtype() != DataType::kResource || replicas[i].rank() != 0) {
+      return InvalidArgument("Only resource handles can be packed, not a ", replicas[i].dtype(),
+                             " tensor of shape ", replicas[i].shape());
+    }
+    packed.mutable_span<ResourceHandle>()[i] = replicas[i].scalar<ResourceHandle>();
+  }
+  return packed;
+}
+
+}  // namespace
+
+EagerContext::EagerContext(uint64_t id, std::shared_ptr<WorkerSession> session)
+    : id_(id),
+      session_(std::move(session)),
+      ops_(*session_->executor_env()->ops),
+      pool_(*session_->executor_env()->pool),
+      copies_(session_->network(), static_cast<StepId>(id)),
+      operations_(session_->executor_env()) {}
+
+void EagerContext::Run(eager::QueueItem& item, const Cancellation& cancellation,
+                       DoneWith<eager::QueueResponse> done) {
+  if (item.has_operation()) {
+    return RunOperation(*item.mutable_operation(), {}, cancellation, std::move(done));
+  }
+  Done finish = [done = std::move(done)](const absl::Status& status) mutable {
+    status.ok() ? done(eager::QueueResponse()) : done(status);
+  };
+  if (item.has_send_packed_handle()) {
+    return StorePacked(item.send_packed_handle(), cancellation, std::move(finish));
+  }
+  finish(RunAtOnce(item));
+}
+
+absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
+  switch (item.item_case()) {
+    case eager::QueueItem::kHandleToDecref:
+      return handles_.Release(
+          {item.handle_to_decref().op_id(), item.handle_to_decref().output_num()});
+    case eager::QueueItem::kSendTensor:
+      return Store(item.send_tensor());
+    case eager::QueueItem::kRegisterFunction:
+      return operations_.Register(std::move(*item.mutable_register_function()));
+    case eager::QueueItem::kRemoveFunction:
+      return operations_.Remove(item.remove_function().function_name());
+    case eager::QueueItem::kCleanupFunction:
+      if (item.cleanup_function().step_id() == copies_.step()) {
+        return InvalidArgument("The step of the context itself cannot be cleaned up");
+      }
+      session_->network().steps.Cleanup(item.cleanup_function().step_id());
+      return absl::OkStatus();
+    case eager::QueueItem::kSyncRemoteExecutorForStream:
+      return absl::OkStatus();  // The items before it have ended.
+    default:
+      return InvalidArgument("A queue item is empty, or of an unknown kind");
+  }
+}
+
+absl::Status EagerContext::Store(const eager::SendTensorOp& sent) {
+  RETURN_IF_ERROR(FindDevice(sent.device_name()).status());
+  Tensors values;
+  for (const tensorflow::TensorProto& proto : sent.tensors()) {
+    ASSIGN_OR_RETURN(values.emplace_back(), DecodeTensor(proto));
+  }
+  int32_t output = 0;
+  for (Tensor& value : values) handles_.Add({sent.op_id(), output++}, {std::move(value)});
+  return absl::OkStatus();
+}
+
+void EagerContext::StorePacked(const eager::SendPackedHandleOp& sent,
+                               const Cancellation& cancellation, Done done) {
+  google::protobuf::RepeatedPtrField<eager::Operation::Input> inputs;
+  for (const eager::SendPackedHandleOp::Handle& handle : sent.handles()) {
+    if (handle.has_remote_handle()) {
+      *inputs.Add()->mutable_remote_handle() = handle.remote_handle();
+    } else {
+      *inputs.Add()->mutable_tensor() = handle.local_handle().tensor();
+    }
+  }
+  Gather(inputs, cancellation,
+         [this, id = sent.op_id(), done = std::move(done)](const auto& replicas) mutable {
+           absl::StatusOr<Tensor> packed = replicas.ok() ? Pack(replicas->values) : replicas.status();
+           if (packed.ok()) handles_.Add({id, 0}, {*packed, HandleTable::Kind::kPacked});
+           done(packed.status());
+         });
+}
+
+void EagerContext::RunOperation(eager::Operation& operation, std::vector<int32_t> output_numbers,
+                                const Cancellation& cancellation,
+                                DoneWith<eager::QueueResponse> done) {
+  const absl::StatusOr<std::string> device = FindDevice(operation.device());
+  if (!device.ok()) return done(device.status());
+  DoneWith<Tensors> deliver = [this, &operation, output_numbers = std::move(output_numbers),
+                               device = *device,
+                               done = std::move(done)](absl::StatusOr<Tensors> outputs) mutable {
+    if (!outputs.ok()) return done(outputs.status());
+    done(Deliver(operation, output_numbers, device, *std::move(outputs)));
+  };
+  Gather(operation.op_inputs(), cancellation,
+         [this, &operation, device = *device, cancellation,
+          deliver = std::move(deliver)](absl::StatusOr<Operands> operands) mutable {
+           if (!operands.ok()) return deliver(operands.status());
+           Execute(operation, std::move(device), *std::move(operands), cancellation,
+                   std::move(deliver));
+         });
+}
+
+void EagerContext::Gather(const google::protobuf::RepeatedPtrField<eager::Operation::Input>& inputs,
+                          const Cancellation& cancellation, DoneWith<Operands> done) {
+  const std::shared_ptr<WorkerCache> workers = session_->network().workers;
+  GatherOperands({id_, handles_, *workers}, inputs, cancellation, std::move(done));
+}
+
+void EagerContext::Execute(eager::Operation& operation, std::string device, Operands operands,
+                           const Cancellation& cancellation, DoneWith<Tensors> done) {
+  if (IsCopyOp(operation.name())) {
+    return RunCopyOp(operation, std::move(operands.values), ops_, copies_,
+                     *session_->network().workers, cancellation, std::move(done));
+  }
+  OperationKey key{{}, std::move(device), operation.is_component_function(), {}};
+  key.callee.set_name(operation.name());
+  key.callee.mutable_attr()->swap(*operation.mutable_attrs());
+  if (operation.is_function()) Unpack(operands, key);
+  if (const auto compiled = operations_.Find(key.Bytes())) {
+    return Launch(*compiled, operation, std::move(operands.values), cancellation, std::move(done));
+  }
+  pool_.Schedule([this, &operation, key = std::move(key), args = std::move(operands.values),
+                  cancellation, done = std::move(done)]() mutable {
+    const auto compiled = operations_.Compile(key);
+    if (!compiled.ok()) return done(compiled.status());
+    Launch(**compiled, operation, std::move(args), cancellation, std::move(done));
+  });
+}
+
+void EagerContext::Launch(const CompiledOperation& compiled, const eager::Operation& operation,
+                          Tensors args, const Cancellation& cancellation,
+                          DoneWith<Tensors> done) const {
+  if (!operation.is_component_function()) {
+    return compiled.Run(NewStepId(), nullptr, cancellation, std::move(args), std::move(done));
+  }
+  if (operation.func_step_id() == copies_.step()) {
+    return done(InvalidArgument("A component cannot run in the step of the context itself"));
+  }
+  // What it sends stays until the caller's `cleanup_function`.
+  auto owned = std::make_unique<RemoteRendezvous>(session_->network(), operation.func_step_id());
+  RemoteRendezvous& step = *owned;
+  compiled.Run(step.step(), &step, step.cancellation(), std::move(args),
+               [owned = std::move(owned), propagation = cancellation.Propagate(step.cancellation()),
+                done = std::move(done)](absl::StatusOr<Tensors> outputs) mutable {
+                 propagation = {};
+                 owned = nullptr;
+                 done(std::move(outputs));
+               });
+}
+
+absl::StatusOr<eager::QueueResponse> EagerContext::Deliver(const eager::Operation& operation,
+                                                           absl::Span<const int32_t> output_numbers,
+                                                           const std::string& device,
+                                                           Tensors outputs) {
+  if (!output_numbers.empty() && output_numbers.size() != outputs.size()) {
+    return InvalidArgument(operation.name(), " has ", outputs.size(), " outputs, but ",
+                           output_numbers.size(), " were numbered");
+  }
+  eager::QueueResponse response;
+  for (int32_t i = 0; i < static_cast<int32_t>(outputs.size()); ++i) {
+    if (operation.id() == kNoOperationId) {
+      RETURN_IF_ERROR(EncodeTensor(outputs[i], *response.add_tensor()));
+      continue;
+    }
+    EncodeShape(outputs[i].shape(), *response.add_shape());
+    if (operation.is_function()) response.add_device(device);
+    handles_.Add({operation.id(), output_numbers.empty() ? i : output_numbers[i]},
+                 {std::move(outputs[i])});
+  }
+  return response;
+}
+
+absl::StatusOr<std::string> EagerContext::FindDevice(const std::string& name) const {
+  const std::vector<Device>& devices = session_->devices();
+  for (const Device& device : devices) {
+    if (device.name == name) return name;
+  }
+  ASSIGN_OR_RETURN(const DeviceName wanted, DeviceName::Parse(name));
+  for (const Device& device : devices) {
+    ASSIGN_OR_RETURN(const DeviceName own, DeviceName::Parse(device.name));
+    if (wanted.IsCompatibleWith(own)) return device.name;
+  }
+  return InvalidArgument(name, " unknown device. This is ", TaskOfDevice(devices.front().name), ".");
+}
+
+void EagerContext::ForgetOtherTasks() {
+  operations_.Reset(session_->executor_env());
+  handles_.ForgetMirrors();
+}
+
+}  // namespace tensord

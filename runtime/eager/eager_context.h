@@ -1,0 +1,71 @@
+#ifndef TENSORD_RUNTIME_EAGER_EAGER_CONTEXT_H_
+#define TENSORD_RUNTIME_EAGER_EAGER_CONTEXT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "tensord/protobuf/eager_service.pb.h"
+#include "tensord/runtime/eager/handle_table.h"
+#include "tensord/runtime/eager/operands.h"
+#include "tensord/runtime/eager/operation_cache.h"
+#include "tensord/runtime/worker_session.h"
+
+namespace tensord {
+
+// What one TensorFlow 2 client has on this task: its tensors and functions, and a worker session,
+// in which other tasks run their parts of its functions. No call blocks. Thread-safe.
+class EagerContext {
+ public:
+  EagerContext(uint64_t id, std::shared_ptr<WorkerSession> session);
+
+  WorkerSession& session() const { return *session_; }
+  const OperationCache& operations() const { return operations_; }
+
+  // This object and `item`, which is consumed, must last until `done` is called.
+  void Run(tensorflow::eager::QueueItem& item, const Cancellation& cancellation,
+           DoneWith<tensorflow::eager::QueueResponse> done);
+  // Likewise. If `output_numbers` is not empty, the outputs' handles take them.
+  void RunOperation(tensorflow::eager::Operation& operation, std::vector<int32_t> output_numbers,
+                    const Cancellation& cancellation,
+                    DoneWith<tensorflow::eager::QueueResponse> done);
+
+  // Call it when the session's cluster has changed.
+  void ForgetOtherTasks();
+
+ private:
+  using Tensors = std::vector<Tensor>;
+
+  // The full name of the first device of this task that fits.
+  absl::StatusOr<std::string> FindDevice(const std::string& name) const;
+  void Gather(const google::protobuf::RepeatedPtrField<tensorflow::eager::Operation::Input>& inputs,
+              const Cancellation& cancellation, DoneWith<Operands> done);
+
+  void Execute(tensorflow::eager::Operation& operation, std::string device, Operands operands,
+               const Cancellation& cancellation, DoneWith<Tensors> done);
+  void Launch(const CompiledOperation& compiled, const tensorflow::eager::Operation& operation,
+              Tensors args, const Cancellation& cancellation, DoneWith<Tensors> done) const;
+  absl::StatusOr<tensorflow::eager::QueueResponse> Deliver(
+      const tensorflow::eager::Operation& operation, absl::Span<const int32_t> output_numbers,
+      const std::string& device, Tensors outputs);
+
+  absl::Status RunAtOnce(tensorflow::eager::QueueItem& item);
+  absl::Status Store(const tensorflow::eager::SendTensorOp& sent);
+  void StorePacked(const tensorflow::eager::SendPackedHandleOp& sent,
+                   const Cancellation& cancellation, Done done);
+
+  const uint64_t id_;
+  const std::shared_ptr<WorkerSession> session_;
+  const OpRegistry& ops_;
+  ThreadPool& pool_;
+  // The client copies tensors between tasks in an endless step whose id is the context's.
+  RemoteRendezvous copies_;
+  HandleTable handles_;
+  OperationCache operations_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_EAGER_EAGER_CONTEXT_H_

@@ -1,0 +1,303 @@
+#include "tensord/runtime/eager/eager_service.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/log/log.h"
+#include "absl/time/clock.h"
+#include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/runtime/devices.h"
+
+namespace tensord {
+namespace {
+
+namespace eager = tensorflow::eager;
+
+absl::Status ShuttingDown() { return Unavailable("The task is shutting down"); }
+
+// Stock's name for it, so that either kind of task can run graphs in the other's.
+std::string SessionHandleOf(uint64_t context_id) { return absl::StrCat("eager_", context_id); }
+
+template <typename Request>
+tensorflow::CreateWorkerSessionRequest SessionFor(const Request& request) {
+  tensorflow::CreateWorkerSessionRequest session;
+  session.set_session_handle(SessionHandleOf(request.context_id()));
+  *session.mutable_server_def() = request.server_def();
+  *session.mutable_cluster_device_attributes() = request.cluster_device_attributes();
+  session.set_isolate_session_state(
+      request.server_def().default_session_config().isolate_session_state());
+  return session;
+}
+
+template <typename Response>
+Response WithDevicesOf(const WorkerSession& session) {
+  Response response;
+  for (const Device& device : session.devices()) {
+    *response.add_device_attributes() = AttributesOf(device);
+  }
+  return response;
+}
+
+// A channel that has found its task down fails its calls until it dials again. The coordinator
+// would take such a failure, right after it has seen the task return, for the loss of this one.
+void ReachNewTasks(const WorkerSession& session, const ExecutorEnv& before, Done done) {
+  const std::vector<Device> devices = session.executor_env()->remote_devices;
+  const std::shared_ptr<WorkerCache> workers = session.network().workers;
+  ForEachAsync(
+      devices.size(),
+      [&](size_t i, Done reached) {
+        const bool is_known = absl::c_any_of(before.remote_devices, [&](const Device& known) {
+          return known.incarnation == devices[i].incarnation;
+        });
+        const auto worker = workers->Find(TaskOfDevice(devices[i].name));
+        if (is_known || !worker.ok()) return reached(absl::OkStatus());
+        (*worker)->PrepareLink(devices[i].incarnation, std::move(reached));
+      },
+      std::move(done));
+}
+
+}  // namespace
+
+struct EagerService::ContextCall {
+  InFlight::Ticket ticket;
+  std::shared_ptr<EagerContext> context;
+  Cancellation cancellation;
+  Cancellation::Subscription by_caller;
+  Cancellation::Subscription by_closing;
+};
+
+void EagerService::Shutdown() {
+  {
+    MutexLock lifecycle(lifecycle_mu_);
+    {
+      MutexLock lock(mu_);
+      is_shut_down_ = true;
+    }
+    CloseIf([](uint64_t /*id*/, const Client& /*client*/) { return true; }, ShuttingDown());
+  }
+  calls_.CloseAndWait();
+}
+
+absl::StatusOr<EagerService::Client*> EagerService::Find(uint64_t id) {
+  if (is_shut_down_) return ShuttingDown();
+  const auto found = clients_.find(id);
+  if (found == clients_.end()) {
+    return Aborted("Unable to find a context_id matching the specified one (", id,
+                   "). The task has restarted, or the context was closed or has expired.");
+  }
+  found->second.last_heard = absl::Now();
+  return &found->second;
+}
+
+absl::StatusOr<std::unique_ptr<EagerService::ContextCall>> EagerService::Enter(
+    uint64_t id, const CallOptions& options) {
+  auto call = std::make_unique<ContextCall>();
+  call->ticket = calls_.Enter();
+  call->by_caller = options.cancellation.Propagate(call->cancellation);
+  MutexLock lock(mu_);
+  ASSIGN_OR_RETURN(const Client* client, Find(id));
+  call->context = client->context;
+  call->by_closing = client->closed.Propagate(call->cancellation);
+  return call;
+}
+
+void EagerService::CreateContext(const CallOptions& /*options*/,
+                                 eager::CreateContextRequest request,
+                                 DoneWith<eager::CreateContextResponse> done) {
+  done(Create(request));
+}
+
+absl::StatusOr<eager::CreateContextResponse> EagerService::Create(
+    const eager::CreateContextRequest& request) {
+  const uint64_t id = request.context_id();
+  MutexLock lifecycle(lifecycle_mu_);
+  {
+    MutexLock lock(mu_);
+    if (is_shut_down_) return ShuttingDown();
+    const auto known = clients_.find(id);
+    if (known != clients_.end() && request.context_view_id() < known->second.view_id) {
+      return InvalidArgument("The context ", id, " already exists, at the later view #",
+                             known->second.view_id);
+    }
+  }
+  // A task that missed a view gets its context anew.
+  CloseIf(
+      [&](uint64_t other, const Client& /*client*/) {
+        return other == id || request.clear_existing_contexts();
+      },
+      Aborted("The context was replaced by a new one"));
+
+  RETURN_IF_ERROR(sessions_.Create(SessionFor(request)));
+  ASSIGN_OR_RETURN(const std::shared_ptr<WorkerSession> session,
+                   sessions_.Find(SessionHandleOf(id), /*create_worker_session_called=*/true));
+  if (request.clear_existing_contexts()) {
+    for (const Device& device : session->devices()) device.resources->ClearAll();
+  }
+  Client client{
+      std::make_shared<EagerContext>(id, session), {}, request.context_view_id(), absl::Now(), {}};
+  if (request.keep_alive_secs() > 0) {
+    client.expiry = ExpireAfter(absl::Seconds(request.keep_alive_secs()), id);
+  }
+  MutexLock lock(mu_);
+  clients_.emplace(id, std::move(client));
+  return WithDevicesOf<eager::CreateContextResponse>(*session);
+}
+
+Timer::Alarm EagerService::ExpireAfter(absl::Duration silence, uint64_t id) {
+  const auto expire = [this, silence, id] {
+    MutexLock lifecycle(lifecycle_mu_);
+    CloseIf(
+        [&](uint64_t other, const Client& client) {
+          const bool has_expired = other == id && absl::Now() - client.last_heard > silence;
+          LOG_IF(INFO, has_expired) << "Dropping the context " << id
+                                    << ": its client has been silent for " << silence;
+          return has_expired;
+        },
+        Aborted("The context expired after ", absl::FormatDuration(silence), " of silence"));
+  };
+  return env_.timer.Every(std::min(silence / 4, absl::Seconds(10)), [this, expire] {
+    if (InFlight::Ticket ticket = calls_.Enter()) {
+      env_.pool.Schedule([ticket = std::move(ticket), expire] { expire(); });
+    }
+  });
+}
+
+void EagerService::UpdateContext(const CallOptions& /*options*/,
+                                 eager::UpdateContextRequest request,
+                                 DoneWith<eager::UpdateContextResponse> done) {
+  const absl::StatusOr<std::unique_ptr<ContextCall>> call = Enter(request.context_id(), {});
+  if (!call.ok()) return done(call.status());
+  const WorkerSession& session = (*call)->context->session();
+  const std::shared_ptr<const ExecutorEnv> before = session.executor_env();
+  if (const absl::Status updated = Update(request); !updated.ok()) return done(updated);
+  ReachNewTasks(session, *before,
+                [response = WithDevicesOf<eager::UpdateContextResponse>(session),
+                 done = std::move(done)](const absl::Status& /*always_ok*/) mutable {
+                  done(std::move(response));
+                });
+}
+
+absl::Status EagerService::Update(const eager::UpdateContextRequest& request) {
+  MutexLock lifecycle(lifecycle_mu_);
+  std::shared_ptr<EagerContext> context;
+  {
+    MutexLock lock(mu_);
+    ASSIGN_OR_RETURN(const Client* client, Find(request.context_id()));
+    if (request.context_view_id() != client->view_id + 1) {
+      return InvalidArgument("The context ", request.context_id(), " is at view #", client->view_id,
+                             ", so it cannot be updated to view #", request.context_view_id(),
+                             ". View id should only be continuously incremented.");
+    }
+    context = client->context;
+  }
+  if (!request.cluster_device_attributes().empty()) {
+    RETURN_IF_ERROR(sessions_.Update(SessionFor(request)));
+    context->ForgetOtherTasks();
+  }
+  MutexLock lock(mu_);
+  clients_[request.context_id()].view_id = request.context_view_id();
+  return absl::OkStatus();
+}
+
+void EagerService::Enqueue(const CallOptions& options, eager::EnqueueRequest request,
+                           DoneWith<eager::EnqueueResponse> done) {
+  EnqueueOn(/*stream=*/nullptr, options, std::move(request), std::move(done));
+}
+
+void EagerService::EnqueueOn(EagerStream* stream, const CallOptions& options,
+                             eager::EnqueueRequest request, DoneWith<eager::EnqueueResponse> done) {
+  absl::StatusOr<std::unique_ptr<ContextCall>> entered = Enter(request.context_id(), options);
+  if (!entered.ok()) return done(entered.status());
+  const ContextCall& call = **entered;
+  RunQueue(call.context, std::move(request), stream, call.cancellation,
+           [kept = *std::move(entered), done = std::move(done)](auto response) mutable {
+             done(std::move(response));
+           });
+}
+
+void EagerService::RunComponentFunction(const CallOptions& options,
+                                        eager::RunComponentFunctionRequest request,
+                                        DoneWith<eager::RunComponentFunctionResponse> done) {
+  absl::StatusOr<std::unique_ptr<ContextCall>> entered = Enter(request.context_id(), options);
+  if (!entered.ok()) return done(entered.status());
+  if (!request.operation().is_function() || !request.operation().is_component_function()) {
+    return done(Internal("RunComponentFunction runs only component functions, and ",
+                         request.operation().name(), " is not marked as one"));
+  }
+  const ContextCall& call = **entered;
+  std::unique_ptr<eager::Operation> owned(request.release_operation());
+  eager::Operation& operation = *owned;
+  call.context->RunOperation(
+      operation, {request.output_num().begin(), request.output_num().end()}, call.cancellation,
+      [kept = *std::move(entered), owned = std::move(owned),
+       done = std::move(done)](absl::StatusOr<eager::QueueResponse> outputs) mutable {
+        if (!outputs.ok()) return done(outputs.status());
+        eager::RunComponentFunctionResponse response;
+        response.mutable_shape()->Swap(outputs->mutable_shape());
+        response.mutable_tensor()->Swap(outputs->mutable_tensor());
+        done(std::move(response));
+      });
+}
+
+// No item is acknowledged before it has ended, so there is nothing to wait for.
+void EagerService::WaitQueueDone(const CallOptions& options, eager::WaitQueueDoneRequest request,
+                                 DoneWith<eager::WaitQueueDoneResponse> done) {
+  if (const auto call = Enter(request.context_id(), options); !call.ok()) {
+    return done(call.status());
+  }
+  if (!request.op_id().empty()) {
+    return done(Unimplemented("WaitQueueDone cannot wait for particular operations"));
+  }
+  done(eager::WaitQueueDoneResponse());
+}
+
+void EagerService::KeepAlive(const CallOptions& /*options*/, eager::KeepAliveRequest request,
+                             DoneWith<eager::KeepAliveResponse> done) {
+  const auto answer = [&]() -> absl::StatusOr<eager::KeepAliveResponse> {
+    MutexLock lock(mu_);
+    ASSIGN_OR_RETURN(const Client* client, Find(request.context_id()));
+    eager::KeepAliveResponse response;
+    response.set_context_view_id(client->view_id);
+    return response;
+  };
+  done(answer());
+}
+
+// An unknown context is no error. Nor is an old view, whose context has been made anew since.
+void EagerService::CloseContext(const CallOptions& /*options*/, eager::CloseContextRequest request,
+                                DoneWith<eager::CloseContextResponse> done) {
+  {
+    MutexLock lifecycle(lifecycle_mu_);
+    CloseIf(
+        [&](uint64_t id, const Client& client) {
+          return id == request.context_id() && request.context_view_id() >= client.view_id;
+        },
+        Cancelled("The client closed its context"));
+  }
+  done(eager::CloseContextResponse());
+}
+
+void EagerService::CloseIf(absl::FunctionRef<bool(uint64_t id, const Client&)> matches,
+                           const absl::Status& why) {
+  std::vector<std::pair<uint64_t, Client>> closing;
+  {
+    MutexLock lock(mu_);
+    for (auto next = clients_.begin(); next != clients_.end();) {
+      const auto client = next++;
+      if (!matches(client->first, client->second)) continue;
+      closing.emplace_back(client->first, std::move(client->second));
+      clients_.erase(client);
+    }
+  }
+  for (const auto& [id, client] : closing) {
+    client.closed.Cancel(why);
+    sessions_.Delete(SessionHandleOf(id));
+    // Fails whoever comes later for a tensor that the client was copying.
+    client.context->session().network().steps.Cleanup(static_cast<StepId>(id));
+  }
+}
+
+}  // namespace tensord

@@ -1,0 +1,88 @@
+#ifndef TENSORD_RUNTIME_EAGER_EAGER_SERVICE_H_
+#define TENSORD_RUNTIME_EAGER_EAGER_SERVICE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/time/time.h"
+#include "tensord/platform/completion.h"
+#include "tensord/protobuf/eager_service.pb.h"
+#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/eager/queue_run.h"
+#include "tensord/runtime/session_mgr.h"
+#include "tensord/runtime/task_env.h"
+
+namespace tensord {
+
+// The unary methods of EagerService.
+#define TENSORD_EAGER_METHODS(METHOD) \
+  METHOD(CreateContext)               \
+  METHOD(UpdateContext)               \
+  METHOD(Enqueue)                     \
+  METHOD(WaitQueueDone)               \
+  METHOD(RunComponentFunction)        \
+  METHOD(KeepAlive)                   \
+  METHOD(CloseContext)
+
+#define TENSORD_EAGER_METHOD(Name)                                                \
+  void Name(const CallOptions& options, tensorflow::eager::Name##Request request, \
+            DoneWith<tensorflow::eager::Name##Response> done)
+
+// Serves TensorFlow 2 clients, each in a context of its own. A context ends when its client closes
+// it or has been silent for the time that it asked for. That cancels its operations and frees all
+// that it holds. No call blocks. Thread-safe.
+class EagerService {
+ public:
+  // `sessions` are those of the task's worker. Stop the timer before destroying this object.
+  EagerService(const TaskEnv& env, SessionMgr& sessions) : env_(env), sessions_(sessions) {}
+  ~EagerService() { Shutdown(); }
+
+  // Ends all contexts and waits for their calls. Later calls give UNAVAILABLE.
+  void Shutdown();
+
+#define TENSORD_DECLARE(Name) TENSORD_EAGER_METHOD(Name);
+  TENSORD_EAGER_METHODS(TENSORD_DECLARE)
+#undef TENSORD_DECLARE
+
+  // One request of a StreamingEnqueue call. `stream` must last until `done` is called.
+  void EnqueueOn(EagerStream* stream, const CallOptions& options,
+                 tensorflow::eager::EnqueueRequest request,
+                 DoneWith<tensorflow::eager::EnqueueResponse> done);
+
+ private:
+  struct Client {
+    std::shared_ptr<EagerContext> context;
+    Cancellation closed;
+    uint64_t view_id = 0;
+    absl::Time last_heard;
+    Timer::Alarm expiry;
+  };
+  // Keeps a context and the service for one call, and ends the call when either closes.
+  struct ContextCall;
+
+  absl::StatusOr<Client*> Find(uint64_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  absl::StatusOr<std::unique_ptr<ContextCall>> Enter(uint64_t id, const CallOptions& options);
+
+  absl::StatusOr<tensorflow::eager::CreateContextResponse> Create(
+      const tensorflow::eager::CreateContextRequest& request);
+  absl::Status Update(const tensorflow::eager::UpdateContextRequest& request);
+  Timer::Alarm ExpireAfter(absl::Duration silence, uint64_t id);
+  void CloseIf(absl::FunctionRef<bool(uint64_t id, const Client&)> matches, const absl::Status& why)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(lifecycle_mu_);
+
+  const TaskEnv env_;
+  SessionMgr& sessions_;
+  InFlight calls_;
+
+  // Held while a context and its worker session are made, changed or closed.
+  Mutex lifecycle_mu_;
+  Mutex mu_;
+  bool is_shut_down_ ABSL_GUARDED_BY(mu_) = false;
+  absl::flat_hash_map<uint64_t, Client> clients_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_EAGER_EAGER_SERVICE_H_

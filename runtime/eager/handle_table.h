@@ -1,0 +1,61 @@
+#ifndef TENSORD_RUNTIME_EAGER_HANDLE_TABLE_H_
+#define TENSORD_RUNTIME_EAGER_HANDLE_TABLE_H_
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/lib/framework/tensor.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+// The client's name for one output of one operation, which is unique in the cluster.
+struct HandleId {
+  int64_t op = 0;
+  int32_t output = 0;
+
+  friend bool operator==(HandleId a, HandleId b) { return a.op == b.op && a.output == b.output; }
+  template <typename H>
+  friend H AbslHashValue(H hash, HandleId id) {
+    return H::combine(std::move(hash), id.op, id.output);
+  }
+};
+
+// The id of an operation whose outputs go back to the caller, and so get no handles.
+inline constexpr int64_t kNoOperationId = -1;
+
+// The tensors that a task holds for one client, until it releases them. Thread-safe.
+class HandleTable {
+ public:
+  enum class Kind {
+    kOwn,
+    kPacked,  // A vector of the resource handles of a variable's replicas.
+    kMirror,  // A copy of a resource handle that another task holds.
+  };
+  struct Entry {
+    Tensor value;
+    Kind kind = Kind::kOwn;
+  };
+
+  // As in stock, an id that is in use keeps its value.
+  void Add(HandleId id, Entry entry);
+  std::optional<Entry> Find(HandleId id) const;
+  absl::Status Release(HandleId id);
+
+  // Their tasks may have restarted. They are then not found, but can still be released.
+  void ForgetMirrors();
+
+  // The error for an id that this task should have and has not. Clients match its text.
+  static absl::Status Missing(HandleId id);
+
+ private:
+  mutable Mutex mu_;
+  absl::flat_hash_map<HandleId, Entry> entries_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_EAGER_HANDLE_TABLE_H_
