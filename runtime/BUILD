@@ -498,6 +498,12 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "peer_health",
+    hdrs = ["peer_health.h"],
+    deps = ["@com_google_absl//absl/time"],
+)
+
+tensord_cc_library(
     name = "remote_rendezvous",
     srcs = ["remote_rendezvous.cc"],
     hdrs = ["remote_rendezvous.h"],

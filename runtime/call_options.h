@@ -2,6 +2,7 @@
 #define TENSORD_RUNTIME_CALL_OPTIONS_H_
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/time/time.h"
@@ -23,6 +24,9 @@ struct CallOptions {
   bool one_way = false;        // Allows the call to end, with OK, once it has been queued.
   // The link that the call came by, if any.
   std::shared_ptr<TensorLink> link;
+  // The far end of the connection that the call came by, as gRPC names it. Empty if it came by a
+  // link or from within the process.
+  std::string caller;
 };
 
 // The signature of a master's or a worker's method whose messages are plain protos.

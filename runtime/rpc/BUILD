@@ -115,6 +115,7 @@ tensord_cc_library(
         ":grpc_channel",
         ":grpc_link",
         ":grpc_tensor_coding",
+        "//runtime:peer_health",
         "//runtime:worker_interface",
         "//runtime/link",
         "//runtime/link:socket_links",

@@ -246,4 +246,13 @@ std::shared_ptr<WorkerInterface> GrpcRemoteWorkers::Dial(const std::string& addr
   return worker;
 }
 
+std::vector<PeerHealth> GrpcRemoteWorkers::Health() {
+  std::vector<PeerHealth> peers;
+  MutexLock lock(mu_);
+  for (const auto& [address, worker] : workers_) {
+    if (!worker.expired()) peers.emplace_back().address = address;
+  }
+  return peers;
+}
+
 }  // namespace tensord

@@ -3,10 +3,12 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/runtime/link/link.h"
 #include "tensord/runtime/link/socket_links.h"
+#include "tensord/runtime/peer_health.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
 #include "tensord/runtime/worker_interface.h"
 
@@ -19,6 +21,9 @@ class GrpcRemoteWorkers {
   // `hub` and `sockets` must last until Shutdown. Without the second, every link is a gRPC stream.
   std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub,
                                         SocketLinks* sockets = nullptr);
+
+  // Of each address in use, in no order.
+  std::vector<PeerHealth> Health();
 
   // Cancels the calls and links under way and waits for them. Later calls fail.
   void Shutdown() { calls_->Shutdown(); }
