@@ -157,8 +157,14 @@ tensord_cc_test(
 
 tensord_cc_library(
     name = "masked_crc",
+    srcs = ["masked_crc.cc"],
     hdrs = ["masked_crc.h"],
     deps = ["@com_google_absl//absl/crc:crc32c"],
+)
+
+tensord_cc_test(
+    name = "masked_crc_test",
+    deps = [":masked_crc"],
 )
 
 tensord_cc_library(

@@ -81,7 +81,7 @@ absl::Status PublishUnderSpareNames(std::string_view prefix, const BundleEntries
   for (int shard = 0; shard < shards.size(); ++shard) {
     const std::string spare = BundleDataPath(prefix, shard, count);
     Files().Delete(spare).IgnoreError();  // A crash may have left one.
-    const absl::Status linked = Files().Link(shards[shard], spare);
+    absl::Status linked = Files().Link(shards[shard], spare);
     if (absl::IsResourceExhausted(linked)) return linked;
     if (!linked.ok()) return absl::OkStatus();
   }

@@ -29,7 +29,7 @@ std::string_view BytesOf(const Number& number) {
 absl::crc32c_t ExtendWithLength(absl::crc32c_t crc, DataType dtype, uint64_t length) {
   const bool is_narrow =
       dtype == DataType::kString && length <= std::numeric_limits<uint32_t>::max();
-  return absl::ExtendCrc32c(crc, BytesOf(length).substr(0, is_narrow ? 4 : 8));
+  return ExtendCrc(crc, BytesOf(length).substr(0, is_narrow ? 4 : 8));
 }
 
 class ObjectWriter {
@@ -46,7 +46,7 @@ class ObjectWriter {
     return append_({reinterpret_cast<const char*>(varint), size});
   }
   absl::Status Bytes(std::string_view bytes) {
-    crc_ = absl::ExtendCrc32c(crc_, bytes);
+    crc_ = ExtendCrc(crc_, bytes);
     return append_(bytes);
   }
   absl::Status Seal() { return Bytes(BytesOf(MaskCrc(crc_))); }
@@ -75,7 +75,7 @@ class ObjectReader {
     if (count > rest_.size()) return Malformed();
     const std::string_view bytes = rest_.substr(0, count);
     rest_.remove_prefix(count);
-    crc_ = absl::ExtendCrc32c(crc_, bytes);
+    crc_ = ExtendCrc(crc_, bytes);
     return bytes;
   }
   absl::Status Seal() {

@@ -31,7 +31,7 @@ class BundleReader::Cursor {
       ASSIGN_OR_RETURN(const size_t got,
                        part_.shard->file->Read(part_.entry.offset() + position_, piece));
       if (got < piece.size()) return DataLoss("'", part_.shard->path, "' was cut short meanwhile");
-      crc_ = absl::ExtendCrc32c(crc_, {piece.data(), piece.size()});
+      crc_ = ExtendCrc(crc_, {piece.data(), piece.size()});
       position_ += static_cast<int64_t>(got);
       bytes.remove_prefix(got);
     }

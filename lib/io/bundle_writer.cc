@@ -77,7 +77,7 @@ absl::Status BundleWriter::AddPlain(const std::string& name, const TensorSlice& 
     for (int64_t offset = 0; offset < total; offset += step) {
       const int64_t size = std::min(step, total - offset);
       const std::string_view piece(piece_at(offset, size), size);
-      crc = absl::ExtendCrc32c(crc, piece);
+      crc = ExtendCrc(crc, piece);
       RETURN_IF_ERROR(Append(piece));
     }
     return crc;

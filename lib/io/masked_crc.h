@@ -8,6 +8,10 @@
 
 namespace tensord {
 
+// absl::ExtendCrc32c, with the CPU's instruction for it. Abseil chooses that only when it is
+// compiled, and the prebuilt library has the slow tables.
+absl::crc32c_t ExtendCrc(absl::crc32c_t crc, std::string_view bytes);
+
 // A CRC32C as records and checkpoints store it. The mask keeps the checksum of bytes that contain
 // checksums from degenerating.
 inline uint32_t MaskCrc(absl::crc32c_t crc) {
@@ -15,7 +19,9 @@ inline uint32_t MaskCrc(absl::crc32c_t crc) {
   return ((bits >> 15) | (bits << 17)) + 0xa282ead8U;
 }
 
-inline uint32_t MaskedCrc(std::string_view bytes) { return MaskCrc(absl::ComputeCrc32c(bytes)); }
+inline uint32_t MaskedCrc(std::string_view bytes) {
+  return MaskCrc(ExtendCrc(absl::crc32c_t{0}, bytes));
+}
 
 }  // namespace tensord
 

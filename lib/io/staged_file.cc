@@ -43,7 +43,7 @@ absl::Status StagedFile::Finish() {
 
 // A file-size limit gives OUT_OF_RANGE, which a training loop would take for the end of its input.
 absl::Status StagedFile::Write(std::string_view bytes) {
-  const absl::Status written = file_->Append(bytes);
+  absl::Status written = file_->Append(bytes);
   return absl::IsOutOfRange(written) ? ResourceExhausted(written.message()) : written;
 }
 

@@ -68,7 +68,7 @@ struct SaveV2 {
     ASSIGN_OR_RETURN(
         const CheckpointRequest request,
         CheckpointRequest::Parse(context, context.num_inputs() - CheckpointRequest::kNumInputs));
-    const absl::Status saved = SaveItems(context, request);
+    absl::Status saved = SaveItems(context, request);
     if (!saved.ok()) DeleteFinishedParts(request.prefix);
     return saved;
   }
@@ -85,7 +85,7 @@ struct MergeV2Checkpoints {
     RETURN_IF_ERROR(CheckScalar(destination, "destination_prefix"));
     const auto& prefix = destination.scalar<std::string>();
     ASSIGN_OR_RETURN(const std::vector<std::string> parts, Existing(prefixes.span<std::string>()));
-    const absl::Status merged = MergeBundles(parts, prefix);
+    absl::Status merged = MergeBundles(parts, prefix);
     if (delete_old_dirs && absl::IsResourceExhausted(merged)) DeleteFinishedParts(parts.front());
     if (!merged.ok() || !delete_old_dirs) return merged;
     for (const std::string& part : prefixes.span<std::string>()) {
@@ -98,7 +98,7 @@ struct MergeV2Checkpoints {
   absl::StatusOr<std::vector<std::string>> Existing(absl::Span<const std::string> prefixes) const {
     std::vector<std::string> parts;
     for (const std::string& prefix : prefixes) {
-      const absl::Status found = Files().Stat(BundleIndexPath(prefix)).status();
+      absl::Status found = Files().Stat(BundleIndexPath(prefix)).status();
       if (found.ok()) {
         parts.push_back(prefix);
       } else if (!absl::IsNotFound(found)) {
