@@ -14,6 +14,7 @@ package_group(
     name = "framework_users",
     includes = [":other_repositories"],
     packages = [
+        "//benchmarks",
         "//lib/...",
         "//runtime/...",
         "//tests/...",
@@ -24,6 +25,7 @@ package_group(
     name = "graph_users",
     includes = [":other_repositories"],
     packages = [
+        "//benchmarks",
         "//lib/executor/...",
         "//lib/graph/...",
         "//lib/kernels/data",
@@ -37,6 +39,7 @@ package_group(
     name = "executor_users",
     includes = [":other_repositories"],
     packages = [
+        "//benchmarks",
         "//lib/executor/...",
         "//lib/kernels/function",
         "//runtime/...",
@@ -48,6 +51,7 @@ package_group(
     name = "kernel_users",
     includes = [":other_repositories"],
     packages = [
+        "//benchmarks",
         "//lib/kernels/...",
         "//runtime/...",
         "//tests/...",
@@ -58,6 +62,7 @@ package_group(
     name = "runtime_users",
     includes = [":other_repositories"],
     packages = [
+        "//benchmarks",
         "//runtime/...",
         "//tests/...",
     ],
@@ -67,6 +72,7 @@ package_group(
     name = "rpc_users",
     includes = [":other_repositories"],
     packages = [
+        "//benchmarks",
         "//runtime/rpc/...",
         "//tests/...",
     ],

@@ -1,6 +1,6 @@
 """Library and protobuf macros. Every header is included as "tensord/PACKAGE/FILE"."""
 
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 # GCC reports maybe-uninitialized falsely inside absl::InlinedVector.
 COPTS = ["-Wall", "-Wno-sign-compare", "-Wno-maybe-uninitialized", "-Werror=return-type", "-Werror=unused-result"]
@@ -35,6 +35,15 @@ def tensord_cc_test(name, deps, srcs = None, size = "small", **kwargs):
         size = size,
         srcs = srcs or [name + ".cc"],
         **(kwargs | _with_prelude("test_prelude", TEST_COPTS, deps + [Label("@com_google_googletest//:gtest_main")]))
+    )
+
+def tensord_cc_benchmark(name, deps):
+    """A Google Benchmark program, from NAME.cc."""
+    cc_binary(
+        name = name,
+        testonly = True,
+        srcs = [name + ".cc"],
+        **_with_prelude("library_prelude", COPTS, deps + [Label("@com_google_benchmark//:benchmark_main")])
     )
 
 _ProtoSourcesInfo = provider("The .proto files that a target makes importable.", fields = ["files"])

@@ -1,11 +1,42 @@
 load("//bazel:python.bzl", "tensord_py_binary")
+load("//bazel:rules.bzl", "tensord_cc_benchmark")
 
 tensord_py_binary(
     name = "bench",
-    data = ["//tests/kit"],
+    data = glob(
+        ["*.py"],
+        exclude = ["bench.py"],
+    ) + ["//tests/kit"],
     env = {
-        "PYTHONPATH": "tests/kit",
+        "PYTHONPATH": "tests/kit:benchmarks",
         "TF_CPP_MIN_LOG_LEVEL": "2",
     },
     main = "bench.py",
 )
+
+[
+    tensord_cc_benchmark(
+        name = name,
+        deps = deps,
+    )
+    for name, deps in {
+        "executor_benchmark": [
+            "//lib/executor:executor_testing",
+            "//runtime:step_table",
+            "@com_google_absl//absl/strings:str_format",
+        ],
+        "kernel_benchmark": [
+            "//lib/framework:kernel_testing",
+            "//lib/kernels:builtin_ops",
+            "//lib/kernels/state:variable_testing",
+        ],
+        "limits_benchmark": [
+            "//lib/kernels/nn:onednn",
+            "//platform:socket",
+            "//runtime/rpc:grpc_channel",
+            "//runtime/rpc:grpc_service_testing",
+            "//runtime/rpc:port_testing",
+            "@com_google_protobuf//:protobuf",
+        ],
+    }.items()
+]

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <deque>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -105,29 +106,27 @@ class LargeBlocks {
   }
 
   void Give(void* block, size_t bytes) {
+    if (bytes > kMaxIdleBytes) return Unmap({{block, bytes, false}});
+    std::vector<Idle> oldest;
     {
       MutexLock lock(mu_);
-      if (idle_bytes_ + bytes <= kMaxIdleBytes && idle_.size() < kMaxIdleBlocks) {
-        idle_.push_back({block, bytes, false});
-        idle_bytes_ += bytes;
-        return;
+      idle_.push_back({block, bytes, false});
+      idle_bytes_ += bytes;
+      while (idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleBlocks) {
+        oldest.push_back(TakeOldest());
       }
     }
-    munmap(block, bytes);
+    Unmap(oldest);
   }
 
   void ReleaseStale() {
     std::vector<Idle> stale;
     {
       MutexLock lock(mu_);
-      const auto fresh =
-          std::find_if(idle_.begin(), idle_.end(), [](const Idle& idle) { return !idle.stale; });
-      stale.assign(idle_.begin(), fresh);
-      idle_.erase(idle_.begin(), fresh);
-      for (const Idle& idle : stale) idle_bytes_ -= idle.bytes;
+      while (!idle_.empty() && idle_.front().stale) stale.push_back(TakeOldest());
       for (Idle& idle : idle_) idle.stale = true;
     }
-    for (const Idle& idle : stale) munmap(idle.block, idle.bytes);
+    Unmap(stale);
   }
 
   size_t idle_bytes() {
@@ -142,8 +141,19 @@ class LargeBlocks {
     bool stale;
   };
 
+  static void Unmap(const std::vector<Idle>& blocks) {
+    for (const Idle& idle : blocks) munmap(idle.block, idle.bytes);
+  }
+
+  Idle TakeOldest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    const Idle oldest = idle_.front();
+    idle_.pop_front();
+    idle_bytes_ -= oldest.bytes;
+    return oldest;
+  }
+
   Mutex mu_;
-  std::vector<Idle> idle_ ABSL_GUARDED_BY(mu_);  // Oldest first.
+  std::deque<Idle> idle_ ABSL_GUARDED_BY(mu_);  // Oldest first.
   size_t idle_bytes_ ABSL_GUARDED_BY(mu_) = 0;
 };
 

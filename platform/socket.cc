@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cstring>
 #include <memory>
 #include <system_error>
 
@@ -39,6 +40,18 @@ absl::StatusOr<Addresses> Resolve(std::string_view address) {
 
 void SetOption(int descriptor, int level, int option, int value) {
   setsockopt(descriptor, level, option, &value, sizeof value);
+}
+
+// Within one host there is no network to protect, and pacing, as by BBR, only delays each burst.
+void StopPacingIfLocal(int descriptor) {
+  sockaddr_in6 ends[2] = {};
+  socklen_t size = sizeof ends[0];
+  getsockname(descriptor, reinterpret_cast<sockaddr*>(&ends[0]), &size);
+  getpeername(descriptor, reinterpret_cast<sockaddr*>(&ends[1]), &size);
+  ends[0].sin6_port = ends[1].sin6_port;
+  if (std::memcmp(&ends[0], &ends[1], size) != 0) return;
+  constexpr std::string_view kUnpaced = "reno";  // The one that Linux always has and allows.
+  setsockopt(descriptor, IPPROTO_TCP, TCP_CONGESTION, kUnpaced.data(), kUnpaced.size());
 }
 
 bool AwaitEvent(int descriptor, int16_t event, absl::Duration timeout) {
@@ -97,6 +110,7 @@ absl::StatusOr<Socket> Socket::Connect(std::string_view address, absl::Duration 
     } else if (getsockopt(result.descriptor_, SOL_SOCKET, SO_ERROR, &error, &size) == 0 &&
                error == 0) {
       SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);
+      StopPacingIfLocal(result.descriptor_);
       return result;
     }
   }
@@ -116,8 +130,9 @@ int Socket::port() const {
 
 absl::StatusOr<Socket> Socket::Accept() const {
   const int accepted = accept4(descriptor_, nullptr, nullptr, kOpenFlags);
-  if (accepted >= 0) return Socket(accepted);
-  return errno == EAGAIN || errno == ECONNABORTED ? NotFound() : ErrorOf(errno);
+  if (accepted < 0) return errno == EAGAIN || errno == ECONNABORTED ? NotFound() : ErrorOf(errno);
+  StopPacingIfLocal(accepted);
+  return Socket(accepted);
 }
 
 absl::StatusOr<size_t> Socket::Send(absl::Span<const iovec> parts) const {

@@ -31,6 +31,8 @@ class ShardSet {
  public:
   ShardSet(int count, absl::FunctionRef<void(int)> shard) : count_(count), shard_(shard) {}
 
+  bool is_open() const { return next_.load(std::memory_order_relaxed) < count_; }
+
   void Work() {
     in_shard = true;
     int finished = 0;
@@ -98,29 +100,49 @@ class ThreadPool::Impl {
     has_work_.NotifyOne();
   }
 
-  void Recruit(int wanted, const std::shared_ptr<ShardSet>& shards) {
+  void RunShards(int count, absl::FunctionRef<void(int)> shard) {
+    const auto shards = std::make_shared<ShardSet>(count, shard);
     int helpers = 0;
+    std::shared_ptr<ShardSet> older;
     {
       MutexLock lock(mu_);
-      helpers = std::min(wanted, num_threads_ - busy_ - static_cast<int>(queue_.size()));
-      for (int i = 0; i < helpers; ++i) queue_.emplace_back([shards] { shards->Work(); });
+      older = OldestOpenShards();
+      open_shards_.push_back(shards);
+      helpers = std::min(std::min(count, num_threads_) - 1, num_threads_ - busy_);
     }
     for (int i = 0; i < helpers; ++i) has_work_.NotifyOne();
+    static const bool in_turn = getenv("IN_TURN");
+    if (older && in_turn) older->Work();
+    shards->Work();
+    shards->Wait();
   }
 
  private:
+  std::shared_ptr<ShardSet> OldestOpenShards() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    while (!open_shards_.empty() && !open_shards_.front()->is_open()) open_shards_.pop_front();
+    return open_shards_.empty() ? nullptr : open_shards_.front();
+  }
+
+  // Work that has begun comes before new work, so that its result is ready sooner.
+  absl::AnyInvocable<void()> TakeWork() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    if (auto shards = OldestOpenShards()) return [shards = std::move(shards)] { shards->Work(); };
+    if (queue_.empty()) return nullptr;
+    absl::AnyInvocable<void()> work = std::move(queue_.front());
+    queue_.pop_front();
+    return work;
+  }
+
   void Serve() {
     pthread_setname_np(pthread_self(), "tensord-pool");
     current_pool = this;
     const ScopedFlushDenormals flush_denormals;
     MutexLock lock(mu_);
     while (!queue_.empty() || !stopping_) {
-      if (queue_.empty()) {
+      absl::AnyInvocable<void()> work = TakeWork();
+      if (!work) {
         has_work_.Wait(mu_);
         continue;
       }
-      absl::AnyInvocable<void()> work = std::move(queue_.front());
-      queue_.pop_front();
       ++busy_;
       mu_.unlock();
       work();
@@ -135,6 +157,7 @@ class ThreadPool::Impl {
   CondVar has_work_;
   CondVar is_idle_;
   std::deque<absl::AnyInvocable<void()>> queue_ ABSL_GUARDED_BY(mu_);
+  std::deque<std::shared_ptr<ShardSet>> open_shards_ ABSL_GUARDED_BY(mu_);
   int busy_ ABSL_GUARDED_BY(mu_) = 0;
   bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   std::vector<std::thread> threads_;
@@ -159,10 +182,7 @@ void ThreadPool::RunShards(int count, absl::FunctionRef<void(int)> shard) {
     for (int i = 0; i < count; ++i) shard(i);
     return;
   }
-  auto shards = std::make_shared<ShardSet>(count, shard);
-  impl_->Recruit(std::min(count, num_threads()) - 1, shards);
-  shards->Work();
-  shards->Wait();
+  impl_->RunShards(count, shard);
 }
 
 void ThreadPool::ParallelFor(int64_t total, double nanos_per_item,

@@ -74,6 +74,21 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "deferred_math",
+    srcs = ["deferred_math.cc"],
+    hdrs = ["deferred_math.h"],
+    deps = [
+        ":plan",
+        "//lib/framework:tensor",
+        "//lib/graph",
+        "//platform:mutex",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "edge_values",
     srcs = ["edge_values.cc"],
     hdrs = ["edge_values.h"],
@@ -185,6 +200,7 @@ tensord_cc_library(
     hdrs = ["job.h"],
     deps = [
         ":dataflow",
+        ":deferred_math",
         ":run_observer",
         ":turn",
         "//platform:exception_status",
@@ -248,6 +264,7 @@ tensord_cc_library(
     srcs = ["plan_compiler.cc"],
     hdrs = ["plan_compiler.h"],
     deps = [
+        ":deferred_math",
         ":executor_env",
         ":intrinsic_ops",
         ":kernel_cache",
@@ -282,6 +299,7 @@ tensord_cc_library(
     hdrs = ["plan_runner.h"],
     deps = [
         ":dataflow",
+        ":deferred_math",
         ":edge_values",
         ":job",
         ":oom_report",

@@ -6,6 +6,7 @@
 #include <exception>
 #include <utility>
 
+#include "tensord/lib/executor/deferred_math.h"
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {
@@ -59,7 +60,12 @@ Actor* Job::Do() {
   if (is_observed_) timing_.start_nanos = MonotonicNanos();
   absl::Status status = context_->step().cancellation.status();
   try {
-    if (status.ok()) status = ComputeTimed(task_.node(), *context_, outputs_);
+    const Plan::Node& node = task_.node();
+    if (status.ok()) {
+      status = node.may_read_deferred && HasDeferred(task_.inputs())
+                   ? ComputeDeferred(node, *context_, task_.inputs(), outputs_[0])
+                   : ComputeTimed(node, *context_, outputs_);
+    }
   } catch (const std::exception&) {
     status = StatusOfCurrentException();
   }

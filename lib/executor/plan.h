@@ -58,7 +58,8 @@ struct Plan {
 
   // What errors and statistics need to know of a node, kept out of the hot arrays.
   struct NodeInfo {
-    int id = 0;  // In the graph.
+    int id = 0;      // In the graph.
+    int height = 0;  // The most nodes that must run after it, one after another.
     std::string_view name;
     const Device* device = nullptr;
     const NodeTypes* types = nullptr;
@@ -75,6 +76,8 @@ struct Plan {
     bool keeps_refs = false;        // A kernel or forwarder that takes references unread.
     bool is_invariant = false;      // An Enter whose value every iteration gets.
     bool tells_its_choice = false;  // A Merge whose second output is used.
+    bool may_defer = false;         // These two are explained in deferred_math.h.
+    bool may_read_deferred = false;
     // Enter: the frame, among the children of this one. Exit: its place in `Frame::exits`.
     // _Send and _Recv: the edge. _Arg and _Retval: the position.
     int32_t index = 0;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "tensord/lib/executor/deferred_math.h"
 #include "tensord/lib/executor/intrinsic_ops.h"
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_layout.h"
@@ -183,6 +184,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
       RETURN_IF_ERROR(AtNode(compiler.Compile(node), node.info->name));
     }
     PlanPrefetches(frame);
+    PlanDeferrals(*plan->graph, frame);
   }
   ListReceives(*plan);
   return plan;

@@ -86,6 +86,10 @@ class Layout {
     }
     plan_.successors.reserve(num_edges);  // Nodes point into it.
     for (const NodeId id : order) AddSuccessors(id);
+    for (auto id = order.rbegin(); id != order.rend(); ++id) {
+      int& height = plan_.infos[*id].height;
+      for (const Use use : uses_[*id]) height = std::max(height, plan_.infos[use.node].height + 1);
+    }
   }
 
  private:

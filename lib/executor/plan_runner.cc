@@ -1,5 +1,6 @@
 #include "tensord/lib/executor/plan_runner.h"
 
+#include <algorithm>
 #include <deque>
 #include <exception>
 #include <optional>
@@ -8,6 +9,7 @@
 #include "absl/base/optimization.h"
 #include "absl/strings/match.h"
 #include "tensord/lib/executor/dataflow.h"
+#include "tensord/lib/executor/deferred_math.h"
 #include "tensord/lib/executor/edge_values.h"
 #include "tensord/lib/executor/job.h"
 #include "tensord/lib/executor/oom_report.h"
@@ -218,7 +220,13 @@ absl::Status PlanRunner::PlanRun::RunKernel(Task task, Turn& turn) {
     return absl::OkStatus();
   }
   const int64_t input_size = TotalElements(inputs);
-  if (!node.cost.IsCheap(input_size)) {
+  const bool reads_deferred = node.may_read_deferred && HasDeferred(inputs);
+  if (ABSL_PREDICT_FALSE(reads_deferred || input_size >= kMinDeferredElements) && node.may_defer &&
+      !is_observed()) {
+    outputs_[0] = TryToDefer(node, inputs);
+    if (outputs_[0].has_value()) return Finish(task, outputs_.data());
+  }
+  if (reads_deferred || !node.cost.IsCheap(input_size)) {
     expensive_jobs_.push_back(&MakeJob(task));
     return absl::OkStatus();
   }
@@ -352,6 +360,10 @@ Job& PlanRunner::PlanRun::MakeJob(Task task) {
 void PlanRunner::PlanRun::OffloadExpensiveJobs(Turn& turn) {
   if (expensive_jobs_.empty()) return;
   BatchScope::Flush();
+  // The longest chain goes first, since the step lasts at least as long as that does.
+  std::stable_sort(expensive_jobs_.begin(), expensive_jobs_.end(), [](const Job* a, const Job* b) {
+    return a->task().node().info->height > b->task().node().info->height;
+  });
   num_started_jobs_ += static_cast<int>(expensive_jobs_.size());
   for (Job* job : expensive_jobs_) turn.Offload(*job, pool());
   expensive_jobs_.clear();

@@ -17,10 +17,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from typing import Self
 
 STOCK_SERVER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "stock_server.py")
 START_SECONDS = 120
 Task = tuple[str, int]
+Spec = dict[str, list[str]]
 
 _port_holders: list[socket.socket] = []
 
@@ -54,7 +56,7 @@ class Cluster:
         self.processes: dict[Task, subprocess.Popen[bytes]] = {}
         self._logs = tempfile.TemporaryDirectory(prefix="cluster-logs-")
 
-    def __enter__(self) -> "Cluster":
+    def __enter__(self) -> Self:
         tasks = [(job, i) for job, addresses in self.spec.items() for i in range(len(addresses))]
         try:
             for task in tasks:
@@ -76,6 +78,10 @@ class Cluster:
 
     def target(self, job: str, index: int = 0) -> str:
         return "grpc://" + self.address(job, index)
+
+    def spec_seen_by(self, job: str) -> Spec:
+        """A subclass may put a relay between the tasks."""
+        return self.spec
 
     def is_stock(self, job: str) -> bool:
         return {"all": False, "ps": job != "ps", "worker": job == "ps", "stock": True}[self.layout]
@@ -121,7 +127,8 @@ class Cluster:
         return [os.environ["TENSORD"]] + self.flags
 
     def _spawn(self, job: str, index: int) -> None:
-        spec = ",".join("%s|%s" % (name, ";".join(tasks)) for name, tasks in self.spec.items())
+        jobs = self.spec_seen_by(job).items()
+        spec = ",".join("%s|%s" % (name, ";".join(tasks)) for name, tasks in jobs)
         flags = ["--cluster_spec=" + spec, "--job_name=" + job, "--task_id=%d" % index]
         with open(self._log_path(job, index), "ab") as log:
             self.processes[job, index] = subprocess.Popen(

@@ -1,0 +1,88 @@
+"""A large graph's first step, and what ten times the job costs."""
+
+import functools
+import statistics
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+import workloads
+from cluster import Cluster
+from report import Report
+from timing import JOBS, assert_same, isolated_session, seconds_of, timed
+from workloads import PS, WORKER
+
+MOST_GROWTH = 12
+
+
+@functools.cache
+def chain_graph(size: int) -> tf.Graph:
+    """Ten chains of small ops that feed each other, and change task every thousand nodes."""
+    graph_def = tf.GraphDef(versions={"producer": tf.GRAPH_DEF_VERSION})
+
+    def add(op: str, *inputs: str, name: str = "") -> str:
+        count = len(graph_def.node)
+        device = (WORKER, PS)[count // 1000 % 2]
+        node = graph_def.node.add(name=name or f"n{count}", op=op, input=inputs, device=device)
+        node.attr["T" if inputs else "dtype"].type = tf.float32.as_datatype_enum
+        if op == "AddN":
+            node.attr["N"].i = len(inputs)
+        return node.name
+
+    chains = [add("Placeholder", name="x")]
+    while len(chains) < 10:
+        chains.append(add("Sin", chains[-1]))
+    while len(graph_def.node) < size:
+        chains = [add("Sub", add("Tanh", x), y) for x, y in zip(chains, chains[1:] + chains[:1])]
+        chains = [add("Softsign", x) for x in chains]
+    add("AddN", *chains, name="y")
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def, name="")
+    return graph
+
+
+def peak_mib(cluster: Cluster) -> float:
+    return sum(cluster.memory_mib(job, field="VmHWM") for job in JOBS)
+
+
+def first_step(size: int, layout: str) -> tuple[float, float, np.ndarray]:
+    """From a new session to the first value: milliseconds, the tasks' growth in MiB, the value."""
+    values = []
+    with chain_graph(size).as_default(), Cluster(JOBS, layout) as cluster:
+        idle = peak_mib(cluster)
+        with isolated_session(cluster) as session:
+            feeds = {"x:0": workloads.noise(8, scale=1)}
+            seconds = seconds_of(lambda: values.append(session.run("y:0", feeds)))
+        return seconds * 1e3, peak_mib(cluster) - idle, values[0]
+
+
+def first_step_cost(size: int) -> tuple[float, float]:
+    runs = [first_step(size, "all") for _ in range(3)]
+    return statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
+
+
+def step_cost(build: Callable[[int], workloads.Step], size: int) -> tuple[float, float]:
+    with Cluster(JOBS, "all") as cluster:
+        idle = peak_mib(cluster)
+        with timed(functools.partial(build, size), [cluster]) as (runner,):
+            return runner.step_ms, peak_mib(cluster) - idle
+
+
+def large_graph(report: Report) -> None:
+    """The first step of 100,000 nodes, the session's creation included."""
+    runs = [first_step(100_000, layout) for layout in ("stock", "all")]
+    assert_same([run[2] for run in runs], "large_graph")
+    report.compare("large_graph", "ms", [run[0] for run in runs], 5)
+
+
+def scaling(report: Report) -> None:
+    """Time and memory for ten times the nodes, variables and bytes."""
+    jobs: dict[str, tuple[Callable[[int], tuple[float, float]], int]] = {
+        "nodes": (first_step_cost, 10_000),
+        "variables": (functools.partial(step_cost, workloads.many_variables), 200),
+        "bytes": (functools.partial(step_cost, workloads.bulk_transfer), 4096),
+    }
+    for name, (cost, size) in jobs.items():
+        for what, small, large in zip(["time", "memory"], cost(size), cost(10 * size)):
+            report.at_most(f"10 times the {name}: {what}", large / small, MOST_GROWTH)

@@ -1,0 +1,43 @@
+"""Chains of elementwise ops on tensors so large that the executor runs them piece by piece."""
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from op_compare import graph, sample
+
+SHAPE = (521, 509)  # Over the threshold, and no whole number of pieces.
+
+
+def chain(name, formula, dtype=np.float32, other_shape=SHAPE):
+    x, y = sample(dtype, *SHAPE, low=1, high=2), sample(dtype, *other_shape, low=1, high=2, seed=1)
+    return graph(name, lambda feed: formula(feed(x), feed(y)))
+
+
+def long_chain(x, y):
+    for _ in range(40):
+        x = tf.sqrt(x + y)
+    return x
+
+
+def reads_twice(x, y):
+    shared = tf.exp(-x)
+    return [shared * shared + y, tf.square(shared - x), x]
+
+
+def in_loop(x, y):
+    return tf.while_loop(lambda i, _: i < 3, lambda i, z: (i + 1, tf.tanh(z * y) + 1), [0, x])
+
+
+def in_branch(x, y):
+    return tf.cond(tf.size(x) < 0, lambda: tf.sqrt(x * y), lambda: tf.log(x / y) - 1)
+
+
+def test_a_chain_gives_what_its_nodes_give_one_by_one(compare):
+    def adam(x, y):
+        return 0.5 * x / (tf.sqrt(y) + 0.125)
+
+    cases = [chain(f.__name__, f) for f in (adam, long_chain, reads_twice, in_loop, in_branch)]
+    cases += [chain("double", adam, np.float64), chain("half", adam, np.float16).within(2e-3)]
+    cases += [chain(f"other {s}", adam, other_shape=s) for s in [(), (509,), (521, 1), (2, *SHAPE)]]
+    cases += [chain("mismatch", adam, other_shape=SHAPE[::-1]).failing()]
+    compare(cases, rtol=1e-5, atol=1e-6)
