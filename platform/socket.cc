@@ -20,6 +20,8 @@ namespace tensord {
 namespace {
 
 constexpr int kOpenFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+constexpr int kKeepaliveIdleSeconds = 300;
+constexpr int kKeepaliveRetrySeconds = 30;
 
 absl::Status ErrorOf(int number) { return Unavailable(std::generic_category().message(number)); }
 
@@ -87,7 +89,11 @@ absl::StatusOr<Socket> Socket::Listen(std::string_view address) {
   if (result.descriptor_ < 0) return ErrorOf(errno);
   SetOption(result.descriptor_, SOL_SOCKET, SO_REUSEADDR, 1);
   SetOption(result.descriptor_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+  SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit these.
+  // Otherwise the idle connection of a host that has vanished would stay open for ever.
+  SetOption(result.descriptor_, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(result.descriptor_, IPPROTO_TCP, TCP_KEEPIDLE, kKeepaliveIdleSeconds);
+  SetOption(result.descriptor_, IPPROTO_TCP, TCP_KEEPINTVL, kKeepaliveRetrySeconds);
   if (bind(result.descriptor_, local->ai_addr, local->ai_addrlen) != 0 ||
       listen(result.descriptor_, INT_MAX) != 0) {
     return ErrorOf(errno);

@@ -4,6 +4,30 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:runtime_users"])
 
 tensord_cc_library(
+    name = "abandoned_sessions",
+    srcs = ["abandoned_sessions.cc"],
+    hdrs = ["abandoned_sessions.h"],
+    deps = [
+        ":call_options",
+        ":fault_options",
+        ":open_connections",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_test(
+    name = "abandoned_sessions_test",
+    deps = [
+        ":abandoned_sessions",
+        "//platform:socket",
+    ],
+)
+
+tensord_cc_library(
     name = "call_options",
     hdrs = ["call_options.h"],
     deps = [
@@ -228,6 +252,12 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "fault_options",
+    hdrs = ["fault_options.h"],
+    deps = ["@com_google_absl//absl/time"],
+)
+
+tensord_cc_library(
     name = "graph_cache",
     srcs = ["graph_cache.cc"],
     hdrs = ["graph_cache.h"],
@@ -337,6 +367,7 @@ tensord_cc_library(
     srcs = ["master.cc"],
     hdrs = ["master.h"],
     deps = [
+        ":abandoned_sessions",
         ":device_finder",
         ":master_interface",
         ":master_options",
@@ -369,6 +400,7 @@ tensord_cc_library(
     name = "master_options",
     hdrs = ["master_options.h"],
     deps = [
+        ":fault_options",
         ":stats_publisher",
         "@com_google_absl//absl/time",
     ],
@@ -456,6 +488,17 @@ tensord_cc_test(
     deps = [
         ":message_wrappers",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "open_connections",
+    srcs = ["open_connections.cc"],
+    hdrs = ["open_connections.h"],
+    deps = [
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+        "@com_googlesource_code_re2//:re2",
     ],
 )
 
@@ -660,6 +703,7 @@ tensord_cc_library(
     srcs = ["session_mgr.cc"],
     hdrs = ["session_mgr.h"],
     deps = [
+        ":abandoned_sessions",
         ":devices",
         ":worker_session",
         "@com_google_absl//absl/container:flat_hash_map",

@@ -12,6 +12,21 @@ namespace tensord {
 namespace {
 
 constexpr absl::Duration kLogPeriod = absl::Seconds(10);
+constexpr absl::Duration kDiagnosisTimeout = absl::Seconds(2);
+
+// A call that does not wait for the task tells why it cannot be reached.
+void LogLateTask(const std::string& name, const std::string& address, WorkerInterface& worker) {
+  CallOptions options;
+  options.timeout = kDiagnosisTimeout;
+  worker.GetStatus(options, {}, [name, address](const auto& response) {
+    if (response.ok()) return;
+    LOG(INFO) << "Still waiting for " << absl::CEscape(name) << " at " << absl::CEscape(address)
+              << " to report its devices: "
+              << (absl::IsDeadlineExceeded(response.status())
+                      ? "it does not answer, so it is frozen, busy or cut off"
+                      : absl::CEscape(response.status().message()));
+  });
+}
 
 absl::Status TakeDevices(const DeviceSearch& search, tensorflow::GetStatusResponse response,
                          ClusterTask& task) {
@@ -82,10 +97,10 @@ void FindDevices(const DeviceSearch& search, Timer& timer,
 
   const auto ask = [&](size_t index, Done answered) {
     ClusterTask& task = state->tasks[index];
-    Timer::Alarm reminder = timer.Every(kLogPeriod, [name = task.name, workers = search.workers] {
-      LOG(INFO) << "Still waiting for " << name << " at " << workers->addresses().at(name)
-                << " to report its devices. Has it started?";
-    });
+    Timer::Alarm reminder =
+        timer.Every(kLogPeriod, [name = task.name, worker = task.worker, workers = search.workers] {
+          LogLateTask(name, workers->addresses().at(name), *worker);
+        });
     task.worker->GetStatus(
         state->options, {},
         [state, &task, reminder = std::move(reminder), answered = std::move(answered)](

@@ -49,7 +49,7 @@ struct DeviceSearch {
   Cancellation cancellation;
 };
 
-// Gives the tasks in the order of TasksOf. Waits for those that are not up yet, and logs which.
+// Gives the tasks in the order of TasksOf. Waits for those that are not up yet, and logs why.
 void FindDevices(const DeviceSearch& search, Timer& timer, DoneWith<std::vector<ClusterTask>> done);
 
 }  // namespace tensord

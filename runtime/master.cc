@@ -1,6 +1,7 @@
 #include "tensord/runtime/master.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/log/log.h"
@@ -101,7 +102,7 @@ void Master::Shutdown() {
 void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest request,
                            DoneWith<tf::CreateSessionResponse> done) {
   const auto call = ScopedCall::Begin(*work_, options.cancellation, shutdown_);
-  if (!call) return done(ShuttingDown());
+  if (!call || draining_) return done(ShuttingDown());
   auto core = std::make_shared<SessionCore>(env_.task, options_, env_.step_sequences);
   core->handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
   core->master_shutdown = shutdown_;
@@ -113,43 +114,51 @@ void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest 
   core->workers = search->workers;
 
   FindDevices(*search, env_.task.timer,
-              [this, call, core, graph = std::move(*request.mutable_graph_def()),
+              [this, call, core, callers = SessionCallers(options),
+               graph = std::move(*request.mutable_graph_def()),
                done = std::move(done)](TasksOrError tasks) mutable {
                 if (!tasks.ok()) return done(tasks.status());
                 core->tasks = *std::move(tasks);
-                MasterSession::Open(core, std::move(graph), call->cancellation,
-                                    [this, call, done = std::move(done)](auto session) mutable {
-                                      if (!session.ok()) return done(session.status());
-                                      AddSession(*call, *std::move(session), std::move(done));
-                                    });
+                MasterSession::Open(
+                    core, std::move(graph), call->cancellation,
+                    [this, call, callers, done = std::move(done)](auto session) mutable {
+                      if (!session.ok()) return done(session.status());
+                      AddSession(*call, callers, *std::move(session), std::move(done));
+                    });
               });
 }
 
-void Master::AddSession(const ScopedCall& call, std::shared_ptr<MasterSession> session,
+void Master::AddSession(const ScopedCall& call, SessionCallers callers,
+                        std::shared_ptr<MasterSession> session,
                         DoneWith<tf::CreateSessionResponse> done) {
   tf::CreateSessionResponse response;
   response.set_session_handle(session->handle());
-  Entry entry{std::move(session), call.ticket, Clock::now()};
+  callers.Note({});  // The wait for the other tasks does not count as idleness.
+  Entry entry{std::move(session), call.ticket, std::move(callers)};
   absl::Status status;
+  bool may_have_surplus = false;
   {
     MutexLock lock(mu_);
     status = shutdown_.cancelled() ? ShuttingDown() : call.cancellation.status();
-    if (status.ok()) sessions_[response.session_handle()] = entry;
+    if (status.ok()) sessions_.emplace(response.session_handle(), entry);
+    may_have_surplus = sessions_.size() > options_.faults.max_abandoned_sessions;
   }
+  if (may_have_surplus) CollectAbandoned(OpenConnections::List());
   if (status.ok()) return done(std::move(response));
   // No client will learn the handle.
   CloseAll({entry}, status,
            [status, done = std::move(done)](const absl::Status& /*ok*/) mutable { done(status); });
 }
 
-absl::StatusOr<std::shared_ptr<MasterSession>> Master::FindSession(const std::string& handle,
+absl::StatusOr<std::shared_ptr<MasterSession>> Master::FindSession(const CallOptions& options,
+                                                                   const std::string& handle,
                                                                    int64_t request_id,
                                                                    std::string_view method) {
   RETURN_IF_ERROR(recent_ids_.Track(request_id, method));
   MutexLock lock(mu_);
   const auto found = sessions_.find(handle);
   if (found == sessions_.end()) return UnknownSession(handle);
-  found->second.last_call = Clock::now();
+  found->second.callers.Note(options);
   return found->second.session;
 }
 
@@ -158,9 +167,9 @@ absl::Status Master::UnknownSession(const std::string& handle) const {
   return Aborted("Session ", handle, " is not found. Possibly, this master has restarted.");
 }
 
-void Master::ExtendSession(const CallOptions& /*options*/, tf::ExtendSessionRequest request,
+void Master::ExtendSession(const CallOptions& options, tf::ExtendSessionRequest request,
                            DoneWith<tf::ExtendSessionResponse> done) {
-  const auto session = FindSession(request.session_handle());
+  const auto session = FindSession(options, request.session_handle());
   if (!session.ok()) return done(session.status());
   (*session)->Extend(std::move(request), std::move(done));
 }
@@ -168,7 +177,11 @@ void Master::ExtendSession(const CallOptions& /*options*/, tf::ExtendSessionRequ
 void Master::RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
                      RunStepResponseWrapper& response, Done done) {
   const tf::RunStepRequest& fields = request.fields();
-  const auto session = FindSession(fields.session_handle(), fields.request_id(), "RunStep");
+  if (draining_ && fields.partial_run_handle().empty()) {
+    return done(RouteError(ShuttingDown(), request, response));
+  }
+  const auto session =
+      FindSession(options, fields.session_handle(), fields.request_id(), "RunStep");
   if (!session.ok()) return done(RouteError(session.status(), request, response));
   (*session)->RunStep(
       options, request, response,
@@ -179,29 +192,33 @@ void Master::RunStep(const CallOptions& options, const RunStepRequestWrapper& re
 
 void Master::PartialRunSetup(const CallOptions& options, tf::PartialRunSetupRequest request,
                              DoneWith<tf::PartialRunSetupResponse> done) {
+  if (draining_) return done(ShuttingDown());
   const auto session =
-      FindSession(request.session_handle(), request.request_id(), "PartialRunSetup");
+      FindSession(options, request.session_handle(), request.request_id(), "PartialRunSetup");
   if (!session.ok()) return done(session.status());
   (*session)->PartialRunSetup(options, request, std::move(done));
 }
 
 void Master::MakeCallable(const CallOptions& options, tf::MakeCallableRequest request,
                           DoneWith<tf::MakeCallableResponse> done) {
-  const auto session = FindSession(request.session_handle(), request.request_id(), "MakeCallable");
+  const auto session =
+      FindSession(options, request.session_handle(), request.request_id(), "MakeCallable");
   if (!session.ok()) return done(session.status());
   (*session)->callables().Make(options, request.options(), std::move(done));
 }
 
 void Master::RunCallable(const CallOptions& options, const tf::RunCallableRequest& request,
                          std::vector<Tensor> feeds, DoneWith<StepOutputs> done) {
-  const auto session = FindSession(request.session_handle(), request.request_id(), "RunCallable");
+  if (draining_) return done(ShuttingDown());
+  const auto session =
+      FindSession(options, request.session_handle(), request.request_id(), "RunCallable");
   if (!session.ok()) return done(session.status());
   (*session)->callables().Run(options, request.handle(), std::move(feeds), std::move(done));
 }
 
-void Master::ReleaseCallable(const CallOptions& /*options*/, tf::ReleaseCallableRequest request,
+void Master::ReleaseCallable(const CallOptions& options, tf::ReleaseCallableRequest request,
                              DoneWith<tf::ReleaseCallableResponse> done) {
-  const auto session = FindSession(request.session_handle());
+  const auto session = FindSession(options, request.session_handle());
   if (!session.ok()) return done(session.status());
   (*session)->callables().Release(request.handle());
   done(tf::ReleaseCallableResponse());
@@ -223,7 +240,7 @@ void Master::CloseSession(const CallOptions& /*options*/, tf::CloseSessionReques
 void Master::ListDevices(const CallOptions& options, tf::ListDevicesRequest request,
                          DoneWith<tf::ListDevicesResponse> done) {
   if (!request.session_handle().empty()) {
-    const auto session = FindSession(request.session_handle());
+    const auto session = FindSession(options, request.session_handle());
     if (absl::IsAborted(session.status())) return done(InvalidArgument(session.status().message()));
     if (!session.ok()) return done(session.status());
     return done((*session)->ListDevices());
@@ -272,8 +289,8 @@ void Master::Reset(const CallOptions& options, tf::ResetRequest request,
 
 void Master::CollectSessions(absl::Duration idle) {
   const Clock::time_point now = Clock::now();
-  const std::vector<Entry> unused =
-      RemoveIf([&](const Entry& entry) { return absl::FromChrono(now - entry.last_call) > idle; });
+  const std::vector<Entry> unused = RemoveIf(
+      [&](const Entry& entry) { return absl::FromChrono(now - entry.callers.last_call()) > idle; });
   for (const Entry& entry : unused) {
     LOG(WARNING) << "Closing the session " << entry.session->handle()
                  << ", whose last call began more than " << idle << " ago (--session_gc_seconds)";
@@ -281,6 +298,25 @@ void Master::CollectSessions(absl::Duration idle) {
   CloseAll(unused,
            Cancelled("Step was cancelled because the session was garbage collected due to "
                      "inactivity."),
+           [](const absl::Status& /*ok*/) {});
+}
+
+void Master::CollectAbandoned(const OpenConnections& open) {
+  std::vector<Entry> overdue;
+  std::vector<Entry> surplus;
+  {
+    MutexLock lock(mu_);
+    AbandonedSessions abandoned(open, options_.faults);
+    for (auto& [handle, entry] : sessions_) {
+      if (abandoned.Consider(handle, entry.callers)) overdue.push_back(entry);
+    }
+    for (const std::string& handle : std::move(abandoned).Surplus()) {
+      surplus.push_back(std::move(sessions_.extract(handle).mapped()));
+    }
+  }
+  // Any other step has ended with its call.
+  for (const Entry& entry : overdue) entry.session->DropPartialRuns();
+  CloseAll(surplus, Aborted("The session was closed because its client had no connection"),
            [](const absl::Status& /*ok*/) {});
 }
 

@@ -1,7 +1,7 @@
 #ifndef TENSORD_RUNTIME_MASTER_H_
 #define TENSORD_RUNTIME_MASTER_H_
 
-#include <chrono>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/master.pb.h"
+#include "tensord/runtime/abandoned_sessions.h"
 #include "tensord/runtime/master_interface.h"
 #include "tensord/runtime/master_options.h"
 #include "tensord/runtime/request_id.h"
@@ -40,6 +41,8 @@ class Master : public MasterInterface {
 
   // Closes every session and waits for that. Later calls give UNAVAILABLE.
   void Shutdown();
+  // From now on new sessions and steps give UNAVAILABLE. Those under way go on.
+  void StartDraining() { draining_ = true; }
 
 #define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
   TENSORD_PLAIN_MASTER_METHODS(TENSORD_DECLARE)
@@ -53,18 +56,22 @@ class Master : public MasterInterface {
   // Closes, without waiting, the sessions whose last call began more than `idle` ago. A timer does
   // this if MasterOptions::session_gc is set.
   void CollectSessions(absl::Duration idle);
+  // Ends the partial runs of clients that have gone, and closes the oldest of their sessions.
+  void CollectAbandoned(const OpenConnections& open);
 
  private:
   struct Entry {
     std::shared_ptr<MasterSession> session;
     InFlight::Ticket ticket;  // Of `work_`, until the session has closed.
-    std::chrono::steady_clock::time_point last_call;
+    SessionCallers callers;
   };
 
-  void AddSession(const ScopedCall& call, std::shared_ptr<MasterSession> session,
+  void AddSession(const ScopedCall& call, SessionCallers callers,
+                  std::shared_ptr<MasterSession> session,
                   DoneWith<tensorflow::CreateSessionResponse> done);
   // `request_id` may be zero, for a method that has none.
-  absl::StatusOr<std::shared_ptr<MasterSession>> FindSession(const std::string& handle,
+  absl::StatusOr<std::shared_ptr<MasterSession>> FindSession(const CallOptions& options,
+                                                             const std::string& handle,
                                                              int64_t request_id = 0,
                                                              std::string_view method = "");
   absl::Status UnknownSession(const std::string& handle) const;
@@ -74,6 +81,7 @@ class Master : public MasterInterface {
   const MasterEnv env_;
   const MasterOptions options_;
   const Cancellation shutdown_;
+  std::atomic<bool> draining_ = false;  // Orders nothing.
   const std::shared_ptr<InFlight> work_ = std::make_shared<InFlight>();
   RecentRequestIds recent_ids_{10'000};
   Timer::Alarm collector_;

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/time/time.h"
+#include "tensord/runtime/fault_options.h"
 #include "tensord/runtime/stats_publisher.h"
 
 namespace tensord {
@@ -18,6 +19,7 @@ struct MasterOptions {
   // How often a step that has failed, but still waits for workers, logs which.
   absl::Duration stuck_step_log_period = absl::Seconds(60);
   StatsPublisherFactory new_stats_publisher;
+  FaultOptions faults;
 };
 
 }  // namespace tensord

@@ -226,6 +226,10 @@ void MasterSession::Close(const absl::Status& why, Done done) {
     });
   });
   core_->closing.Cancel(why);
+  DropPartialRuns();
+}
+
+void MasterSession::DropPartialRuns() {
   decltype(partial_runs_) abandoned;  // Cleaned up after the lock is released.
   MutexLock lock(mu_);
   abandoned.swap(partial_runs_);

@@ -36,6 +36,9 @@ class MasterSession : public std::enable_shared_from_this<MasterSession> {
                        const tensorflow::PartialRunSetupRequest& request,
                        DoneWith<tensorflow::PartialRunSetupResponse> done);
 
+  // Ends those that are waiting for their next call.
+  void DropPartialRuns();
+
   CallableTable& callables() { return callables_; }
 
   // Refuses new calls, ends the running ones with `why`, waits for them and their cleanup, and

@@ -22,6 +22,11 @@ std::shared_ptr<GraphRun> PartialRunMgr::Join(
   return run;
 }
 
+bool PartialRunMgr::Contains(StepId step) {
+  MutexLock lock(mu_);
+  return runs_.contains(step);
+}
+
 void PartialRunMgr::Forget(StepId step) {
   Runs::node_type removed;  // Destroyed after the lock is released.
   MutexLock lock(mu_);

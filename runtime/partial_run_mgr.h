@@ -16,6 +16,7 @@ class PartialRunMgr {
   // The step's run; `create` makes it on the first call.
   std::shared_ptr<GraphRun> Join(StepId step,
                                  absl::FunctionRef<std::shared_ptr<GraphRun>()> create);
+  bool Contains(StepId step);
 
  private:
   struct Entry {

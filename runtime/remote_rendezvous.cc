@@ -17,6 +17,13 @@ int64_t PayloadBytes(const Tensor& value) {
   return static_cast<int64_t>(bytes);
 }
 
+// A channel knows only the address.
+absl::Status NameSender(const Edge& edge, const absl::Status& failure) {
+  if (!absl::IsUnavailable(failure) || IsDerived(failure)) return failure;
+  return WithPrefix(absl::StrCat("Cannot receive from ", TaskOfDevice(edge.send_device()), ": "),
+                    failure);
+}
+
 }  // namespace
 
 RemoteRendezvous::RemoteRendezvous(Network network, StepId step, std::shared_ptr<TensorLink> caller,
@@ -73,13 +80,14 @@ void RemoteRendezvous::RecvFromPeer(const Edge& edge, Context::Position position
   request.set_step_id(step_);
   request.set_rendezvous_key(edge.Key(position));
   request.set_request_id(NewRequestId());
-  (*sender)->worker->RecvTensor(
-      CallOptions(cancellation()), std::move(request),
-      [sent_micros, done = std::move(done)](absl::StatusOr<ReceivedTensor> received) mutable {
-        if (!received.ok()) return done(received.status());
-        if (sent_micros != nullptr) *sent_micros = received->sent_micros;
-        done(std::move(received->value));
-      });
+  (*sender)->worker->RecvTensor(CallOptions(cancellation()), std::move(request),
+                                [&edge, sent_micros, done = std::move(done)](
+                                    absl::StatusOr<ReceivedTensor> received) mutable {
+                                  if (!received.ok())
+                                    return done(NameSender(edge, received.status()));
+                                  if (sent_micros != nullptr) *sent_micros = received->sent_micros;
+                                  done(std::move(received->value));
+                                });
 }
 
 absl::StatusOr<const RemoteRendezvous::Sender*> RemoteRendezvous::FindSender(const Edge& edge) {

@@ -154,6 +154,14 @@ size_t RendezvousMgr::num_steps() const {
   return steps_.size();
 }
 
+bool RendezvousMgr::idle() const {
+  MutexLock lock(mu_);
+  return absl::c_all_of(steps_, [](const auto& entry) {
+    const Step& step = entry.second;
+    return step.claims.empty() || (step.running == 0 && step.table->empty());
+  });
+}
+
 std::shared_ptr<StepTable> RendezvousMgr::Remove(Steps::iterator step) {
   ForgetEnd(step->second);
   std::shared_ptr<StepTable> table = std::move(step->second.table);

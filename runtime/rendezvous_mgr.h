@@ -55,6 +55,8 @@ class RendezvousMgr {
   void WithdrawFromAllSteps(StepTable::Reader reader);
 
   size_t num_steps() const;
+  // Whether no step runs here, and none has a tensor that another task is yet to take.
+  bool idle() const;
 
  private:
   struct Step {

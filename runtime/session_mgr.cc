@@ -9,13 +9,15 @@
 namespace tensord {
 
 SessionMgr::SessionMgr(std::shared_ptr<WorkerCache> workers, std::vector<Device> devices,
-                       NewSession new_session)
+                       NewSession new_session, FaultOptions faults)
     : workers_(std::move(workers)),
       devices_(std::move(devices)),
       new_session_(std::move(new_session)),
+      faults_(faults),
       legacy_(new_session_({"", workers_, devices_, {}})) {}
 
-absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& request) {
+absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& request,
+                                const CallOptions& call) {
   if (request.session_handle().empty()) return InvalidArgument("Session must be non-empty.");
   ASSIGN_OR_RETURN(WorkerSession::Options options, OptionsFor(request));
 
@@ -28,11 +30,16 @@ absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& re
               << " has restarted; dropped its " << closed << " old session(s)";
   }
 
-  Entry entry{new_session_(std::move(options)), request.master_task(),
-              request.master_incarnation()};
-  MutexLock lock(mu_);
-  // gRPC may deliver a request twice, so a second one keeps the first one's session.
-  sessions_.try_emplace(request.session_handle(), std::move(entry));
+  Entry entry{new_session_(std::move(options)), request.master_task(), request.master_incarnation(),
+              SessionCallers(call)};
+  bool may_have_surplus = false;
+  {
+    MutexLock lock(mu_);
+    // gRPC may deliver a request twice, so a second one keeps the first one's session.
+    sessions_.try_emplace(request.session_handle(), std::move(entry));
+    may_have_surplus = sessions_.size() > faults_.max_abandoned_sessions;
+  }
+  if (may_have_surplus) CollectAbandoned(OpenConnections::List());
   return absl::OkStatus();
 }
 
@@ -70,6 +77,24 @@ void SessionMgr::CloseAll(const absl::Status& why) {
   legacy_->Close(why);
 }
 
+void SessionMgr::CollectAbandoned(const OpenConnections& open) {
+  std::vector<std::shared_ptr<WorkerSession>> overdue;
+  std::vector<std::shared_ptr<WorkerSession>> surplus;
+  {
+    MutexLock lock(mu_);
+    AbandonedSessions abandoned(open, faults_);
+    for (auto& [handle, entry] : sessions_) {
+      if (abandoned.Consider(handle, entry.callers)) overdue.push_back(entry.session);
+    }
+    for (const std::string& handle : std::move(abandoned).Surplus()) {
+      surplus.push_back(sessions_.extract(handle).mapped().session);
+    }
+  }
+  const absl::Status why = Aborted("The session's master has no connection to this task");
+  for (const auto& session : overdue) session->AbortSteps(why);
+  for (const auto& session : surplus) session->Close(why);
+}
+
 int SessionMgr::CloseIf(absl::FunctionRef<bool(const Entry&)> matches, const absl::Status& why) {
   std::vector<std::shared_ptr<WorkerSession>> closing;
   {
@@ -84,12 +109,16 @@ int SessionMgr::CloseIf(absl::FunctionRef<bool(const Entry&)> matches, const abs
   return static_cast<int>(closing.size());
 }
 
-absl::StatusOr<std::shared_ptr<WorkerSession>> SessionMgr::Find(
-    const std::string& handle, bool create_worker_session_called) const {
+absl::StatusOr<std::shared_ptr<WorkerSession>> SessionMgr::Find(const std::string& handle,
+                                                                bool create_worker_session_called,
+                                                                const CallOptions* call) const {
   if (!create_worker_session_called || handle.empty()) return legacy_;
   MutexLock lock(mu_);
   const auto found = sessions_.find(handle);
-  if (found != sessions_.end()) return found->second.session;
+  if (found != sessions_.end()) {
+    if (call != nullptr) found->second.callers.Note(*call);
+    return found->second.session;
+  }
   return AsPossiblyRestarted(Aborted("Session handle is not found: ", handle,
                                      ". Possibly this worker (\"", workers_->local_task(),
                                      "\") just restarted."));

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "tensord/runtime/abandoned_sessions.h"
 #include "tensord/runtime/worker_session.h"
 
 namespace tensord {
@@ -20,23 +21,28 @@ class SessionMgr {
 
   // `workers` and `devices` are the task's under the name that it started with.
   SessionMgr(std::shared_ptr<WorkerCache> workers, std::vector<Device> devices,
-             NewSession new_session);
+             NewSession new_session, FaultOptions faults = {});
 
   // Also closes the sessions of the same master from before it restarted.
-  absl::Status Create(const tensorflow::CreateWorkerSessionRequest& request);
+  absl::Status Create(const tensorflow::CreateWorkerSessionRequest& request,
+                      const CallOptions& call = {});
   // An unknown handle is no error.
   void Delete(const std::string& handle);
   void CloseAll(const absl::Status& why);
+  // Ends the steps of masters that have gone, and closes the oldest of their sessions.
+  void CollectAbandoned(const OpenConnections& open);
 
   // A master that creates no session, or names none, gets the one permanent legacy session.
   absl::StatusOr<std::shared_ptr<WorkerSession>> Find(const std::string& handle,
-                                                      bool create_worker_session_called) const;
+                                                      bool create_worker_session_called,
+                                                      const CallOptions* call = nullptr) const;
 
  private:
   struct Entry {
     std::shared_ptr<WorkerSession> session;
     std::string master_task;
     int64_t master_incarnation = 0;
+    mutable SessionCallers callers;
   };
 
   absl::StatusOr<WorkerSession::Options> OptionsFor(
@@ -47,6 +53,7 @@ class SessionMgr {
   const std::shared_ptr<WorkerCache> workers_;
   const std::vector<Device> devices_;
   const NewSession new_session_;
+  const FaultOptions faults_;
   const std::shared_ptr<WorkerSession> legacy_;
 
   mutable Mutex mu_;

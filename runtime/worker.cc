@@ -48,10 +48,13 @@ Worker::Worker(const TaskEnv& env, Options options)
       devices_(NewCpuDevices(options.task, options.num_cpu_devices)),
       workers_(std::make_shared<WorkerCache>(std::move(options.cluster), options.task, *this,
                                              std::move(options.dial))),
-      sessions_(workers_, devices_, [this](WorkerSession::Options session) {
-        return std::make_shared<WorkerSession>(env_, steps_, rpc_log_, mailboxes_,
-                                               std::move(session));
-      }) {}
+      sessions_(
+          workers_, devices_,
+          [this](WorkerSession::Options session) {
+            return std::make_shared<WorkerSession>(env_, steps_, rpc_log_, mailboxes_,
+                                                   std::move(session));
+          },
+          options.faults) {}
 
 void Worker::Shutdown() {
   shutdown_.Cancel(ShuttingDown());
@@ -64,10 +67,17 @@ void Worker::Shutdown() {
 }
 
 template <typename Request>
-absl::StatusOr<std::shared_ptr<WorkerSession>> Worker::SessionFor(const Request& request) const {
-  auto session = sessions_.Find(request.session_handle(), request.create_worker_session_called());
+absl::StatusOr<std::shared_ptr<WorkerSession>> Worker::SessionFor(const CallOptions& options,
+                                                                  const Request& request) const {
+  auto session =
+      sessions_.Find(request.session_handle(), request.create_worker_session_called(), &options);
   RETURN_IF_ERROR(shutdown_.status());  // Afterwards, since that may be why there is none.
   return session;
+}
+
+// What this task's own master sends belongs to a step that it has let begin.
+bool Worker::RefusesNewWork(const CallOptions& options) const {
+  return draining_ && (options.link || !options.caller.empty());
 }
 
 void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest /*request*/,
@@ -79,11 +89,11 @@ void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest /*re
   done(std::move(response));
 }
 
-void Worker::CreateWorkerSession(const CallOptions& /*options*/,
-                                 tf::CreateWorkerSessionRequest request,
+void Worker::CreateWorkerSession(const CallOptions& options, tf::CreateWorkerSessionRequest request,
                                  DoneWith<tf::CreateWorkerSessionResponse> done) {
-  if (shutdown_.cancelled()) return done(ShuttingDown());
-  if (const absl::Status status = sessions_.Create(request); !status.ok()) return done(status);
+  if (shutdown_.cancelled() || RefusesNewWork(options)) return done(ShuttingDown());
+  const absl::Status status = sessions_.Create(request, options);
+  if (!status.ok()) return done(status);
   done(tf::CreateWorkerSessionResponse());
 }
 
@@ -96,7 +106,7 @@ void Worker::DeleteWorkerSession(const CallOptions& /*options*/,
 
 void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest request,
                            DoneWith<tf::RegisterGraphResponse> done) {
-  auto found = SessionFor(request);
+  auto found = SessionFor(options, request);
   if (!found.ok()) return done(found.status());
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return done(ShuttingDown());
@@ -126,9 +136,9 @@ void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest 
   });
 }
 
-void Worker::DeregisterGraph(const CallOptions& /*options*/, tf::DeregisterGraphRequest request,
+void Worker::DeregisterGraph(const CallOptions& options, tf::DeregisterGraphRequest request,
                              DoneWith<tf::DeregisterGraphResponse> done) {
-  const auto found = SessionFor(request);
+  const auto found = SessionFor(options, request);
   const absl::Status status =
       found.ok() ? (*found)->graphs().Deregister(request.graph_handle()) : found.status();
   if (!status.ok()) return done(status);
@@ -151,8 +161,9 @@ absl::StatusOr<std::shared_ptr<GraphRun>> Worker::RunFor(const CallOptions& opti
                                                          const tf::RunGraphRequest& request) {
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return ShuttingDown();
+  if (RefusesNewWork(options) && !partial_runs_.Contains(request.step_id())) return ShuttingDown();
   RETURN_IF_ERROR(recent_ids_.Track(request.request_id(), "RunGraph"));
-  ASSIGN_OR_RETURN(auto session, SessionFor(request));
+  ASSIGN_OR_RETURN(auto session, SessionFor(options, request));
   ASSIGN_OR_RETURN(auto graph, session->graphs().Find(request.graph_handle()));
   // Other masters may use an id again, as stock allows.
   if (request.tensord_may_clean_up()) RETURN_IF_ERROR(steps_.CheckNotCleanedUp(request.step_id()));

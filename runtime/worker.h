@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_WORKER_H_
 #define TENSORD_RUNTIME_WORKER_H_
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ class Worker final : public WorkerInterface {
     std::string task;
     int num_cpu_devices = 1;
     WorkerCache::Dial dial;
+    FaultOptions faults;
   };
 
   Worker(const TaskEnv& env, Options options);
@@ -30,6 +32,9 @@ class Worker final : public WorkerInterface {
 
   // Fails all steps, waits for them, and drops the sessions. Later calls give UNAVAILABLE.
   void Shutdown();
+  // From now on other tasks get UNAVAILABLE for new sessions and steps.
+  void StartDraining() { draining_ = true; }
+  void CollectAbandoned(const OpenConnections& open) { sessions_.CollectAbandoned(open); }
 
   const std::vector<Device>& devices() const { return devices_; }
   const std::shared_ptr<WorkerCache>& workers() const { return workers_; }
@@ -47,7 +52,9 @@ class Worker final : public WorkerInterface {
 
  private:
   template <typename Request>
-  absl::StatusOr<std::shared_ptr<WorkerSession>> SessionFor(const Request& request) const;
+  absl::StatusOr<std::shared_ptr<WorkerSession>> SessionFor(const CallOptions& options,
+                                                            const Request& request) const;
+  bool RefusesNewWork(const CallOptions& options) const;
   absl::StatusOr<std::shared_ptr<GraphRun>> RunFor(const CallOptions& options,
                                                    const tensorflow::RunGraphRequest& request);
   absl::StatusOr<TensorKey> CheckRecv(const tensorflow::RecvTensorRequest& request);
@@ -56,6 +63,7 @@ class Worker final : public WorkerInterface {
   const std::vector<Device> devices_;
   const std::shared_ptr<WorkerCache> workers_;
   const Cancellation shutdown_;
+  std::atomic<bool> draining_ = false;  // Orders nothing.
   InFlight calls_;
   RecentRequestIds recent_ids_{100'000};
   StepSequences step_sequences_;

@@ -8,6 +8,9 @@
 namespace tensord {
 namespace {
 
+// The legacy session never closes, so it would keep a kernel for every node name that it has seen.
+constexpr size_t kMaxUnusedLegacyKernels = 1024;
+
 std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
                                                   const RemoteRendezvous::Network& network,
                                                   std::shared_ptr<Collectives> collectives,
@@ -17,7 +20,8 @@ std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
   env->pool = &task.pool;
   env->devices = std::move(options.devices);
   env->remote_devices = std::move(options.remote_devices);
-  env->kernels = std::make_shared<KernelCache>();
+  env->kernels = std::make_shared<KernelCache>(options.handle.empty() ? kMaxUnusedLegacyKernels
+                                                                      : KernelCache::kUnbounded);
   env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(options.handle, network);
   env->collectives = std::move(collectives);
   return env;
@@ -35,7 +39,7 @@ WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& l
       graphs_(executor_env_, steps) {}
 
 void WorkerSession::Close(const absl::Status& why) {
-  network_.steps.Abort(this, why);
+  AbortSteps(why);
   graphs_.DeregisterAll();
 }
 

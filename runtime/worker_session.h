@@ -31,7 +31,8 @@ class WorkerSession {
   GraphMgr& graphs() { return graphs_; }
   SessionCollectives& collectives() { return *collectives_; }
 
-  // Ends its steps with `why`, and drops its graphs.
+  void AbortSteps(const absl::Status& why) { network_.steps.Abort(this, why); }
+  // Also drops its graphs.
   void Close(const absl::Status& why);
 
  private:

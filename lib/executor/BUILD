@@ -4,6 +4,19 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:executor_users"])
 
 tensord_cc_library(
+    name = "constant_cache",
+    srcs = ["constant_cache.cc"],
+    hdrs = ["constant_cache.h"],
+    deps = [
+        "//lib/framework:canonical_bytes",
+        "//lib/framework:op_registry",
+        "//lib/graph",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "dataflow",
     srcs = ["dataflow.cc"],
     hdrs = ["dataflow.h"],
@@ -215,12 +228,23 @@ tensord_cc_library(
     srcs = ["kernel_cache.cc"],
     hdrs = ["kernel_cache.h"],
     deps = [
+        ":constant_cache",
         "//lib/framework:canonical_bytes",
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
         "//platform:mutex",
         "//protobuf:graph",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "kernel_cache_test",
+    deps = [
+        ":kernel_cache",
+        "//lib/graph:graph_testing",
+        "//platform:status_testing",
     ],
 )
 

@@ -1,7 +1,10 @@
 #include "tensord/lib/executor/kernel_cache.h"
 
+#include <algorithm>
+#include <string_view>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/framework/node_def.h"
 #include "tensord/protobuf/graph.pb.h"
@@ -26,15 +29,35 @@ std::string DefinitionOf(const tensorflow::NodeDef& node, const tensorflow::OpDe
 absl::StatusOr<std::shared_ptr<const Kernel>> KernelCache::FindOrCreate(
     const OpRegistry& ops, const tensorflow::NodeDef& node, const Device& device) {
   std::string definition = DefinitionOf(node, *ops.FindSignature(node.op()), device);
-  Entry replaced;  // Destroyed after the lock is released.
+  // Destroyed after the lock is released.
+  Entry replaced;
+  std::vector<Entry> surplus;
   MutexLock lock(mu_);
   if (const auto known = entries_.find(node.name());
       known != entries_.end() && known->second.definition == definition) {
+    known->second.last_request = ++num_requests_;
     return known->second.kernel;
   }
   ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel, ops.CreateKernel(node, device));
-  replaced = std::exchange(entries_[node.name()], {std::move(definition), kernel});
+  replaced = std::exchange(entries_[node.name()], {std::move(definition), kernel, ++num_requests_});
+  surplus = RemoveSurplus();
   return kernel;
+}
+
+std::vector<KernelCache::Entry> KernelCache::RemoveSurplus() {
+  // Waiting for the table to double keeps the cost for each kernel constant.
+  if (entries_.size() <= std::max(max_unused_, 2 * size_after_removal_)) return {};
+  std::vector<std::pair<uint64_t, std::string_view>> unused;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.kernel.use_count() == 1) unused.emplace_back(entry.last_request, name);
+  }
+  absl::c_sort(unused);
+  std::vector<Entry> removed;
+  for (size_t i = 0; i + max_unused_ < unused.size(); ++i) {
+    removed.push_back(std::move(entries_.extract(unused[i].second).mapped()));
+  }
+  size_after_removal_ = entries_.size();
+  return removed;
 }
 
 }  // namespace tensord

@@ -1,10 +1,15 @@
 #ifndef TENSORD_LIB_EXECUTOR_KERNEL_CACHE_H_
 #define TENSORD_LIB_EXECUTOR_KERNEL_CACHE_H_
 
+#include <cstddef>
+#include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "tensord/lib/executor/constant_cache.h"
 #include "tensord/lib/framework/op_registry.h"
 #include "tensord/platform/mutex.h"
 
@@ -14,6 +19,11 @@ namespace tensord {
 // the same state. Thread-safe.
 class KernelCache {
  public:
+  static constexpr size_t kUnbounded = std::numeric_limits<size_t>::max();
+
+  // Now and then it drops the kernels that no graph uses, but for the `max_unused` latest.
+  explicit KernelCache(size_t max_unused = kUnbounded) : max_unused_(max_unused) {}
+
   // The kernel last made under the node's name if its op, device and attrs were the same, and
   // otherwise a new one, which takes its place. The node must have passed `CheckNode`.
   absl::StatusOr<std::shared_ptr<const Kernel>> FindOrCreate(const OpRegistry& ops,
@@ -21,14 +31,23 @@ class KernelCache {
                                                              const Device& device)
       ABSL_LOCKS_EXCLUDED(mu_);
 
+  ConstantCache& constants() { return constants_; }
+
  private:
   struct Entry {
     std::string definition;
     std::shared_ptr<const Kernel> kernel;
+    uint64_t last_request = 0;
   };
 
+  std::vector<Entry> RemoveSurplus() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
+  const size_t max_unused_;
+  ConstantCache constants_;
   Mutex mu_;
   absl::flat_hash_map<std::string, Entry> entries_ ABSL_GUARDED_BY(mu_);
+  uint64_t num_requests_ ABSL_GUARDED_BY(mu_) = 0;
+  size_t size_after_removal_ ABSL_GUARDED_BY(mu_) = 0;
 };
 
 }  // namespace tensord

@@ -108,6 +108,9 @@ class NodeCompiler {
       if (source.signature->is_stateful() && shared_kernels_ != nullptr) {
         return shared_kernels_->FindOrCreate(*env_.ops, *source.def, device);
       }
+      if (source.kind == OpKind::kConst && shared_kernels_ != nullptr) {
+        return shared_kernels_->constants().FindOrCreate(*env_.ops, *source.def, device);
+      }
       return env_.ops->CreateKernel(*source.def, device);
     } catch (const std::exception&) {
       return StatusOfCurrentException();
@@ -177,6 +180,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
   RETURN_IF_ERROR(StreamCheckpoints(graph));
   ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
   RETURN_IF_ERROR(CheckKernelsExist(graph));
+  if (shared_kernels != nullptr) shared_kernels->constants().ShareDefinitions(graph);
   std::unique_ptr<Plan> plan = LayOutPlan(std::make_shared<Graph>(std::move(graph)), frames);
   NodeCompiler compiler(env, shared_kernels, *plan);
   for (Plan::Frame& frame : plan->frames) {

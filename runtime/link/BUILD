@@ -107,7 +107,10 @@ tensord_cc_library(
         "//platform:exception_status",
         "//platform:socket",
         "//platform:thread_pool",
+        "//platform:timer",
+        "//runtime:fault_options",
         "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -128,6 +131,7 @@ tensord_cc_library(
         ":packet",
         "//platform:batch",
         "//platform:socket",
+        "//runtime:fault_options",
         "@com_google_absl//absl/time",
         "@com_google_absl//absl/types:span",
         "@com_google_protobuf//:protobuf",

@@ -39,6 +39,13 @@ std::shared_ptr<Link> LinkHub::Find(Incarnation device) const {
   return found == links_.end() ? nullptr : found->second.front();
 }
 
+bool LinkHub::idle() const {
+  MutexLock lock(mu_);
+  return absl::c_all_of(links_, [](const auto& entry) {
+    return absl::c_all_of(entry.second, [](const auto& link) { return link->writer_->idle(); });
+  });
+}
+
 void LinkHub::Add(const std::shared_ptr<Link>& link, const LinkEnd& peer) {
   MutexLock lock(mu_);
   for (const Incarnation device : peer.incarnations) links_[device].push_back(link);
@@ -135,13 +142,21 @@ absl::Status Link::OnItem(link::Item& item, int64_t sent_micros, PacketReader& p
     case link::Item::kCleanUpStep:
       hub_.steps_.Cleanup(item.clean_up_step());
       break;
+    case link::Item::kPing:
+      if (item.ping()) writer_->Post([](Outbox& outbox) { outbox.AddItem().set_ping(false); });
+      break;
     default:
       return InvalidArgument("A link message has an unexpected item");
   }
   return absl::OkStatus();
 }
 
-void Link::Close() {
+void Link::Ping() {
+  writer_->Post([](Outbox& outbox) { outbox.AddItem().set_ping(true); });
+}
+
+void Link::Close(std::string_view cause) {
+  const absl::Status lost = Lost(cause);
   const BatchScope batch;
   Calls made;
   absl::flat_hash_map<uint64_t, Cancellation> served;
@@ -152,16 +167,20 @@ void Link::Close() {
     served.swap(served_);
   }
   hub_.Remove(*this, peer_);
-  inbox_.Close(Lost());
-  for (auto& [id, done] : made) done(Lost());
-  for (const auto& [id, cancellation] : served) cancellation.Cancel(Lost());
+  inbox_.Close(lost);
+  for (auto& [id, done] : made) done(lost);
+  for (const auto& [id, cancellation] : served) cancellation.Cancel(lost);
   hub_.steps_.WithdrawFromAllSteps(this);
   writer_->Close();
 }
 
-absl::Status Link::Lost() const {
-  return Unavailable("The connection to ", peer_.task,
-                     " was lost. It may have stopped or restarted.");
+absl::Status Link::Lost(std::string_view cause) const {
+  return Unavailable("The connection to ", peer_.task, " was lost. ", cause);
+}
+
+bool Link::has_calls() {
+  MutexLock lock(mu_);
+  return !made_.empty();
 }
 
 bool Link::Reaches(Incarnation device) const {

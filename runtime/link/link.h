@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,8 @@ class LinkHub {
 
   // A link to the task with that device, whichever end opened it, or null.
   std::shared_ptr<Link> Find(Incarnation device) const;
+  // Whether no link has anything left to write.
+  bool idle() const;
 
  private:
   friend class Link;
@@ -50,6 +53,8 @@ class LinkHub {
 // calls and clean-up, so that a step costs a few messages however many tensors cross. Thread-safe.
 class Link final : public TensorLink, public std::enable_shared_from_this<Link> {
  public:
+  static constexpr std::string_view kUsualCause = "It may have stopped or restarted.";
+
   Link(LinkHub& hub, LinkStream& stream);
 
   // For the transport. The end that opened the stream begins with `Greet`. Messages are passed on
@@ -57,7 +62,10 @@ class Link final : public TensorLink, public std::enable_shared_from_this<Link> 
   void Greet(LinkEnd peer);
   absl::Status OnMessage(PacketReader& reader);
   void OnWritten() { writer_->OnWritten(); }
-  void Close();
+  const LinkEnd& peer() const { return peer_; }
+  // Makes the other end send something, and shows it that this one lives.
+  void Ping();
+  void Close(std::string_view cause = kUsualCause);
 
   bool Reaches(Incarnation device) const override;
   void Recv(StepId step, const TensorKey& key, int64_t* sent_micros,
@@ -71,7 +79,11 @@ class Link final : public TensorLink, public std::enable_shared_from_this<Link> 
   // Has no reply.
   void CleanupGraph(StepId step);
 
+  // Whether a RunGraph call is waiting for its reply.
+  bool has_calls();
+
  private:
+  friend class LinkHub;
   using Calls = absl::flat_hash_map<uint64_t, DoneWith<tensorflow::RunGraphResponse>>;
 
   absl::Status OnHello(const link::Hello& hello);
@@ -80,7 +92,7 @@ class Link final : public TensorLink, public std::enable_shared_from_this<Link> 
   void Serve(link::Call& call);
   void CancelServed(uint64_t call);
   void EndCall(uint64_t call, absl::StatusOr<tensorflow::RunGraphResponse> outcome);
-  absl::Status Lost() const;
+  absl::Status Lost(std::string_view cause = kUsualCause) const;
 
   LinkHub& hub_;
   const std::shared_ptr<LinkWriter> writer_;

@@ -36,6 +36,11 @@ void LinkWriter::Flush(State expected) {
   }
 }
 
+bool LinkWriter::idle() {
+  MutexLock lock(mu_);
+  return state_ == State::kIdle;
+}
+
 void LinkWriter::Close() {
   Outbox unsent;  // Freed after the lock is released.
   {

@@ -33,6 +33,8 @@ class LinkWriter : public std::enable_shared_from_this<LinkWriter> {
   void OnWritten();
   // Drops what has not been written, and releases the stream.
   void Close();
+  // Whether all that was posted has been written.
+  bool idle();
 
  private:
   enum class State { kIdle, kFlushDeferred, kWriting };

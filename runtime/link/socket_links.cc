@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/log/log.h"
+#include "absl/strings/escaping.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/runtime/link/socket_stream.h"
 
@@ -36,6 +37,8 @@ class SocketLinks::End final : public LinkStream, public std::enable_shared_from
   End(SocketLinks& links, InFlight::Ticket ticket, Socket socket)
       : ticket_(std::move(ticket)),
         pool_(links.pool_),
+        timer_(links.timer_),
+        faults_(links.faults_),
         socket_(std::make_shared<Socket>(std::move(socket))),
         on_shutdown_(links.shutdown_.OnCancel(
             [socket = socket_](const absl::Status& /*why*/) { socket->Break(); })),
@@ -47,16 +50,21 @@ class SocketLinks::End final : public LinkStream, public std::enable_shared_from
   // Blocks until the link has broken and closed.
   void Serve() {
     self_ = shared_from_this();
+    // Not from this thread, so that the peer hears from us even while a kernel holds it.
+    const Timer::Alarm pings = timer_ == nullptr ? Timer::Alarm()
+                                                 : timer_->Every(faults_.heartbeat_period(),
+                                                                 [link = link_] { link->Ping(); });
     const absl::Status status = ReadMessages();
     LOG_IF(WARNING, !absl::IsUnavailable(status))
-        << "Closing a link from another task: " << status.message();
+        << "Closing the link to '" << absl::CEscape(link_->peer().task)
+        << "': " << status.message();
     socket_->Break();
-    link_->Close();
+    link_->Close(absl::IsDeadlineExceeded(status) ? status.message() : Link::kUsualCause);
   }
 
  private:
   absl::Status ReadMessages() try {
-    SocketReader reader(*socket_);
+    SocketReader reader(*socket_, faults_.peer_timeout);
     while (true) {
       RETURN_IF_ERROR(reader.NextMessage());
       RETURN_IF_ERROR(link_->OnMessage(reader));
@@ -99,6 +107,8 @@ class SocketLinks::End final : public LinkStream, public std::enable_shared_from
 
   const InFlight::Ticket ticket_;
   ThreadPool& pool_;
+  Timer* const timer_;
+  const FaultOptions faults_;
   const std::shared_ptr<const Socket> socket_;
   const Cancellation::Subscription on_shutdown_;
   const std::shared_ptr<Link> link_;

@@ -9,6 +9,8 @@
 #include "tensord/platform/completion.h"
 #include "tensord/platform/socket.h"
 #include "tensord/platform/thread_pool.h"
+#include "tensord/platform/timer.h"
+#include "tensord/runtime/fault_options.h"
 #include "tensord/runtime/link/link.h"
 
 namespace tensord {
@@ -24,6 +26,13 @@ class SocketLinks {
 
   SocketLinks(LinkHub& hub, ThreadPool& pool) : hub_(hub), pool_(pool) {}
   ~SocketLinks() { Shutdown(); }
+
+  // Makes each link ping its peer, and break if that falls silent. Call it before there is any.
+  // `timer` must last until Shutdown.
+  void WatchPeers(Timer& timer, const FaultOptions& faults) {
+    timer_ = &timer;
+    faults_ = faults;
+  }
 
   // For a connection whose first byte is the greeting's.
   void Accept(Socket connection);
@@ -41,6 +50,8 @@ class SocketLinks {
 
   LinkHub& hub_;
   ThreadPool& pool_;
+  Timer* timer_ = nullptr;
+  FaultOptions faults_{absl::InfiniteDuration()};
   Cancellation shutdown_;
   InFlight links_;
   std::atomic<int> num_links_ = 0;  // Only enforces the limit; it orders nothing.

@@ -48,6 +48,14 @@ absl::Status SocketReader::NextMessage() {
   return absl::OkStatus();
 }
 
+absl::Status SocketReader::AwaitBytes() const {
+  for (int beat = 0; beat < kHeartbeatsPerTimeout; ++beat) {
+    if (socket_.AwaitReceivable(heartbeat_period_)) return absl::OkStatus();
+  }
+  return DeadlineExceeded("It has not answered for ", absl::FormatDuration(timeout_),
+                          " (--peer_timeout_seconds), and may be frozen or cut off.");
+}
+
 absl::Status SocketReader::Take(char* to, size_t size) {
   while (true) {
     const size_t copied = std::min(size, buffered_.size());
@@ -58,7 +66,7 @@ absl::Status SocketReader::Take(char* to, size_t size) {
 
     if (is_drained_) {
       BatchScope::Flush();  // A slow peer must not hold up what this thread has for others.
-      socket_.AwaitReceivable();
+      RETURN_IF_ERROR(AwaitBytes());
     }
     const size_t direct = to == nullptr ? 0 : size;
     ASSIGN_OR_RETURN(const size_t count,

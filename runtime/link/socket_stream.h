@@ -7,6 +7,7 @@
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "tensord/platform/socket.h"
+#include "tensord/runtime/fault_options.h"
 #include "tensord/runtime/link/packet.h"
 
 namespace tensord {
@@ -30,15 +31,20 @@ class SocketMessage {
 // Reads such messages, and blocks to do so. Large pieces go straight into their tensors.
 class SocketReader final : public PacketReader {
  public:
-  explicit SocketReader(const Socket& socket) : socket_(socket) {}
+  // A read fails with DEADLINE_EXCEEDED if no byte comes for `timeout`.
+  explicit SocketReader(const Socket& socket, absl::Duration timeout = absl::InfiniteDuration())
+      : socket_(socket), timeout_(timeout), heartbeat_period_(timeout / kHeartbeatsPerTimeout) {}
 
   // Skips what is left of this message, and waits for the next.
   absl::Status NextMessage();
 
  private:
   absl::Status Take(char* to, size_t size) override;
+  absl::Status AwaitBytes() const;
 
   const Socket& socket_;
+  const absl::Duration timeout_;
+  const absl::Duration heartbeat_period_;
   std::vector<char> buffer_ = std::vector<char>(size_t{32} << 10);
   absl::Span<const char> buffered_;
   bool is_drained_ = false;  // Whether the last read emptied the socket.

@@ -41,6 +41,7 @@ tensord_cc_library(
         ":grpc_coding",
         ":grpc_settings",
         "//platform:completion",
+        "//platform:mutex",
         "//runtime:call_options",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/functional:any_invocable",
@@ -84,6 +85,34 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "grpc_heartbeat",
+    srcs = ["grpc_heartbeat.cc"],
+    hdrs = ["grpc_heartbeat.h"],
+    deps = [
+        ":grpc_channel",
+        "//platform:mutex",
+        "//protobuf:worker",
+        "//runtime:fault_options",
+        "//runtime:peer_health",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_test(
+    name = "grpc_heartbeat_test",
+    deps = [
+        ":grpc_heartbeat",
+        ":grpc_service_testing",
+        ":port_testing",
+        "//platform:status_testing",
+        "//protobuf:worker",
+        "//runtime:fault_options",
+    ],
+)
+
+tensord_cc_library(
     name = "grpc_link",
     srcs = ["grpc_link.cc"],
     hdrs = ["grpc_link.h"],
@@ -113,6 +142,7 @@ tensord_cc_library(
     hdrs = ["grpc_remote_worker.h"],
     deps = [
         ":grpc_channel",
+        ":grpc_heartbeat",
         ":grpc_link",
         ":grpc_tensor_coding",
         "//runtime:peer_health",
@@ -153,7 +183,9 @@ tensord_cc_library(
         ":local_master",
         "//platform:memory",
         "//protobuf:config",
+        "//runtime:fault_options",
         "//runtime:master",
+        "//runtime:open_connections",
         "//runtime:worker",
         "@com_github_grpc_grpc//:grpc++",
         "@com_googlesource_code_re2//:re2",
@@ -247,7 +279,10 @@ tensord_cc_test(
 tensord_cc_library(
     name = "grpc_settings",
     hdrs = ["grpc_settings.h"],
-    deps = ["@com_github_grpc_grpc//:grpc++"],
+    deps = [
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/time",
+    ],
 )
 
 tensord_cc_library(
@@ -454,6 +489,7 @@ tensord_cc_test(
         ":server_flags",
         "//platform:status_testing",
         "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/flags:reflection",
         "@com_google_absl//absl/strings",
     ],
 )

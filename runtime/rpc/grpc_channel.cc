@@ -1,4 +1,5 @@
 #include "tensord/runtime/rpc/grpc_channel.h"
+#include <limits>
 
 #include "absl/time/clock.h"
 #include "grpcpp/create_channel.h"
@@ -15,6 +16,8 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  // The open connection is what tells the other task that our sessions are not abandoned.
+  arguments.SetInt(GRPC_ARG_CLIENT_IDLE_TIMEOUT_MS, std::numeric_limits<int>::max());
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -26,11 +29,12 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
 
 struct UnaryCall {
   InFlight::Ticket ticket;
+  std::shared_ptr<const GrpcChannel::Connection> connection;
   grpc::ClientContext context;
   grpc::ByteBuffer request;
   absl::StatusOr<grpc::ByteBuffer> response{std::in_place};
   Cancellation::Subscription by_caller;
-  Cancellation::Subscription by_shutdown;
+  Cancellation::Subscription by_loss;
   GrpcChannel::RawDone done;
 };
 
@@ -42,7 +46,36 @@ void OutgoingCalls::Shutdown() {
 }
 
 GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls)
-    : address_(std::move(address)), calls_(std::move(calls)), channel_(NewChannel(address_)) {}
+    : address_(std::move(address)), calls_(std::move(calls)) {
+  MutexLock lock(current_->mu);
+  current_->connection = NewConnection();
+}
+
+std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::NewConnection() const {
+  auto connection = std::make_shared<Connection>();
+  connection->channel = NewChannel(address_);
+  connection->on_shutdown = calls_->shutdown.Propagate(connection->lost);
+  return connection;
+}
+
+std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::connection() const {
+  MutexLock lock(current_->mu);
+  return current_->connection;
+}
+
+bool GrpcChannel::in_use() const {
+  MutexLock lock(current_->mu);
+  return current_->connection.use_count() > 1;
+}
+
+void GrpcChannel::Drop(const absl::Status& why) const {
+  std::shared_ptr<const Connection> other = NewConnection();
+  {
+    MutexLock lock(current_->mu);
+    other.swap(current_->connection);
+  }
+  other->lost.Cancel(why);
+}
 
 void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
                           const google::protobuf::MessageLite& request, RawDone done) const {
@@ -54,6 +87,7 @@ void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
   if (!bytes.ok()) return done(bytes.status());
   call->request.Swap(&*bytes);
   call->done = std::move(done);
+  call->connection = connection();
 
   call->context.set_wait_for_ready(options.wait_for_task);
   if (options.timeout != absl::InfiniteDuration()) {
@@ -63,23 +97,24 @@ void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
     if (const auto running = weak.lock()) running->context.TryCancel();
   };
   call->by_caller = options.cancellation.OnCancel(cancel);
-  call->by_shutdown = calls_->shutdown.OnCancel(cancel);
+  call->by_loss = call->connection->lost.OnCancel(cancel);
 
-  auto on_end = [call, address = address_, by_caller = options.cancellation,
-                 by_shutdown = calls_->shutdown](const grpc::Status& outcome) {
+  auto on_end = [call, address = address_,
+                 by_caller = options.cancellation](const grpc::Status& outcome) {
     RawDone end = std::move(call->done);
     call->request.Clear();
     if (outcome.ok()) return end(std::move(call->response));
     absl::Status status = FromGrpc(outcome);
     if (absl::IsCancelled(status) && by_caller.cancelled()) status = by_caller.status();
-    if (absl::IsCancelled(status) && by_shutdown.cancelled()) status = by_shutdown.status();
+    const Cancellation& lost = call->connection->lost;
+    if (absl::IsCancelled(status) && lost.cancelled()) status = lost.status();
     if (outcome.error_code() == grpc::StatusCode::UNAVAILABLE) {
       status = WithSuffix(status, absl::StrCat(" (calling ", address, ")"));
     }
     end(std::move(status));
   };
-  grpc::GenericStubCallback(channel_).UnaryCall(&call->context, method, {}, &call->request,
-                                                &*call->response, std::move(on_end));
+  grpc::GenericStubCallback(call->connection->channel)
+      .UnaryCall(&call->context, method, {}, &call->request, &*call->response, std::move(on_end));
 }
 
 }  // namespace tensord

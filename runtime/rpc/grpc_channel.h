@@ -8,6 +8,7 @@
 #include "absl/functional/any_invocable.h"
 #include "grpcpp/channel.h"
 #include "tensord/platform/completion.h"
+#include "tensord/platform/mutex.h"
 #include "tensord/runtime/call_options.h"
 #include "tensord/runtime/rpc/grpc_coding.h"
 
@@ -22,17 +23,30 @@ struct OutgoingCalls {
   InFlight work;
 };
 
-// A connection to one address, made on first use and again after it is lost. Thread-safe.
+// A connection to one address, made on first use and again after it is lost. Copies share it.
+// Thread-safe.
 class GrpcChannel {
  public:
   // A ByteBuffer cannot be moved, only shared. By reference, the callback can free the bytes early.
   using RawDone = absl::AnyInvocable<void(absl::StatusOr<grpc::ByteBuffer>&&)>;
 
+  // A call holds this while it runs, and ends when it is `lost`: by Drop, or by shutting down.
+  struct Connection {
+    std::shared_ptr<grpc::Channel> channel;
+    Cancellation lost;
+    Cancellation::Subscription on_shutdown;
+  };
+
   GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls);
 
   const std::string& address() const { return address_; }
-  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   OutgoingCalls& calls() const { return *calls_; }
+  std::shared_ptr<const Connection> connection() const;
+  // Whether anyone holds the connection.
+  bool in_use() const;
+
+  // Fails the calls under way with `why`. The next resolves the address and connects afresh.
+  void Drop(const absl::Status& why) const;
 
   // `method` is like "/tensorflow.WorkerService/GetStatus". A cancelled call gives the reason.
   void CallRaw(const std::string& method, const CallOptions& options,
@@ -52,9 +66,16 @@ class GrpcChannel {
   }
 
  private:
+  struct Current {
+    Mutex mu;
+    std::shared_ptr<const Connection> connection ABSL_GUARDED_BY(mu);
+  };
+
+  std::shared_ptr<const Connection> NewConnection() const;
+
   const std::string address_;
   const std::shared_ptr<OutgoingCalls> calls_;
-  const std::shared_ptr<grpc::Channel> channel_;
+  const std::shared_ptr<Current> current_ = std::make_shared<Current>();
 };
 
 }  // namespace tensord

@@ -94,9 +94,10 @@ class OpenedEnd final
   OpenedEnd(LinkHub& hub, InFlight::Ticket ticket) : StreamEnd(hub), ticket_(std::move(ticket)) {}
 
   void Start(const GrpcChannel& channel, LinkEnd peer) {
-    on_shutdown_ = channel.calls().shutdown.OnCancel(
+    connection_ = channel.connection();
+    on_loss_ = connection_->lost.OnCancel(
         [context = context_](const absl::Status& /*why*/) { context->TryCancel(); });
-    grpc::GenericStubCallback(channel.channel())
+    grpc::GenericStubCallback(connection_->channel)
         .PrepareBidiStreamingCall(context_.get(), kLinkMethod, {}, this);
     AddHold();  // Writes begin outside reactions.
     link().Greet(std::move(peer));
@@ -111,7 +112,8 @@ class OpenedEnd final
 
   const InFlight::Ticket ticket_;
   const std::shared_ptr<grpc::ClientContext> context_ = std::make_shared<grpc::ClientContext>();
-  Cancellation::Subscription on_shutdown_;
+  std::shared_ptr<const GrpcChannel::Connection> connection_;
+  Cancellation::Subscription on_loss_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "grpcpp/alarm.h"
+#include "tensord/runtime/rpc/grpc_heartbeat.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_tensor_coding.h"
 
@@ -99,6 +100,8 @@ class PlainWorker : public WorkerInterface {
   const GrpcChannel channel_;
 };
 
+}  // namespace
+
 // Learns from GetStatus whether the task is tensord. That holds for one incarnation only, as the
 // task may restart as stock.
 class LinkedWorker final : public PlainWorker, public std::enable_shared_from_this<LinkedWorker> {
@@ -106,10 +109,27 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
   LinkedWorker(GrpcChannel channel, LinkHub& hub, SocketLinks* sockets)
       : PlainWorker(std::move(channel)), hub_(hub), sockets_(sockets) {}
 
+  void Beat(absl::Duration timeout) {
+    const std::shared_ptr<Link> link = KnownLink();
+    heartbeat_->Beat(timeout, link && link->has_calls());
+  }
+
+  PeerHealth Health() {
+    PeerHealth health = heartbeat_->health();
+    health.linked = KnownLink() != nullptr;
+    return health;
+  }
+
   TENSORD_METHOD(GetStatus) override {
+    const Cancellation lost = channel().connection()->lost;
     PlainWorker::GetStatus(
         options, std::move(request),
-        [self = shared_from_this(), done = std::move(done)](auto status) mutable {
+        [self = shared_from_this(), options, lost, done = std::move(done)](auto status) mutable {
+          if (!options.cancellation.cancelled()) self->heartbeat_->Note(status.status());
+          // The task may yet come back, perhaps on another host.
+          if (!status.ok() && lost.cancelled() && self->WaitsForEver(options)) {
+            return self->GetStatus(options, {}, std::move(done));
+          }
           if (!status.ok()) return done(std::move(status));
           self->Learn(*status,
                       [status, done = std::move(done)]() mutable { done(std::move(status)); });
@@ -161,6 +181,17 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
     std::shared_ptr<Link> link = hub_.Find(device);
     if (!link) ProbeNowAndThen();
     return link;
+  }
+
+  // Unlike CurrentLink, it restores none.
+  std::shared_ptr<Link> KnownLink() {
+    MutexLock lock(mu_);
+    return speaks_link_ ? hub_.Find(incarnations_.front()) : nullptr;
+  }
+
+  bool WaitsForEver(const CallOptions& options) const {
+    return options.wait_for_task && options.timeout == absl::InfiniteDuration() &&
+           !options.cancellation.cancelled() && !channel().calls().shutdown.cancelled();
   }
 
   bool IsStock(Incarnation device) {
@@ -227,14 +258,13 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
 
   LinkHub& hub_;
   SocketLinks* const sockets_;
+  const std::shared_ptr<GrpcHeartbeat> heartbeat_ = std::make_shared<GrpcHeartbeat>(channel());
   Mutex mu_;
   std::vector<absl::AnyInvocable<void()>> awaiting_link_ ABSL_GUARDED_BY(mu_);
   std::vector<Incarnation> incarnations_ ABSL_GUARDED_BY(mu_);
   bool speaks_link_ ABSL_GUARDED_BY(mu_) = false;
   absl::Time last_probe_ ABSL_GUARDED_BY(mu_);
 };
-
-}  // namespace
 
 std::shared_ptr<WorkerInterface> GrpcRemoteWorkers::Dial(const std::string& address, LinkHub& hub,
                                                          SocketLinks* sockets) {
@@ -246,13 +276,23 @@ std::shared_ptr<WorkerInterface> GrpcRemoteWorkers::Dial(const std::string& addr
   return worker;
 }
 
+void GrpcRemoteWorkers::Beat(absl::Duration timeout) {
+  for (const auto& worker : InUse()) worker->Beat(timeout);
+}
+
 std::vector<PeerHealth> GrpcRemoteWorkers::Health() {
   std::vector<PeerHealth> peers;
-  MutexLock lock(mu_);
-  for (const auto& [address, worker] : workers_) {
-    if (!worker.expired()) peers.emplace_back().address = address;
-  }
+  for (const auto& worker : InUse()) peers.push_back(worker->Health());
   return peers;
+}
+
+std::vector<std::shared_ptr<LinkedWorker>> GrpcRemoteWorkers::InUse() {
+  std::vector<std::shared_ptr<LinkedWorker>> in_use;
+  MutexLock lock(mu_);
+  for (const auto& [address, weak] : workers_) {
+    if (auto worker = weak.lock()) in_use.push_back(std::move(worker));
+  }
+  return in_use;
 }
 
 }  // namespace tensord

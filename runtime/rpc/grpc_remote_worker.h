@@ -14,6 +14,8 @@
 
 namespace tensord {
 
+class LinkedWorker;
+
 // A task's connections to other workers: one for each address that a session uses. Steps go by a
 // link to a worker that is tensord, and by WorkerService to any other. Thread-safe.
 class GrpcRemoteWorkers {
@@ -22,6 +24,8 @@ class GrpcRemoteWorkers {
   std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub,
                                         SocketLinks* sockets = nullptr);
 
+  // Beats each address's GrpcHeartbeat.
+  void Beat(absl::Duration timeout);
   // Of each address in use, in no order.
   std::vector<PeerHealth> Health();
 
@@ -29,9 +33,11 @@ class GrpcRemoteWorkers {
   void Shutdown() { calls_->Shutdown(); }
 
  private:
+  std::vector<std::shared_ptr<LinkedWorker>> InUse();
+
   const std::shared_ptr<OutgoingCalls> calls_ = std::make_shared<OutgoingCalls>();
   Mutex mu_;
-  absl::flat_hash_map<std::string, std::weak_ptr<WorkerInterface>> workers_ ABSL_GUARDED_BY(mu_);
+  absl::flat_hash_map<std::string, std::weak_ptr<LinkedWorker>> workers_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace tensord

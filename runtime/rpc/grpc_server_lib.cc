@@ -1,9 +1,11 @@
 #include "tensord/runtime/rpc/grpc_server_lib.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "grpcpp/passive_listener.h"
@@ -11,6 +13,7 @@
 #include "grpcpp/server_builder.h"
 #include "re2/re2.h"
 #include "tensord/platform/memory.h"
+#include "tensord/runtime/open_connections.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_master_service.h"
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
@@ -26,6 +29,8 @@ namespace {
 constexpr absl::Duration kIdleMemoryPeriod = absl::Seconds(5);
 // Lets the errors of the failed steps leave. A peer's link lasts until this is over.
 constexpr std::chrono::milliseconds kShutdownGrace(50);
+constexpr std::chrono::milliseconds kDrainPollPeriod(10);
+constexpr absl::Duration kAbandonedSessionPeriod = absl::Seconds(5);
 
 std::string_view InterfaceFor(std::string_view host) {
   static const LazyRE2 loopback = {R"(127\.\d+\.\d+\.\d+|\[::1\])"};
@@ -86,9 +91,23 @@ struct GrpcServer::Running {
     }
   }
 
+  void WatchPeers(const FaultOptions& faults) {
+    heartbeats = timer.Every(faults.heartbeat_period(),
+                             [this, faults] { remote_workers.Beat(faults.peer_timeout); });
+    collect_abandoned = timer.Every(std::min(kAbandonedSessionPeriod, faults.peer_timeout), [this] {
+      const OpenConnections open = OpenConnections::List();
+      master->CollectAbandoned(open);
+      worker->CollectAbandoned(open);
+    });
+  }
+
+  bool IsIdle() const { return service.idle() && worker->steps().idle() && links->idle(); }
+
   std::unique_ptr<ThreadPool> pool;
   Timer timer;
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
+  Timer::Alarm heartbeats;
+  Timer::Alarm collect_abandoned;
   GrpcRemoteWorkers remote_workers;
   std::unique_ptr<LinkHub> links;
   std::unique_ptr<SocketLinks> socket_links;
@@ -120,23 +139,30 @@ absl::Status GrpcServer::Start() {
   worker_options.dial = [&parts](const std::string& peer) {
     return parts.remote_workers.Dial(peer, *parts.links, parts.socket_links.get());
   };
+  worker_options.faults = options_.faults;
   parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
   Worker& worker = *parts.worker;
   for (const Device& device : worker.devices()) self.incarnations.push_back(device.incarnation);
   parts.links = std::make_unique<LinkHub>(std::move(self), worker, worker.steps());
   parts.socket_links = std::make_unique<SocketLinks>(*parts.links, *parts.pool);
+  parts.socket_links->WatchPeers(parts.timer, options_.faults);
 
   MasterOptions master_options;
   master_options.default_config = config;
   master_options.session_gc = options_.session_gc;
+  master_options.faults = options_.faults;
   parts.master =
       CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
+  parts.WatchPeers(options_.faults);
   AddMasterService(*parts.master, parts.service);
   AddWorkerService(worker, parts.service);
   AddLinkService(*parts.links, parts.service);
 
   grpc::ServerBuilder builder;
   for (const GrpcSetting& setting : kGrpcSettings) {
+    builder.AddChannelArgument(setting.name, setting.value);
+  }
+  for (const GrpcSetting& setting : KeepaliveSettings(options_.faults.peer_timeout)) {
     builder.AddChannelArgument(setting.name, setting.value);
   }
   builder.RegisterService(&parts.service);
@@ -160,6 +186,21 @@ absl::Status GrpcServer::Start() {
   target_ = "grpc://" + bound;
   running_ = std::move(running);
   return absl::OkStatus();
+}
+
+bool GrpcServer::Drain() {
+  if (!running_) return true;
+  running_->master->StartDraining();
+  running_->worker->StartDraining();
+  const auto start = std::chrono::steady_clock::now();
+  // Twice in a row, since a result is nowhere to be seen between its step and its link.
+  for (int times_idle = 0; times_idle < 2; times_idle = running_->IsIdle() ? times_idle + 1 : 0) {
+    if (absl::FromChrono(std::chrono::steady_clock::now() - start) >= options_.faults.drain_time) {
+      return running_->IsIdle();
+    }
+    std::this_thread::sleep_for(kDrainPollPeriod);
+  }
+  return true;
 }
 
 void GrpcServer::Stop() { running_ = nullptr; }

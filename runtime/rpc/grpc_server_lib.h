@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tensord/protobuf/config.pb.h"
+#include "tensord/runtime/fault_options.h"
 #include "tensord/runtime/master.h"
 
 namespace tensord {
@@ -20,6 +21,7 @@ class GrpcServer {
     tensorflow::ServerDef server;
     // Closes a session whose last call began longer ago than this. Zero means never.
     absl::Duration session_gc = absl::ZeroDuration();
+    FaultOptions faults;
   };
 
   // `ops` must outlive the server.
@@ -31,6 +33,9 @@ class GrpcServer {
   // A task whose address is a loopback one listens only there, and any other on all interfaces.
   // Port 0 picks a free one.
   absl::Status Start();
+  // Refuses new steps, and waits until the others have ended and their results have left, for the
+  // options' `drain_time` at most. Returns whether they have. Stop must follow.
+  bool Drain();
   // Fails the running steps, drops all state and joins the threads.
   void Stop();
 

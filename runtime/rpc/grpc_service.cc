@@ -1,4 +1,5 @@
 #include "tensord/runtime/rpc/grpc_service.h"
+#include <string>
 
 #include "grpcpp/impl/rpc_service_method.h"
 #include "grpcpp/impl/server_callback_handlers.h"
@@ -13,6 +14,12 @@ using grpc::internal::RpcServiceMethod;
 
 class UnaryReactor final : public grpc::ServerUnaryReactor {
  public:
+  UnaryReactor(std::string caller, std::atomic<int>& num_calls) : num_calls_(num_calls) {
+    options_.caller = std::move(caller);
+    ++num_calls_;
+  }
+  ~UnaryReactor() override { --num_calls_; }
+
   const CallOptions& options() const { return options_; }
 
  private:
@@ -22,15 +29,17 @@ class UnaryReactor final : public grpc::ServerUnaryReactor {
   }
   void OnDone() override { delete this; }
 
-  const CallOptions options_;
+  std::atomic<int>& num_calls_;
+  CallOptions options_;
 };
 
 }  // namespace
 
 void GrpcService::AddRaw(const char* path, RawHandler handler) {
-  auto serve = [handler = std::move(handler)](grpc::CallbackServerContext* /*context*/,
-                                              const ByteBuffer* request, ByteBuffer* response) {
-    auto* reactor = new UnaryReactor();
+  auto serve = [this, handler = std::move(handler)](grpc::CallbackServerContext* context,
+                                                    const ByteBuffer* request,
+                                                    ByteBuffer* response) {
+    auto* reactor = new UnaryReactor(context->peer(), num_calls_);
     handler(reactor->options(), *request, [reactor, response](absl::StatusOr<ByteBuffer> bytes) {
       if (bytes.ok()) response->Swap(&*bytes);
       reactor->Finish(ToGrpc(bytes.status()));

@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_RPC_GRPC_SERVICE_H_
 #define TENSORD_RUNTIME_RPC_GRPC_SERVICE_H_
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -62,8 +63,12 @@ class GrpcService : public grpc::Service {
     });
   }
 
+  // Whether every unary call has had its reply sent.
+  bool idle() const { return num_calls_ == 0; }
+
  private:
   int num_methods_ = 0;
+  std::atomic<int> num_calls_ = 0;  // Orders nothing.
 };
 
 }  // namespace tensord

@@ -2,7 +2,9 @@
 #define TENSORD_RUNTIME_RPC_GRPC_SETTINGS_H_
 
 #include <limits>
+#include <vector>
 
+#include "absl/time/time.h"
 #include "grpc/impl/channel_arg_names.h"
 
 namespace tensord {
@@ -23,6 +25,21 @@ inline constexpr GrpcSetting kGrpcSettings[] = {
     {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20},
     {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
 };
+
+// Makes a server hang up on a caller that ignores a ping for `timeout`, which cancels its calls. A
+// caller with no call under way is not pinged, so it may sit in a debugger for as long as it likes.
+inline std::vector<GrpcSetting> KeepaliveSettings(absl::Duration timeout) {
+  if (timeout == absl::InfiniteDuration()) return {};
+  const int millis = static_cast<int>(absl::ToInt64Milliseconds(timeout));
+  return {
+      {GRPC_ARG_KEEPALIVE_TIME_MS, millis / 3},
+      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, millis},
+      // gRPC has no macro for this one, which cuts the one above short at a minute.
+      {"grpc.http2.ping_timeout_ms", millis + 60'000},
+      // A step that waits sends no data.
+      {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+  };
+}
 
 }  // namespace tensord
 

@@ -23,6 +23,12 @@ ABSL_FLAG(double, session_gc_seconds, 0,
 ABSL_FLAG(std::string, session_config, "",
           "A serialized ConfigProto in base64: the base of each session's config. Its "
           "intra_op_parallelism_threads sizes the pool; its devices yield to --cpu_devices.");
+ABSL_FLAG(double, peer_timeout_seconds, absl::ToDoubleSeconds(tensord::FaultOptions().peer_timeout),
+          "Takes a task or client that is silent for this long for dead. 0 means never.");
+ABSL_FLAG(size_t, max_abandoned_sessions, tensord::FaultOptions().max_abandoned_sessions,
+          "How many sessions with no open connection are kept. The oldest are closed.");
+ABSL_FLAG(double, drain_seconds, absl::ToDoubleSeconds(tensord::FaultOptions().drain_time),
+          "How long the running steps may go on after SIGTERM.");
 
 namespace tensord {
 namespace {
@@ -56,6 +62,18 @@ absl::Status ChooseTask(tensorflow::ServerDef& server) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<FaultOptions> FaultOptionsFromFlags() {
+  constexpr double kOneDay = 86'400;
+  const double timeout = absl::GetFlag(FLAGS_peer_timeout_seconds);
+  if (timeout != 0 && !(timeout >= 1 && timeout <= kOneDay)) {
+    return InvalidArgument("--peer_timeout_seconds: want 0, or 1 to ", kOneDay, ", got ", timeout);
+  }
+  const double drain = absl::GetFlag(FLAGS_drain_seconds);
+  if (!(drain >= 0)) return InvalidArgument("--drain_seconds: want 0 or more, got ", drain);
+  return FaultOptions{timeout == 0 ? absl::InfiniteDuration() : absl::Seconds(timeout),
+                      absl::GetFlag(FLAGS_max_abandoned_sessions), absl::Seconds(drain)};
+}
+
 }  // namespace
 
 absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags() {
@@ -84,6 +102,7 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags() {
     return InvalidArgument("--session_gc_seconds: want 0 or more, got ", gc_seconds);
   }
   options.session_gc = absl::Seconds(gc_seconds);
+  ASSIGN_OR_RETURN(options.faults, FaultOptionsFromFlags());
   return options;
 }
 
@@ -100,6 +119,9 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_cpu_devices);
   describe(FLAGS_session_gc_seconds);
   describe(FLAGS_session_config);
+  describe(FLAGS_peer_timeout_seconds);
+  describe(FLAGS_max_abandoned_sessions);
+  describe(FLAGS_drain_seconds);
   return help;
 }
 

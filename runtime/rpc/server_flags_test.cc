@@ -6,6 +6,7 @@
 
 #include "absl/flags/declare.h"
 #include "absl/flags/flag.h"
+#include "absl/flags/reflection.h"
 #include "absl/strings/escaping.h"
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
@@ -16,6 +17,8 @@ ABSL_DECLARE_FLAG(int, task_id);
 ABSL_DECLARE_FLAG(int, cpu_devices);
 ABSL_DECLARE_FLAG(double, session_gc_seconds);
 ABSL_DECLARE_FLAG(std::string, session_config);
+ABSL_DECLARE_FLAG(double, peer_timeout_seconds);
+ABSL_DECLARE_FLAG(double, drain_seconds);
 
 namespace tensord {
 namespace {
@@ -75,6 +78,23 @@ TEST(ServerFlagsTest, TheSessionConfigGivesAllButTheNumberOfDevices) {
   ASSERT_OK_AND_ASSIGN(const auto options, OptionsFrom({kSpec, "ps", 0, 2, 0, encoded}));
   EXPECT_EQ(options.server.default_session_config().intra_op_parallelism_threads(), 3);
   EXPECT_EQ(options.server.default_session_config().device_count().at("CPU"), 2);
+}
+
+TEST(ServerFlagsTest, APeerTimeoutOfZeroMeansNever) {
+  const absl::FlagSaver restore;
+  EXPECT_EQ(OptionsFrom({}).value().faults.peer_timeout, absl::Seconds(30));
+  absl::SetFlag(&FLAGS_peer_timeout_seconds, 0);
+  EXPECT_EQ(OptionsFrom({}).value().faults.peer_timeout, absl::InfiniteDuration());
+}
+
+TEST(ServerFlagsTest, RefusesImpossibleTimes) {
+  const absl::FlagSaver restore;
+  absl::SetFlag(&FLAGS_drain_seconds, -1);
+  EXPECT_ERROR(OptionsFrom({}), kInvalidArgument, "--drain_seconds: want 0 or more");
+  for (const double seconds : {-1.0, 0.5, 1e9, std::numeric_limits<double>::quiet_NaN()}) {
+    absl::SetFlag(&FLAGS_peer_timeout_seconds, seconds);
+    EXPECT_ERROR(OptionsFrom({}), kInvalidArgument, "--peer_timeout_seconds: want 0, or 1 to");
+  }
 }
 
 TEST(ServerFlagsTest, AnErrorNamesTheFlagAndTheCause) {

@@ -66,6 +66,10 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   sigwait(&stop_signals, &signal);
   LOG(INFO) << "Stopping";
   pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);  // A second one ends the process at once.
+  if (signal == SIGTERM && !server.Drain()) {
+    LOG(WARNING) << "Failing the steps that are still running after " << options.faults.drain_time
+                 << " (--drain_seconds)";
+  }
   return absl::OkStatus();
 }
 

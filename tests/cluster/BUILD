@@ -16,6 +16,19 @@ tensord_cc_test(
     ],
 )
 
+tensord_cc_test(
+    name = "memory_test",
+    size = "medium",
+    deps = [
+        "//lib/graph:graph_testing",
+        "//platform:status_testing",
+        "//runtime/rpc:grpc_session",
+        "//runtime/rpc:port_testing",
+        "//runtime/rpc:server",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
 # The C++ client's tests again, on a stock task.
 sh_test(
     name = "stock_master_test",

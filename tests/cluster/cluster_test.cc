@@ -241,7 +241,7 @@ TEST_F(ClusterTest, ARestartedMasterDropsItsOldWorkerSessionsButNotTheirVariable
 }
 
 TEST_F(ClusterTest, SigtermEndsATaskCleanlyDuringAStep) {
-  Start(2);
+  Start(2, {"--drain_seconds=0.1"});
   for (const int task : {1, 0}) {
     const auto blocked = NewSession(ParseGraph(kQueues));
     std::future<Outcome> step = StartBlockedStep(*blocked);

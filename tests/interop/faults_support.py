@@ -107,10 +107,10 @@ def graph_def(text):
 
 
 class Mailbox:
-    """A queue on the ps whose `take` blocks a step on both tasks until `put` is run."""
+    """A queue, by default on the ps, whose `take` blocks a step on both tasks until `put` is run."""
 
-    def __init__(self, name=None, taker=WORKER):
-        with tf.device(PS):
+    def __init__(self, name=None, taker=WORKER, device=PS):
+        with tf.device(device):
             self.name = name or tf.get_default_graph().unique_name("mailbox")
             self.queue = tf.FIFOQueue(10000, tf.int32, shapes=[()], shared_name=self.name)
             self.put = self.queue.enqueue(7)
@@ -135,8 +135,8 @@ class Mailbox:
 class Rig(Cluster):
     """One ps and one worker. A task must set SO_REUSEADDR to listen on the port reserved for it."""
 
-    def __init__(self, hosts=("127.0.0.1", "127.0.0.1")):
-        super().__init__({"ps": 1, "worker": 1})
+    def __init__(self, hosts=("127.0.0.1", "127.0.0.1"), **options):
+        super().__init__({"ps": 1, "worker": 1}, **options)
         self._cleanup = contextlib.ExitStack()
         self._sessions = []
         for job, host in zip(("ps", "worker"), hosts):

@@ -17,6 +17,9 @@ FLAGS = [
     "--cpu_devices",
     "--session_gc_seconds",
     "--session_config",
+    "--peer_timeout_seconds",
+    "--max_abandoned_sessions",
+    "--drain_seconds",
 ]
 
 

@@ -1,0 +1,63 @@
+// Finds the sessions that a client or a master has left without closing them.
+#ifndef TENSORD_RUNTIME_ABANDONED_SESSIONS_H_
+#define TENSORD_RUNTIME_ABANDONED_SESSIONS_H_
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/open_connections.h"
+
+namespace tensord {
+
+// The connections by which a session has been used. It is abandoned while none of them is open,
+// unless it was created from within the process. Thread-compatible.
+class SessionCallers {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit SessionCallers(const CallOptions& creation) : is_local_(creation.caller.empty()) {
+    Note(creation);
+  }
+
+  void Note(const CallOptions& call);
+  Clock::time_point last_call() const { return last_call_; }
+
+ private:
+  friend class AbandonedSessions;
+
+  bool is_local_;
+  absl::flat_hash_set<std::string> connections_;
+  std::weak_ptr<TensorLink> link_;
+  Clock::time_point last_call_;
+  bool was_overdue_ = false;
+};
+
+// One pass over a table of sessions.
+class AbandonedSessions {
+ public:
+  // The arguments must outlive this.
+  AbandonedSessions(const OpenConnections& open, const FaultOptions& options)
+      : open_(open), options_(options) {}
+
+  // Returns true if the session's steps should be cancelled: it is abandoned, and has had no call
+  // for the peer timeout. It says so once.
+  bool Consider(const std::string& handle, SessionCallers& callers);
+
+  // Those to close, so that no more than the limit stay: the ones that were called longest ago.
+  std::vector<std::string> Surplus() &&;
+
+ private:
+  const OpenConnections& open_;
+  const FaultOptions& options_;
+  std::vector<std::pair<SessionCallers::Clock::time_point, std::string>> abandoned_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_ABANDONED_SESSIONS_H_
