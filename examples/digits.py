@@ -10,14 +10,9 @@ Handwritten Digits" by E. Alpaydin and C. Kaynak (1998), UCI Machine Learning Re
 
 import argparse
 import contextlib
-import os
-import signal
-import socket
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from concurrent import futures
 from typing import NamedTuple
 
@@ -26,14 +21,12 @@ import tensorflow.compat.v1 as tf
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-JOBS = {"ps": 2, "worker": 2}
+from local_cluster import JOBS, ClusterSpec, add_server_flag, exit_on_signals, running_cluster
+
 PIXELS, HIDDEN_UNITS, CLASSES = 64, 128, 10
 BATCH_SIZE = 64
 LEARNING_RATE = 0.003
 STEPS_PER_REPORT = 250
-START_SECONDS = 30
-
-ClusterSpec = dict[str, list[str]]
 
 
 class Digits(NamedTuple):
@@ -48,41 +41,6 @@ def load_data() -> tuple[Digits, Digits]:
         images.astype(np.float32) / 16, labels, test_size=0.2, stratify=labels, random_state=0
     )
     return Digits(train_images, train_labels), Digits(test_images, test_labels)
-
-
-def reserve_address(cleanup: contextlib.ExitStack) -> str:
-    """A bound socket keeps others off the port, yet lets the task listen there."""
-    holder = cleanup.enter_context(socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return "%s:%d" % holder.getsockname()
-
-
-def await_task(task: subprocess.Popen[bytes], address: str) -> None:
-    host, port = address.split(":")
-    deadline = time.monotonic() + START_SECONDS
-    while task.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(OSError), socket.create_connection((host, int(port)), timeout=1):
-            return
-        time.sleep(0.01)
-    sys.exit(f"The task at {address} did not start.")
-
-
-@contextlib.contextmanager
-def running_cluster(server: str) -> Iterator[ClusterSpec]:
-    """Runs one process for each task until the block ends, however it ends."""
-    with contextlib.ExitStack() as cleanup:
-        spec = {job: [reserve_address(cleanup) for _ in range(size)] for job, size in JOBS.items()}
-        flag = ",".join(f"{job}|{';'.join(addresses)}" for job, addresses in spec.items())
-        for job, addresses in spec.items():
-            for index, address in enumerate(addresses):
-                flags = [f"--cluster_spec={flag}", f"--job_name={job}", f"--task_id={index}"]
-                # In a group of its own a task misses Ctrl-C, so the clients can stop first.
-                task = cleanup.enter_context(subprocess.Popen([server, *flags], process_group=0))
-                cleanup.callback(task.kill)
-                await_task(task, address)
-                print(f"/job:{job}/task:{index} is process {task.pid} at {address}")
-        yield spec
 
 
 def dense(inputs: tf.Tensor, units: int, name: str) -> tf.Tensor:
@@ -149,11 +107,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--steps", type=int, default=1500, help="for each client (default: 1500)")
-    parser.add_argument(
-        "--server",
-        default=os.environ.get("TENSORD", "tensord"),
-        help="the binary (default: $TENSORD, else tensord on PATH)",
-    )
+    add_server_flag(parser)
     args = parser.parse_args()
     training, held_out = load_data()
 
@@ -174,7 +128,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # Leave by an exception, which stops the tasks on its way out.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    exit_on_signals()
     main()

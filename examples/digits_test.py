@@ -1,4 +1,4 @@
-"""Runs the example as a user does."""
+"""Runs the examples as a user does."""
 
 import contextlib
 import os
@@ -9,13 +9,11 @@ import sys
 
 import pytest
 
-DIGITS = os.path.join(os.path.dirname(__file__), "digits.py")
-
 
 @contextlib.contextmanager
-def example(*flags):
+def example(*flags, script="digits.py"):
     """In a process group of its own, as a shell would start it."""
-    command = [sys.executable, "-u", DIGITS, *flags]
+    command = [sys.executable, "-u", os.path.join(os.path.dirname(__file__), script), *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as process:
         try:
             yield process
@@ -36,6 +34,16 @@ def test_two_clients_train_an_accurate_classifier():
     assert "worker 0: step 1500/1500" in output and "worker 1: step 1500/1500" in output
     assert re.search(r"^3000 steps in .* \d+ steps per second$", output, re.MULTILINE), output
     assert float(re.search(r"Held-out accuracy: ([\d.]+)%", output)[1]) >= 95
+    assert_tasks_ended(output)
+
+
+def test_a_coordinator_trains_an_accurate_classifier_and_exports_it(tmp_path):
+    with example(f"--export={tmp_path}", script="digits_strategy.py") as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    assert re.search(r"^1500 steps in .* \d+ steps per second$", output, re.MULTILINE), output
+    assert float(re.search(r"Held-out accuracy: ([\d.]+)%", output)[1]) >= 94
+    assert (tmp_path / "saved_model.pb").exists()
     assert_tasks_ended(output)
 
 

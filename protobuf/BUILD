@@ -88,6 +88,17 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "eager_service",
+    src = "eager_service.proto",
+    deps = [
+        ":cluster",
+        ":config",
+        ":graph",
+        ":tensor",
+    ],
+)
+
+tensord_proto_library(
     name = "event",
     src = "event.proto",
     deps = [":tensor"],

@@ -64,8 +64,8 @@ tensord_cc_library(
     hdrs = ["client_graph.h"],
     deps = [
         ":graph_profiler",
+        ":offered_edges",
         ":session_core",
-        "//lib/graph:transfer_nodes",
         "//platform:random",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
@@ -87,11 +87,15 @@ tensord_cc_library(
     srcs = ["cluster_function_library_runtime.cc"],
     hdrs = ["cluster_function_library_runtime.h"],
     deps = [
+        ":offered_edges",
+        ":peer_errors",
         ":remote_rendezvous",
         ":request_id",
         "//lib/executor:remote_functions",
+        "//platform:batch",
         "//platform:completion",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
     ],
 )
 
@@ -492,6 +496,17 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "offered_edges",
+    srcs = ["offered_edges.cc"],
+    hdrs = ["offered_edges.h"],
+    deps = [
+        "//lib/framework:rendezvous",
+        "//lib/graph:transfer_nodes",
+        "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
     name = "open_connections",
     srcs = ["open_connections.cc"],
     hdrs = ["open_connections.h"],
@@ -538,6 +553,12 @@ tensord_cc_test(
         ":partial_run",
         "//platform:status_testing",
     ],
+)
+
+tensord_cc_library(
+    name = "peer_errors",
+    hdrs = ["peer_errors.h"],
+    deps = ["//platform:status"],
 )
 
 tensord_cc_library(

@@ -8,26 +8,14 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "tensord/lib/graph/transfer_nodes.h"
 #include "tensord/platform/random.h"
+#include "tensord/runtime/offered_edges.h"
 
 namespace tensord {
 namespace {
 
 void AppendCounted(std::string_view text, std::string& key) {
   absl::StrAppend(&key, text.size(), ":", text);
-}
-
-// A receive with no control input is in no loop, and runs as soon as its step begins.
-std::vector<EdgeId> EdgesAlwaysReceivedFrom(const std::string& task,
-                                            const tensorflow::GraphDef& graph) {
-  std::vector<EdgeId> edges;
-  for (const tensorflow::NodeDef& node : graph.node()) {
-    if (!IsRecv(node) || !node.input().empty() || IsClientTerminated(node)) continue;
-    const Edge edge = EdgeOf(node);
-    if (TaskOfDevice(edge.send_device()) == task) edges.push_back(edge.id());
-  }
-  return edges;
 }
 
 bool HasCollectives(const tensorflow::GraphDef& graph) {

@@ -5,7 +5,11 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "tensord/platform/batch.h"
 #include "tensord/platform/completion.h"
+#include "tensord/runtime/offered_edges.h"
+#include "tensord/runtime/peer_errors.h"
 #include "tensord/runtime/request_id.h"
 
 namespace tensord {
@@ -14,45 +18,55 @@ namespace {
 namespace tf = tensorflow;
 using Results = RemoteFunction::Results;
 
+absl::Status BlameIfLost(std::string_view task, const absl::Status& status) {
+  const bool is_lost = absl::IsUnavailable(status) || absl::IsAborted(status);
+  return is_lost && !IsDerived(status) ? BlamePeer(task, status) : status;
+}
+
 // One task's part of a function. Thread-safe.
 class RemotePart {
  public:
-  RemotePart(RemoteFunctions::Part part, std::string session_handle,
+  RemotePart(RemoteFunctions::Part part, std::string session_handle, std::string_view caller_task,
              std::shared_ptr<WorkerInterface> worker)
       : part_(std::move(part)),
         session_handle_(std::move(session_handle)),
+        offered_edges_(EdgesAlwaysReceivedFrom(caller_task, part_.graph)),
         worker_(std::move(worker)) {}
 
   ~RemotePart() {
-    if (const std::optional<std::string> registered = handle()) Deregister(*registered);
+    if (const std::optional<Registration> known = registration()) Deregister(known->handle);
   }
+
+  size_t num_feeds() const { return part_.feed_keys.size(); }
 
   // Calls that race each register the graph, so that none waits on a call that may be cancelled.
+  // Asking for the task's status first opens a link to it, if it is tensord.
   void EnsureRegistered(const CallOptions& options, Done done) {
-    if (handle()) return done(absl::OkStatus());
-    tf::RegisterGraphRequest request;
-    NameSession(request);
-    *request.mutable_graph_def() = part_.graph;
-    worker_->RegisterGraph(
-        options, std::move(request),
-        [this, done = std::move(done)](absl::StatusOr<tf::RegisterGraphResponse> response) mutable {
-          if (response.ok() && !Adopt(response->graph_handle())) {
-            Deregister(response->graph_handle());
-          }
-          done(FromTask(response.status()));
-        });
+    if (registration()) return done(absl::OkStatus());
+    worker_->GetStatus(options, {},
+                       [this, options, done = std::move(done)](const auto& status) mutable {
+                         if (!status.ok()) return done(FromTask(status.status()));
+                         Register(options, status->tensord_link_version() != 0, std::move(done));
+                       });
   }
 
-  // `fetches` is filled in if this part has any, and must last until `done` is called.
-  void Run(const CallOptions& options, StepId step, const std::vector<Tensor>& feeds,
-           Results& fetches, Done done) const {
+  // `fetches` is filled in if this part has any, and must last until `done` is called. That gets
+  // whether the task has dropped the step by itself.
+  void Run(const CallOptions& options, StepId step, absl::Span<const Tensor> feeds,
+           Results& fetches, DoneWith<bool> done) const {
+    const Registration registered = registration().value_or(Registration());
     std::unique_ptr<MutableRunGraphRequestWrapper> request = worker_->NewRunGraphRequest();
     tf::RunGraphRequest& fields = request->mutable_fields();
     NameSession(fields);
-    fields.set_graph_handle(handle().value_or(""));
+    fields.set_graph_handle(registered.handle);
     fields.set_step_id(step);
     fields.set_request_id(NewRequestId());
+    fields.set_store_errors_in_response_body(true);
     fields.mutable_recv_key()->Assign(part_.fetch_keys.begin(), part_.fetch_keys.end());
+    if (registered.is_tensord) {
+      fields.set_tensord_may_clean_up(true);
+      fields.mutable_tensord_offered_edges()->Add(offered_edges_.begin(), offered_edges_.end());
+    }
     for (size_t i = 0; i < part_.feed_keys.size(); ++i) {
       const absl::Status added = request->AddTensor(part_.feed_keys[i], feeds[i]);
       if (!added.ok()) return done(added);
@@ -65,7 +79,8 @@ class RemotePart {
                        done = std::move(done)](absl::Status status) mutable {
                         if (status.ok()) status = BodyStatus(response->fields());
                         if (status.ok()) status = ReadFetches(*response, fetches);
-                        done(FromTask(status));
+                        if (!status.ok()) return done(FromTask(status));
+                        done(response->fields().tensord_cleaned_up());
                       });
   }
 
@@ -78,21 +93,40 @@ class RemotePart {
   }
 
  private:
+  struct Registration {
+    std::string handle;
+    bool is_tensord = false;
+  };
+
   template <typename Request>
   void NameSession(Request& request) const {
     request.set_session_handle(session_handle_);
     request.set_create_worker_session_called(!session_handle_.empty());
   }
 
-  std::optional<std::string> handle() const {
+  std::optional<Registration> registration() const {
     MutexLock lock(mu_);
-    return handle_;
+    return registration_;
   }
 
-  bool Adopt(const std::string& handle) {
+  void Register(const CallOptions& options, bool is_tensord, Done done) {
+    tf::RegisterGraphRequest request;
+    NameSession(request);
+    *request.mutable_graph_def() = part_.graph;
+    worker_->RegisterGraph(
+        options, std::move(request),
+        [this, is_tensord, done = std::move(done)](const auto& response) mutable {
+          if (response.ok() && !Adopt({response->graph_handle(), is_tensord})) {
+            Deregister(response->graph_handle());
+          }
+          done(FromTask(response.status()));
+        });
+  }
+
+  bool Adopt(Registration registration) {
     MutexLock lock(mu_);
-    if (handle_) return false;
-    handle_ = handle;
+    if (registration_) return false;
+    registration_ = std::move(registration);
     return true;
   }
 
@@ -118,14 +152,37 @@ class RemotePart {
   absl::Status FromTask(absl::Status status) const {
     // Any CANCELLED call counts as derived, but a kernel may fail so, and only we can report that.
     if (absl::IsCancelled(status)) status = Cancelled(status.message());
-    return status.ok() ? status : WithPrefix(absl::StrCat("From ", part_.task, ":\n"), status);
+    if (status.ok()) return status;
+    return WithPrefix(absl::StrCat("From ", part_.task, ":\n"), BlameIfLost(part_.task, status));
   }
 
   const RemoteFunctions::Part part_;
   const std::string session_handle_;
+  const std::vector<EdgeId> offered_edges_;
   const std::shared_ptr<WorkerInterface> worker_;
   mutable Mutex mu_;
-  std::optional<std::string> handle_ ABSL_GUARDED_BY(mu_);
+  std::optional<Registration> registration_ ABSL_GUARDED_BY(mu_);
+};
+
+// The caller's own part may be the first to notice that a task is lost.
+class BlamingRendezvous final : public Rendezvous {
+ public:
+  explicit BlamingRendezvous(RemoteRendezvous& step) : step_(step) {}
+
+  absl::Status Send(const Edge& edge, Context::Position position, Tensor value) override {
+    return step_.Send(edge, position, std::move(value));
+  }
+
+  void Recv(const Edge& edge, Context::Position position, DoneWith<Tensor> done) override {
+    step_.Recv(edge, position,
+               [this, &edge, done = std::move(done)](absl::StatusOr<Tensor> value) mutable {
+                 if (value.ok() || step_.cancellation().cancelled()) return done(std::move(value));
+                 done(BlameIfLost(TaskOfDevice(edge.send_device()), value.status()));
+               });
+  }
+
+ private:
+  RemoteRendezvous& step_;
 };
 
 // One call of a function.
@@ -141,7 +198,8 @@ class FunctionStep : public std::enable_shared_from_this<FunctionStep> {
         stop_local_part_(options_.cancellation.Propagate(rendezvous_.cancellation())),
         feeds_(std::move(feeds)),
         local_(std::move(local)),
-        done_(std::move(done)) {}
+        done_(std::move(done)),
+        is_cleaned_up_(parts.size()) {}
 
   void Start() {
     ForEachAsync(
@@ -163,12 +221,19 @@ class FunctionStep : public std::enable_shared_from_this<FunctionStep> {
   }
 
   void RunParts() {
+    const BatchScope batch;
+    absl::Span<const Tensor> feeds = feeds_;
     const auto start = [&](size_t i, Done done) {
       if (i < parts_.size()) {
-        return parts_[i].Run(options_, rendezvous_.step(), feeds_, results_,
-                             Watch(std::move(done)));
+        const absl::Span<const Tensor> own = feeds.subspan(0, parts_[i].num_feeds());
+        feeds.remove_prefix(own.size());
+        return parts_[i].Run(options_, rendezvous_.step(), own, results_,
+                             [this, i, done = Watch(std::move(done))](auto cleaned_up) mutable {
+                               is_cleaned_up_[i] = cleaned_up.value_or(false);
+                               done(cleaned_up.status());
+                             });
       }
-      local_(rendezvous_, rendezvous_.cancellation(),
+      local_(local_rendezvous_, rendezvous_.cancellation(),
              [this, done = Watch(std::move(done))](absl::StatusOr<Results> results) mutable {
                if (results.ok()) results_ = std::move(*results);
                done(results.status());
@@ -176,16 +241,20 @@ class FunctionStep : public std::enable_shared_from_this<FunctionStep> {
     };
     ForEachAsync(parts_.size() + (local_ ? 1 : 0), start,
                  [self = shared_from_this()](const absl::Status& status) {
-                   for (const RemotePart& part : self->parts_)
-                     part.Cleanup(self->rendezvous_.step());
+                   self->CleanUpParts();
                    self->End(status);
                  });
   }
 
+  void CleanUpParts() const {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (!is_cleaned_up_[i]) parts_[i].Cleanup(rendezvous_.step());
+    }
+  }
+
   void End(const absl::Status& status) {
     follow_caller_ = {};
-    rendezvous_.End(/*may_clean_up=*/false);
-    steps_.Cleanup(rendezvous_.step());
+    if (!rendezvous_.End(/*may_clean_up=*/status.ok())) steps_.Cleanup(rendezvous_.step());
     if (status.ok()) return done_(std::move(results_));
     done_(options_.cancellation.cancelled() ? options_.cancellation.status() : status);
   }
@@ -194,12 +263,14 @@ class FunctionStep : public std::enable_shared_from_this<FunctionStep> {
   std::deque<RemotePart>& parts_;
   const CallOptions options_;
   RemoteRendezvous rendezvous_;
+  BlamingRendezvous local_rendezvous_{rendezvous_};
   Cancellation::Subscription follow_caller_;
   const Cancellation::Subscription stop_local_part_;
   const std::vector<Tensor> feeds_;
   RemoteFunction::LocalPart local_;
   DoneWith<Results> done_;
-  Results results_;  // Only one part writes them.
+  Results results_;                 // Only one part writes them.
+  std::deque<bool> is_cleaned_up_;  // Each part writes its own.
 };
 
 class ClusterFunction final : public RemoteFunction {
@@ -226,7 +297,8 @@ absl::StatusOr<std::unique_ptr<RemoteFunction>> ClusterFunctionLibraryRuntime::P
   std::deque<RemotePart> prepared;
   for (Part& part : parts) {
     ASSIGN_OR_RETURN(std::shared_ptr<WorkerInterface> worker, network_.workers->Find(part.task));
-    prepared.emplace_back(std::move(part), session_handle_, std::move(worker));
+    prepared.emplace_back(std::move(part), session_handle_, network_.workers->local_task(),
+                          std::move(worker));
   }
   return std::make_unique<ClusterFunction>(network_, std::move(prepared));
 }

@@ -43,6 +43,18 @@ absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& re
   return absl::OkStatus();
 }
 
+absl::Status SessionMgr::Update(const tensorflow::CreateWorkerSessionRequest& request) {
+  ASSIGN_OR_RETURN(const auto session,
+                   Find(request.session_handle(), /*create_worker_session_called=*/true));
+  ASSIGN_OR_RETURN(WorkerSession::Options options, OptionsFor(request));
+  if (options.devices.front().name != session->devices().front().name) {
+    return InvalidArgument("An update cannot rename ", session->devices().front().name, " to ",
+                           options.devices.front().name);
+  }
+  session->ChangeCluster(std::move(options.workers), std::move(options.remote_devices));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<WorkerSession::Options> SessionMgr::OptionsFor(
     const tensorflow::CreateWorkerSessionRequest& request) const {
   WorkerSession::Options options{request.session_handle(), workers_, devices_, {}};

@@ -26,6 +26,8 @@ class SessionMgr {
   // Also closes the sessions of the same master from before it restarted.
   absl::Status Create(const tensorflow::CreateWorkerSessionRequest& request,
                       const CallOptions& call = {});
+  // Gives a session the request's cluster, in which this task must keep its name.
+  absl::Status Update(const tensorflow::CreateWorkerSessionRequest& request);
   // An unknown handle is no error.
   void Delete(const std::string& handle);
   void CloseAll(const absl::Status& why);

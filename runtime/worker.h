@@ -39,6 +39,7 @@ class Worker final : public WorkerInterface {
   const std::vector<Device>& devices() const { return devices_; }
   const std::shared_ptr<WorkerCache>& workers() const { return workers_; }
   RendezvousMgr& steps() { return steps_; }
+  SessionMgr& sessions() { return sessions_; }
   StepSequences& step_sequences() { return step_sequences_; }
 
 #define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;

@@ -38,6 +38,27 @@ WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& l
       executor_env_(NewExecutorEnv(env, network_, collectives_, std::move(options))),
       graphs_(executor_env_, steps) {}
 
+RemoteRendezvous::Network WorkerSession::network() const {
+  MutexLock lock(mu_);
+  return {network_.steps, network_.log, current_workers_, network_.owner};
+}
+
+std::shared_ptr<const ExecutorEnv> WorkerSession::executor_env() const {
+  MutexLock lock(mu_);
+  return current_env_;
+}
+
+void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
+                                  std::vector<Device> remote_devices) {
+  auto env = std::make_shared<ExecutorEnv>(*executor_env_);
+  env->remote_devices = std::move(remote_devices);
+  env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(
+      handle_, RemoteRendezvous::Network{network_.steps, network_.log, workers, network_.owner});
+  MutexLock lock(mu_);
+  current_workers_ = std::move(workers);
+  current_env_ = std::move(env);
+}
+
 void WorkerSession::Close(const absl::Status& why) {
   AbortSteps(why);
   graphs_.DeregisterAll();

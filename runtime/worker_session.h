@@ -27,12 +27,17 @@ class WorkerSession {
 
   const std::string& handle() const { return handle_; }
   const std::vector<Device>& devices() const { return executor_env_->devices; }
-  const RemoteRendezvous::Network& network() const { return network_; }
+  RemoteRendezvous::Network network() const;
+  std::shared_ptr<const ExecutorEnv> executor_env() const;
   GraphMgr& graphs() { return graphs_; }
   SessionCollectives& collectives() { return *collectives_; }
 
   void AbortSteps(const absl::Status& why) { network_.steps.Abort(this, why); }
-  // Also drops its graphs.
+
+  // Steps that start from now on reach the other tasks so. The registered graphs stay.
+  void ChangeCluster(std::shared_ptr<WorkerCache> workers, std::vector<Device> remote_devices);
+
+  // Ends its steps with `why`, and drops its graphs.
   void Close(const absl::Status& why);
 
  private:
@@ -41,6 +46,11 @@ class WorkerSession {
   const std::shared_ptr<SessionCollectives> collectives_;
   const std::shared_ptr<const ExecutorEnv> executor_env_;
   GraphMgr graphs_;
+
+  // What `network_` and `executor_env_` hold at first.
+  mutable Mutex mu_;
+  std::shared_ptr<WorkerCache> current_workers_ ABSL_GUARDED_BY(mu_) = network_.workers;
+  std::shared_ptr<const ExecutorEnv> current_env_ ABSL_GUARDED_BY(mu_) = executor_env_;
 };
 
 }  // namespace tensord

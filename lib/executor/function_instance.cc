@@ -66,6 +66,10 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
   std::vector<RemoteFunctions::Part> parts;
   for (FunctionGraph::Partition& partition : absl::MakeSpan(graph.partitions).subspan(1)) {
     parts.push_back({std::move(partition.task), std::move(partition.graph), {}, {}});
+    for (FunctionGraph::Feed& feed : partition.feeds) {
+      parts.back().feed_keys.push_back(std::move(feed.key));
+      fed_args_.push_back(feed.arg);
+    }
   }
   // Tensors may cross between this task's own devices too, and then need a rendezvous.
   const bool needs_own_step = !parts.empty() || !local_->plan().edges.empty();
@@ -131,6 +135,9 @@ void FunctionInstance::Call(StepContext step, std::shared_ptr<Timeline> timeline
   }
   if (remote_ == nullptr) return CallLocal(std::move(request), std::move(done));
 
+  Tensors feeds;
+  feeds.reserve(fed_args_.size());
+  for (const int arg : fed_args_) feeds.push_back(request.args[arg]);
   const Cancellation caller = request.step.cancellation;
   auto local_part = [this, request = std::move(request)](Rendezvous& rendezvous,
                                                          const Cancellation& cancellation,
@@ -139,7 +146,7 @@ void FunctionInstance::Call(StepContext step, std::shared_ptr<Timeline> timeline
     request.rendezvous = &rendezvous;
     local_->Run(std::move(request), std::move(part_done));
   };
-  remote_->Call(caller, {}, std::move(local_part), std::move(done));
+  remote_->Call(caller, std::move(feeds), std::move(local_part), std::move(done));
 }
 
 void FunctionInstance::CallLocal(PlanRunner::Request request, DoneWith<Tensors> done) const {

@@ -57,6 +57,7 @@ class FunctionInstance {
 
   std::string name_;
   std::vector<DataType> arg_types_;
+  std::vector<int> fed_args_;  // The positions of those that the remote parts take, in turn.
   // Either may be null.
   std::unique_ptr<const PlanRunner> local_;
   std::unique_ptr<RemoteFunction> remote_;

@@ -23,8 +23,8 @@ class RemoteFunction {
   virtual ~RemoteFunction() = default;
 
   // Runs all the parts as one step of their own, and stops them when `caller` is cancelled or one
-  // fails. `done` gets the results of `local`, or if that is null the fetches, once all have ended.
-  // This object must last until then.
+  // fails. `feeds` are those of each part in turn. `done` gets the results of `local`, or if that
+  // is null the fetches, once all have ended. This object must last until then.
   virtual void Call(const Cancellation& caller, std::vector<Tensor> feeds, LocalPart local,
                     DoneWith<Results> done) = 0;
 };
@@ -35,7 +35,7 @@ class RemoteFunctions {
   struct Part {
     std::string task;
     tensorflow::GraphDef graph;
-    // The keys of its client-terminated nodes. At most one part of a function has any.
+    // The keys of its client-terminated nodes. At most one part of a function has fetches.
     std::vector<std::string> feed_keys;
     std::vector<std::string> fetch_keys;
   };

@@ -240,9 +240,11 @@ tensord_cc_library(
         ":optimizer",
         ":partitioner",
         ":placer",
+        ":transfer_nodes",
         "//lib/framework:op_registry",
         "//platform:random",
         "//protobuf:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
     ],
 )
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "tensord/lib/graph/device_set.h"
 #include "tensord/lib/graph/function_body.h"
 #include "tensord/lib/graph/function_gradient.h"
@@ -11,6 +12,7 @@
 #include "tensord/lib/graph/optimizer.h"
 #include "tensord/lib/graph/partitioner.h"
 #include "tensord/lib/graph/placer.h"
+#include "tensord/lib/graph/transfer_nodes.h"
 #include "tensord/platform/random.h"
 
 namespace tensord {
@@ -69,6 +71,44 @@ void RenameRemoteState(Graph& graph, const DeviceSet& devices, NameSource& names
   }
 }
 
+using FeedsByNode = absl::flat_hash_map<std::string, FunctionGraph::Feed>;
+
+FeedsByNode FeedRemoteResources(Graph& graph, const DeviceSet& devices, NameSource& names) {
+  FeedsByNode feeds;
+  absl::flat_hash_map<std::pair<NodeId, DeviceId>, NodeId> receives;
+  for (NodeId id = 0, end = graph.size(); id < end; ++id) {
+    const DeviceId reader = graph[id].device;
+    if (devices.task(reader) == devices.task(kDefaultDevice)) continue;
+    for (size_t i = 0; i < graph[id].inputs.size(); ++i) {
+      const Output arg = graph[id].inputs[i];
+      if (graph[arg.node].kind != OpKind::kArg || graph.type(arg).dtype != DataType::kResource) {
+        continue;
+      }
+      const auto [receive, is_new] = receives.try_emplace({arg.node, reader});
+      if (is_new) {
+        const Device& device = devices[reader];
+        const Edge edge(device.name, device.incarnation, device.name, names.Next("arg"));
+        feeds[edge.tensor_name()] = {static_cast<int>(graph[arg.node].attr("index").i()),
+                                     edge.Key()};
+        receive->second = RecvOf(edge, DataType::kResource, edge.tensor_name())
+                              .Bool("client_terminated", true)
+                              .On(reader)
+                              .AddTo(graph);
+      }
+      graph[id].inputs[i] = {receive->second, 0};
+    }
+  }
+  return feeds;
+}
+
+std::vector<FunctionGraph::Feed> FeedsOf(const tensorflow::GraphDef& part, const FeedsByNode& all) {
+  std::vector<FunctionGraph::Feed> feeds;
+  for (const tensorflow::NodeDef& node : part.node()) {
+    if (const auto feed = all.find(node.name()); feed != all.end()) feeds.push_back(feed->second);
+  }
+  return feeds;
+}
+
 }  // namespace
 
 absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrList& function,
@@ -96,14 +136,18 @@ absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrLis
   RETURN_IF_ERROR(PlaceBody(graph, devices));
   RenameRemoteState(graph, devices, names);
   RETURN_IF_ERROR(Optimize(graph, {options.pool}, names));
+  const FeedsByNode feeds = FeedRemoteResources(graph, devices, names);
   RETURN_IF_ERROR(CutBetweenDevices(graph, devices, {}, names));
 
   tensorflow::VersionDef versions;
   versions.set_producer(kGraphDefVersion);  // A function has no version of its own.
-  result.partitions.push_back({std::string(devices.task(kDefaultDevice)), {}});
+  result.partitions.push_back({std::string(devices.task(kDefaultDevice)), {}, {}});
   for (TaskGraph& part : SplitByTask(graph, devices, versions)) {
     if (part.task != result.partitions[0].task) result.partitions.emplace_back();
-    result.partitions.back() = {std::move(part.task), std::move(part.graph)};
+    Partition& partition = result.partitions.back();
+    partition.feeds = FeedsOf(part.graph, feeds);
+    partition.task = std::move(part.task);
+    partition.graph = std::move(part.graph);
   }
   return result;
 }

@@ -28,11 +28,18 @@ struct FunctionGraph {
     bool lower_control_flow = true;
   };
 
+  // A resource argument that another task reads. It goes there with the call, so costs no transfer.
+  struct Feed {
+    int arg = 0;
+    std::string key;  // Of its client-terminated _Recv.
+  };
+
   struct Partition {
     std::string task;
     // As RegisterGraph wants it, with the functions that it still calls. Its _Send and _Recv nodes,
     // and on other tasks than the caller's all stateful nodes, have names that no other graph has.
     tensorflow::GraphDef graph;
+    std::vector<Feed> feeds;
   };
 
   // `function` is a name in `library`, with values for its attrs.

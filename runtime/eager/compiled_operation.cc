@@ -32,27 +32,33 @@ absl::StatusOr<std::shared_ptr<CompiledOperation>> CompiledOperation::ForCompone
   return operation;
 }
 
-void CompiledOperation::Run(StepId step, Rendezvous* rendezvous, const Cancellation& cancellation,
-                            std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) const {
-  if (component_ != nullptr && args.size() != num_component_args_) {
-    return done(InvalidArgument("The function ", callee_.name(), " takes ", num_component_args_,
-                                " arguments, but was given ", args.size()));
-  }
+void CompiledOperation::Run(std::shared_ptr<const CompiledOperation> operation, StepId step,
+                            Rendezvous* rendezvous, const Cancellation& cancellation,
+                            std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) {
+  const CompiledOperation& self = *operation;
   auto step_resources = std::make_unique<ResourceMgr>("step");
-  StepContext context{step,          env_->pool, cancellation, step_resources.get(), functions_.get(),
-                      env_->collectives.get()};
-  done = [self = shared_from_this(), step_resources = std::move(step_resources),
+  StepContext context{step, self.env_->pool, cancellation, step_resources.get()};
+  context.functions = self.functions_.get();
+  context.collectives = self.env_->collectives.get();
+  done = [operation = std::move(operation), step_resources = std::move(step_resources),
           done = std::move(done)](absl::StatusOr<std::vector<Tensor>> results) mutable {
     step_resources = nullptr;
+    operation = nullptr;
     done(std::move(results));
   };
-  if (component_ == nullptr) {
-    return functions_->Call(callee_, device_, context, std::move(args), std::move(done));
+  if (self.component_ == nullptr) {
+    return self.functions_->Call(self.callee_, self.device_, context, std::move(args),
+                                 std::move(done));
+  }
+  if (args.size() != self.num_component_args_) {
+    return done(InvalidArgument("The function ", self.callee_.name(), " takes ",
+                                self.num_component_args_, " arguments, but was given ",
+                                args.size()));
   }
   PlanRunner::Request request{std::move(context)};
   request.rendezvous = rendezvous;
   request.args = std::move(args);
-  component_->Run(std::move(request), std::move(done));
+  self.component_->Run(std::move(request), std::move(done));
 }
 
 }  // namespace tensord

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "tensord/lib/executor/function_library_runtime.h"
@@ -13,7 +12,7 @@ namespace tensord {
 
 // An op, a function or a component of one, for one choice of attrs and device. Its kernels keep
 // their state from one run to the next. Thread-safe.
-class CompiledOperation : public std::enable_shared_from_this<CompiledOperation> {
+class CompiledOperation {
  public:
   struct Spec {
     std::shared_ptr<const ExecutorEnv> env;
@@ -31,9 +30,11 @@ class CompiledOperation : public std::enable_shared_from_this<CompiledOperation>
   const FunctionLibrary& library() const { return functions_->library(); }
 
   // A component needs the `rendezvous` of its `step` until `done` is called, and cancels
-  // `cancellation` if it fails. A whole function takes a step of its own.
-  void Run(StepId step, Rendezvous* rendezvous, const Cancellation& cancellation,
-           std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) const;
+  // `cancellation` if it fails. A whole function takes a step of its own. `operation` is let go of
+  // before `done` is called, since destroying it calls other tasks.
+  static void Run(std::shared_ptr<const CompiledOperation> operation, StepId step,
+                  Rendezvous* rendezvous, const Cancellation& cancellation,
+                  std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done);
 
  private:
   const std::shared_ptr<const ExecutorEnv> env_;

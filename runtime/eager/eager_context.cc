@@ -26,16 +26,15 @@ void Unpack(Operands& operands, OperationKey& key) {
 
 absl::StatusOr<Tensor> Pack(const std::vector<Tensor>& replicas) {
   if (replicas.empty()) return InvalidArgument("Handles should not be empty.");
-  ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(DataType::kResource,
-                                                   Shape{static_cast<int64_t>(replicas.size())}));
-  for (size_t i = 0; i < replicas.size(); ++i) {
-    if (replicas[i].dtype() != DataType::kResource || replicas[i].rank() != 0) {
-      return InvalidArgument("Only resource handles can be packed, not a ", replicas[i].dtype(),
-                             " tensor of shape ", replicas[i].shape());
+  std::vector<ResourceHandle> handles;
+  for (const Tensor& replica : replicas) {
+    if (replica.dtype() != DataType::kResource || replica.rank() != 0) {
+      return InvalidArgument("Only resource handles can be packed, not a ", replica.dtype(),
+                             " tensor of shape ", replica.shape());
     }
-    packed.mutable_span<ResourceHandle>()[i] = replicas[i].scalar<ResourceHandle>();
+    handles.push_back(replica.scalar<ResourceHandle>());
   }
-  return packed;
+  return Tensor::Vector<ResourceHandle>(handles);
 }
 
 }  // namespace
@@ -109,7 +108,8 @@ void EagerContext::StorePacked(const eager::SendPackedHandleOp& sent,
   }
   Gather(inputs, cancellation,
          [this, id = sent.op_id(), done = std::move(done)](const auto& replicas) mutable {
-           absl::StatusOr<Tensor> packed = replicas.ok() ? Pack(replicas->values) : replicas.status();
+           absl::StatusOr<Tensor> packed =
+               replicas.ok() ? Pack(replicas->values) : replicas.status();
            if (packed.ok()) handles_.Add({id, 0}, {*packed, HandleTable::Kind::kPacked});
            done(packed.status());
          });
@@ -151,22 +151,24 @@ void EagerContext::Execute(eager::Operation& operation, std::string device, Oper
   key.callee.set_name(operation.name());
   key.callee.mutable_attr()->swap(*operation.mutable_attrs());
   if (operation.is_function()) Unpack(operands, key);
-  if (const auto compiled = operations_.Find(key.Bytes())) {
-    return Launch(*compiled, operation, std::move(operands.values), cancellation, std::move(done));
+  if (auto compiled = operations_.Find(key.Bytes())) {
+    return Launch(std::move(compiled), operation, std::move(operands.values), cancellation,
+                  std::move(done));
   }
   pool_.Schedule([this, &operation, key = std::move(key), args = std::move(operands.values),
                   cancellation, done = std::move(done)]() mutable {
-    const auto compiled = operations_.Compile(key);
+    auto compiled = operations_.Compile(key);
     if (!compiled.ok()) return done(compiled.status());
-    Launch(**compiled, operation, std::move(args), cancellation, std::move(done));
+    Launch(*std::move(compiled), operation, std::move(args), cancellation, std::move(done));
   });
 }
 
-void EagerContext::Launch(const CompiledOperation& compiled, const eager::Operation& operation,
-                          Tensors args, const Cancellation& cancellation,
-                          DoneWith<Tensors> done) const {
+void EagerContext::Launch(std::shared_ptr<const CompiledOperation> compiled,
+                          const eager::Operation& operation, Tensors args,
+                          const Cancellation& cancellation, DoneWith<Tensors> done) const {
   if (!operation.is_component_function()) {
-    return compiled.Run(NewStepId(), nullptr, cancellation, std::move(args), std::move(done));
+    return CompiledOperation::Run(std::move(compiled), NewStepId(), nullptr, cancellation,
+                                  std::move(args), std::move(done));
   }
   if (operation.func_step_id() == copies_.step()) {
     return done(InvalidArgument("A component cannot run in the step of the context itself"));
@@ -174,13 +176,14 @@ void EagerContext::Launch(const CompiledOperation& compiled, const eager::Operat
   // What it sends stays until the caller's `cleanup_function`.
   auto owned = std::make_unique<RemoteRendezvous>(session_->network(), operation.func_step_id());
   RemoteRendezvous& step = *owned;
-  compiled.Run(step.step(), &step, step.cancellation(), std::move(args),
-               [owned = std::move(owned), propagation = cancellation.Propagate(step.cancellation()),
-                done = std::move(done)](absl::StatusOr<Tensors> outputs) mutable {
-                 propagation = {};
-                 owned = nullptr;
-                 done(std::move(outputs));
-               });
+  CompiledOperation::Run(
+      std::move(compiled), step.step(), &step, step.cancellation(), std::move(args),
+      [owned = std::move(owned), propagation = cancellation.Propagate(step.cancellation()),
+       done = std::move(done)](absl::StatusOr<Tensors> outputs) mutable {
+        propagation = {};
+        owned = nullptr;
+        done(std::move(outputs));
+      });
 }
 
 absl::StatusOr<eager::QueueResponse> EagerContext::Deliver(const eager::Operation& operation,
@@ -215,7 +218,8 @@ absl::StatusOr<std::string> EagerContext::FindDevice(const std::string& name) co
     ASSIGN_OR_RETURN(const DeviceName own, DeviceName::Parse(device.name));
     if (wanted.IsCompatibleWith(own)) return device.name;
   }
-  return InvalidArgument(name, " unknown device. This is ", TaskOfDevice(devices.front().name), ".");
+  return InvalidArgument(name, " unknown device. This is ", TaskOfDevice(devices.front().name),
+                         ".");
 }
 
 void EagerContext::ForgetOtherTasks() {

@@ -45,8 +45,9 @@ class EagerContext {
 
   void Execute(tensorflow::eager::Operation& operation, std::string device, Operands operands,
                const Cancellation& cancellation, DoneWith<Tensors> done);
-  void Launch(const CompiledOperation& compiled, const tensorflow::eager::Operation& operation,
-              Tensors args, const Cancellation& cancellation, DoneWith<Tensors> done) const;
+  void Launch(std::shared_ptr<const CompiledOperation> compiled,
+              const tensorflow::eager::Operation& operation, Tensors args,
+              const Cancellation& cancellation, DoneWith<Tensors> done) const;
   absl::StatusOr<tensorflow::eager::QueueResponse> Deliver(
       const tensorflow::eager::Operation& operation, absl::Span<const int32_t> output_numbers,
       const std::string& device, Tensors outputs);

@@ -152,8 +152,8 @@ Timer::Alarm EagerService::ExpireAfter(absl::Duration silence, uint64_t id) {
     CloseIf(
         [&](uint64_t other, const Client& client) {
           const bool has_expired = other == id && absl::Now() - client.last_heard > silence;
-          LOG_IF(INFO, has_expired) << "Dropping the context " << id
-                                    << ": its client has been silent for " << silence;
+          LOG_IF(INFO, has_expired)
+              << "Dropping the context " << id << ": its client has been silent for " << silence;
           return has_expired;
         },
         Aborted("The context expired after ", absl::FormatDuration(silence), " of silence"));
@@ -173,11 +173,10 @@ void EagerService::UpdateContext(const CallOptions& /*options*/,
   const WorkerSession& session = (*call)->context->session();
   const std::shared_ptr<const ExecutorEnv> before = session.executor_env();
   if (const absl::Status updated = Update(request); !updated.ok()) return done(updated);
-  ReachNewTasks(session, *before,
-                [response = WithDevicesOf<eager::UpdateContextResponse>(session),
-                 done = std::move(done)](const absl::Status& /*always_ok*/) mutable {
-                  done(std::move(response));
-                });
+  ReachNewTasks(
+      session, *before,
+      [response = WithDevicesOf<eager::UpdateContextResponse>(session), done = std::move(done)](
+          const absl::Status& /*always_ok*/) mutable { done(std::move(response)); });
 }
 
 absl::Status EagerService::Update(const eager::UpdateContextRequest& request) {

@@ -38,12 +38,12 @@ class Fetch {
     auto* const peer = worker.ok() ? dynamic_cast<EagerPeer*>(worker->get()) : nullptr;
     if (peer == nullptr) return done(InvalidArgument("An input is on ", task, ": unknown device."));
     request_.set_context_id(sources.context_id);
-    peer->Enqueue(CallOptions(cancellation), request_,
-                  [this, task, &own = sources.own, &values,
-                   done = std::move(done)](const auto& response) mutable {
-                    done(response.ok() ? Take(*response, own, values)
-                                       : BlamePeer(task, response.status()));
-                  });
+    peer->Enqueue(
+        CallOptions(cancellation), request_,
+        [this, task, &own = sources.own, &values,
+         done = std::move(done)](const auto& response) mutable {
+          done(response.ok() ? Take(*response, own, values) : BlamePeer(task, response.status()));
+        });
   }
 
  private:

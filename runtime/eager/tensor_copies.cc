@@ -22,17 +22,16 @@ void Receive(const Edge& edge, DataType dtype, StepId step, WorkerCache& workers
   request.set_step_id(step);
   request.set_rendezvous_key(edge.Key());
   request.set_request_id(NewRequestId());
-  (*sender)->RecvTensor(
-      CallOptions(cancellation), std::move(request),
-      [dtype, task = std::move(task),
-       done = std::move(done)](absl::StatusOr<ReceivedTensor> received) mutable {
-        if (!received.ok()) return done(BlamePeer(task, received.status()));
-        if (!received->value.has_value() || received->value.dtype() != dtype) {
-          return done(InvalidArgument("_Recv wants a ", dtype, " tensor, but ", task,
-                                      " sent something else"));
-        }
-        done(Tensors{std::move(received->value)});
-      });
+  (*sender)->RecvTensor(CallOptions(cancellation), std::move(request),
+                        [dtype, task = std::move(task),
+                         done = std::move(done)](absl::StatusOr<ReceivedTensor> received) mutable {
+                          if (!received.ok()) return done(BlamePeer(task, received.status()));
+                          if (!received->value.has_value() || received->value.dtype() != dtype) {
+                            return done(InvalidArgument("_Recv wants a ", dtype, " tensor, but ",
+                                                        task, " sent something else"));
+                          }
+                          done(Tensors{std::move(received->value)});
+                        });
 }
 
 }  // namespace

@@ -85,6 +85,16 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "grpc_eager_service",
+    srcs = ["grpc_eager_service.cc"],
+    hdrs = ["grpc_eager_service.h"],
+    deps = [
+        ":grpc_service",
+        "//runtime/eager:eager_service",
+    ],
+)
+
+tensord_cc_library(
     name = "grpc_heartbeat",
     srcs = ["grpc_heartbeat.cc"],
     hdrs = ["grpc_heartbeat.h"],
@@ -147,6 +157,7 @@ tensord_cc_library(
         ":grpc_tensor_coding",
         "//runtime:peer_health",
         "//runtime:worker_interface",
+        "//runtime/eager:eager_peer",
         "//runtime/link",
         "//runtime/link:socket_links",
         "@com_github_grpc_grpc//:grpc++",
@@ -174,6 +185,7 @@ tensord_cc_library(
     srcs = ["grpc_server_lib.cc"],
     hdrs = ["grpc_server_lib.h"],
     deps = [
+        ":grpc_eager_service",
         ":grpc_link",
         ":grpc_master_service",
         ":grpc_remote_worker",

@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "grpcpp/alarm.h"
 #include "tensord/runtime/rpc/grpc_heartbeat.h"
+#include "tensord/runtime/eager/eager_peer.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_tensor_coding.h"
 
@@ -36,8 +37,8 @@ void AwaitDelivery(Link& link, const CallOptions& options, Done done) {
                  done = std::move(done)](const auto& reply) mutable { done(reply.status()); });
 }
 
-// WorkerService as it is on the wire.
-class PlainWorker : public WorkerInterface {
+// WorkerService and EagerService as they are on the wire.
+class PlainWorker : public WorkerInterface, public EagerPeer {
  public:
   explicit PlainWorker(GrpcChannel channel) : channel_(std::move(channel)) {}
 
@@ -76,6 +77,11 @@ class PlainWorker : public WorkerInterface {
                        if (decoded->require_ack) Acknowledge(channel, id);
                        done(std::move(decoded->tensor));
                      });
+  }
+
+  void Enqueue(const CallOptions& options, const tf::eager::EnqueueRequest& request,
+               DoneWith<tf::eager::EnqueueResponse> done) override {
+    channel_.Call("/tensorflow.eager.EagerService/Enqueue", options, request, std::move(done));
   }
 
  protected:

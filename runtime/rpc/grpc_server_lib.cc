@@ -14,6 +14,7 @@
 #include "re2/re2.h"
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/open_connections.h"
+#include "tensord/runtime/rpc/grpc_eager_service.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_master_service.h"
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
@@ -72,6 +73,7 @@ struct GrpcServer::Running {
   ~Running() {
     listener = nullptr;
     if (master) master->Shutdown();
+    if (eager) eager->Shutdown();
     if (worker) worker->Shutdown();
     remote_workers.Shutdown();
     if (socket_links) socket_links->Shutdown();
@@ -113,6 +115,7 @@ struct GrpcServer::Running {
   std::unique_ptr<SocketLinks> socket_links;
   std::unique_ptr<Worker> worker;
   std::unique_ptr<Master> master;
+  std::unique_ptr<EagerService> eager;
   GrpcService service;
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<grpc::experimental::PassiveListener> grpc_connections;
@@ -156,6 +159,8 @@ absl::Status GrpcServer::Start() {
   parts.WatchPeers(options_.faults);
   AddMasterService(*parts.master, parts.service);
   AddWorkerService(worker, parts.service);
+  parts.eager = std::make_unique<EagerService>(env, worker.sessions());
+  AddEagerService(*parts.eager, parts.service);
   AddLinkService(*parts.links, parts.service);
 
   grpc::ServerBuilder builder;

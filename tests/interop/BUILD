@@ -11,6 +11,7 @@ filegroup(
         "needed_ops.py",
         "op_compare.py",
         "programs_common.py",
+        "programs_eager.py",
         "protocol_support.py",
         "//tests/kit",
     ] + glob(["testdata/*"]),
@@ -41,6 +42,23 @@ CLUSTER_TESTS = [
         "programs",
         "protocol",
     ]
+    for layout in [
+        "all",
+        "ps",
+        "worker",
+    ]
+]
+
+# TensorFlow 2 clients in the same three kinds of cluster.
+[
+    tensord_py_test(
+        name = "eager_%s_test" % layout,
+        size = "large",
+        srcs = ["test_eager_strategy.py"],
+        data = [":support"],
+        env = {"LAYOUT": layout},
+        tags = ["cpu:2"],
+    )
     for layout in [
         "all",
         "ps",
@@ -82,6 +100,6 @@ tensord_py_test(
     )
     for file in glob(
         ["test_*.py"],
-        exclude = CLUSTER_TESTS + OP_TESTS,
+        exclude = CLUSTER_TESTS + ["test_eager_strategy.py"] + OP_TESTS,
     )
 ]

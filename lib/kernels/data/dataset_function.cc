@@ -61,6 +61,12 @@ DatasetFunction::DatasetFunction(Callee callee, FunctionLibrary library,
 absl::StatusOr<Element> DatasetFunction::Call(IteratorContext& context, Element args) const {
   if (definition_ == nullptr) return NotFound("Function ", name(), " is not defined.");
   args.insert(args.end(), captured_.begin(), captured_.end());
+  // A per-device generator captures one handle more than it takes, only to keep its source alive.
+  const tensorflow::OpDef& signature = definition_->signature();
+  if (signature.attr().empty() && args.size() == signature.input_arg().size() + size_t{1} &&
+      !captured_.empty() && captured_.back().dtype() == DataType::kResource) {
+    args.pop_back();
+  }
   Pipeline& pipeline = context.pipeline;
   ResourceMgr step_resources("step");
   StepContext step = pipeline.Step(context.cancellation);

@@ -1,0 +1,189 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+# Other repositories can see these targets, but they are unstable.
+package(default_visibility = ["//:runtime_users"])
+
+tensord_cc_library(
+    name = "compiled_operation",
+    srcs = ["compiled_operation.cc"],
+    hdrs = ["compiled_operation.h"],
+    deps = [
+        "//lib/executor:function_library_runtime",
+        "//lib/executor:plan_compiler",
+        "//lib/framework:rendezvous",
+        "//lib/framework:resource_mgr",
+        "//lib/graph:function_body",
+        "//lib/graph:graph_def_version",
+        "//lib/graph:graph_export",
+    ],
+)
+
+tensord_cc_library(
+    name = "eager_context",
+    srcs = ["eager_context.cc"],
+    hdrs = ["eager_context.h"],
+    deps = [
+        ":handle_table",
+        ":operands",
+        ":operation_cache",
+        ":tensor_copies",
+        "//lib/framework:resource_handle",
+        "//lib/framework:tensor_coding",
+        "//lib/graph:device_name",
+        "//protobuf:eager_service",
+        "//runtime:worker_session",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "eager_peer",
+    hdrs = ["eager_peer.h"],
+    deps = [
+        "//protobuf:eager_service",
+        "//runtime:call_options",
+    ],
+)
+
+tensord_cc_library(
+    name = "eager_service",
+    srcs = ["eager_service.cc"],
+    hdrs = ["eager_service.h"],
+    deps = [
+        ":queue_run",
+        "//lib/framework:resource_mgr",
+        "//platform:completion",
+        "//protobuf:eager_service",
+        "//runtime:call_options",
+        "//runtime:devices",
+        "//runtime:session_mgr",
+        "//runtime:task_env",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_test(
+    name = "eager_service_test",
+    deps = [
+        ":eager_service",
+        "//lib/executor:executor_testing",
+        "//lib/framework:tensor_coding",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+        "//runtime:worker",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_rewrites",
+    srcs = ["function_rewrites.cc"],
+    hdrs = ["function_rewrites.h"],
+    deps = [
+        "//lib/graph:device_name",
+        "//platform:status",
+        "//protobuf:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "handle_table",
+    srcs = ["handle_table.cc"],
+    hdrs = ["handle_table.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//platform:mutex",
+        "//platform:status",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "handle_table_test",
+    deps = [
+        ":handle_table",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "operands",
+    srcs = ["operands.cc"],
+    hdrs = ["operands.h"],
+    deps = [
+        ":eager_peer",
+        ":handle_table",
+        "//lib/framework:rendezvous",
+        "//lib/framework:tensor_coding",
+        "//platform:completion",
+        "//protobuf:eager_service",
+        "//runtime:peer_errors",
+        "//runtime:worker_cache",
+    ],
+)
+
+tensord_cc_test(
+    name = "operands_test",
+    deps = [
+        ":eager_peer",
+        ":operands",
+        "//platform:status_testing",
+        "//runtime:fake_cluster",
+    ],
+)
+
+tensord_cc_library(
+    name = "operation_cache",
+    srcs = ["operation_cache.cc"],
+    hdrs = ["operation_cache.h"],
+    deps = [
+        ":compiled_operation",
+        ":function_rewrites",
+        "//lib/framework:canonical_bytes",
+        "//platform:mutex",
+        "//protobuf:eager_service",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "operation_cache_test",
+    deps = [
+        ":operation_cache",
+        "//lib/executor:executor_testing",
+        "//platform:status_testing",
+        "//runtime:devices",
+        "//runtime:fake_cluster",
+    ],
+)
+
+tensord_cc_library(
+    name = "queue_run",
+    srcs = ["queue_run.cc"],
+    hdrs = ["queue_run.h"],
+    deps = [
+        ":eager_context",
+        ":tensor_copies",
+        "//protobuf:eager_service",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_copies",
+    srcs = ["tensor_copies.cc"],
+    hdrs = ["tensor_copies.h"],
+    deps = [
+        "//lib/framework:node_def",
+        "//lib/framework:op_registry",
+        "//lib/graph:transfer_nodes",
+        "//protobuf:eager_service",
+        "//runtime:peer_errors",
+        "//runtime:remote_rendezvous",
+        "//runtime:request_id",
+    ],
+)
