@@ -77,7 +77,7 @@ def _codegen_impl(ctx):
         outputs = hdrs + srcs,
         mnemonic = "Protoc",
     )
-    return [DefaultInfo(files = depset(srcs)), OutputGroupInfo(hdrs = hdrs), _ProtoSourcesInfo(files = protos)]
+    return [DefaultInfo(files = depset(srcs)), OutputGroupInfo(hdrs = hdrs, messages = srcs[:1], stubs = srcs[1:]), _ProtoSourcesInfo(files = protos)]
 
 def _tool(label):
     return attr.label(default = label, executable = True, allow_files = True, cfg = "exec")
@@ -101,17 +101,28 @@ def tensord_proto_library(name, src, deps = [], grpc = False, **kwargs):
       name: Name of the resulting cc_library.
       src: The .proto file.
       deps: Other tensord_proto_library targets, each written with its colon.
-      grpc: Whether to generate service stubs too.
+      grpc: Whether to generate service stubs too. NAME_descriptor is then the file without them,
+        which is linked even if unused, so that gRPC's reflection finds it.
       **kwargs: Common attributes, such as visibility.
     """
     _codegen(name = name + "_gen", src = src, deps = [d + "_gen" for d in deps], grpc = grpc, **kwargs)
     native.filegroup(name = name + "_hdrs", srcs = [name + "_gen"], output_group = "hdrs")
-    runtime = "@com_github_grpc_grpc//:grpc++" if grpc else "@com_google_protobuf//:protobuf"
-    cc_library(
-        name = name,
-        srcs = [name + "_gen"],
-        hdrs = [name + "_hdrs"],
-        includes = ["gen"],
-        linkstatic = True,
-        **(kwargs | _with_prelude("library_prelude", [], deps + [Label(runtime)]))
-    )
+
+    def library(target, srcs, deps, **attributes):
+        cc_library(
+            name = target,
+            srcs = srcs,
+            hdrs = [name + "_hdrs"],
+            includes = ["gen"],
+            linkstatic = True,
+            **(kwargs | attributes | _with_prelude("library_prelude", [], deps))
+        )
+
+    deps = deps + [Label("@com_google_protobuf//:protobuf")]
+    if not grpc:
+        library(name, [name + "_gen"], deps)
+        return
+    for group in ["messages", "stubs"]:
+        native.filegroup(name = name + "_" + group, srcs = [name + "_gen"], output_group = group)
+    library(name + "_descriptor", [name + "_messages"], deps, alwayslink = True)
+    library(name, [name + "_stubs"], [name + "_descriptor", Label("@com_github_grpc_grpc//:grpc++")])

@@ -124,6 +124,20 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "link_service",
+    src = "link_service.proto",
+    grpc = True,
+    visibility = ["//runtime/rpc:__pkg__"],
+)
+
+tensord_proto_library(
+    name = "health",
+    src = "health.proto",
+    grpc = True,
+    visibility = ["//runtime/rpc:__pkg__"],
+)
+
+tensord_proto_library(
     name = "status_payloads",
     src = "status_payloads.proto",
 )

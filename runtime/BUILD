@@ -854,6 +854,30 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "tf_config",
+    srcs = ["tf_config.cc"],
+    hdrs = ["tf_config.h"],
+    deps = [
+        ":cluster_spec",
+        "//platform:status",
+        "//protobuf:config",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_protobuf//:protobuf",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_test(
+    name = "tf_config_test",
+    deps = [
+        ":cluster_spec",
+        ":tf_config",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "worker",
     srcs = ["worker.cc"],
     hdrs = ["worker.h"],

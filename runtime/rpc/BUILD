@@ -34,6 +34,19 @@ tensord_op_library(
 )
 
 tensord_cc_library(
+    name = "connection_router",
+    srcs = ["connection_router.cc"],
+    hdrs = ["connection_router.h"],
+    deps = [
+        ":loopback",
+        "//platform:socket",
+        "//runtime/link:socket_links",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_library(
     name = "grpc_channel",
     srcs = ["grpc_channel.cc"],
     hdrs = ["grpc_channel.h"],
@@ -186,6 +199,7 @@ tensord_cc_library(
     hdrs = ["grpc_server_lib.h"],
     deps = [
         ":grpc_eager_service",
+        ":connection_router",
         ":grpc_link",
         ":grpc_master_service",
         ":grpc_remote_worker",
@@ -193,6 +207,9 @@ tensord_cc_library(
         ":grpc_worker_service",
         ":listener",
         ":local_master",
+        ":loopback",
+        ":tls_credentials",
+        ":tls_options",
         "//platform:memory",
         "//protobuf:config",
         "//runtime:fault_options",
@@ -200,7 +217,7 @@ tensord_cc_library(
         "//runtime:open_connections",
         "//runtime:worker",
         "@com_github_grpc_grpc//:grpc++",
-        "@com_googlesource_code_re2//:re2",
+        "@com_google_absl//absl/log",
     ],
 )
 
@@ -248,6 +265,8 @@ tensord_cc_library(
     stable = True,  # keep
     deps = [
         ":master_stub",
+        ":tls_credentials",
+        ":tls_options",
         "//lib/framework:tensor",
         "//platform:mutex",
         "//platform:status",
@@ -384,6 +403,20 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "introspection",
+    srcs = ["introspection.cc"],
+    hdrs = ["introspection.h"],
+    deps = [
+        "//protobuf:health_descriptor",  # keep
+        "//protobuf:link_service_descriptor",
+        "//protobuf:master_service_descriptor",
+        "//protobuf:worker_service_descriptor",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_github_grpc_grpc//:grpc++_reflection",
+    ],
+)
+
+tensord_cc_library(
     name = "listener",
     srcs = ["listener.cc"],
     hdrs = ["listener.h"],
@@ -406,6 +439,22 @@ tensord_cc_library(
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],
+)
+
+tensord_cc_library(
+    name = "loopback",
+    srcs = ["loopback.cc"],
+    hdrs = ["loopback.h"],
+    deps = [
+        "//platform:socket",
+        "@com_google_absl//absl/strings",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_test(
+    name = "loopback_test",
+    deps = [":loopback"],
 )
 
 tensord_cc_library(
@@ -471,6 +520,7 @@ tensord_cc_library(
     stable = True,  # keep
     deps = [
         ":grpc_server_lib",
+        ":tls_options",
         "//platform:mutex",
         "//protobuf:config",
         "//runtime:cluster_spec",
@@ -486,12 +536,16 @@ tensord_cc_library(
     hdrs = ["server_flags.h"],
     deps = [
         ":grpc_server_lib",
+        ":tls_credentials",
         "//runtime:cluster_spec",
+        "//runtime:tf_config",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/flags:commandlineflag",
         "@com_google_absl//absl/flags:flag",
         "@com_google_absl//absl/flags:reflection",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+        "@com_googlesource_code_re2//:re2",
     ],
 )
 
@@ -511,6 +565,7 @@ tensord_cc_library(
     srcs = ["server_main.cc"],
     hdrs = ["server_main.h"],
     deps = [
+        ":introspection",
         ":server_flags",
         "//lib/framework:op_registry",
         "//platform:memory",
@@ -555,4 +610,35 @@ tensord_cc_library(
         "//runtime:linked_ops",
     ],
     alwayslink = True,
+)
+
+tensord_cc_library(
+    name = "tls_credentials",
+    srcs = ["tls_credentials.cc"],
+    hdrs = ["tls_credentials.h"],
+    deps = [
+        ":tls_options",
+        "//platform:status",
+        "@boringssl//:crypto",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/cleanup",
+    ],
+)
+
+tensord_cc_test(
+    name = "tls_credentials_test",
+    deps = [
+        ":grpc_session",
+        ":server",
+        ":tls_credentials",
+        "//platform:status_testing",
+        "//runtime:cluster_spec",
+        "@boringssl//:crypto",
+    ],
+)
+
+tensord_cc_library(
+    name = "tls_options",
+    hdrs = ["tls_options.h"],
+    stable = True,  # keep
 )

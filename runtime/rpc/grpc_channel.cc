@@ -9,7 +9,7 @@
 namespace tensord {
 namespace {
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address, const OutgoingCalls& calls) {
   grpc::ChannelArguments arguments;
   for (const GrpcSetting& setting : kGrpcSettings) arguments.SetInt(setting.name, setting.value);
   // A task that starts late or restarts is noticed within a second.
@@ -23,8 +23,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   // The scheme is explicit, or a host called "unix" would be taken for one.
-  return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return grpc::CreateCustomChannel("dns:///" + address, calls.credentials, arguments);
 }
 
 struct UnaryCall {
@@ -53,7 +52,7 @@ GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> cal
 
 std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::NewConnection() const {
   auto connection = std::make_shared<Connection>();
-  connection->channel = NewChannel(address_);
+  connection->channel = NewChannel(address_, *calls_);
   connection->on_shutdown = calls_->shutdown.Propagate(connection->lost);
   return connection;
 }

@@ -7,6 +7,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "grpcpp/channel.h"
+#include "grpcpp/security/credentials.h"
 #include "tensord/platform/completion.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/runtime/call_options.h"
@@ -19,6 +20,8 @@ struct OutgoingCalls {
   // Cancels them, waits for their callbacks, and makes later ones fail.
   void Shutdown();
 
+  // Of every channel. Replace them only before the first is made.
+  std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
   Cancellation shutdown;
   InFlight work;
 };

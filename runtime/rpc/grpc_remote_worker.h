@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,6 +21,11 @@ class LinkedWorker;
 // link to a worker that is tensord, and by WorkerService to any other. Thread-safe.
 class GrpcRemoteWorkers {
  public:
+  // Call it before Dial. Without it, connections are in plain text.
+  void Secure(std::shared_ptr<grpc::ChannelCredentials> credentials) {
+    calls_->credentials = std::move(credentials);
+  }
+
   // `hub` and `sockets` must last until Shutdown. Without the second, every link is a gRPC stream.
   std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub,
                                         SocketLinks* sockets = nullptr);

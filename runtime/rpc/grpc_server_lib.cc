@@ -8,13 +8,13 @@
 #include <thread>
 #include <utility>
 
-#include "grpcpp/passive_listener.h"
+#include "absl/log/log.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "re2/re2.h"
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/open_connections.h"
 #include "tensord/runtime/rpc/grpc_eager_service.h"
+#include "tensord/runtime/rpc/connection_router.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_master_service.h"
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
@@ -22,6 +22,8 @@
 #include "tensord/runtime/rpc/grpc_worker_service.h"
 #include "tensord/runtime/rpc/listener.h"
 #include "tensord/runtime/rpc/local_master.h"
+#include "tensord/runtime/rpc/loopback.h"
+#include "tensord/runtime/rpc/tls_credentials.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {
@@ -33,12 +35,7 @@ constexpr std::chrono::milliseconds kShutdownGrace(50);
 constexpr std::chrono::milliseconds kDrainPollPeriod(10);
 constexpr absl::Duration kAbandonedSessionPeriod = absl::Seconds(5);
 
-std::string_view InterfaceFor(std::string_view host) {
-  static const LazyRE2 loopback = {R"(127\.\d+\.\d+\.\d+|\[::1\])"};
-  // By name it could bind IPv6 alone, and so miss that the IPv4 port is taken.
-  if (host == "localhost") return "127.0.0.1";
-  return RE2::FullMatch(host, *loopback) ? host : "[::]";
-}
+std::string InterfaceFor(std::string_view host) { return LoopbackInterface(host).value_or("[::]"); }
 
 absl::StatusOr<Worker::Options> WorkerOptionsFor(const tensorflow::ServerDef& server) {
   if (!server.protocol().empty() && server.protocol() != "grpc") {
@@ -79,18 +76,10 @@ struct GrpcServer::Running {
     if (socket_links) socket_links->Shutdown();
     local_master = nullptr;
     if (server) server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
-    grpc_connections = nullptr;
+    router = nullptr;
     server = nullptr;
     timer.Stop();
     pool = nullptr;
-  }
-
-  void Route(Socket connection, char first_byte) const {
-    if (first_byte == SocketLinks::kGreeting.front()) {
-      socket_links->Accept(std::move(connection));
-    } else if (grpc_connections->AcceptConnectedFd(connection.descriptor()).ok()) {
-      connection.Release();
-    }
   }
 
   void WatchPeers(const FaultOptions& faults) {
@@ -118,7 +107,7 @@ struct GrpcServer::Running {
   std::unique_ptr<EagerService> eager;
   GrpcService service;
   std::unique_ptr<grpc::Server> server;
-  std::unique_ptr<grpc::experimental::PassiveListener> grpc_connections;
+  std::unique_ptr<ConnectionRouter> router;
   std::unique_ptr<Listener> listener;
   std::unique_ptr<LocalMaster> local_master;
 };
@@ -138,9 +127,17 @@ absl::Status GrpcServer::Start() {
   Running& parts = *running;
   const TaskEnv env{ops_, *parts.pool, parts.timer};
 
+  TlsCredentials tls;
+  if (options_.tls) {
+    ASSIGN_OR_RETURN(tls, WatchTlsFiles(*options_.tls));
+    parts.remote_workers.Secure(tls.outgoing);
+  }
+
   LinkEnd self{worker_options.task, {}};
-  worker_options.dial = [&parts](const std::string& peer) {
-    return parts.remote_workers.Dial(peer, *parts.links, parts.socket_links.get());
+  worker_options.dial = [&parts, secured = options_.tls.has_value()](const std::string& peer) {
+    // Links over plain sockets have no TLS.
+    return parts.remote_workers.Dial(peer, *parts.links,
+                                     secured ? nullptr : parts.socket_links.get());
   };
   worker_options.faults = options_.faults;
   parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
@@ -158,6 +155,7 @@ absl::Status GrpcServer::Start() {
       CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
   parts.WatchPeers(options_.faults);
   AddMasterService(*parts.master, parts.service);
+  if (options_.tls) parts.service.RequireCertificates();  // Only clients may use plain text.
   AddWorkerService(worker, parts.service);
   parts.eager = std::make_unique<EagerService>(env, worker.sessions());
   AddEagerService(*parts.eager, parts.service);
@@ -170,7 +168,7 @@ absl::Status GrpcServer::Start() {
   for (const GrpcSetting& setting : KeepaliveSettings(options_.faults.peer_timeout)) {
     builder.AddChannelArgument(setting.name, setting.value);
   }
-  builder.RegisterService(&parts.service);
+  parts.service.RegisterWith(builder);
   const std::string host = address.substr(0, address.rfind(':'));
   ASSIGN_OR_RETURN(int port, PortOf(address));
   if (options_.server.port() != 0) port = options_.server.port();
@@ -179,14 +177,18 @@ absl::Status GrpcServer::Start() {
   RETURN_IF_ERROR(
       WithPrefix(absl::StrCat("Cannot listen on ", interface, ": "), listening.status()));
   const std::string bound = absl::StrCat(host, ":", listening->port());
-  builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(),
-                                            parts.grpc_connections);
+  LOG_IF(WARNING, !options_.tls && !LoopbackInterface(host))
+      << "Listening on every interface without TLS: whoever can reach port " << listening->port()
+      << " can run graphs, and read and write files as this user. See docs/security.md.";
+  parts.router = options_.tls
+                     ? std::make_unique<ConnectionRouter>(builder, tls.incoming, options_.tls->only)
+                     : std::make_unique<ConnectionRouter>(builder, *parts.socket_links);
   parts.server = builder.BuildAndStart();
   if (!parts.server) return Internal("gRPC did not start");
-  parts.listener = std::make_unique<Listener>(*std::move(listening),
-                                              [&parts](Socket connection, char first_byte) {
-                                                parts.Route(std::move(connection), first_byte);
-                                              });
+  parts.listener = std::make_unique<Listener>(
+      *std::move(listening), [&parts](Socket connection, char first_byte) {
+        parts.router->Route(std::move(connection), first_byte);
+      });
   parts.local_master = std::make_unique<LocalMaster>(bound, *parts.master);
   target_ = "grpc://" + bound;
   running_ = std::move(running);

@@ -2,11 +2,13 @@
 #define TENSORD_RUNTIME_RPC_GRPC_SERVER_LIB_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "tensord/protobuf/config.pb.h"
 #include "tensord/runtime/fault_options.h"
 #include "tensord/runtime/master.h"
+#include "tensord/runtime/rpc/tls_options.h"
 
 namespace tensord {
 
@@ -22,6 +24,8 @@ class GrpcServer {
     // Closes a session whose last call began longer ago than this. Zero means never.
     absl::Duration session_gc = absl::ZeroDuration();
     FaultOptions faults;
+    // Without it, all connections are in plain text.
+    std::optional<TlsOptions> tls;
   };
 
   // `ops` must outlive the server.

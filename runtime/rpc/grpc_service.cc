@@ -1,8 +1,10 @@
 #include "tensord/runtime/rpc/grpc_service.h"
 #include <string>
 
+#include "grpc/grpc_security_constants.h"
 #include "grpcpp/impl/rpc_service_method.h"
 #include "grpcpp/impl/server_callback_handlers.h"
+#include "grpcpp/impl/service_type.h"
 #include "grpcpp/server_context.h"
 
 namespace tensord {
@@ -33,7 +35,50 @@ class UnaryReactor final : public grpc::ServerUnaryReactor {
   CallOptions options_;
 };
 
+class RefusedStream final : public GrpcService::Stream {
+ public:
+  explicit RefusedStream(const absl::Status& why) { Finish(ToGrpc(why)); }
+
+ private:
+  void OnDone() override { delete this; }
+};
+
+// The handshake has verified any certificate that is there.
+absl::Status CheckCertificate(const grpc::CallbackServerContext& context) {
+  const std::shared_ptr<const grpc::AuthContext> auth = context.auth_context();
+  if (auth && !auth->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty()) {
+    return absl::OkStatus();
+  }
+  return absl::UnauthenticatedError(
+      "This task requires TLS of its peers. Only a session's client may use plain text.");
+}
+
 }  // namespace
+
+class GrpcService::Methods final : public grpc::Service {
+ public:
+  // Takes the handler.
+  void Add(const char* path, RpcMethod::RpcType type, grpc::internal::MethodHandler* handler) {
+    AddMethod(new RpcServiceMethod(path, type, nullptr));
+    MarkMethodRawCallback(size_++, handler);
+  }
+
+ private:
+  int size_ = 0;
+};
+
+GrpcService::GrpcService() = default;
+GrpcService::~GrpcService() = default;
+
+void GrpcService::RegisterWith(grpc::ServerBuilder& builder) {
+  for (const auto& [name, methods] : services_) builder.RegisterService(methods.get());
+}
+
+GrpcService::Methods& GrpcService::ServiceOf(std::string_view path) {
+  std::unique_ptr<Methods>& methods = services_[path.substr(0, path.rfind('/'))];
+  if (!methods) methods = std::make_unique<Methods>();
+  return *methods;
+}
 
 void GrpcService::AddRaw(const char* path, RawHandler handler) {
   auto serve = [this, handler = std::move(handler)](grpc::CallbackServerContext* context,
@@ -46,18 +91,28 @@ void GrpcService::AddRaw(const char* path, RawHandler handler) {
     });
     return reactor;
   };
-  AddMethod(new RpcServiceMethod(path, RpcMethod::NORMAL_RPC, nullptr));
-  MarkMethodRawCallback(
-      num_methods_++,
-      new grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>(std::move(serve)));
+  const auto guard = [serve](grpc::CallbackServerContext* context, const ByteBuffer* request,
+                             ByteBuffer* response) -> grpc::ServerUnaryReactor* {
+    const absl::Status admitted = CheckCertificate(*context);
+    if (admitted.ok()) return serve(context, request, response);
+    grpc::ServerUnaryReactor* refusal = context->DefaultReactor();
+    refusal->Finish(ToGrpc(admitted));
+    return refusal;
+  };
+  using Handler = grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>;
+  ServiceOf(path).Add(path, RpcMethod::NORMAL_RPC,
+                      requires_certificates_ ? new Handler(guard) : new Handler(serve));
 }
 
 void GrpcService::AddStream(const char* path,
                             std::function<Stream*(grpc::CallbackServerContext*)> open) {
-  AddMethod(new RpcServiceMethod(path, RpcMethod::BIDI_STREAMING, nullptr));
-  MarkMethodRawCallback(
-      num_methods_++,
-      new grpc::internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>(std::move(open)));
+  const auto guard = [open](grpc::CallbackServerContext* context) -> Stream* {
+    const absl::Status admitted = CheckCertificate(*context);
+    return admitted.ok() ? open(context) : new RefusedStream(admitted);
+  };
+  using Handler = grpc::internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>;
+  ServiceOf(path).Add(path, RpcMethod::BIDI_STREAMING,
+                      requires_certificates_ ? new Handler(guard) : new Handler(std::move(open)));
 }
 
 }  // namespace tensord

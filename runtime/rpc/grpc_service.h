@@ -3,10 +3,12 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
+#include <string_view>
 #include <utility>
 
-#include "grpcpp/impl/service_type.h"
+#include "grpcpp/server_builder.h"
 #include "grpcpp/support/server_callback.h"
 #include "tensord/runtime/call_options.h"
 #include "tensord/runtime/message_wrappers.h"
@@ -16,11 +18,19 @@ namespace tensord {
 
 // A table of methods on gRPC's callback API. They get bytes, so that tensors need not be copied and
 // no generated stubs need be compiled. `path` is a literal, like "/package.Service/Method".
-class GrpcService : public grpc::Service {
+class GrpcService {
  public:
   using Stream = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
   using RawHandler =
       std::function<void(const CallOptions&, const grpc::ByteBuffer&, DoneWith<grpc::ByteBuffer>)>;
+
+  GrpcService();
+  ~GrpcService();
+
+  // Call it once all methods have been added. This object must outlive the server.
+  void RegisterWith(grpc::ServerBuilder& builder);
+  // The methods added from now on answer UNAUTHENTICATED to a caller with no TLS certificate.
+  void RequireCertificates() { requires_certificates_ = true; }
 
   void AddRaw(const char* path, RawHandler handler);
   void AddStream(const char* path, std::function<Stream*(grpc::CallbackServerContext*)> open);
@@ -67,7 +77,13 @@ class GrpcService : public grpc::Service {
   bool idle() const { return num_calls_ == 0; }
 
  private:
-  int num_methods_ = 0;
+  class Methods;
+
+  Methods& ServiceOf(std::string_view path);
+
+  // By name, since reflection lists one name for each grpc::Service.
+  std::map<std::string_view, std::unique_ptr<Methods>> services_;
+  bool requires_certificates_ = false;
   std::atomic<int> num_calls_ = 0;  // Orders nothing.
 };
 

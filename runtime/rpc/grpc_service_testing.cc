@@ -16,7 +16,7 @@ ScopedService::ScopedService(const std::string& address,
   for (const GrpcSetting& setting : kGrpcSettings) {
     builder.AddChannelArgument(setting.name, setting.value);
   }
-  builder.RegisterService(&service_);
+  service_.RegisterWith(builder);
   builder.AddListeningPort(address, grpc::InsecureServerCredentials());
   server_ = builder.BuildAndStart();
   LOG_IF(FATAL, !server_) << "Cannot listen on " << address;

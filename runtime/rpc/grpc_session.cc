@@ -13,6 +13,7 @@
 #include "tensord/runtime/message_wrappers.h"
 #include "tensord/runtime/request_id.h"
 #include "tensord/runtime/rpc/master_stub.h"
+#include "tensord/runtime/rpc/tls_credentials.h"
 
 namespace tensord {
 namespace {
@@ -22,15 +23,30 @@ namespace tf = tensorflow;
 constexpr absl::Duration kLongestClose = absl::Minutes(1);
 
 absl::StatusOr<std::unique_ptr<MasterStub>> Dial(std::string_view target,
-                                                 const tf::ConfigProto& config) {
+                                                 const tf::ConfigProto& config,
+                                                 const TlsOptions* tls) {
   std::string_view address = target;
   if (!absl::ConsumePrefix(&address, "grpc://") || !PortOf(address).ok()) {
     return InvalidArgument("Want a target as grpc://host:port, got '", absl::CEscape(target), "'");
   }
+  auto calls = std::make_shared<OutgoingCalls>();
+  if (tls != nullptr) {
+    ASSIGN_OR_RETURN(const TlsCredentials credentials, WatchTlsFiles(*tls));
+    calls->credentials = credentials.outgoing;
+  }
   const int64_t timeout_ms = config.operation_timeout_in_ms();
-  return std::make_unique<MasterStub>(std::string(address), timeout_ms > 0
-                                                                ? absl::Milliseconds(timeout_ms)
-                                                                : absl::InfiniteDuration());
+  return std::make_unique<MasterStub>(
+      std::string(address),
+      timeout_ms > 0 ? absl::Milliseconds(timeout_ms) : absl::InfiniteDuration(), std::move(calls));
+}
+
+absl::Status ResetMaster(std::string_view target, absl::Span<const std::string> containers,
+                         const tf::ConfigProto& config, const TlsOptions* tls) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<MasterStub> master, Dial(target, config, tls));
+  tf::ResetRequest request;
+  request.mutable_container()->Assign(containers.begin(), containers.end());
+  *request.mutable_device_filters() = config.device_filters();
+  return master->Reset(master->OptionsToWaitForMaster(), std::move(request)).status();
 }
 
 absl::Status Describe(const GrpcSession::Step& step,
@@ -71,7 +87,21 @@ absl::StatusOr<std::vector<Tensor>> InOrderOf(const std::vector<std::string>& fe
 absl::StatusOr<std::unique_ptr<GrpcSession>> GrpcSession::Create(std::string_view target,
                                                                  tf::GraphDef graph,
                                                                  const tf::ConfigProto& config) {
-  ASSIGN_OR_RETURN(std::unique_ptr<MasterStub> master, Dial(target, config));
+  return Open(target, std::move(graph), config, nullptr);
+}
+
+absl::StatusOr<std::unique_ptr<GrpcSession>> GrpcSession::Create(std::string_view target,
+                                                                 tf::GraphDef graph,
+                                                                 const tf::ConfigProto& config,
+                                                                 const TlsOptions& tls) {
+  return Open(target, std::move(graph), config, &tls);
+}
+
+absl::StatusOr<std::unique_ptr<GrpcSession>> GrpcSession::Open(std::string_view target,
+                                                               tf::GraphDef graph,
+                                                               const tf::ConfigProto& config,
+                                                               const TlsOptions* tls) {
+  ASSIGN_OR_RETURN(std::unique_ptr<MasterStub> master, Dial(target, config, tls));
   tf::CreateSessionRequest request;
   *request.mutable_graph_def() = std::move(graph);
   *request.mutable_config() = config;
@@ -84,11 +114,12 @@ absl::StatusOr<std::unique_ptr<GrpcSession>> GrpcSession::Create(std::string_vie
 
 absl::Status GrpcSession::Reset(std::string_view target, absl::Span<const std::string> containers,
                                 const tf::ConfigProto& config) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<MasterStub> master, Dial(target, config));
-  tf::ResetRequest request;
-  request.mutable_container()->Assign(containers.begin(), containers.end());
-  *request.mutable_device_filters() = config.device_filters();
-  return master->Reset(master->OptionsToWaitForMaster(), std::move(request)).status();
+  return ResetMaster(target, containers, config, nullptr);
+}
+
+absl::Status GrpcSession::Reset(std::string_view target, absl::Span<const std::string> containers,
+                                const tf::ConfigProto& config, const TlsOptions& tls) {
+  return ResetMaster(target, containers, config, &tls);
 }
 
 GrpcSession::GrpcSession(std::unique_ptr<MasterStub> master, std::string handle,

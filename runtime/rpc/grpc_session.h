@@ -18,6 +18,7 @@
 #include "tensord/protobuf/config.pb.h"
 #include "tensord/protobuf/graph.pb.h"
 #include "tensord/protobuf/step_stats.pb.h"
+#include "tensord/runtime/rpc/tls_options.h"
 
 namespace tensord {
 
@@ -61,11 +62,19 @@ class GrpcSession {
   static absl::StatusOr<std::unique_ptr<GrpcSession>> Create(
       std::string_view target, tensorflow::GraphDef graph,
       const tensorflow::ConfigProto& config = {});
+  // Over mutual TLS. If either end refuses the other's certificate, the master counts as not yet
+  // up, so set a timeout. A bad file gives INVALID_ARGUMENT.
+  static absl::StatusOr<std::unique_ptr<GrpcSession>> Create(std::string_view target,
+                                                             tensorflow::GraphDef graph,
+                                                             const tensorflow::ConfigProto& config,
+                                                             const TlsOptions& tls);
 
   // Closes all sessions of that master, and empties these containers (with none, the default one)
   // on the tasks that the config's `device_filters` allow. Waits for the master to come up.
   static absl::Status Reset(std::string_view target, absl::Span<const std::string> containers = {},
                             const tensorflow::ConfigProto& config = {});
+  static absl::Status Reset(std::string_view target, absl::Span<const std::string> containers,
+                            const tensorflow::ConfigProto& config, const TlsOptions& tls);
 
   GrpcSession(const GrpcSession&) = delete;
   GrpcSession& operator=(const GrpcSession&) = delete;
@@ -104,6 +113,11 @@ class GrpcSession {
     int64_t timeout_ms = 0;
   };
 
+  // `tls` may be null.
+  static absl::StatusOr<std::unique_ptr<GrpcSession>> Open(std::string_view target,
+                                                           tensorflow::GraphDef graph,
+                                                           const tensorflow::ConfigProto& config,
+                                                           const TlsOptions* tls);
   GrpcSession(std::unique_ptr<MasterStub> master, std::string handle, int64_t graph_version);
 
   template <typename Request>

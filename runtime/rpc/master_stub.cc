@@ -94,10 +94,9 @@ absl::StatusOr<Response> CallRemote(const GrpcChannel& channel, std::string_view
 
 }  // namespace
 
-MasterStub::MasterStub(std::string address, absl::Duration timeout)
-    : address_(std::move(address)),
-      timeout_(timeout),
-      channel_(address_, std::make_shared<OutgoingCalls>()) {}
+MasterStub::MasterStub(std::string address, absl::Duration timeout,
+                       std::shared_ptr<OutgoingCalls> calls)
+    : address_(std::move(address)), timeout_(timeout), channel_(address_, std::move(calls)) {}
 
 MasterStub::~MasterStub() { channel_.calls().Shutdown(); }
 

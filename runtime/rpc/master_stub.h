@@ -20,7 +20,8 @@ class MasterStub {
   using StepResponse = InMemoryMessage<tensorflow::RunStepResponse>;
 
   // `timeout` is for the calls that have none of their own.
-  MasterStub(std::string address, absl::Duration timeout);
+  MasterStub(std::string address, absl::Duration timeout,
+             std::shared_ptr<OutgoingCalls> calls = std::make_shared<OutgoingCalls>());
   MasterStub(const MasterStub&) = delete;
   MasterStub& operator=(const MasterStub&) = delete;
   ~MasterStub();

@@ -11,16 +11,27 @@
 namespace tensord {
 
 struct Server::Task {
-  Task(const OpRegistry& ops, const tensorflow::ServerDef& definition)
-      : server(ops, {definition}) {}
+  Task(const OpRegistry& ops, GrpcServer::Options options) : server(ops, std::move(options)) {}
 
   GrpcServer server;
   Mutex stop_mu;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const tensorflow::ServerDef& definition) {
+  return Launch(definition, nullptr);
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const tensorflow::ServerDef& definition,
+                                                      const TlsOptions& tls) {
+  return Launch(definition, &tls);
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Launch(const tensorflow::ServerDef& definition,
+                                                       const TlsOptions* tls) {
+  GrpcServer::Options options{definition};
+  if (tls != nullptr) options.tls = *tls;
   ASSIGN_OR_RETURN(const OpRegistry* ops, LinkedOps());
-  auto task = std::make_unique<Task>(*ops, definition);
+  auto task = std::make_unique<Task>(*ops, std::move(options));
   RETURN_IF_ERROR(task->server.Start());
   return absl::WrapUnique(new Server(std::move(task)));
 }

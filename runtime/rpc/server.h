@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "tensord/protobuf/config.pb.h"
+#include "tensord/runtime/rpc/tls_options.h"
 
 namespace tensord {
 
@@ -30,6 +31,10 @@ class Server {
   // Fails with UNAVAILABLE if the port is taken, and with INVALID_ARGUMENT or ALREADY_EXISTS for a
   // bad cluster or a bad custom op.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const tensorflow::ServerDef& definition);
+  // With mutual TLS, for the connections that it accepts and those that it makes. A bad file gives
+  // INVALID_ARGUMENT.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const tensorflow::ServerDef& definition,
+                                                       const TlsOptions& tls);
   // `cluster_spec` is like "ps|host:1;host:2,worker|host:3".
   static absl::StatusOr<std::unique_ptr<Server>> Start(std::string_view cluster_spec,
                                                        std::string_view job, int task);
@@ -50,6 +55,9 @@ class Server {
  private:
   struct Task;
 
+  // `tls` may be null.
+  static absl::StatusOr<std::unique_ptr<Server>> Launch(const tensorflow::ServerDef& definition,
+                                                        const TlsOptions* tls);
   explicit Server(std::unique_ptr<Task> task);
 
   const std::unique_ptr<Task> task_;

@@ -10,7 +10,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "re2/re2.h"
 #include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/rpc/tls_credentials.h"
+#include "tensord/runtime/tf_config.h"
 
 ABSL_FLAG(std::string, cluster_spec, "localhost|localhost:2222",
           "Every job and the addresses of its tasks, as 'ps|host:1;host:2,worker|host:3'. "
@@ -29,9 +32,17 @@ ABSL_FLAG(size_t, max_abandoned_sessions, tensord::FaultOptions().max_abandoned_
           "How many sessions with no open connection are kept. The oldest are closed.");
 ABSL_FLAG(double, drain_seconds, absl::ToDoubleSeconds(tensord::FaultOptions().drain_time),
           "How long the running steps may go on after SIGTERM.");
+ABSL_FLAG(std::string, tls_cert, "",
+          "This task's certificate chain, as a PEM file. With --tls_key and --tls_ca it turns on "
+          "mutual TLS. All three are read again when they change.");
+ABSL_FLAG(std::string, tls_key, "", "The private key of --tls_cert, as an unencrypted PEM file.");
+ABSL_FLAG(std::string, tls_ca, "", "The authorities whose certificates to accept, as a PEM file.");
+ABSL_FLAG(bool, tls_only, false, "Refuses plain text even from a client on this host.");
 
 namespace tensord {
 namespace {
+
+constexpr char kDefaultAddress[] = "localhost:2222";
 
 // "0 to 2", or "1, 5" if some are left out.
 std::string DescribeIndices(const tensorflow::JobDef& job) {
@@ -74,14 +85,45 @@ absl::StatusOr<FaultOptions> FaultOptionsFromFlags() {
                       absl::GetFlag(FLAGS_max_abandoned_sessions), absl::Seconds(drain)};
 }
 
-}  // namespace
-
-absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags() {
-  GrpcServer::Options options;
+absl::StatusOr<tensorflow::ServerDef> DefineTask(std::string_view tf_config) {
+  absl::StatusOr<tensorflow::ServerDef> server = ParseTfConfig(tf_config, kDefaultAddress);
+  RETURN_IF_ERROR(WithPrefix("TF_CONFIG: ", server.status()));
+  if (server->has_cluster()) return server;
   const auto cluster = ParseClusterSpec(absl::GetFlag(FLAGS_cluster_spec));
   RETURN_IF_ERROR(WithPrefix("--cluster_spec: ", cluster.status()));
-  *options.server.mutable_cluster() = *cluster;
-  RETURN_IF_ERROR(ChooseTask(options.server));
+  *server->mutable_cluster() = *cluster;
+  RETURN_IF_ERROR(ChooseTask(*server));
+  return server;
+}
+
+absl::Status ReadTlsFlags(GrpcServer::Options& options) {
+  const TlsOptions tls{absl::GetFlag(FLAGS_tls_cert), absl::GetFlag(FLAGS_tls_key),
+                       absl::GetFlag(FLAGS_tls_ca), absl::GetFlag(FLAGS_tls_only)};
+  if (tls.cert.empty() && tls.key.empty() && tls.ca.empty() && !tls.only) return absl::OkStatus();
+  options.tls = tls;
+  return WithPrefix("--tls_", CheckTlsFiles(tls));
+}
+
+}  // namespace
+
+bool HasClusterFlags(absl::Span<const std::string_view> arguments) {
+  // Abseil does not say which flags were given. The values show those from a --flagfile.
+  static const LazyRE2 cluster_flag = {"(?s)--?(cluster_spec|job_name|task_id)(=.*)?"};
+  const auto is_cluster_flag = [](std::string_view each) {
+    return RE2::FullMatch(each, *cluster_flag);
+  };
+  const auto has_changed = [](const auto& definition) {
+    const absl::CommandLineFlag& flag = absl::GetFlagReflectionHandle(definition);
+    return flag.CurrentValue() != flag.DefaultValue();
+  };
+  return absl::c_any_of(arguments, is_cluster_flag) || has_changed(FLAGS_cluster_spec) ||
+         has_changed(FLAGS_job_name) || has_changed(FLAGS_task_id);
+}
+
+absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags(std::string_view tf_config) {
+  GrpcServer::Options options;
+  ASSIGN_OR_RETURN(options.server, DefineTask(tf_config));
+  RETURN_IF_ERROR(ReadTlsFlags(options));
 
   tensorflow::ConfigProto& config = *options.server.mutable_default_session_config();
   std::string serialized;
@@ -116,6 +158,10 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_cluster_spec);
   describe(FLAGS_job_name);
   describe(FLAGS_task_id);
+  describe(FLAGS_tls_cert);
+  describe(FLAGS_tls_key);
+  describe(FLAGS_tls_ca);
+  describe(FLAGS_tls_only);
   describe(FLAGS_cpu_devices);
   describe(FLAGS_session_gc_seconds);
   describe(FLAGS_session_config);

@@ -20,6 +20,7 @@
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/cluster_spec.h"
 #include "tensord/runtime/commands/commands.h"
+#include "tensord/runtime/rpc/introspection.h"
 #include "tensord/runtime/rpc/server_flags.h"
 
 namespace tensord {
@@ -29,7 +30,8 @@ constexpr std::string_view kVersion = "0.1.0";
 constexpr std::string_view kUsage =
     "one task of a TensorFlow cluster.\n\n"
     "  tensord --cluster_spec='ps|host:1;host:2,worker|host:3' --job_name=ps --task_id=0\n\n"
-    "With no flags it is a cluster of one task, on localhost:2222.";
+    "Without those three flags it reads TF_CONFIG, or else is a cluster of one task, on\n"
+    "localhost:2222.";
 
 // Abseil would answer this too, but with a failing exit status.
 bool AsksForHelp(std::string_view argument) { return argument == "--help" || argument == "-h"; }
@@ -44,9 +46,17 @@ absl::Status ParseFlags(int argc, char** argv) {
   return InvalidArgument("unexpected argument '", absl::CEscape(positional[1]), "'; see --help");
 }
 
+// Empty if it is unset, or overridden by flags.
+std::string_view TfConfig(int argc, char** argv) {
+  const char* value = std::getenv("TF_CONFIG");
+  const std::vector<std::string_view> arguments(argv, argv + argc);
+  return value == nullptr || HasClusterFlags(arguments) ? "" : value;
+}
+
 absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   RETURN_IF_ERROR(ParseFlags(argc, argv));
-  ASSIGN_OR_RETURN(const GrpcServer::Options options, ServerOptionsFromFlags());
+  const std::string_view tf_config = TfConfig(argc, argv);
+  ASSIGN_OR_RETURN(const GrpcServer::Options options, ServerOptionsFromFlags(tf_config));
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
   TuneMallocForServing();
@@ -58,8 +68,10 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
+  EnableHealthAndReflection();
   GrpcServer server(ops, options);
-  RETURN_IF_ERROR(WithPrefix("--cluster_spec: ", server.Start()));
+  RETURN_IF_ERROR(
+      WithPrefix(tf_config.empty() ? "--cluster_spec: " : "TF_CONFIG: ", server.Start()));
   LOG(INFO) << "Started server with target: " << server.target() << " as "
             << TaskName(options.server.job_name(), options.server.task_index());
   int signal = 0;

@@ -8,11 +8,13 @@ filegroup(
     srcs = [
         "conftest.py",
         "faults_support.py",
+        "launch_support.py",
         "needed_ops.py",
         "op_compare.py",
         "programs_common.py",
         "programs_eager.py",
         "protocol_support.py",
+        "//deploy",
         "//tests/kit",
     ] + glob(["testdata/*"]),
 )

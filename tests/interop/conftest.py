@@ -37,6 +37,15 @@ def reference():
         yield running
 
 
+@pytest.fixture
+def servers(tmp_path):
+    """Starts tasks one by one. See launch_support.py."""
+    from launch_support import Servers  # Late, as below.
+
+    with Servers(tmp_path) as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def compare():
     """Checks cases against stock TensorFlow, on one task. See op_compare.py."""
