@@ -1,5 +1,6 @@
 #include "tensord/runtime/device_finder.h"
 
+#include <optional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -7,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/devices.h"
+#include "tensord/runtime/status/step_tracker.h"
 
 namespace tensord {
 namespace {
@@ -84,6 +86,7 @@ void FindDevices(const DeviceSearch& search, Timer& timer,
     std::vector<ClusterTask> tasks;
     CallOptions options;  // One failure ends the wait for the others.
     Cancellation::Subscription propagation;
+    std::optional<StepTracker::Entry> tracked;
   };
   auto state = std::make_shared<State>();
   state->search = search;
@@ -95,6 +98,13 @@ void FindDevices(const DeviceSearch& search, Timer& timer,
     state->tasks.push_back({std::move(name), *std::move(worker), false, {}});
   }
 
+  if (search.tracker != nullptr) {
+    state->tracked.emplace(*search.tracker, state->tasks.size(),
+                           [&tasks = state->tasks](StepSnapshot& wait) {
+                             for (const auto& task : tasks) wait.awaited_tasks.push_back(task.name);
+                           });
+  }
+
   const auto ask = [&](size_t index, Done answered) {
     ClusterTask& task = state->tasks[index];
     Timer::Alarm reminder =
@@ -103,9 +113,10 @@ void FindDevices(const DeviceSearch& search, Timer& timer,
         });
     task.worker->GetStatus(
         state->options, {},
-        [state, &task, reminder = std::move(reminder), answered = std::move(answered)](
+        [state, index, &task, reminder = std::move(reminder), answered = std::move(answered)](
             absl::StatusOr<tensorflow::GetStatusResponse> response) mutable {
           reminder = {};
+          if (state->tracked) state->tracked->has_answered(index) = true;
           const absl::Status status = response.ok()
                                           ? TakeDevices(state->search, *std::move(response), task)
                                           : task.Attribute(response.status());
@@ -115,6 +126,7 @@ void FindDevices(const DeviceSearch& search, Timer& timer,
   };
   ForEachAsync(state->tasks.size(), ask,
                [state, done = std::move(done)](const absl::Status& status) mutable {
+                 state->tracked.reset();
                  if (!status.ok()) return done(state->options.cancellation.status());
                  done(std::move(state->tasks));
                });

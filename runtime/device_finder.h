@@ -12,6 +12,8 @@
 
 namespace tensord {
 
+class StepTracker;
+
 // Limits a session or a Reset to some devices. With no filter, all pass.
 class DeviceFilters {
  public:
@@ -47,6 +49,7 @@ struct DeviceSearch {
   // Tasks report the names that they started with, which a propagated cluster replaces.
   bool rename = false;
   Cancellation cancellation;
+  StepTracker* tracker = nullptr;  // If not null, it lists the wait.
 };
 
 // Gives the tasks in the order of TasksOf. Waits for those that are not up yet, and logs why.

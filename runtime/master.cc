@@ -10,6 +10,7 @@
 #include "tensord/platform/random.h"
 #include "tensord/runtime/device_finder.h"
 #include "tensord/runtime/master_session.h"
+#include "tensord/runtime/status/snapshot.h"
 
 namespace tensord {
 namespace {
@@ -111,6 +112,7 @@ void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest 
   absl::StatusOr<DeviceSearch> search = SearchFor(core->config, request.target(), env_.workers);
   if (!search.ok()) return done(search.status());
   search->cancellation = call->cancellation;
+  search->tracker = options_.tracker;
   core->workers = search->workers;
 
   FindDevices(*search, env_.task.timer,
@@ -318,6 +320,16 @@ void Master::CollectAbandoned(const OpenConnections& open) {
   for (const Entry& entry : overdue) entry.session->DropPartialRuns();
   CloseAll(surplus, Aborted("The session was closed because its client had no connection"),
            [](const absl::Status& /*ok*/) {});
+}
+
+std::vector<SessionSnapshot> Master::Sessions() {
+  std::vector<SessionSnapshot> sessions;
+  MutexLock lock(mu_);
+  for (const auto& [handle, entry] : sessions_) {
+    sessions.push_back({handle, env_.workers->local_task(), entry.session->steps_begun(),
+                        absl::FromChrono(Clock::now() - entry.last_call)});
+  }
+  return sessions;
 }
 
 std::vector<Master::Entry> Master::RemoveIf(absl::FunctionRef<bool(const Entry&)> matches) {

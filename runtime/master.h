@@ -23,6 +23,7 @@
 namespace tensord {
 
 class MasterSession;
+struct SessionSnapshot;
 
 // What a master needs of its task. The references outlive it.
 struct MasterEnv {
@@ -58,6 +59,8 @@ class Master : public MasterInterface {
   void CollectSessions(absl::Duration idle);
   // Ends the partial runs of clients that have gone, and closes the oldest of their sessions.
   void CollectAbandoned(const OpenConnections& open);
+
+  std::vector<SessionSnapshot> Sessions();
 
  private:
   struct Entry {

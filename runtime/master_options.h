@@ -9,6 +9,8 @@
 
 namespace tensord {
 
+class StepTracker;
+
 struct MasterOptions {
   // A session's own config is merged over this one.
   tensorflow::ConfigProto default_config;
@@ -20,6 +22,7 @@ struct MasterOptions {
   absl::Duration stuck_step_log_period = absl::Seconds(60);
   StatsPublisherFactory new_stats_publisher;
   FaultOptions faults;
+  StepTracker* tracker = nullptr;  // If not null, it outlives the master.
 };
 
 }  // namespace tensord

@@ -24,6 +24,7 @@ class MasterSession : public std::enable_shared_from_this<MasterSession> {
   explicit MasterSession(std::shared_ptr<SessionCore> core);
 
   const std::string& handle() const { return core_->handle; }
+  int64_t steps_begun() const { return core_->steps_begun; }
   tensorflow::ListDevicesResponse ListDevices() const;
 
   void Extend(tensorflow::ExtendSessionRequest request,

@@ -13,6 +13,7 @@
 #include "tensord/runtime/collective_steps.h"
 #include "tensord/runtime/rendezvous_mgr.h"
 #include "tensord/runtime/request_id.h"
+#include "tensord/runtime/status/step_tracker.h"
 
 namespace tensord {
 namespace {
@@ -54,6 +55,23 @@ void RunEarlyPart(const SessionCore& session, std::vector<GraphCall>& calls,
                         done(root.ok() || IsDerived(root) ? echo : root);
                       });
            });
+}
+
+// Lists the step with the master's tracker until the result is called. `graph` must last so long.
+Done Tracked(const ClientGraph& graph, StepId id, std::vector<GraphCall>& calls, Done done) {
+  StepTracker* const tracker = graph.session().options.tracker;
+  if (tracker == nullptr) return done;
+  auto entry = std::make_unique<StepTracker::Entry>(
+      *tracker, calls.size(), [&graph, id](StepSnapshot& step) {
+        step.id = id;
+        step.session = graph.session().handle;
+        const StepSignature& names = graph.signature();
+        step.results = names.targets;
+        step.results.insert(step.results.end(), names.fetches.begin(), names.fetches.end());
+        for (const auto& part : graph.partitions()) step.awaited_tasks.push_back(part.task->name);
+      });
+  for (size_t i = 0; i < calls.size(); ++i) calls[i].has_answered = &entry->has_answered(i);
+  return StepTracker::EndBefore(std::move(done), std::move(entry));
 }
 
 }  // namespace
@@ -141,6 +159,7 @@ void MasterStep::Send(std::unique_ptr<Exchange> exchange) {
                    exchange = std::move(exchange)](const absl::Status& status) mutable {
     self->OnAnswered(std::move(exchange), status);
   };
+  answered = Tracked(*graph_, id_.value_or(0), sent.calls, std::move(answered));
   if (!sent.inputs.is_last) {
     return RunEarlyPart(session, sent.calls, sent.cancellation, std::move(answered));
   }

@@ -40,6 +40,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
 
  private:
   void OnAnswer(size_t index, const absl::Status& call_status) {
+    if (calls_[index].has_answered != nullptr) *calls_[index].has_answered = true;
     absl::Status status = BodyStatus(calls_[index].response->fields());
     status.Update(call_status);
     if (!status.ok()) Fail(calls_[index].task->Attribute(status), !IsDerived(status));

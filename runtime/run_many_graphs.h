@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_RUN_MANY_GRAPHS_H_
 #define TENSORD_RUNTIME_RUN_MANY_GRAPHS_H_
 
+#include <atomic>
 #include <memory>
 
 #include "absl/types/span.h"
@@ -13,6 +14,7 @@ struct GraphCall {
   const ClusterTask* task = nullptr;
   std::unique_ptr<MutableRunGraphRequestWrapper> request;
   std::unique_ptr<RunGraphResponseWrapper> response;
+  std::atomic<bool>* has_answered = nullptr;  // If not null, set when the call ends.
 };
 
 // What a derived error does to the other calls. Waiting is right only if one must bring the root.

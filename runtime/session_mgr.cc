@@ -84,6 +84,12 @@ void SessionMgr::Delete(const std::string& handle) {
   if (session) session->Close(Aborted("The worker session ", handle, " was deleted"));
 }
 
+void SessionMgr::ForEach(
+    absl::FunctionRef<void(const WorkerSession&, const std::string&)> visit) const {
+  MutexLock lock(mu_);
+  for (const auto& [handle, entry] : sessions_) visit(*entry.session, entry.master_task);
+}
+
 void SessionMgr::CloseAll(const absl::Status& why) {
   CloseIf([](const Entry& /*entry*/) { return true; }, why);
   legacy_->Close(why);

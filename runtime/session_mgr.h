@@ -39,6 +39,9 @@ class SessionMgr {
                                                       bool create_worker_session_called,
                                                       const CallOptions* call = nullptr) const;
 
+  // Visits each session but the legacy one, under a lock, with the name of its master's task.
+  void ForEach(absl::FunctionRef<void(const WorkerSession&, const std::string&)> visit) const;
+
  private:
   struct Entry {
     std::shared_ptr<WorkerSession> session;

@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/runtime/devices.h"
+#include "tensord/runtime/status/step_tracker.h"
 
 namespace tensord {
 namespace {
@@ -41,10 +42,21 @@ void PrepareLinks(const Executor& executor, WorkerCache& workers, Done done) {
       std::move(done));
 }
 
+// Lists the step with `tracker`, if there is one, until the result is called.
+Done Tracked(StepTracker* tracker, const tf::RunGraphRequest& request, Done done) {
+  if (tracker == nullptr) return done;
+  auto entry = std::make_unique<StepTracker::Entry>(*tracker, 0, [&request](StepSnapshot& step) {
+    step.id = request.step_id();
+    step.session = request.session_handle();
+  });
+  return StepTracker::EndBefore(std::move(done), std::move(entry));
+}
+
 }  // namespace
 
 Worker::Worker(const TaskEnv& env, Options options)
     : env_(env),
+      tracker_(options.tracker),
       devices_(NewCpuDevices(options.task, options.num_cpu_devices)),
       workers_(std::make_shared<WorkerCache>(std::move(options.cluster), options.task, *this,
                                              std::move(options.dial))),
@@ -151,10 +163,11 @@ void Worker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& 
   if (!run.ok()) return done(RouteError(run.status(), request, response));
   // Shutdown may have swept the steps just before this one began.
   if (shutdown_.cancelled()) (*run)->cancellation().Cancel(ShuttingDown());
+  Done respond = [&request, &response, done = std::move(done)](const absl::Status& status) mutable {
+    done(RouteError(status, request, response));
+  };
   (*run)->Serve(options, request, response,
-                [&request, &response, done = std::move(done)](const absl::Status& status) mutable {
-                  done(RouteError(status, request, response));
-                });
+                Tracked(tracker_, request.fields(), std::move(respond)));
 }
 
 absl::StatusOr<std::shared_ptr<GraphRun>> Worker::RunFor(const CallOptions& options,

@@ -16,6 +16,8 @@
 
 namespace tensord {
 
+class StepTracker;
+
 // This task's worker: it runs the partitions that masters register, and serves their tensors.
 class Worker final : public WorkerInterface {
  public:
@@ -25,6 +27,7 @@ class Worker final : public WorkerInterface {
     int num_cpu_devices = 1;
     WorkerCache::Dial dial;
     FaultOptions faults;
+    StepTracker* tracker = nullptr;  // If not null, it outlives the worker.
   };
 
   Worker(const TaskEnv& env, Options options);
@@ -61,6 +64,7 @@ class Worker final : public WorkerInterface {
   absl::StatusOr<TensorKey> CheckRecv(const tensorflow::RecvTensorRequest& request);
 
   const TaskEnv env_;
+  StepTracker* const tracker_;
   const std::vector<Device> devices_;
   const std::shared_ptr<WorkerCache> workers_;
   const Cancellation shutdown_;

@@ -4,6 +4,11 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:executor_users"])
 
 tensord_cc_library(
+    name = "busy_node",
+    hdrs = ["busy_node.h"],
+)
+
+tensord_cc_library(
     name = "constant_cache",
     srcs = ["constant_cache.cc"],
     hdrs = ["constant_cache.h"],
@@ -219,6 +224,7 @@ tensord_cc_library(
         "//platform:exception_status",
         "//platform:mutex",
         "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -329,6 +335,7 @@ tensord_cc_library(
         ":oom_report",
         ":plan",
         ":run_observer",
+        ":run_probe",
         ":turn",
         "//platform:batch",
         "//platform:exception_status",
@@ -371,6 +378,30 @@ tensord_cc_library(
     deps = [
         ":plan",
         "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "run_probe",
+    srcs = ["run_probe.cc"],
+    hdrs = ["run_probe.h"],
+    deps = [
+        ":busy_node",
+        ":job",
+        "//lib/graph",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/time",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_test(
+    name = "run_probe_test",
+    deps = [
+        ":executor_testing",
+        ":run_probe",
+        "//platform:status_testing",
     ],
 )
 

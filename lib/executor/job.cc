@@ -29,6 +29,11 @@ bool Inbox::TakeOrRelease(std::vector<Job*>& jobs) {
   return is_owned_;
 }
 
+void Inbox::Hold(absl::FunctionRef<void(bool is_idle)> look) {
+  MutexLock lock(mu_);
+  look(!is_owned_);
+}
+
 // Lives in a callback. One that is destroyed uncalled, as by an exception, still ends its job.
 class Job::Ending {
  public:

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "tensord/lib/executor/dataflow.h"
 #include "tensord/lib/executor/run_observer.h"
@@ -31,6 +32,9 @@ class Inbox {
   // the run idle and returns false, and the caller must not touch the run again.
   void Take(std::vector<Job*>& jobs) ABSL_LOCKS_EXCLUDED(mu_);
   bool TakeOrRelease(std::vector<Job*>& jobs) ABSL_LOCKS_EXCLUDED(mu_);
+
+  // For any thread. An idle run stays so until `look` returns, which may therefore read it.
+  void Hold(absl::FunctionRef<void(bool is_idle)> look) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
   Actor& run_;

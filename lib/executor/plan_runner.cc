@@ -13,6 +13,7 @@
 #include "tensord/lib/executor/edge_values.h"
 #include "tensord/lib/executor/job.h"
 #include "tensord/lib/executor/oom_report.h"
+#include "tensord/lib/executor/run_probe.h"
 #include "tensord/lib/executor/turn.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/exception_status.h"
@@ -119,12 +120,15 @@ class PlanRunner::PlanRun final : public Actor {
   std::vector<Job*> expensive_jobs_;  // Not yet started.
   std::vector<Job*> ended_jobs_;
   int num_started_jobs_ = 0;
+
+  RunProbe probe_{plan_, inbox_, jobs_, spare_jobs_};
 };
 
 void PlanRunner::PlanRun::Start(Request&& request, DoneWith<std::vector<Tensor>>&& done) {
   request_.emplace(std::move(request));
   done_ = std::move(done);
   results_.resize(plan_.num_results);
+  probe_.Begin(request_->step);
   flow_.Start();
   Turn::Wake(*this);
 }
@@ -426,6 +430,7 @@ void PlanRunner::PlanRun::End() {
   if (!status.ok()) {
     for (Tensor& output : outputs_) output.Reset();
   }
+  probe_.End();
   request_.reset();
   std::vector<Tensor> results = std::exchange(results_, {});
   DoneWith<std::vector<Tensor>> done = std::exchange(done_, nullptr);

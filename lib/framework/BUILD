@@ -389,3 +389,14 @@ tensord_cc_library(
         ":tensor",
     ],
 )
+
+tensord_cc_library(
+    name = "variable_list",
+    srcs = ["variable_list.cc"],
+    hdrs = ["variable_list.h"],
+    deps = [
+        ":resource_mgr",
+        ":variable",
+        "//platform:mutex",
+    ],
+)

@@ -216,8 +216,12 @@ tensord_cc_library(
         "//runtime:master",
         "//runtime:open_connections",
         "//runtime:worker",
+        "//runtime/status:http_server",
+        "//runtime/status:step_tracker",
+        "//runtime/status:task_report",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/log",
+        "@com_googlesource_code_re2//:re2",
     ],
 )
 

@@ -24,6 +24,9 @@
 #include "tensord/runtime/rpc/local_master.h"
 #include "tensord/runtime/rpc/loopback.h"
 #include "tensord/runtime/rpc/tls_credentials.h"
+#include "tensord/runtime/status/http_server.h"
+#include "tensord/runtime/status/step_tracker.h"
+#include "tensord/runtime/status/task_report.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {
@@ -68,6 +71,7 @@ struct GrpcServer::Running {
 
   // Each part stops before those that it calls.
   ~Running() {
+    status_server = nullptr;
     listener = nullptr;
     if (master) master->Shutdown();
     if (eager) eager->Shutdown();
@@ -94,6 +98,23 @@ struct GrpcServer::Running {
 
   bool IsIdle() const { return service.idle() && worker->steps().idle() && links->idle(); }
 
+  absl::Status ServeStatus(const std::string& host, int port) {
+    const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
+    absl::StatusOr<Socket> listening = Socket::Listen(interface);
+    RETURN_IF_ERROR(WithPrefix(absl::StrCat("--http_port: Cannot listen on ", interface, ": "),
+                               listening.status()));
+    LOG(INFO) << "Status page: http://" << host << ":" << listening->port() << "/";
+    LOG_IF(WARNING, InterfaceFor(host) == "[::]")
+        << "Anyone who can reach --http_port can read the names of this task's nodes and variables";
+    const auto peers = [this] { return remote_workers.Health(); };
+    status_server = std::make_unique<HttpServer>(
+        *std::move(listening),
+        StatusPages({*master, *worker, master_steps, worker_steps, *pool, peers}));
+    return absl::OkStatus();
+  }
+
+  StepTracker master_steps;
+  StepTracker worker_steps;
   std::unique_ptr<ThreadPool> pool;
   Timer timer;
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
@@ -110,6 +131,7 @@ struct GrpcServer::Running {
   std::unique_ptr<ConnectionRouter> router;
   std::unique_ptr<Listener> listener;
   std::unique_ptr<LocalMaster> local_master;
+  std::unique_ptr<HttpServer> status_server;
 };
 
 GrpcServer::GrpcServer(const OpRegistry& ops, Options options)
@@ -140,6 +162,7 @@ absl::Status GrpcServer::Start() {
                                      secured ? nullptr : parts.socket_links.get());
   };
   worker_options.faults = options_.faults;
+  if (options_.http_port) worker_options.tracker = &parts.worker_steps;
   parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
   Worker& worker = *parts.worker;
   for (const Device& device : worker.devices()) self.incarnations.push_back(device.incarnation);
@@ -151,6 +174,7 @@ absl::Status GrpcServer::Start() {
   master_options.default_config = config;
   master_options.session_gc = options_.session_gc;
   master_options.faults = options_.faults;
+  if (options_.http_port) master_options.tracker = &parts.master_steps;
   parts.master =
       CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
   parts.WatchPeers(options_.faults);
@@ -183,6 +207,7 @@ absl::Status GrpcServer::Start() {
   parts.router = options_.tls
                      ? std::make_unique<ConnectionRouter>(builder, tls.incoming, options_.tls->only)
                      : std::make_unique<ConnectionRouter>(builder, *parts.socket_links);
+  if (options_.http_port) RETURN_IF_ERROR(parts.ServeStatus(host, *options_.http_port));
   parts.server = builder.BuildAndStart();
   if (!parts.server) return Internal("gRPC did not start");
   parts.listener = std::make_unique<Listener>(

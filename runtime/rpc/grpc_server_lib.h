@@ -26,6 +26,8 @@ class GrpcServer {
     FaultOptions faults;
     // Without it, all connections are in plain text.
     std::optional<TlsOptions> tls;
+    // Serves the status page and metrics, on the same interfaces as the task. 0 picks a free port.
+    std::optional<int> http_port;
   };
 
   // `ops` must outlive the server.

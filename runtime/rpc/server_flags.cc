@@ -1,5 +1,6 @@
 #include "tensord/runtime/rpc/server_flags.h"
 
+#include <optional>
 #include <set>
 #include <string>
 
@@ -38,6 +39,8 @@ ABSL_FLAG(std::string, tls_cert, "",
 ABSL_FLAG(std::string, tls_key, "", "The private key of --tls_cert, as an unencrypted PEM file.");
 ABSL_FLAG(std::string, tls_ca, "", "The authorities whose certificates to accept, as a PEM file.");
 ABSL_FLAG(bool, tls_only, false, "Refuses plain text even from a client on this host.");
+ABSL_FLAG(std::optional<int>, http_port, std::nullopt,
+          "Serves a status page at / and Prometheus metrics at /metrics. 0 picks a free port.");
 
 namespace tensord {
 namespace {
@@ -145,6 +148,11 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags(std::string_view tf_c
   }
   options.session_gc = absl::Seconds(gc_seconds);
   ASSIGN_OR_RETURN(options.faults, FaultOptionsFromFlags());
+
+  options.http_port = absl::GetFlag(FLAGS_http_port);
+  if (const int port = options.http_port.value_or(0); port < 0 || port > 65535) {
+    return InvalidArgument("--http_port: want 0 to 65535, got ", port);
+  }
   return options;
 }
 
@@ -168,6 +176,7 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_peer_timeout_seconds);
   describe(FLAGS_max_abandoned_sessions);
   describe(FLAGS_drain_seconds);
+  describe(FLAGS_http_port);
   return help;
 }
 

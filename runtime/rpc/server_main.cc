@@ -16,6 +16,7 @@
 #include "absl/log/initialize.h"
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/cluster_spec.h"
@@ -70,8 +71,9 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
 
   EnableHealthAndReflection();
   GrpcServer server(ops, options);
-  RETURN_IF_ERROR(
-      WithPrefix(tf_config.empty() ? "--cluster_spec: " : "TF_CONFIG: ", server.Start()));
+  const absl::Status started = server.Start();
+  if (absl::StartsWith(started.message(), "--")) return started;  // It names its own flag.
+  RETURN_IF_ERROR(WithPrefix(tf_config.empty() ? "--cluster_spec: " : "TF_CONFIG: ", started));
   LOG(INFO) << "Started server with target: " << server.target() << " as "
             << TaskName(options.server.job_name(), options.server.task_index());
   int signal = 0;

@@ -24,6 +24,7 @@ FLAGS = [
     "--peer_timeout_seconds",
     "--max_abandoned_sessions",
     "--drain_seconds",
+    "--http_port",
 ]
 
 
@@ -84,6 +85,7 @@ def test_logs_its_target_once_it_listens_and_exits_cleanly(stop):
         ("--cpu_devices=0", "want 1 to 1024, got 0"),
         ("--session_gc_seconds=-1", "want 0 or more, got -1"),
         ("--session_gc_seconds=soon", "Illegal value 'soon'"),
+        ("--http_port=65536", "want 0 to 65535, got 65536"),
         ("--task_index=0", "Unknown command line flag"),
         ("stray", "unexpected argument"),
     ],

@@ -37,6 +37,7 @@ tensord_cc_library(
         ":resource_access",
         ":variable_access",
         "//lib/framework:op_registry",
+        "//lib/framework:variable_list",
         "//lib/kernels/math:compute_type",
     ],
 )
@@ -378,6 +379,7 @@ tensord_cc_library(
         ":resource_access",
         ":variable_access",
         "//lib/framework:op_registry",
+        "//lib/framework:variable_list",
         "//lib/kernels/array:gather",
         "//lib/kernels/array:integers",
         "@com_google_absl//absl/log:check",

@@ -1,4 +1,5 @@
 #include "tensord/lib/kernels/state/assign_ops.h"
+#include "tensord/lib/framework/variable_list.h"
 
 #include <cstdint>
 #include <memory>
@@ -26,8 +27,9 @@ absl::StatusOr<VariableRef> FindOrCreateVariable(const Context& context, const T
                                                  DataType dtype) {
   if (input.dtype() == DataType::kRef) return input.scalar<VariableRef>();
   ASSIGN_OR_RETURN(const ResourceHandle* handle, LocalHandle(context, input));
-  return context.device().resources->LookupOrCreate<Variable>(
-      *handle, [&] { return std::make_shared<Variable>(handle->address().name, dtype); });
+  return LookupOrCreateVariable<Variable>(*context.device().resources, *handle, [&] {
+    return std::make_shared<Variable>(handle->address().name, dtype);
+  });
 }
 
 struct Assign {

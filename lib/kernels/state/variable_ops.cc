@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "tensord/lib/framework/variable_list.h"
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
@@ -28,8 +29,8 @@ struct VariableV2 {
     const auto create = [&] {
       return std::make_shared<RefVariable>(handle.address().name, dtype, shape);
     };
-    ASSIGN_OR_RETURN(VariableRef variable,
-                     context.device().resources->LookupOrCreate<RefVariable>(handle, create));
+    ASSIGN_OR_RETURN(VariableRef variable, LookupOrCreateVariable<RefVariable>(
+                                               *context.device().resources, handle, create));
     RETURN_IF_ERROR(CheckVariableType(*variable, dtype));
     return Tensor::Scalar(std::move(variable));
   }

@@ -1,0 +1,62 @@
+#ifndef TENSORD_LIB_EXECUTOR_RUN_PROBE_H_
+#define TENSORD_LIB_EXECUTOR_RUN_PROBE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "tensord/lib/executor/busy_node.h"
+#include "tensord/lib/executor/job.h"
+
+namespace tensord {
+
+// One run of a partition or of a function, at one moment.
+struct RunSnapshot {
+  StepId step = 0;
+  absl::Duration age;  // To within a few milliseconds.
+  // Zero while a thread works on the run itself, which is then not waiting for anything.
+  size_t num_busy_nodes = 0;
+  std::vector<BusyNode> busy_nodes;  // The first few, in the order of their states.
+};
+
+// Lets any thread see what a run waits for. The run takes no lock for that and keeps no record:
+// an idle run is read in place, while its inbox is held shut. Thread-safe.
+class RunProbe {
+ public:
+  static constexpr size_t kMaxDescribedRuns = 256;
+  static constexpr size_t kMaxNodesPerRun = 8;
+
+  // The runs that use `pool`, oldest first. Only the first kMaxDescribedRuns have `busy_nodes`.
+  static std::vector<RunSnapshot> Inspect(const ThreadPool& pool);
+
+  // The arguments belong to one run, and outlive this.
+  RunProbe(const Plan& plan, Inbox& inbox, const std::deque<Job>& jobs,
+           const std::vector<Job*>& spare_jobs);
+  RunProbe(const RunProbe&) = delete;
+  RunProbe& operator=(const RunProbe&) = delete;
+  ~RunProbe();
+
+  void Begin(const StepContext& step);
+  void End() { pool_.store(nullptr, std::memory_order_relaxed); }
+
+ private:
+  RunSnapshot Snapshot(size_t max_nodes) const;
+
+  const Plan& plan_;
+  Inbox& inbox_;
+  const std::deque<Job>& jobs_;
+  const std::vector<Job*>& spare_jobs_;
+  std::list<const RunProbe*>::iterator place_;
+
+  std::atomic<const ThreadPool*> pool_ = nullptr;  // Null between runs. Orders the two below.
+  std::atomic<StepId> step_ = 0;
+  std::atomic<int64_t> begun_nanos_ = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_LIB_EXECUTOR_RUN_PROBE_H_

@@ -1,0 +1,16 @@
+#ifndef TENSORD_RUNTIME_STATUS_STATUS_PAGE_H_
+#define TENSORD_RUNTIME_STATUS_STATUS_PAGE_H_
+
+#include <string>
+
+#include "tensord/runtime/status/snapshot.h"
+
+namespace tensord {
+
+// An HTML page that opens with what is holding the task up. It loads nothing and has no script.
+// Long lists and names are cut short, so its size has a bound whatever the snapshot holds.
+std::string RenderStatusPage(const TaskSnapshot& task);
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_STATUS_STATUS_PAGE_H_
