@@ -4,6 +4,28 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//visibility:public"])
 
 tensord_cc_library(
+    name = "allowed_paths",
+    srcs = ["allowed_paths.cc"],
+    hdrs = ["allowed_paths.h"],
+    deps = [
+        ":status",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "allowed_paths_test",
+    deps = [
+        ":allowed_paths",
+        ":file_system",
+        ":status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "batch",
     srcs = ["batch.cc"],
     hdrs = ["batch.h"],
@@ -29,6 +51,21 @@ tensord_cc_library(
 tensord_cc_test(
     name = "blocking_threads_test",
     deps = [":blocking_threads"],
+)
+
+tensord_cc_library(
+    name = "cgroup",
+    srcs = ["cgroup.cc"],
+    hdrs = ["cgroup.h"],
+    deps = [
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "cgroup_test",
+    deps = [":cgroup"],
 )
 
 tensord_cc_library(
@@ -67,6 +104,7 @@ tensord_cc_library(
         "local_file_system.h",
     ],
     hdrs = ["file_system.h"],
+    implementation_deps = [":allowed_paths"],  # keep
     stable = True,  # keep
     visibility = ["//visibility:public"],
     deps = [
@@ -116,6 +154,7 @@ tensord_cc_library(
     name = "memory",
     srcs = ["memory.cc"],
     hdrs = ["memory.h"],
+    implementation_deps = [":memory_limit"],  # keep
     deps = [
         ":mutex",
         "@com_google_absl//absl/base:no_destructor",
@@ -124,9 +163,25 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_library(
+    name = "memory_limit",
+    srcs = ["memory_limit.cc"],
+    hdrs = ["memory_limit.h"],
+    deps = [
+        ":cgroup",
+        ":status",
+        ":task_limits",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 tensord_cc_test(
     name = "memory_test",
-    deps = [":memory"],
+    deps = [
+        ":memory",
+        ":memory_limit",
+        ":task_limits",
+    ],
 )
 
 tensord_cc_library(
@@ -198,9 +253,15 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "task_limits",
+    hdrs = ["task_limits.h"],
+)
+
+tensord_cc_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
+    implementation_deps = [":cgroup"],  # keep
     deps = [
         ":blocking_threads",
         ":denormals",

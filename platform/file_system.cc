@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "local_file_system.h"
+#include "tensord/platform/allowed_paths.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/platform/status.h"
 
@@ -104,6 +105,7 @@ class Router final : public FileSystem {
       return InvalidArgument("A path holds a null byte after '", path.substr(0, null), "'");
     }
     const std::string scheme = SchemeOf(path);
+    if (scheme != kLocalScheme) RETURN_IF_ERROR(CheckRemotePathIsAllowed(path));
     MutexLock lock(mu_);
     if (const auto found = by_scheme_.find(scheme); found != by_scheme_.end()) {
       return found->second.get();

@@ -1,5 +1,6 @@
 #include "local_file_system.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,21 +10,17 @@
 #include <cstdio>
 #include <ctime>
 #include <filesystem>
-#include <system_error>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "tensord/platform/allowed_paths.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
 namespace {
 
-std::string NativePath(std::string_view path) {
-  constexpr std::string_view kPrefix = "file://";
-  return std::string(path.substr(absl::StartsWithIgnoreCase(path, kPrefix) ? kPrefix.size() : 0));
-}
+using Of = LocalPlace::Of;
 
 // Abseil maps errno as TensorFlow does.
 absl::Status Failure(int error, std::string_view action, std::string_view path) {
@@ -35,6 +32,21 @@ auto RetryIfInterrupted(Call call) {
   auto result = call();
   while (result < 0 && errno == EINTR) result = call();
   return result;
+}
+
+absl::StatusOr<LocalPlace> Locate(std::string_view path, Of of, std::string_view action) {
+  absl::StatusOr<LocalPlace> place = LocalPlace::Find(WithoutLocalScheme(path), of);
+  if (place.ok()) return place;
+  return WithPrefix(absl::StrCat("Cannot ", action, " '", path, "': "), place.status());
+}
+
+absl::StatusOr<int> OpenDescriptor(std::string_view path, int flags, std::string_view action) {
+  ASSIGN_OR_RETURN(const LocalPlace place, Locate(path, Of::kTarget, action));
+  flags |= O_CLOEXEC | (place.is_confined() ? O_NOFOLLOW : 0);
+  const int descriptor =
+      RetryIfInterrupted([&] { return openat(place.directory(), place.name(), flags, 0666); });
+  if (descriptor < 0) return Failure(errno, action, path);
+  return descriptor;
 }
 
 // A write past the file-size limit, or to a pipe with no reader, raises a signal that would end the
@@ -63,10 +75,7 @@ class WriteSignalsHeld {
 class LocalFile final : public ReadableFile, public WritableFile {
  public:
   static absl::StatusOr<std::unique_ptr<LocalFile>> Open(std::string_view path, int flags) {
-    const std::string native = NativePath(path);
-    const int descriptor =
-        RetryIfInterrupted([&] { return open(native.c_str(), flags | O_CLOEXEC, 0666); });
-    if (descriptor < 0) return Failure(errno, "open", path);
+    ASSIGN_OR_RETURN(const int descriptor, OpenDescriptor(path, flags, "open"));
     return std::make_unique<LocalFile>(descriptor, path);
   }
 
@@ -131,9 +140,10 @@ class LocalFile final : public ReadableFile, public WritableFile {
 
 // A new name survives a crash once its directory is synced. One that may be written but not read
 // cannot be, which is no reason to fail.
-absl::Status SyncName(const std::filesystem::path& path) {
-  const auto directory = LocalFile::Open((path.parent_path() / ".").native(), O_RDONLY);
-  return directory.ok() ? (*directory)->Sync() : absl::OkStatus();
+absl::Status SyncName(const LocalPlace& place, std::string_view path) {
+  const std::filesystem::path parent = std::filesystem::path(place.name()).parent_path() / ".";
+  const int descriptor = openat(place.directory(), parent.c_str(), O_RDONLY | O_CLOEXEC);
+  return descriptor < 0 ? absl::OkStatus() : LocalFile(descriptor, path).Sync();
 }
 
 class LocalFileSystem final : public FileSystem {
@@ -149,60 +159,90 @@ class LocalFileSystem final : public FileSystem {
   }
 
   absl::Status Rename(std::string_view from, std::string_view to) override {
-    const std::filesystem::path target = NativePath(to);
-    std::error_code error;
-    std::filesystem::rename(NativePath(from), target, error);
-    if (error) return Failure(error.value(), absl::StrCat("rename '", from, "' to"), to);
-    return SyncName(target);
+    return GiveName("rename", from, to, renameat);
   }
 
   absl::Status Link(std::string_view from, std::string_view to) override {
-    const std::filesystem::path target = NativePath(to);
-    std::error_code error;
-    std::filesystem::create_hard_link(NativePath(from), target, error);
-    if (error) return Failure(error.value(), absl::StrCat("link '", from, "' to"), to);
-    return SyncName(target);
+    return GiveName("link", from, to,
+                    [](int directory, const char* name, int new_directory, const char* new_name) {
+                      return linkat(directory, name, new_directory, new_name, 0);
+                    });
   }
 
   absl::Status Delete(std::string_view path) override {
-    const std::string native = NativePath(path);
-    return std::remove(native.c_str()) == 0 ? absl::OkStatus() : Failure(errno, "delete", path);
+    ASSIGN_OR_RETURN(const LocalPlace place, Locate(path, Of::kEntry, "delete"));
+    const auto remove = [&](int flags) {
+      return unlinkat(place.directory(), place.name(), flags) == 0;
+    };
+    if (remove(0) || (errno == EISDIR && remove(AT_REMOVEDIR))) return absl::OkStatus();
+    return Failure(errno, "delete", path);
   }
 
   absl::Status MakeDirectories(std::string_view path) override {
-    const std::filesystem::path directory = NativePath(path);
-    std::error_code error;
-    std::vector<std::filesystem::path> missing;
-    for (std::filesystem::path level = directory;
-         level.has_relative_path() && !std::filesystem::exists(level, error) && !error;
+    constexpr std::string_view kAction = "make the directory";
+    std::vector<std::string> missing;
+    for (std::filesystem::path level = WithoutLocalScheme(path);
+         level.has_relative_path() && absl::IsNotFound(Examine(level.native(), kAction).status());
          level = level.parent_path()) {
-      missing.push_back(level);
+      if (level.has_filename()) missing.push_back(level);
     }
-    std::filesystem::create_directories(directory, error);
-    if (error) return Failure(error.value(), "make the directory", path);
-    for (const std::filesystem::path& level : missing) RETURN_IF_ERROR(SyncName(level));
-    return absl::OkStatus();
+    for (auto level = missing.rbegin(); level != missing.rend(); ++level) {
+      ASSIGN_OR_RETURN(const LocalPlace place, Locate(*level, Of::kEntry, kAction));
+      if (mkdirat(place.directory(), place.name(), 0777) != 0 && errno != EEXIST) {
+        return Failure(errno, kAction, path);
+      }
+      RETURN_IF_ERROR(SyncName(place, *level));
+    }
+    ASSIGN_OR_RETURN(const FileStat made, Examine(path, kAction));
+    return made.is_directory ? absl::OkStatus() : Failure(ENOTDIR, kAction, path);
   }
 
   absl::StatusOr<std::vector<std::string>> List(std::string_view path) override {
-    std::vector<std::string> names;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(NativePath(path), error), end;
-         !error && entry != end; entry.increment(error)) {
-      names.push_back(entry->path().filename());
+    ASSIGN_OR_RETURN(const int descriptor, OpenDescriptor(path, O_RDONLY | O_DIRECTORY, "list"));
+    const std::unique_ptr<DIR, int (*)(DIR*)> directory(fdopendir(descriptor), closedir);
+    if (directory == nullptr) {
+      close(descriptor);
+      return Failure(ENOMEM, "list", path);
     }
-    if (error) return Failure(error.value(), "list", path);
+    std::vector<std::string> names;
+    while (true) {
+      errno = 0;
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream.
+      const dirent* const entry = readdir(directory.get());
+      if (entry == nullptr) break;
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+    }
+    if (errno != 0) return Failure(errno, "list", path);
     return names;
   }
 
-  absl::StatusOr<FileStat> Stat(std::string_view path) override {
-    const std::string native = NativePath(path);
+  absl::StatusOr<FileStat> Stat(std::string_view path) override { return Examine(path, "look up"); }
+
+ private:
+  static absl::StatusOr<FileStat> Examine(std::string_view path, std::string_view action) {
+    ASSIGN_OR_RETURN(const LocalPlace place, Locate(path, Of::kTarget, action));
     struct stat found = {};
-    if (stat(native.c_str(), &found) != 0) return Failure(errno, "look up", path);
+    const int flags = place.is_confined() ? AT_SYMLINK_NOFOLLOW : 0;
+    if (fstatat(place.directory(), place.name(), &found, flags) != 0) {
+      return Failure(errno, action, path);
+    }
+    if (S_ISLNK(found.st_mode)) return Failure(ENOENT, action, path);  // It was not resolved.
     FileStat result;
     result.size = found.st_size;
     result.is_directory = S_ISDIR(found.st_mode);
     return result;
+  }
+
+  static absl::Status GiveName(std::string_view verb, std::string_view from, std::string_view to,
+                               int (*call)(int, const char*, int, const char*)) {
+    const std::string action = absl::StrCat(verb, " '", from, "' to");
+    ASSIGN_OR_RETURN(const LocalPlace source, Locate(from, Of::kEntry, verb));
+    ASSIGN_OR_RETURN(const LocalPlace target, Locate(to, Of::kEntry, action));
+    if (call(source.directory(), source.name(), target.directory(), target.name()) != 0) {
+      return Failure(errno, action, to);
+    }
+    return SyncName(target, to);
   }
 };
 

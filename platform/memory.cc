@@ -13,6 +13,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/numeric/bits.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
@@ -80,12 +81,20 @@ thread_local TinyBlocks tiny_blocks;
 
 // Eight sizes to each power of two, so that batches of varying size share blocks.
 size_t SizeClass(size_t bytes) {
+  if (bytes > kMaxIdleBytes) return bytes;
   const size_t step = absl::bit_floor(bytes) / 8;
   return (bytes + step - 1) / step * step;
 }
 
 class LargeBlocks {
  public:
+  LargeBlocks() {
+    OnMemoryShortage([] {
+      ReleaseIdleBlocks();
+      ReleaseIdleBlocks();  // Those too that were freed a moment ago.
+    });
+  }
+
   void* Take(size_t bytes) {
     {
       MutexLock lock(mu_);
@@ -99,8 +108,8 @@ class LargeBlocks {
         return block;
       }
     }
-    void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (block == MAP_FAILED) return nullptr;
+    void* block = MapPages(bytes);
+    if (block == nullptr) return nullptr;
     if (bytes >= kHugePageBytes) madvise(block, bytes, MADV_HUGEPAGE);
     return block;
   }
@@ -142,7 +151,7 @@ class LargeBlocks {
   };
 
   static void Unmap(const std::vector<Idle>& blocks) {
-    for (const Idle& idle : blocks) munmap(idle.block, idle.bytes);
+    for (const Idle& idle : blocks) UnmapPages(idle.block, idle.bytes);
   }
 
   Idle TakeOldest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
@@ -165,10 +174,9 @@ LargeBlocks& Large() {
 }  // namespace
 
 void* AllocateBlock(size_t bytes) {
-  if (kRecycle && bytes <= kTinyBytes) return tiny_blocks.Take();
-  if (bytes < kLargeBytes) return AlignedMalloc(bytes);
-  if (bytes > PhysicalMemoryBytes()) return nullptr;
-  return kRecycle ? Large().Take(SizeClass(bytes)) : AlignedMalloc(bytes);
+  if (bytes <= kTinyBytes) return kRecycle ? tiny_blocks.Take() : AlignedMalloc(bytes);
+  if (kRecycle && bytes >= kLargeBytes) return Large().Take(SizeClass(bytes));
+  return HasRoomFor(static_cast<double>(bytes)) ? AlignedMalloc(bytes) : nullptr;
 }
 
 void FreeBlock(void* block, size_t bytes) {

@@ -1,12 +1,15 @@
 #include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "tensord/platform/task_limits.h"
 
 namespace tensord {
 namespace {
@@ -68,6 +71,46 @@ TEST(MemoryTest, IdleMemoryIsBounded) {
   for (void*& block : blocks) ASSERT_NE(block = AllocateBlock(32 * kMiB), nullptr);
   for (void* block : blocks) FreeBlock(block, 32 * kMiB);
   EXPECT_LE(IdleBlockBytes(), 512 * kMiB);
+}
+
+class MemoryLimitTest : public testing::Test {
+ protected:
+  MemoryLimitTest() {
+    ReleaseIdleBlocks();
+    ReleaseIdleBlocks();
+    task_limits.max_memory_mb = static_cast<int64_t>(UsedMemoryBytes() / kMiB) + 1000;
+  }
+  ~MemoryLimitTest() override { task_limits = {}; }
+
+  static size_t Percent(size_t share) { return MemoryLimitBytes() / 100 * share; }
+};
+
+TEST_F(MemoryLimitTest, BlocksCountBeforeTheyAreWritten) {
+  void* const first = AllocateBlock(Percent(60));
+  ASSERT_NE(first, nullptr);
+  EXPECT_EQ(AllocateBlock(Percent(60)), nullptr);
+  EXPECT_FALSE(HasRoomFor(Percent(60)));
+  FreeBlock(first, Percent(60));
+  EXPECT_TRUE(HasRoomFor(Percent(60)));
+}
+
+TEST_F(MemoryLimitTest, IdleBlocksAreGivenUpBeforeARefusal) {
+  FreeBlock(AllocateBlock(400 * kMiB), 400 * kMiB);
+  ASSERT_GT(IdleBlockBytes(), 0);
+  void* const block = AllocateBlock(900 * kMiB);
+  ASSERT_NE(block, nullptr);
+  EXPECT_EQ(IdleBlockBytes(), 0);
+  FreeBlock(block, 900 * kMiB);
+}
+
+TEST_F(MemoryLimitTest, TheHeapCountsButScalarsAreNeverRefused) {
+  const std::string heap(64 * kMiB, 'x');
+  task_limits.max_memory_mb = 64;
+  EXPECT_FALSE(HasRoomFor(32 * kMiB));
+  EXPECT_EQ(AllocateBlock(1000), nullptr);
+  void* const tiny = AllocateBlock(100);
+  ASSERT_NE(tiny, nullptr);
+  FreeBlock(tiny, 100);
 }
 
 #endif

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <exception>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "tensord/platform/blocking_threads.h"
+#include "tensord/platform/cgroup.h"
 #include "tensord/platform/denormals.h"
 #include "tensord/platform/mutex.h"
 
@@ -37,7 +39,12 @@ class ShardSet {
     in_shard = true;
     int finished = 0;
     for (int i = 0; (i = next_.fetch_add(1, std::memory_order_relaxed)) < count_; ++finished) {
-      shard_(i);
+      try {
+        shard_(i);
+      } catch (const std::exception&) {  // A lack of memory, for the caller's step to report.
+        MutexLock lock(mu_);
+        thrown_ = std::current_exception();
+      }
     }
     in_shard = false;
     if (finished == 0) return;
@@ -49,6 +56,7 @@ class ShardSet {
   void Wait() {
     MutexLock lock(mu_);
     while (finished_ < count_) all_finished_.Wait(mu_);
+    if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
   }
 
  private:
@@ -58,14 +66,18 @@ class ShardSet {
   Mutex mu_;
   CondVar all_finished_;
   int finished_ ABSL_GUARDED_BY(mu_) = 0;
+  std::exception_ptr thrown_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace
 
 int AvailableCpus() {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : std::max(1U, std::thread::hardware_concurrency());
+  // More threads than the quota would use it up early in each period, and then all stall.
+  return static_cast<int>(std::min(cpus, CgroupLimits::OfThisProcess().cpus.value_or(cpus)));
 }
 
 class ThreadPool::Impl {

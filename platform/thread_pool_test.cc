@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <future>
+#include <new>
 #include <thread>
 #include <vector>
 
@@ -73,6 +74,18 @@ TEST(ThreadPoolTest, NestedShardsStayOnTheirThread) {
     });
   });
   EXPECT_EQ(stayed, 32);
+  EXPECT_FALSE(ThreadPool::InShard());
+}
+
+TEST(ThreadPoolTest, AShardsLackOfMemoryReachesTheCaller) {
+  ThreadPool pool(4);
+  std::atomic<int> ran = 0;
+  const auto shard = [&](int /*index*/) {
+    ++ran;
+    throw std::bad_alloc();
+  };
+  EXPECT_THROW(pool.RunShards(100, shard), std::bad_alloc);
+  EXPECT_EQ(ran, 100);
   EXPECT_FALSE(ThreadPool::InShard());
 }
 

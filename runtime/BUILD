@@ -195,6 +195,7 @@ tensord_cc_library(
     name = "devices",
     srcs = ["devices.cc"],
     hdrs = ["devices.h"],
+    implementation_deps = ["//platform:memory_limit"],
     deps = [
         "//lib/framework:device",
         "//lib/framework:rendezvous",
@@ -726,6 +727,7 @@ tensord_cc_library(
     name = "session_mgr",
     srcs = ["session_mgr.cc"],
     hdrs = ["session_mgr.h"],
+    implementation_deps = ["//platform:task_limits"],
     deps = [
         ":abandoned_sessions",
         ":devices",
@@ -821,6 +823,7 @@ tensord_cc_library(
     name = "step_table",
     srcs = ["step_table.cc"],
     hdrs = ["step_table.h"],
+    implementation_deps = ["//platform:task_limits"],
     deps = [
         ":status_truncation",
         ":tensor_link",

@@ -3,7 +3,7 @@
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/graph/device_name.h"
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/platform/random.h"
 
 namespace tensord {
@@ -30,7 +30,7 @@ tensorflow::DeviceAttributes AttributesOf(const Device& device) {
   tensorflow::DeviceAttributes attributes;
   attributes.set_name(device.name);
   attributes.set_device_type("CPU");
-  attributes.set_memory_limit(static_cast<int64_t>(PhysicalMemoryBytes()));
+  attributes.set_memory_limit(static_cast<int64_t>(MemoryLimitBytes()));
   attributes.set_incarnation(device.incarnation);
   return attributes;
 }

@@ -121,7 +121,9 @@ void RendezvousMgr::Recv(StepId id, const TensorKey& key, StepTable::Reader read
     if (cleaned_up_.contains(id)) {
       outcome = CleanedUp(id);
     } else {
-      outcome = steps_[id].table->TakeOrWait(key, reader, done);
+      const auto [step, is_new] = steps_.try_emplace(id);
+      outcome = step->second.table->TakeOrWait(key, reader, done);
+      if (is_new && outcome) Remove(step);  // The wait was refused.
     }
   }
   if (outcome) done(*std::move(outcome));

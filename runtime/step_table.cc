@@ -1,8 +1,11 @@
 #include "tensord/runtime/step_table.h"
 
+#include <atomic>
+#include <cstdint>
 #include <utility>
 
 #include "tensord/platform/batch.h"
+#include "tensord/platform/task_limits.h"
 #include "tensord/runtime/status_truncation.h"
 
 namespace tensord {
@@ -10,6 +13,22 @@ namespace {
 
 // The master gets the whole error from this task, so each of many readers needs only its start.
 absl::Status AsEcho(const absl::Status& failure) { return AsDerived(Truncated(failure)); }
+
+// The waits of other tasks, in all tables. Nothing else bounds them, since a peer may ask for steps
+// that never start and for tensors that are never made. It orders nothing.
+std::atomic<int64_t> remote_waits = 0;
+
+bool AdmitRemoteWait() {
+  if (remote_waits.fetch_add(1, std::memory_order_relaxed) < task_limits.max_pending_transfers) {
+    return true;
+  }
+  remote_waits.fetch_sub(1, std::memory_order_relaxed);
+  return false;
+}
+
+void EndWait(StepTable::Reader reader) {
+  if (reader != nullptr) remote_waits.fetch_sub(1, std::memory_order_relaxed);
+}
 
 }  // namespace
 
@@ -46,6 +65,12 @@ std::optional<absl::StatusOr<Tensor>> StepTable::TakeOrWait(const TensorKey& key
   }
   const auto [queue, is_new] = queues_.try_emplace(key);
   if (!is_new && !queue->second.front().done) return PopFront(queue).value;
+  if (reader != nullptr && !AdmitRemoteWait()) {
+    if (is_new) queues_.erase(queue);
+    return ResourceExhausted("Other tasks are waiting for ", task_limits.max_pending_transfers,
+                             " tensors of the sender, which is all that its "
+                             "--max_pending_transfers allows");
+  }
   queue->second.push_back({Tensor(), reader, std::move(done)});
   return std::nullopt;
 }
@@ -70,6 +95,7 @@ std::vector<DoneWith<Tensor>> StepTable::Withdraw(Reader reader,
         ++party;
         continue;
       }
+      EndWait(reader);
       withdrawn.push_back(std::move(party->done));
       party = queue.erase(party);
     }
@@ -101,6 +127,7 @@ bool StepTable::empty() const {
 
 StepTable::Party StepTable::PopFront(Queues::iterator queue) {
   Party first = std::move(queue->second.front());
+  EndWait(first.reader);
   if (queue->second.size() == 1) {
     queues_.erase(queue);
   } else {
@@ -119,6 +146,7 @@ void StepTable::FailAll(const absl::Status& why) {
   const absl::Status echo = AsEcho(why);
   for (auto& [key, queue] : queues) {
     for (Party& party : queue) {
+      EndWait(party.reader);
       if (party.done) party.done(party.reader == nullptr ? why : echo);
     }
   }

@@ -122,6 +122,7 @@ tensord_cc_library(
     name = "executor",
     srcs = ["executor.cc"],
     hdrs = ["executor.h"],
+    implementation_deps = ["//platform:exception_status"],
     deps = [
         ":debug_dump",
         ":debug_watcher",
@@ -195,6 +196,7 @@ tensord_cc_library(
     name = "function_library_runtime",
     srcs = ["function_library_runtime.cc"],
     hdrs = ["function_library_runtime.h"],
+    implementation_deps = ["//platform:task_limits"],
     deps = [
         ":function_instance",
         ":step_recorder",

@@ -1,6 +1,7 @@
 #include "tensord/lib/executor/executor.h"
 
 #include <algorithm>
+#include <exception>
 #include <map>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/graph/graph.h"
 #include "tensord/lib/graph/graph_export.h"
+#include "tensord/platform/exception_status.h"
 #include "tensord/protobuf/config.pb.h"
 
 namespace tensord {
@@ -128,13 +130,15 @@ class PlanExecutor final : public Executor, public std::enable_shared_from_this<
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Executor>> Executor::Create(
-    std::shared_ptr<const ExecutorEnv> env, tensorflow::GraphDef partition, Options options) {
+    std::shared_ptr<const ExecutorEnv> env, tensorflow::GraphDef partition, Options options) try {
   ASSIGN_OR_RETURN(std::unique_ptr<const Plan> plan,
                    CompilePlan(std::move(partition), *env, env->kernels.get()));
   ASSIGN_OR_RETURN(std::unique_ptr<DebugWatcher> watcher,
                    StartWatching(*plan, options.debug_options));
   return std::make_shared<PlanExecutor>(std::move(env), std::move(plan), std::move(watcher),
                                         options.config);
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
 }
 
 }  // namespace tensord

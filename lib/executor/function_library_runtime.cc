@@ -1,10 +1,12 @@
 #include "tensord/lib/executor/function_library_runtime.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "tensord/lib/executor/step_recorder.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/platform/task_limits.h"
 
 namespace tensord {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 // Recursion that branches would use up memory long before it grew too deep, so its calls are
 // counted. Shallow calls are spared the cost.
 constexpr int kShallowDepth = 8;
-constexpr int kMaxDeepCalls = 1 << 15;
+constexpr int64_t kDeepCallsPerLevel = 8;
 
 bool Contains(const std::vector<Device>& devices, std::string_view name) {
   return std::any_of(devices.begin(), devices.end(),
@@ -67,9 +69,12 @@ void FunctionLibraryRuntime::Start(const Callee& callee, std::string_view device
       deep_calls_.fetch_sub(1, std::memory_order_relaxed);
       done(std::move(results));
     };
-    if (step.call_depth >= kMaxCallDepth || others >= kMaxDeepCalls) {
+    const int64_t max_depth = task_limits.max_nesting_depth;
+    const int64_t max_calls = kDeepCallsPerLevel * std::max<int64_t>(max_depth, kMaxCallDepth);
+    if (step.call_depth >= max_depth || others >= max_calls) {
       return done(ResourceExhausted("Too many nested function calls at ", callee.name(),
-                                    ": they may be ", kMaxCallDepth, " deep, and ", kMaxDeepCalls,
+                                    ": they may be ", max_depth,
+                                    " deep (--max_nesting_depth), and ", max_calls,
                                     " may be under way. Is there recursion without a base case?"));
     }
   }

@@ -315,6 +315,7 @@ tensord_cc_library(
         "tensor.h",
         "variant.h",
     ],
+    implementation_deps = ["//platform:memory_limit"],  # keep
     deps = [
         ":resource_handle",
         ":shape",
@@ -329,6 +330,11 @@ tensord_cc_library(
     name = "tensor_coding",
     srcs = ["tensor_coding.cc"],
     hdrs = ["tensor_coding.h"],
+    implementation_deps = [
+        ":tensor_footprint",
+        "//platform:exception_status",
+        "//platform:memory_limit",
+    ],  # keep
     deps = [
         ":resource_handle",
         ":tensor",
@@ -350,6 +356,17 @@ tensord_cc_test(
         "//platform:status_testing",
         "@com_google_absl//absl/strings",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_footprint",
+    srcs = ["tensor_footprint.cc"],
+    hdrs = ["tensor_footprint.h"],
+    deps = [
+        ":tensor",
+        "//platform:memory_limit",
+        "@com_google_absl//absl/types:span",
     ],
 )
 

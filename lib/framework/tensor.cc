@@ -7,6 +7,7 @@
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/variant.h"
 #include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -62,7 +63,7 @@ absl::StatusOr<Tensor> Tensor::Allocate(DataType dtype, Shape shape) {
     block = AllocateBlock(kBlockAlignment + bytes);
   }
   if (block == nullptr) {
-    return ResourceExhausted("OOM when allocating tensor with shape", shape, " and type ", dtype);
+    return OutOfMemory(absl::StrCat("allocating tensor with shape", shape, " and type ", dtype));
   }
   Tensor tensor;
   tensor.buffer_ = new (block) Buffer{{1}, count, kBlockAlignment + bytes, dtype};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <exception>
 #include <limits>
 #include <string>
 #include <vector>
@@ -9,9 +10,11 @@
 #include "absl/numeric/int128.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/tensor_footprint.h"
 #include "tensord/lib/framework/variant.h"
+#include "tensord/platform/exception_status.h"
 #include "tensord/platform/hash.h"
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -228,8 +231,8 @@ absl::Status CheckSize(const TensorProto& proto, DataType dtype, const Shape& sh
   }
   const auto& strings = proto.string_val();
   if (count > strings.size() && !strings.empty() &&
-      count * strings.rbegin()->size() > PhysicalMemoryBytes()) {
-    return ResourceExhausted("OOM when repeating a string to fill the shape ", shape);
+      !HasRoomFor(static_cast<double>(count * strings.rbegin()->size()))) {
+    return OutOfMemory(absl::StrCat("repeating a string to fill the shape ", shape));
   }
   return absl::OkStatus();
 }
@@ -249,6 +252,17 @@ absl::StatusOr<Tensor> Decode(const TensorProto& proto, int depth) {
   std::memcpy(tensor.mutable_data(), content.data(), content.size());
   NormalizeBools(tensor);
   return tensor;
+}
+
+// Before the copy, which would take seconds.
+absl::Status CheckEncodable(const Tensor& tensor) {
+  const size_t bytes = ContentBytes(tensor);
+  if (bytes > std::numeric_limits<int>::max()) {
+    return ResourceExhausted("A ", tensor.dtype(), " tensor of shape ", tensor.shape(), " has ",
+                             bytes, " bytes, and cannot go in a message: the limit is 2 GiB");
+  }
+  return HasRoomFor(static_cast<double>(bytes)) ? absl::OkStatus()
+                                                : OutOfMemory("copying a tensor to a message");
 }
 
 }  // namespace
@@ -280,8 +294,9 @@ absl::StatusOr<Shape> DecodeShape(const tensorflow::TensorShapeProto& proto) {
   return *std::move(shape);
 }
 
-absl::Status EncodeTensor(const Tensor& tensor, TensorProto& proto, TensorForm form) {
+absl::Status EncodeTensor(const Tensor& tensor, TensorProto& proto, TensorForm form) try {
   if (!tensor.has_value()) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckEncodable(tensor));
   proto.set_dtype(ToProto(tensor.dtype()));
   EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
   std::string& content = *proto.mutable_tensor_content();
@@ -299,9 +314,15 @@ absl::Status EncodeTensor(const Tensor& tensor, TensorProto& proto, TensorForm f
       content.assign(tensor.data(), tensor.num_bytes());
       return absl::OkStatus();
   }
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
 }
 
-absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto) { return Decode(proto, 0); }
+absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto) try {
+  return Decode(proto, 0);
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
+}
 
 void NormalizeBools(Tensor& tensor) {
   if (tensor.dtype() != DataType::kBool) return;

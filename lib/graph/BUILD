@@ -307,6 +307,10 @@ tensord_cc_library(
     name = "graph",
     srcs = ["graph.cc"],
     hdrs = ["graph.h"],
+    implementation_deps = [
+        ":graph_size",
+        "//platform:memory_limit",
+    ],  # keep
     deps = [
         ":function_library",
         "//lib/framework:node_def",
@@ -389,6 +393,16 @@ tensord_cc_test(
         "//protobuf:saved_model",
         "@com_google_absl//absl/strings",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_size",
+    srcs = ["graph_size.cc"],
+    hdrs = ["graph_size.h"],
+    deps = [
+        "//platform:status",
+        "//platform:task_limits",
     ],
 )
 
@@ -596,6 +610,11 @@ tensord_cc_library(
     name = "session_graph",
     srcs = ["session_graph.cc"],
     hdrs = ["session_graph.h"],
+    implementation_deps = [
+        ":graph_size",
+        "//platform:exception_status",
+        "@com_google_absl//absl/cleanup",
+    ],  # keep
     deps = [
         ":device_set",
         ":function_inlining",

@@ -5,11 +5,15 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "tensord/lib/graph/graph_size.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
 
 using tensorflow::NodeDef;
+
+constexpr double kBytesPerNode = 600;
 
 OpKind KindOf(std::string_view op) {
   static const auto* const kKinds = new absl::flat_hash_map<std::string_view, OpKind>{
@@ -78,6 +82,7 @@ absl::StatusOr<Graph> Graph::FromGraphDef(tensorflow::GraphDef def, const OpRegi
 }
 
 absl::Status Graph::Import(tensorflow::GraphDef def) {
+  RETURN_IF_ERROR(CheckGraphSize(nodes_.size() + def.node_size(), def.ByteSizeLong()));
   RETURN_IF_ERROR(library_.Add(std::move(*def.mutable_library())));
   const NodeId first = size();
   std::vector<google::protobuf::RepeatedPtrField<std::string>> inputs(def.node_size());
@@ -135,6 +140,9 @@ absl::StatusOr<NodeId> Graph::AddUnconnected(NodeDef def) {
   }
   absl::StatusOr<NodeTypes> types = CheckNode(def, *node.signature);
   if (!types.ok()) return AtNode(types.status(), def.name());
+  // An attr of a few bytes can give a node a million outputs.
+  const auto edges = static_cast<double>(types->inputs.size() + types->outputs.size());
+  if (!HasRoomFor(kBytesPerNode + edges * sizeof(EdgeType))) return OutOfMemory("reading a graph");
   node.types = *std::move(types);
   def.clear_input();
   node.def = std::make_shared<NodeDef>(std::move(def));

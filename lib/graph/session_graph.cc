@@ -1,15 +1,19 @@
 #include "tensord/lib/graph/session_graph.h"
 
+#include <exception>
 #include <optional>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/log/log.h"
 #include "absl/strings/match.h"
 #include "tensord/lib/graph/device_set.h"
 #include "tensord/lib/graph/function_inlining.h"
+#include "tensord/lib/graph/graph_size.h"
 #include "tensord/lib/graph/placer.h"
 #include "tensord/lib/graph/pruning.h"
 #include "tensord/lib/graph/step_builder.h"
+#include "tensord/platform/exception_status.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/protobuf/config.pb.h"
 
@@ -86,24 +90,33 @@ struct SessionGraph::State {
         graph(*options.ops, FunctionLibrary()),
         step_options(StepOptionsOf(config, options.pool)) {}
 
-  absl::Status Add(tensorflow::GraphDef more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
+  absl::Status Add(tensorflow::GraphDef more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) try {
     const NodeId first = graph.size();
+    size_t new_bytes = bytes;
+    // A client sends its whole library with each addition.
+    for (const tensorflow::FunctionDef& function : more.library().function()) {
+      if (!graph.library().Find(function.signature().name())) new_bytes += function.ByteSizeLong();
+    }
     RETURN_IF_ERROR(graph.Import(std::move(more)));
     InlineFunctions(graph, first, inlining, names);
+    for (NodeId id = first; id < graph.size(); ++id) new_bytes += graph[id].def->ByteSizeLong();
+    RETURN_IF_ERROR(CheckGraphSize(graph.size(), new_bytes, " in all, with its functions inlined"));
     // A new node may draw an old one to its device, unless that has state.
     std::vector<DeviceId> before(first);
     for (NodeId id = 0; id < first; ++id) {
       before[id] = graph[id].device;
       if (!graph[id].signature->is_stateful()) graph[id].device = kNoDevice;
     }
-    absl::StatusOr<PlacementFailures> placed = Place(graph, devices, is_soft);
-    if (!placed.ok()) {
+    absl::Cleanup restore_devices = [&graph = graph, &before, first] {
       for (NodeId id = 0; id < first; ++id) graph[id].device = before[id];
-      return placed.status();
-    }
-    failures = *std::move(placed);
+    };
+    ASSIGN_OR_RETURN(failures, Place(graph, devices, is_soft));
+    std::move(restore_devices).Cancel();
+    bytes = new_bytes;
     if (logs_placement) LogPlacement(first);
     return absl::OkStatus();
+  } catch (const std::exception&) {
+    return StatusOfCurrentException();
   }
 
   void LogPlacement(NodeId first) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
@@ -122,6 +135,7 @@ struct SessionGraph::State {
 
   Mutex mu;
   Graph graph ABSL_GUARDED_BY(mu);
+  size_t bytes ABSL_GUARDED_BY(mu) = 0;  // Of the nodes and functions.
   PlacementFailures failures ABSL_GUARDED_BY(mu);
   StepOptions step_options ABSL_GUARDED_BY(mu);
 };
@@ -160,7 +174,7 @@ absl::Status SessionGraph::Extend(tensorflow::GraphDef more) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<StepGraph> SessionGraph::BuildStep(const StepSignature& signature) const {
+absl::StatusOr<StepGraph> SessionGraph::BuildStep(const StepSignature& signature) const try {
   std::optional<PrunedGraph> pruned;
   StepOptions options;
   {
@@ -171,6 +185,8 @@ absl::StatusOr<StepGraph> SessionGraph::BuildStep(const StepSignature& signature
   }
   return FinishStep(*std::move(pruned), signature, state_->devices, std::move(options),
                     state_->names);
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
 }
 
 }  // namespace tensord

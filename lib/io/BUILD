@@ -105,6 +105,7 @@ tensord_cc_library(
     name = "glob",
     srcs = ["glob.cc"],
     hdrs = ["glob.h"],
+    implementation_deps = ["//platform:allowed_paths"],
     deps = [
         ":path",
         "//platform:file_system",
@@ -256,6 +257,7 @@ tensord_cc_library(
     name = "whole_file",
     srcs = ["whole_file.cc"],
     hdrs = ["whole_file.h"],
+    implementation_deps = ["//platform:memory_limit"],
     deps = [
         "//lib/framework:cancellation",
         "//platform:file_system",

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_split.h"
 #include "tensord/lib/io/path.h"
+#include "tensord/platform/allowed_paths.h"
 #include "tensord/platform/file_system.h"
 #include "tensord/platform/status.h"
 
@@ -18,8 +19,8 @@ constexpr std::string_view kSpecialCharacters = "*?[\\";
 
 // FAILED_PRECONDITION is a file where a directory was wanted.
 bool MeansNoMatch(const absl::Status& status) {
-  return absl::IsNotFound(status) || absl::IsPermissionDenied(status) ||
-         absl::IsFailedPrecondition(status);
+  return absl::IsNotFound(status) || absl::IsFailedPrecondition(status) ||
+         (absl::IsPermissionDenied(status) && !IsOutsideAllowedPaths(status));
 }
 
 absl::Status AddIfExists(std::string path, std::vector<std::string>& matches) {

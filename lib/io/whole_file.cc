@@ -5,15 +5,15 @@
 
 #include "absl/types/span.h"
 #include "tensord/platform/file_system.h"
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 
 absl::StatusOr<std::string> ReadWholeFile(std::string_view path, const Cancellation& cancellation) {
   ASSIGN_OR_RETURN(const FileStat stat, Files().Stat(path));
   if (stat.is_directory) return FailedPrecondition("Cannot read '", path, "': it is a directory");
-  if (stat.size > PhysicalMemoryBytes()) {
-    return ResourceExhausted("OOM when reading the ", stat.size, " bytes of '", path, "'");
+  if (!HasRoomFor(static_cast<double>(stat.size))) {
+    return OutOfMemory(absl::StrCat("reading the ", stat.size, " bytes of '", path, "'"));
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, Files().OpenForReading(path));
   std::string contents(stat.size, '\0');

@@ -7,6 +7,7 @@ tensord_cc_library(
     name = "inbox",
     srcs = ["inbox.cc"],
     hdrs = ["inbox.h"],
+    implementation_deps = ["//platform:exception_status"],
     deps = [
         ":packet",
         "//lib/framework:tensor_coding",
@@ -32,6 +33,10 @@ tensord_cc_library(
     name = "link",
     srcs = ["link.cc"],
     hdrs = ["link.h"],
+    implementation_deps = [
+        "//platform:exception_status",
+        "//platform:task_limits",
+    ],
     deps = [
         ":inbox",
         ":link_writer",
@@ -50,6 +55,7 @@ tensord_cc_test(
         ":link",
         "//platform:batch",
         "//platform:status_testing",
+        "//platform:task_limits",
         "//runtime:fake_cluster",
     ],
 )

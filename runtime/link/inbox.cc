@@ -1,10 +1,12 @@
 #include "tensord/runtime/link/inbox.h"
 
+#include <exception>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/platform/exception_status.h"
 #include "tensord/platform/hash.h"
 
 namespace tensord {
@@ -16,7 +18,7 @@ absl::StatusOr<Tensor> AllocateFor(const link::Piece& piece) {
   return Tensor::Allocate(dtype, Shape(piece.dims()));
 }
 
-absl::StatusOr<Tensor> Finished(Tensor bytes, bool is_proto) {
+absl::StatusOr<Tensor> Finished(Tensor bytes, bool is_proto) try {
   if (!is_proto) {
     NormalizeBools(bytes);
     return bytes;
@@ -26,6 +28,8 @@ absl::StatusOr<Tensor> Finished(Tensor bytes, bool is_proto) {
     return InvalidArgument("A received tensor cannot be parsed");
   }
   return DecodeTensor(proto);
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tensord/runtime/link/link.h"
 
 #include <algorithm>
+#include <exception>
 #include <limits>
 #include <optional>
 #include <tuple>
@@ -8,12 +9,16 @@
 #include "absl/algorithm/container.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/batch.h"
+#include "tensord/platform/exception_status.h"
+#include "tensord/platform/task_limits.h"
 
 namespace tensord {
 namespace {
 
 // Leaves room for the other items of its batch.
 constexpr size_t kMaxProtoBytes = std::numeric_limits<int>::max() - (size_t{16} << 20);
+// A small limit must not break a link that is merely busy.
+constexpr int64_t kMinBacklogLimit = 100'000;
 
 absl::Status TooLarge(std::string_view what, size_t bytes) {
   return ResourceExhausted(what, " of ", bytes,
@@ -87,7 +92,11 @@ absl::Status Link::OnHello(const link::Hello& hello) {
   return absl::OkStatus();
 }
 
-absl::Status Link::OnMessage(PacketReader& reader) {
+absl::Status Link::OnMessage(PacketReader& reader) try {
+  if (writer_->backlog() > std::max(kMinBacklogLimit, task_limits.max_pending_transfers)) {
+    return ResourceExhausted(peer_.task, " asks for more without reading what it is sent, beyond ",
+                             "--max_pending_transfers");
+  }
   link::Batch batch;
   RETURN_IF_ERROR(reader.ReadBatch(batch));
 
@@ -112,6 +121,8 @@ absl::Status Link::OnMessage(PacketReader& reader) {
   }
   serve_postponed();
   return absl::OkStatus();
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
 }
 
 absl::Status Link::OnItem(link::Item& item, int64_t sent_micros, PacketReader& payload) {

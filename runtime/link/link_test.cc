@@ -8,6 +8,7 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/status_testing.h"
+#include "tensord/platform/task_limits.h"
 #include "tensord/runtime/fake_cluster.h"
 
 namespace tensord {
@@ -193,6 +194,19 @@ TEST_F(LinkTest, ADamagedMessageIsRefusedOrEndsInAValidTensor) {
     }
   }
   EXPECT_GT(refused, 0);
+}
+
+TEST_F(LinkTest, APeerThatAsksWithoutReadingIsCutOff) {
+  task_limits.max_pending_transfers = 10;
+  Outbox wants;
+  for (int i = 0; i < 30'000; ++i) wants.AddWant(StepId{7}, {EdgeId(i), {}}, i);
+  const std::string message(wants.Take().Serialize().front().bytes());
+  absl::Status status;
+  for (int i = 0; i < 10 && status.ok(); ++i) status = b_.Take({message});
+  task_limits = {};
+  EXPECT_ERROR(status, kResourceExhausted, "--max_pending_transfers");
+  Deliver();
+  EXPECT_OK(b_.Take({message}));
 }
 
 }  // namespace

@@ -20,6 +20,11 @@ void LinkWriter::Post(absl::FunctionRef<void(Outbox&)> add) {
 
 void LinkWriter::OnWritten() { Flush(State::kWriting); }
 
+int64_t LinkWriter::backlog() {
+  MutexLock lock(mu_);
+  return outbox_.backlog();
+}
+
 void LinkWriter::Flush(State expected) {
   for (;; expected = State::kWriting) {
     std::optional<OutgoingPacket> packet;

@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_LINK_LINK_WRITER_H_
 #define TENSORD_RUNTIME_LINK_LINK_WRITER_H_
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -31,6 +32,8 @@ class LinkWriter : public std::enable_shared_from_this<LinkWriter> {
   // `add` runs under a lock, or not at all once closed.
   void Post(absl::FunctionRef<void(Outbox&)> add);
   void OnWritten();
+  // As Outbox::backlog.
+  int64_t backlog();
   // Drops what has not been written, and releases the stream.
   void Close();
   // Whether all that was posted has been written.

@@ -15,6 +15,7 @@ constexpr size_t kSmallItemBytes = 32;
 link::Item& Outbox::AddItem(size_t bytes) {
   OutgoingPacket& packet = PacketWithRoom();
   packet.approximate_bytes += bytes + kSmallItemBytes;
+  ++backlog_;
   return *packet.batch.add_items();
 }
 
@@ -40,6 +41,7 @@ void Outbox::AddFailure(uint64_t ticket, const absl::Status& status) {
     link::Failure& failure = *last->mutable_failure();
     if (failure.code() == status.raw_code() && failure.message() == status.message() &&
         failure.is_derived() == IsDerived(status)) {
+      ++backlog_;
       return failure.add_tickets(ticket);
     }
   }
@@ -56,6 +58,7 @@ void Outbox::AddTensor(StepId step, uint64_t ticket, Tensor value, bool is_proto
     large_.push_back(std::move(transfer));
   } else {
     AddPiece(transfer, PacketWithRoom());
+    ++backlog_;
   }
 }
 
@@ -70,6 +73,9 @@ OutgoingPacket Outbox::Take() {
   if (!packets_.empty()) {
     packet = std::move(packets_.front());
     packets_.pop_front();
+    for (const link::Item& item : packet.batch.items()) {
+      backlog_ -= std::max(1, item.failure().tickets_size());
+    }
   }
   if (!large_.empty() && packet.approximate_bytes < 2 * kPieceBytes &&
       AddPiece(large_.front(), packet)) {

@@ -28,6 +28,8 @@ class Outbox {
   void DropLargeTensors(StepId step);
 
   bool empty() const { return packets_.empty() && large_.empty(); }
+  // How many items, failures and small tensors wait. It only grows if the peer reads too little.
+  int64_t backlog() const { return backlog_; }
   // It must not be empty.
   OutgoingPacket Take();
 
@@ -48,6 +50,7 @@ class Outbox {
 
   std::deque<OutgoingPacket> packets_;
   std::deque<Transfer> large_;
+  int64_t backlog_ = 0;
 };
 
 }  // namespace tensord

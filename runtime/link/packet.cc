@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <new>
 #include <tuple>
 #include <utility>
 
@@ -18,6 +19,17 @@ using google::protobuf::io::CodedOutputStream;
 constexpr size_t kMinLentBytes = size_t{16} << 10;
 constexpr size_t kFirstReadBytes = size_t{1} << 20;
 
+// Fetches are all that can make a batch large.
+void FailFetches(link::Batch& batch) {
+  for (link::Item& item : *batch.mutable_items()) {
+    if (item.reply().response().recv().empty()) continue;
+    item.mutable_reply()->clear_response();
+    tensorflow::RunGraphResponse& response = *item.mutable_reply()->mutable_response();
+    response.set_status_code(tensorflow::error::RESOURCE_EXHAUSTED);
+    response.set_status_error_message("Out of memory when sending a fetch");
+  }
+}
+
 }  // namespace
 
 void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size) {
@@ -32,9 +44,14 @@ void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size
 
 std::vector<PacketPart> OutgoingPacket::Serialize() && {
   batch.set_sent_micros(absl::ToUnixMicros(absl::Now()));
-  const size_t size = batch.ByteSizeLong();
   PacketPart head;
-  head.copy.resize(sizeof(uint32_t) + size);
+  try {
+    head.copy.resize(sizeof(uint32_t) + batch.ByteSizeLong());
+  } catch (const std::bad_alloc&) {
+    FailFetches(batch);
+    head.copy.resize(sizeof(uint32_t) + batch.ByteSizeLong());
+  }
+  const size_t size = head.copy.size() - sizeof(uint32_t);
   auto* const start = reinterpret_cast<uint8_t*>(head.copy.data());
   std::ignore = batch.SerializeWithCachedSizesToArray(
       CodedOutputStream::WriteLittleEndian32ToArray(size, start));

@@ -78,6 +78,11 @@ tensord_cc_library(
     name = "grpc_coding",
     srcs = ["grpc_coding.cc"],
     hdrs = ["grpc_coding.h"],
+    implementation_deps = [
+        "//platform:exception_status",
+        "//platform:memory",
+        "//platform:memory_limit",
+    ],
     deps = [
         "//lib/framework:tensor",
         "//protobuf:status_payloads",
@@ -407,6 +412,20 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "limit_flags",
+    srcs = ["limit_flags.cc"],
+    hdrs = ["limit_flags.h"],
+    deps = [
+        "//platform:allowed_paths",
+        "//platform:status",
+        "//platform:task_limits",
+        "@com_google_absl//absl/flags:commandlineflag",
+        "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/flags:reflection",
+    ],
+)
+
+tensord_cc_library(
     name = "introspection",
     srcs = ["introspection.cc"],
     hdrs = ["introspection.h"],
@@ -538,6 +557,7 @@ tensord_cc_library(
     name = "server_flags",
     srcs = ["server_flags.cc"],
     hdrs = ["server_flags.h"],
+    implementation_deps = [":limit_flags"],
     deps = [
         ":grpc_server_lib",
         ":tls_credentials",
@@ -568,6 +588,7 @@ tensord_cc_library(
     name = "server_main",
     srcs = ["server_main.cc"],
     hdrs = ["server_main.h"],
+    implementation_deps = [":limit_flags"],
     deps = [
         ":introspection",
         ":server_flags",

@@ -1,19 +1,39 @@
 #include "tensord/runtime/rpc/grpc_coding.h"
 
+#include <cstdint>
+#include <exception>
 #include <limits>
 #include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/cord.h"
-#include "grpc/slice.h"
 #include "grpcpp/support/proto_buffer_reader.h"
+#include "tensord/platform/exception_status.h"
+#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/protobuf/status_payloads.pb.h"
 #include "tensord/runtime/status_truncation.h"
 
 namespace tensord {
 
+namespace {
+
 using tensorflow::distributed_runtime::GrpcPayloadContainer;
+
+// Smaller messages are exempt from the memory limit, so that a full task can still be told to drop
+// something, and can answer.
+constexpr size_t kLargeBytes = size_t{128} << 10;
+
+absl::StatusOr<grpc::Slice> NewSlice(size_t size) {
+  if (size < kLargeBytes) return grpc::Slice(size);
+  // gRPC's own allocator ends the process if it fails.
+  void* const block = AllocateBlock(size);
+  if (block == nullptr) return OutOfMemory(absl::StrCat("writing a message of ", size, " bytes"));
+  return grpc::Slice(block, size, FreeBlock);
+}
+
+}  // namespace
 
 grpc::Status ToGrpc(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
@@ -43,17 +63,22 @@ absl::Status CheckMessageSize(size_t bytes) {
 absl::StatusOr<grpc::ByteBuffer> Serialize(const google::protobuf::MessageLite& message) {
   const size_t size = message.ByteSizeLong();
   RETURN_IF_ERROR(CheckMessageSize(size));
-  grpc_slice bytes = grpc_slice_malloc(size);
-  std::ignore = message.SerializeWithCachedSizesToArray(GRPC_SLICE_START_PTR(bytes));
-  const grpc::Slice slice(bytes, grpc::Slice::STEAL_REF);
+  ASSIGN_OR_RETURN(const grpc::Slice slice, NewSlice(size));
+  std::ignore = message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
   return grpc::ByteBuffer(&slice, 1);
 }
 
-absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message) {
+absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message) try {
+  if (const size_t size = bytes.Length();
+      size >= kLargeBytes && !HasRoomFor(static_cast<double>(size))) {
+    return OutOfMemory(absl::StrCat("reading a message of ", size, " bytes"));
+  }
   grpc::ByteBuffer shared = bytes;  // The reader wants a buffer that it may change.
   grpc::ProtoBufferReader reader(&shared);
   if (reader.status().ok() && message.ParseFromZeroCopyStream(&reader)) return absl::OkStatus();
   return InvalidArgument("The message is not a ", message.GetTypeName());
+} catch (const std::exception&) {
+  return StatusOfCurrentException();
 }
 
 grpc::Slice LendSlice(Tensor tensor, size_t offset, size_t size) {

@@ -15,6 +15,7 @@
 #include "tensord/runtime/cluster_spec.h"
 #include "tensord/runtime/rpc/tls_credentials.h"
 #include "tensord/runtime/tf_config.h"
+#include "tensord/runtime/rpc/limit_flags.h"
 
 ABSL_FLAG(std::string, cluster_spec, "localhost|localhost:2222",
           "Every job and the addresses of its tasks, as 'ps|host:1;host:2,worker|host:3'. "
@@ -158,10 +159,12 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags(std::string_view tf_c
 
 std::string ServerFlagsHelp() {
   std::string help;
-  const auto describe = [&](const auto& definition) {
-    const absl::CommandLineFlag& flag = absl::GetFlagReflectionHandle(definition);
+  const auto describe_flag = [&](const absl::CommandLineFlag& flag) {
     absl::StrAppend(&help, "  --", flag.Name(), " (default: '", flag.DefaultValue(), "')\n      ",
                     flag.Help(), "\n");
+  };
+  const auto describe = [&](const auto& definition) {
+    describe_flag(absl::GetFlagReflectionHandle(definition));
   };
   describe(FLAGS_cluster_spec);
   describe(FLAGS_job_name);
@@ -177,6 +180,7 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_max_abandoned_sessions);
   describe(FLAGS_drain_seconds);
   describe(FLAGS_http_port);
+  for (const absl::CommandLineFlag* flag : LimitFlags()) describe_flag(*flag);
   return help;
 }
 

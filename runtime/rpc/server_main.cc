@@ -22,6 +22,7 @@
 #include "tensord/runtime/cluster_spec.h"
 #include "tensord/runtime/commands/commands.h"
 #include "tensord/runtime/rpc/introspection.h"
+#include "tensord/runtime/rpc/limit_flags.h"
 #include "tensord/runtime/rpc/server_flags.h"
 
 namespace tensord {
@@ -58,6 +59,7 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   RETURN_IF_ERROR(ParseFlags(argc, argv));
   const std::string_view tf_config = TfConfig(argc, argv);
   ASSIGN_OR_RETURN(const GrpcServer::Options options, ServerOptionsFromFlags(tf_config));
+  RETURN_IF_ERROR(ApplyLimitFlags());
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
   TuneMallocForServing();

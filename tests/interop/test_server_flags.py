@@ -25,6 +25,13 @@ FLAGS = [
     "--max_abandoned_sessions",
     "--drain_seconds",
     "--http_port",
+    "--max_memory_mb",
+    "--max_graph_mb",
+    "--max_graph_nodes",
+    "--max_nesting_depth",
+    "--max_sessions",
+    "--max_pending_transfers",
+    "--allowed_paths",
 ]
 
 
@@ -86,6 +93,8 @@ def test_logs_its_target_once_it_listens_and_exits_cleanly(stop):
         ("--session_gc_seconds=-1", "want 0 or more, got -1"),
         ("--session_gc_seconds=soon", "Illegal value 'soon'"),
         ("--http_port=65536", "want 0 to 65535, got 65536"),
+        ("--max_sessions=0", "want 1 to"),
+        ("--allowed_paths=/no/such/place", "cannot find"),
         ("--task_index=0", "Unknown command line flag"),
         ("stray", "unexpected argument"),
     ],

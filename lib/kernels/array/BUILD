@@ -92,6 +92,7 @@ tensord_cc_library(
     name = "containers",
     srcs = ["containers.cc"],
     hdrs = ["containers.h"],
+    implementation_deps = ["//platform:memory_limit"],
     deps = [
         "//lib/framework:tensor",
         "//lib/framework:tensor_coding",

@@ -7,7 +7,7 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/protobuf/tensor.pb.h"
 
 namespace tensord {
@@ -16,7 +16,7 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
-// A vector that cannot get its memory ends the process, so one list may ask for only this share.
+// One list may ask for only this share of the limit, since it is copied whenever it is shared.
 constexpr size_t kMemoryShare = 8;
 
 absl::Status MalformedList() { return InvalidArgument("The TensorList is malformed"); }
@@ -24,9 +24,8 @@ absl::Status MalformedList() { return InvalidArgument("The TensorList is malform
 }  // namespace
 
 absl::Status CheckItemsFitMemory(int64_t count, size_t bytes_per_item) {
-  static const size_t max_bytes = PhysicalMemoryBytes() / kMemoryShare;
-  if (count <= max_bytes / bytes_per_item) return absl::OkStatus();
-  return ResourceExhausted("OOM when allocating a list of size ", count);
+  if (count <= MemoryLimitBytes() / kMemoryShare / bytes_per_item) return absl::OkStatus();
+  return OutOfMemory(absl::StrCat("allocating a list of size ", count));
 }
 
 absl::Status Container::Resize(int64_t size) {

@@ -39,6 +39,7 @@ tensord_cc_library(
     name = "cache_datasets",
     srcs = ["cache_datasets.cc"],
     hdrs = ["cache_datasets.h"],
+    implementation_deps = ["//lib/framework:tensor_footprint"],
     deps = [
         ":cursor",
         ":dataset_op",
@@ -143,6 +144,7 @@ tensord_cc_library(
     name = "dataset_graph",
     srcs = ["dataset_graph.cc"],
     hdrs = ["dataset_graph.h"],
+    implementation_deps = ["//platform:task_limits"],
     deps = [
         ":dataset",
         "//lib/framework:context",
@@ -420,6 +422,7 @@ tensord_cc_library(
     name = "random_datasets",
     srcs = ["random_datasets.cc"],
     hdrs = ["random_datasets.h"],
+    implementation_deps = ["//lib/framework:tensor_footprint"],
     deps = [
         ":cursor",
         ":dataset_op",

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/framework/tensor_footprint.h"
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
 #include "tensord/lib/kernels/data/file_cache.h"
@@ -62,6 +63,7 @@ class CacheDataset final : public Dataset {
       }
       ASSIGN_OR_RETURN(const bool found, input_.Next(context, element));
       if (found) {
+        RETURN_IF_ERROR(CheckRoomFor(element, "caching a dataset"));
         seen_.push_back(element);
         ++index_;
       }

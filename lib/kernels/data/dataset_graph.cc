@@ -20,6 +20,7 @@
 #include "tensord/lib/framework/variant.h"
 #include "tensord/lib/graph/graph_def_version.h"
 #include "tensord/lib/kernels/array/containers.h"
+#include "tensord/platform/task_limits.h"
 
 namespace tensord {
 namespace {
@@ -256,8 +257,10 @@ absl::StatusOr<int> DepthAbove(absl::Span<const Tensor> inputs) {
     depth =
         std::max(depth, held != nullptr ? held->dataset->definition().depth : EmbeddedDepth(input));
   }
-  if (depth < Dataset::kMaxDepth) return depth + 1;
-  return ResourceExhausted("Datasets are nested more than ", Dataset::kMaxDepth, " deep");
+  const int64_t most = std::min<int64_t>(task_limits.max_nesting_depth, Dataset::kMaxDepth);
+  if (depth < most) return depth + 1;
+  return ResourceExhausted("Datasets are nested more than ", most,
+                           " deep (--max_nesting_depth, up to ", Dataset::kMaxDepth, ")");
 }
 
 absl::StatusOr<std::string> DatasetToGraph(const Dataset& dataset, bool strip_devices) {

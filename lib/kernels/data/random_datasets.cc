@@ -9,6 +9,7 @@
 
 #include "absl/numeric/int128.h"
 #include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/framework/tensor_footprint.h"
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
 #include "tensord/lib/kernels/random/philox.h"
@@ -113,7 +114,9 @@ struct ShuffleDataset final : SeededDataset {
       while (input_.is_open() && buffer_.size() < dataset_.buffer_size) {
         Element element;
         ASSIGN_OR_RETURN(const bool found, input_.Next(context, element));
-        if (found) buffer_.push_back(std::move(element));
+        if (!found) continue;
+        buffer_.push_back(std::move(element));
+        RETURN_IF_ERROR(CheckRoomFor(buffer_.back(), "filling a shuffle buffer"));
       }
       return absl::OkStatus();
     }

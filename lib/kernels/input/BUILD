@@ -18,6 +18,7 @@ tensord_cc_library(
     name = "decode_ops",
     srcs = ["decode_ops.cc"],
     hdrs = ["decode_ops.h"],
+    implementation_deps = ["//platform:memory_limit"],
     deps = [
         ":csv",
         ":for_each_record",

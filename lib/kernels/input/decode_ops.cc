@@ -19,7 +19,7 @@
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/input/csv.h"
 #include "tensord/lib/kernels/input/for_each_record.h"
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/protobuf/example.pb.h"
 #include "tensord/protobuf/tensor.pb.h"
 
@@ -150,7 +150,7 @@ struct Decompression {
     }
     char piece[16 << 10];
     // The string needs three times its size while it grows.
-    while (output.size() < PhysicalMemoryBytes() / 4) {
+    while (output.size() < MemoryLimitBytes() / 4) {
       ASSIGN_OR_RETURN(const size_t size, decompressor->Decompress(bytes, absl::MakeSpan(piece)));
       if (size == 0) {
         return decompressor->IsAtEndOfStream() ? absl::OkStatus()
@@ -158,7 +158,7 @@ struct Decompression {
       }
       output.append(piece, size);
     }
-    return ResourceExhausted("The data decompresses to more than ", output.size(), " bytes");
+    return OutOfMemory(absl::StrCat("data decompresses to more than ", output.size(), " bytes"));
   }
 
   Compression compression;

@@ -6,6 +6,7 @@ tensord_cc_library(
     name = "batching",
     srcs = ["batching.cc"],
     hdrs = ["batching.h"],
+    implementation_deps = ["//platform:memory_limit"],
     deps = [
         ":sparse_tensor",
         "//platform:memory",

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -86,9 +86,8 @@ absl::StatusOr<std::vector<SparseTensor>> UnstackSparse(const SparseTensor& batc
 }
 
 absl::Status CheckRoomForParts(int64_t count) {
-  static const auto limit = static_cast<int64_t>(PhysicalMemoryBytes() / kBytesPerPart);
-  if (count <= limit) return absl::OkStatus();
-  return ResourceExhausted("OOM when splitting a batch into ", count, " parts");
+  if (HasRoomFor(static_cast<double>(count) * kBytesPerPart)) return absl::OkStatus();
+  return OutOfMemory(absl::StrCat("splitting a batch into ", count, " parts"));
 }
 
 }  // namespace tensord

@@ -170,6 +170,10 @@ tensord_cc_library(
     name = "queue_spec",
     srcs = ["queue_spec.cc"],
     hdrs = ["queue_spec.h"],
+    implementation_deps = [
+        "//lib/framework:tensor_footprint",
+        "//platform:memory_limit",
+    ],
     deps = [
         "//lib/framework:tensor",
         "//platform:memory",

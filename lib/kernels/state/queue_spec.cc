@@ -5,7 +5,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
-#include "tensord/platform/memory.h"
+#include "tensord/lib/framework/tensor_footprint.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -124,7 +125,8 @@ absl::Status QueueSpec::CheckTypes(absl::Span<const DataType> types) const {
 }
 
 absl::Status QueueSpec::CheckTuple(absl::Span<const Tensor> tuple) const {
-  return CheckComponents(*this, tuple, /*skip=*/0);
+  RETURN_IF_ERROR(CheckComponents(*this, tuple, /*skip=*/0));
+  return CheckRoomFor(tuple, "enqueuing an element");
 }
 
 absl::StatusOr<std::vector<Tuple>> QueueSpec::Split(absl::Span<const Tensor> batch) const {
@@ -132,9 +134,11 @@ absl::StatusOr<std::vector<Tuple>> QueueSpec::Split(absl::Span<const Tensor> bat
   const int64_t count = batch[0].dim(0);
   // A batch of empty tensors can be of any length, and takes no memory until it is split.
   constexpr size_t kBytesPerComponent = 256;
-  if (count > PhysicalMemoryBytes() / kBytesPerComponent / batch.size()) {
-    return ResourceExhausted("OOM when enqueuing ", count, " elements");
+  if (!HasRoomFor(static_cast<double>(count) *
+                  static_cast<double>(kBytesPerComponent * batch.size()))) {
+    return OutOfMemory(absl::StrCat("enqueuing ", count, " elements"));
   }
+  RETURN_IF_ERROR(CheckRoomFor(batch, "enqueuing a batch"));
   std::vector<Tuple> tuples(count, Tuple(batch.size()));
   for (size_t c = 0; c < batch.size(); ++c) {
     const Shape shape = batch[c].shape().Sub(1, batch[c].rank());

@@ -187,6 +187,7 @@ tensord_cc_library(
     name = "string_tensors",
     srcs = ["string_tensors.cc"],
     hdrs = ["string_tensors.h"],
+    implementation_deps = ["//platform:memory_limit"],
     deps = [
         "//lib/framework:tensor",
         "//platform:memory",

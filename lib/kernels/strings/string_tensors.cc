@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -20,8 +20,8 @@ double SumOfLengths(Strings strings) {
 
 absl::Status CheckTextFits(double bytes) {
   // Unlike numbers, strings are copied when they are sent.
-  if (2 * bytes <= static_cast<double>(PhysicalMemoryBytes())) return absl::OkStatus();
-  return ResourceExhausted("OOM when allocating strings of ", bytes, " bytes in all");
+  if (HasRoomFor(2 * bytes)) return absl::OkStatus();
+  return OutOfMemory(absl::StrCat("allocating strings of ", bytes, " bytes in all"));
 }
 
 double TextBytes(const Tensor& strings) { return SumOfLengths(strings.span<std::string>()); }

@@ -75,6 +75,10 @@ tensord_cc_library(
     name = "lookup_table",
     srcs = ["lookup_table.cc"],
     hdrs = ["lookup_table.h"],
+    implementation_deps = [
+        "//lib/framework:tensor_footprint",
+        "//platform:memory_limit",
+    ],
     deps = [
         "//lib/framework:resource_mgr",
         "//lib/framework:tensor",

@@ -6,9 +6,10 @@
 #include <mutex>
 #include <string>
 
+#include "tensord/lib/framework/tensor_footprint.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 #include "tensord/lib/kernels/strings/string_tensors.h"
-#include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -22,8 +23,8 @@ constexpr double kNanosPerKey = 20;
 absl::Status TableSpec::Validate() const {
   const int64_t elements = value_shape.num_elements();
   if (elements < 0) return InvalidArgument("The values cannot have the shape ", value_shape);
-  if (static_cast<size_t>(elements) > PhysicalMemoryBytes()) {
-    return ResourceExhausted("OOM: there is no room for one value of shape ", value_shape);
+  if (static_cast<size_t>(elements) > MemoryLimitBytes()) {
+    return OutOfMemory(absl::StrCat("making room for one value of shape ", value_shape));
   }
   return absl::OkStatus();
 }
@@ -48,7 +49,7 @@ absl::StatusOr<Shape> TableSpec::ShapeOfValues(const Tensor& keys) const {
 absl::Status TableSpec::CheckEntries(const Tensor& keys, const Tensor& values) const {
   RETURN_IF_ERROR(CheckTypes(keys.dtype(), values.dtype()));
   ASSIGN_OR_RETURN(const Shape shape, ShapeOfValues(keys));
-  if (values.shape() == shape) return absl::OkStatus();
+  if (values.shape() == shape) return CheckRoomFor({keys, values}, "adding to a table");
   return InvalidArgument("Expected shape ", shape, " for value, got ", values.shape());
 }
 

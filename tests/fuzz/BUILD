@@ -1,0 +1,128 @@
+"""Fuzz targets. As tests they replay their seeds; tools/fuzz.py runs them under libFuzzer."""
+
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+tensord_cc_library(
+    name = "fuzz_target",
+    testonly = True,
+    srcs = ["fuzz_target.cc"],
+    hdrs = ["fuzz_target.h"],
+    deps = [
+        "//platform:memory_limit",
+        "//platform:status",
+        "//platform:task_limits",
+        "@com_google_absl//absl/log:check",
+    ],
+    alwayslink = True,
+)
+
+tensord_cc_library(
+    name = "replay",
+    testonly = True,
+    srcs = ["replay.cc"],
+    deps = [
+        ":fuzz_target",
+        "//platform:status_testing",
+        "//platform:task_limits",
+        "@com_google_googletest//:gtest",
+    ],
+    alwayslink = True,
+)
+
+tensord_cc_test(
+    name = "checkpoint_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/framework:variant",
+        "//lib/io:bundle_reader",
+        "//lib/io:bundle_writer",
+        "//lib/io:sorted_table",
+        "@com_google_absl//absl/log:check",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "csv_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/kernels/input:csv",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_test(
+    name = "example_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/framework:kernel_testing",
+        "//lib/kernels/input:example_ops",
+        "@com_google_absl//absl/base:no_destructor",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/executor",
+        "//lib/framework:resource_mgr",
+        "//lib/graph:graph_testing",
+        "//lib/graph:session_graph",
+        "//lib/kernels/array:graph_ops",
+        "//protobuf:config",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/log:check",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "link_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//runtime:fake_worker",
+        "//runtime/link",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_test(
+    name = "name_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/framework:rendezvous",
+        "//lib/graph:device_name",
+        "//lib/io:tensor_slice",
+        "//runtime/collective:mailboxes",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_test(
+    name = "record_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/io:record_reader",
+        "//lib/io:record_writer",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_test(
+    name = "tensor_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/log:check",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
