@@ -30,7 +30,8 @@ def svg(ratios: dict[str, float]) -> str:
         color = "#2a6fb0" if ratio >= 1 else "#c0563a"
         parts += [
             f'<text x="{LABELS - 8}" y="{top + 15}" text-anchor="end">{html.escape(name)}</text>',
-            f'<rect x="{left:.0f}" y="{top + 4}" width="{right - left:.0f}" height="14" fill="{color}"/>',
+            f'<rect x="{left:.0f}" y="{top + 4}" width="{right - left:.0f}" height="14"',
+            f' fill="{color}"/>',
             f'<text x="{right + 5:.0f}" y="{top + 15}">{ratio:.1f}</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])

@@ -11,7 +11,7 @@ READ_BYTES = 1 << 20
 
 
 class Relay:
-    """Passes each connection to a key of `routes` on to its value, `delay` seconds late each way."""
+    """Joins each key of `routes` to its value, `delay` seconds late each way."""
 
     def __init__(self, routes: dict[str, str]) -> None:
         context = multiprocessing.get_context("fork")

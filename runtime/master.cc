@@ -327,7 +327,7 @@ std::vector<SessionSnapshot> Master::Sessions() {
   MutexLock lock(mu_);
   for (const auto& [handle, entry] : sessions_) {
     sessions.push_back({handle, env_.workers->local_task(), entry.session->steps_begun(),
-                        absl::FromChrono(Clock::now() - entry.last_call)});
+                        absl::FromChrono(Clock::now() - entry.callers.last_call())});
   }
   return sessions;
 }

@@ -36,11 +36,11 @@ absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& re
   bool may_have_surplus = false;
   {
     MutexLock lock(mu_);
-  if (sessions_.size() >= task_limits.max_sessions &&
-      !sessions_.contains(request.session_handle())) {
-    return ResourceExhausted("The task is in ", sessions_.size(),
-                             " sessions, which is all that --max_sessions allows");
-  }
+    if (sessions_.size() >= task_limits.max_sessions &&
+        !sessions_.contains(request.session_handle())) {
+      return ResourceExhausted("The task is in ", sessions_.size(),
+                               " sessions, which is all that --max_sessions allows");
+    }
     // gRPC may deliver a request twice, so a second one keeps the first one's session.
     sessions_.try_emplace(request.session_handle(), std::move(entry));
     may_have_surplus = sessions_.size() > faults_.max_abandoned_sessions;

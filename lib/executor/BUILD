@@ -97,7 +97,7 @@ tensord_cc_library(
     hdrs = ["deferred_math.h"],
     deps = [
         ":plan",
-        "//lib/framework:tensor",
+        "//lib/framework:piecewise_value",
         "//lib/graph",
         "//platform:mutex",
         "@com_google_absl//absl/algorithm:container",

@@ -8,7 +8,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/inlined_vector.h"
-#include "tensord/lib/framework/variant.h"
+#include "tensord/lib/framework/piecewise_value.h"
 #include "tensord/lib/graph/graph.h"
 #include "tensord/platform/mutex.h"
 
@@ -22,6 +22,11 @@ constexpr std::string_view kElementwiseOps[] = {
     "Relu",  "Relu6",   "Rsqrt",   "Sigmoid",  "Sign", "Sqrt", "Square",  "SquaredDifference",
     "Sub",   "Tanh"};
 
+// Their kernels take a PiecewiseValue.
+constexpr std::string_view kAssignmentOps[] = {
+    "Assign",    "AssignAdd",           "AssignAddVariableOp",
+    "AssignSub", "AssignSubVariableOp", "AssignVariableOp"};
+
 constexpr int64_t kPieceElements = 4096;
 constexpr double kNanosPerElement = 0.2;  // For each node.
 // Bounds the recursion, and the operands that a note keeps alive.
@@ -29,14 +34,16 @@ constexpr int kMaxChainNodes = 16;
 
 using Operands = absl::InlinedVector<Tensor, 2>;
 
-struct DeferredNode final : VariantValue {
-  absl::StatusOr<EncodedVariant> Encode() const override {
-    return Internal("A deferred value left its chain");
-  }
+struct DeferredNode final : PiecewiseValue {
+  DataType dtype() const override { return node->plain_output; }
+  const Shape& shape() const override { return result_shape; }
+  const Tensor* FindOperand(const Tensor& tensor) const override;
+  absl::StatusOr<Tensor> Evaluate(const Context& context) const override;
+  absl::Status ForEachPiece(const Context& context, PieceReader read) const override;
 
   const Plan::Node* node = nullptr;
-  Operands operands;  // Notes, scalars, and tensors of `shape` made flat.
-  Shape shape;
+  Operands operands;  // Notes, scalars, and tensors of the result's shape made flat.
+  Shape result_shape;
   int num_nodes = 1;
 };
 
@@ -52,13 +59,13 @@ std::optional<DeferredNode> Chain(const Plan::Node& node, absl::Span<Tensor> inp
   chain.node = &node;
   for (const Tensor& input : inputs) {
     const DeferredNode* const note = NoteIn(input);
-    const Shape& shape = note != nullptr ? note->shape : input.shape();
+    const Shape& shape = note != nullptr ? note->shape() : input.shape();
     if (shape.rank() == 0) continue;
-    if (chain.shape.rank() > 0 && shape != chain.shape) return std::nullopt;
-    chain.shape = shape;
+    if (chain.result_shape.rank() > 0 && shape != chain.result_shape) return std::nullopt;
+    chain.result_shape = shape;
     if (note != nullptr) chain.num_nodes += note->num_nodes;
   }
-  if (chain.num_nodes > max_nodes || chain.shape.num_elements() < kMinDeferredElements) {
+  if (chain.num_nodes > max_nodes || chain.result_shape.num_elements() < kMinDeferredElements) {
     return std::nullopt;
   }
   for (Tensor& input : inputs) {
@@ -90,40 +97,55 @@ absl::StatusOr<Tensor> ComputePiece(const DeferredNode& chain, const Context& co
   return RunKernel(*chain.node, context, absl::MakeSpan(pieces));
 }
 
-// An operand that the result may overwrite, or null.
-const Tensor* FindSpare(const DeferredNode& chain) {
+// The first of the chain's large operands that matches, or null.
+const Tensor* FindLargeOperand(const DeferredNode& chain,
+                               absl::FunctionRef<bool(const Tensor&)> matches) {
   for (const Tensor& operand : chain.operands) {
     if (const DeferredNode* const note = NoteIn(operand)) {
-      if (const Tensor* const spare = FindSpare(*note)) return spare;
-    } else if (operand.rank() > 0 && operand.IsSoleOwner()) {
+      if (const Tensor* const found = FindLargeOperand(*note, matches)) return found;
+    } else if (operand.rank() > 0 && matches(operand)) {
       return &operand;
     }
   }
   return nullptr;
 }
 
-absl::StatusOr<Tensor> Evaluate(const DeferredNode& chain, const Context& context) {
-  const DataType dtype = chain.node->plain_output;
-  const Tensor* const spare = FindSpare(chain);
-  ASSIGN_OR_RETURN(Tensor result, spare != nullptr ? spare->Reshaped(chain.shape)
-                                                   : context.Allocate(dtype, chain.shape));
+const Tensor* DeferredNode::FindOperand(const Tensor& tensor) const {
+  return FindLargeOperand(*this, [&](const Tensor& operand) {
+    return operand.data() == tensor.data() && operand.num_bytes() == tensor.num_bytes();
+  });
+}
+
+absl::StatusOr<Tensor> DeferredNode::Evaluate(const Context& context) const {
+  const Tensor* const spare =
+      FindLargeOperand(*this, [](const Tensor& operand) { return operand.IsSoleOwner(); });
+  ASSIGN_OR_RETURN(Tensor result, spare != nullptr ? spare->Reshaped(result_shape)
+                                                   : context.Allocate(dtype(), result_shape));
+  RETURN_IF_ERROR(ForEachPiece(context, [&](int64_t first_element, const Tensor& piece) {
+    std::copy_n(piece.data(), piece.num_bytes(),
+                result.mutable_data() + first_element * DataTypeSize(dtype()));
+    return absl::OkStatus();
+  }));
+  return result;
+}
+
+absl::Status DeferredNode::ForEachPiece(const Context& context, PieceReader read) const {
   Mutex mu;
   absl::Status failure;
-  context.pool().ParallelFor(
-      result.num_elements(), kNanosPerElement * chain.num_nodes, [&](int64_t begin, int64_t end) {
-        for (; begin < end; begin += kPieceElements) {
-          const absl::StatusOr<Tensor> piece =
-              ComputePiece(chain, context, begin, std::min(end, begin + kPieceElements));
-          if (!piece.ok()) {
-            MutexLock lock(mu);
-            return failure.Update(piece.status());
-          }
-          std::copy_n(piece->data(), piece->num_bytes(),
-                      result.mutable_data() + begin * DataTypeSize(dtype));
-        }
-      });
-  RETURN_IF_ERROR(failure);
-  return result;
+  context.pool().ParallelFor(result_shape.num_elements(), kNanosPerElement * (num_nodes + 1),
+                             [&](int64_t begin, int64_t end) {
+                               for (; begin < end; begin += kPieceElements) {
+                                 const absl::StatusOr<Tensor> piece = ComputePiece(
+                                     *this, context, begin, std::min(end, begin + kPieceElements));
+                                 const absl::Status status =
+                                     piece.ok() ? read(begin, *piece) : piece.status();
+                                 if (!status.ok()) {
+                                   MutexLock lock(mu);
+                                   return failure.Update(status);
+                                 }
+                               }
+                             });
+  return failure;
 }
 
 }  // namespace
@@ -136,7 +158,10 @@ void PlanDeferrals(const Graph& graph, Plan::Frame& frame) {
   for (Plan::Node& node : frame.nodes) {
     if (node.num_data_edges != 1 || node.num_control_edges != 0 || !is_elementwise(node)) continue;
     Plan::Node& reader = frame.nodes[node.successors->node];
-    if (is_elementwise(reader)) node.may_defer = reader.may_read_deferred = true;
+    if (is_elementwise(reader) ||
+        absl::c_binary_search(kAssignmentOps, graph[reader.info->id].op())) {
+      node.may_defer = reader.may_read_deferred = true;
+    }
   }
 }
 
@@ -146,19 +171,20 @@ Tensor TryToDefer(const Plan::Node& node, absl::Span<Tensor> inputs) {
   return Tensor::Scalar(Variant(std::make_shared<DeferredNode>(*std::move(chain))));
 }
 
-absl::Status ComputeDeferred(const Plan::Node& node, const Context& context,
-                             absl::Span<Tensor> inputs, Tensor& output) {
+absl::Status ComputeDeferred(const Plan::Node& node, Context& context, absl::Span<Tensor> inputs) {
+  const bool is_assignment = node.plain_output == DataType::kInvalid;
+  if (is_assignment) return node.kernel->Compute(context);
   if (const auto chain = Chain(node, inputs, 2 * kMaxChainNodes + 1)) {
-    ASSIGN_OR_RETURN(output, Evaluate(*chain, context));
+    ASSIGN_OR_RETURN(Tensor output, chain->Evaluate(context));
+    context.set_output(0, std::move(output));
     return absl::OkStatus();
   }
   for (Tensor& input : inputs) {
     if (const DeferredNode* const note = NoteIn(input)) {
-      ASSIGN_OR_RETURN(input, Evaluate(*note, context));
+      ASSIGN_OR_RETURN(input, note->Evaluate(context));
     }
   }
-  ASSIGN_OR_RETURN(output, RunKernel(node, context, inputs));
-  return absl::OkStatus();
+  return node.kernel->Compute(context);
 }
 
 }  // namespace tensord

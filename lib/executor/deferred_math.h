@@ -1,6 +1,7 @@
 // Runs a chain of elementwise nodes over large tensors in one pass. A node whose only reader is
-// another such node gives it a note of what to compute. The last runs all their kernels on a piece
-// at a time, so no tensor in between ever leaves the cache. The graph and its values are unchanged.
+// another such node, or an assignment, gives it a note of what to compute. The last runs all their
+// kernels on a piece at a time, so no tensor in between ever leaves the cache. The graph and its
+// values are unchanged.
 #ifndef TENSORD_LIB_EXECUTOR_DEFERRED_MATH_H_
 #define TENSORD_LIB_EXECUTOR_DEFERRED_MATH_H_
 
@@ -27,8 +28,7 @@ inline bool HasDeferred(absl::Span<const Tensor> inputs) {
 Tensor TryToDefer(const Plan::Node& node, absl::Span<Tensor> inputs);
 
 // Runs a node some of whose inputs are notes.
-absl::Status ComputeDeferred(const Plan::Node& node, const Context& context,
-                             absl::Span<Tensor> inputs, Tensor& output);
+absl::Status ComputeDeferred(const Plan::Node& node, Context& context, absl::Span<Tensor> inputs);
 
 }  // namespace tensord
 

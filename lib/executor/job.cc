@@ -68,7 +68,7 @@ Actor* Job::Do() {
     const Plan::Node& node = task_.node();
     if (status.ok()) {
       status = node.may_read_deferred && HasDeferred(task_.inputs())
-                   ? ComputeDeferred(node, *context_, task_.inputs(), outputs_[0])
+                   ? ComputeDeferred(node, *context_, task_.inputs())
                    : ComputeTimed(node, *context_, outputs_);
     }
   } catch (const std::exception&) {

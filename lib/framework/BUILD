@@ -408,6 +408,16 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "piecewise_value",
+    hdrs = ["piecewise_value.h"],
+    deps = [
+        ":context",
+        ":tensor",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
     name = "variable_list",
     srcs = ["variable_list.cc"],
     hdrs = ["variable_list.h"],

@@ -203,8 +203,8 @@ tensord_cc_library(
     srcs = ["grpc_server_lib.cc"],
     hdrs = ["grpc_server_lib.h"],
     deps = [
-        ":grpc_eager_service",
         ":connection_router",
+        ":grpc_eager_service",
         ":grpc_link",
         ":grpc_master_service",
         ":grpc_remote_worker",
@@ -447,6 +447,14 @@ tensord_cc_library(
         "//platform:socket",
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_test(
+    name = "listener_test",
+    deps = [
+        ":listener",
+        "//platform:status_testing",
     ],
 )
 

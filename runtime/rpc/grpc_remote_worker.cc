@@ -6,8 +6,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "grpcpp/alarm.h"
-#include "tensord/runtime/rpc/grpc_heartbeat.h"
 #include "tensord/runtime/eager/eager_peer.h"
+#include "tensord/runtime/rpc/grpc_heartbeat.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_tensor_coding.h"
 

@@ -13,9 +13,9 @@
 #include "absl/strings/str_join.h"
 #include "re2/re2.h"
 #include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/rpc/limit_flags.h"
 #include "tensord/runtime/rpc/tls_credentials.h"
 #include "tensord/runtime/tf_config.h"
-#include "tensord/runtime/rpc/limit_flags.h"
 
 ABSL_FLAG(std::string, cluster_spec, "localhost|localhost:2222",
           "Every job and the addresses of its tasks, as 'ps|host:1;host:2,worker|host:3'. "

@@ -107,7 +107,7 @@ def graph_def(text):
 
 
 class Mailbox:
-    """A queue, by default on the ps, whose `take` blocks a step on both tasks until `put` is run."""
+    """A queue, by default on the ps, whose `take` blocks a step on both tasks until `put`."""
 
     def __init__(self, name=None, taker=WORKER, device=PS):
         with tf.device(device):

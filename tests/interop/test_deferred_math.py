@@ -1,9 +1,11 @@
 """Chains of elementwise ops on tensors so large that the executor runs them piece by piece."""
 
+import functools
+
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from op_compare import graph, sample
+from op_compare import graph, sample, steps
 
 SHAPE = (521, 509)  # Over the threshold, and no whole number of pieces.
 
@@ -41,3 +43,23 @@ def test_a_chain_gives_what_its_nodes_give_one_by_one(compare):
     cases += [chain(f"other {s}", adam, other_shape=s) for s in [(), (509,), (521, 1), (2, *SHAPE)]]
     cases += [chain("mismatch", adam, other_shape=SHAPE[::-1]).failing()]
     compare(cases, rtol=1e-5, atol=1e-6)
+
+
+def test_a_chain_may_end_in_an_assignment(compare):
+    def updates(use_resource, feed):
+        start = sample(np.float32, *SHAPE, low=1, high=2)
+        x, y = (tf.Variable(tf.constant(start + i), use_resource=use_resource) for i in (0, 1))
+        fresh = tf.Variable(tf.sqrt(x * 2), use_resource=use_resource)
+        changes = [x.assign(x * 0.5), x.assign(y * 3), x.assign(x * x + y), fresh.initializer]
+        changes += [y.assign_sub(0.25 * x / (tf.sqrt(fresh) + 1)), y.assign_add(y * 0.125)]
+        wrong_shape = x.assign_add(tf.abs(feed(start.T)))
+        return [x.initializer, y.initializer, *changes, wrong_shape, [x, y, fresh]]
+
+    def earlier_read(feed):
+        x = tf.Variable(tf.constant(sample(np.float32, *SHAPE)), use_resource=True)
+        before = x.read_value()
+        with tf.control_dependencies([x.assign(before * 0.5)]):
+            return [x.initializer, [before + 1, x.read_value()]]
+
+    cases = [steps(f"resource={r}", functools.partial(updates, r)).failing() for r in (False, True)]
+    compare([*cases, steps("earlier_read", earlier_read)], rtol=1e-5, atol=1e-6)

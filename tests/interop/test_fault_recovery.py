@@ -1,4 +1,4 @@
-"""Peers and clients that freeze, are cut off or leave, and tasks that stop, with short time-outs."""
+"""Peers and clients that freeze, are cut off or leave, and tasks that stop. Time-outs are short."""
 
 import contextlib
 import os
@@ -147,7 +147,7 @@ def test_a_client_that_leaves_loses_its_partial_run(rig):
 
 
 class Relay(contextlib.ExitStack):
-    """Forwards connections to an address, until `cut` makes the present ones lose all they carry."""
+    """Forwards connections to an address, until `cut` makes the present ones drop all data."""
 
     def __init__(self, address):
         super().__init__()

@@ -63,7 +63,9 @@ class Watched(Cluster):
         for table in ("tcp", "tcp6"):
             with contextlib.suppress(FileNotFoundError), open(f"{directory}/net/{table}") as lines:
                 rows += [line.split() for line in lines]
-        return [row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own]
+        return [
+            row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own
+        ]
 
 
 @pytest.fixture
@@ -97,7 +99,9 @@ def test_an_accumulator_and_a_missing_feed_are_named(tasks):
         first, second = -early, -late
     with tf.Session(tasks.target("worker")) as session:
         step = Background(session.run, take)
-        session.partial_run(session.partial_run_setup([first, second], [early, late]), first, {early: 1})
+        session.partial_run(
+            session.partial_run_setup([first, second], [early, late]), first, {early: 1}
+        )
         tasks.expect("ps", "is blocked on gradients (")
         tasks.expect("worker", "the client has not fed late")
     assert step.error() is not None

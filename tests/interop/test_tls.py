@@ -114,7 +114,9 @@ def test_an_expired_certificate_is_refused(servers, tmp_path, authority, member)
 
 
 @pytest.mark.parametrize("fault", ["authority", "name"])
-def test_a_task_checks_the_peer_that_it_dials(servers, tmp_path, authority, member, stranger, fault):
+def test_a_task_checks_the_peer_that_it_dials(
+    servers, tmp_path, authority, member, stranger, fault
+):
     peer = Identity(tmp_path / "peer", authority, "DNS:other.test") if fault == "name" else stranger
     worker, _ = start_pair(servers, [*peer.flags(), f"--tls_ca={member.ca}"], member.flags())
     assert_no_session(worker)

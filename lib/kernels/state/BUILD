@@ -37,8 +37,10 @@ tensord_cc_library(
         ":resource_access",
         ":variable_access",
         "//lib/framework:op_registry",
+        "//lib/framework:piecewise_value",
         "//lib/framework:variable_list",
         "//lib/kernels/math:compute_type",
+        "@com_google_absl//absl/cleanup",
     ],
 )
 

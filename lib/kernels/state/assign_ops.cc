@@ -1,11 +1,13 @@
 #include "tensord/lib/kernels/state/assign_ops.h"
-#include "tensord/lib/framework/variable_list.h"
 
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "tensord/lib/framework/piecewise_value.h"
+#include "tensord/lib/framework/variable_list.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
@@ -32,6 +34,24 @@ absl::StatusOr<VariableRef> FindOrCreateVariable(const Context& context, const T
   });
 }
 
+// For a function of the variable's own value, as in `m = m * 0.9`. Gives false for any other.
+absl::StatusOr<bool> AssignInPlace(const Context& context, const Tensor& target,
+                                   const PiecewiseValue& value) {
+  const VariableRef variable = FindVariable(context, target, value.dtype()).value_or(nullptr);
+  if (variable == nullptr) return false;
+  const std::lock_guard lock(variable->mutex());
+  Tensor& held = variable->value();
+  if (!held.has_value() || held.shape() != value.shape()) return false;
+  const Tensor* const operand = value.FindOperand(held);
+  if (operand == nullptr) return false;
+  held.Reset();  // So that the operand can be the sole owner.
+  const absl::Cleanup keep_on_failure = [&] {
+    if (!held.has_value()) held = operand->Reshaped(value.shape());
+  };
+  ASSIGN_OR_RETURN(held, value.Evaluate(context));
+  return true;
+}
+
 struct Assign {
   static constexpr bool kKeepsRefs = true;
 
@@ -46,6 +66,13 @@ struct Assign {
         return absl::OkStatus();
       }
       ASSIGN_OR_RETURN(value, value.scalar<VariableRef>()->Read());
+    } else if (const PiecewiseValue* const pieces = PiecewiseValue::In(value)) {
+      ASSIGN_OR_RETURN(const bool is_assigned, AssignInPlace(context, target, *pieces));
+      if (is_assigned) {
+        ForwardRef(context);
+        return absl::OkStatus();
+      }
+      ASSIGN_OR_RETURN(value, pieces->Evaluate(context));
     }
     ASSIGN_OR_RETURN(const VariableRef variable,
                      FindOrCreateVariable(context, target, value.dtype()));
@@ -66,19 +93,26 @@ struct Assign {
 template <Combiner kCombiner>
 struct AssignUpdate {
   absl::Status operator()(Context& context, const Tensor& target, const Tensor& operand) const {
-    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, target, operand.dtype()));
+    const PiecewiseValue* const pieces = PiecewiseValue::In(operand);
+    const DataType dtype = pieces != nullptr ? pieces->dtype() : operand.dtype();
+    const Shape& shape = pieces != nullptr ? pieces->shape() : operand.shape();
+    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, target, dtype));
     const std::lock_guard lock(variable->mutex());
     Tensor& value = variable->value();
     if (!value.has_value()) return variable->Uninitialized();
-    if (value.shape() != operand.shape()) {
+    if (value.shape() != shape) {
       return InvalidArgument("Cannot update variable with shape ", value.shape(),
-                             " using a Tensor with shape ", operand.shape(),
-                             ", shapes must be equal.");
+                             " using a Tensor with shape ", shape, ", shapes must be equal.");
     }
     Rewrite rewrite;
     RETURN_IF_ERROR(rewrite.Begin(value));
-    RETURN_IF_ERROR(Combine(context.pool(), kCombiner, rewrite.before(), operand, rewrite.after(),
-                            AllElements(value.num_elements())));
+    const auto update = [&](int64_t first_element, const Tensor& part) {
+      const int64_t offset = first_element * DataTypeSize(dtype);
+      return Combine(context.pool(), kCombiner, static_cast<const char*>(rewrite.before()) + offset,
+                     part, static_cast<char*>(rewrite.after()) + offset,
+                     AllElements(part.num_elements()));
+    };
+    RETURN_IF_ERROR(pieces != nullptr ? pieces->ForEachPiece(context, update) : update(0, operand));
     rewrite.Commit();
     ForwardRef(context);
     return absl::OkStatus();
