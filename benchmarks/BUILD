@@ -10,6 +10,7 @@ tensord_py_binary(
     env = {
         "PYTHONPATH": "tests/kit:benchmarks",
         "TF_CPP_MIN_LOG_LEVEL": "2",
+        "TF_ENABLE_ONEDNN_OPTS": "1",  # By default only on some processors.
     },
     main = "bench.py",
 )

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -187,11 +186,6 @@ void FreeBlock(void* block, size_t bytes) {
 
 void ReleaseIdleBlocks() { Large().ReleaseStale(); }
 size_t IdleBlockBytes() { return Large().idle_bytes(); }
-
-size_t PhysicalMemoryBytes() {
-  static const size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return bytes;
-}
 
 void TuneMallocForServing() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);  // The most that glibc accepts.

@@ -9,7 +9,7 @@ namespace tensord {
 
 inline constexpr size_t kBlockAlignment = 64;
 
-// Returns null if the request cannot be met, at once if it exceeds the machine's memory.
+// Returns null if the request cannot be met, or would pass the limit of memory_limit.h.
 void* AllocateBlock(size_t bytes);
 // `bytes` is the size that the block was allocated with.
 void FreeBlock(void* block, size_t bytes);
@@ -17,8 +17,6 @@ void FreeBlock(void* block, size_t bytes);
 // Returns to the system the large blocks that have lain unused since the previous call.
 void ReleaseIdleBlocks();
 size_t IdleBlockBytes();
-
-size_t PhysicalMemoryBytes();
 
 // Makes malloc keep freed memory too, for gRPC's read buffers. It affects the whole process, so
 // only main() should call it.

@@ -1,5 +1,4 @@
 #include "tensord/platform/memory.h"
-#include "tensord/platform/memory_limit.h"
 
 #include <cstdint>
 #include <cstring>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/platform/task_limits.h"
 
 namespace tensord {
@@ -32,7 +32,7 @@ TEST(MemoryTest, LiveBlocksAreAlignedAndApart) {
 }
 
 TEST(MemoryTest, RefusesMoreThanTheMachineHas) {
-  EXPECT_EQ(AllocateBlock(PhysicalMemoryBytes() + 1), nullptr);
+  EXPECT_EQ(AllocateBlock(MemoryLimitBytes() + 1), nullptr);
   EXPECT_EQ(AllocateBlock(std::numeric_limits<size_t>::max()), nullptr);
 }
 

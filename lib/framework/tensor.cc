@@ -127,6 +127,16 @@ void CopyElements(DataType dtype, const void* from, void* to, int64_t count) {
     std::memcpy(to, from, count * DataTypeSize(dtype));
     return;
   }
+  if (dtype == DataType::kString) {
+    // Tile and its like can multiply one long string past any limit. This ends their step as a
+    // failed `new` would.
+    double bytes = 0;
+    for (const std::string& text : absl::MakeSpan(static_cast<const std::string*>(from), count)) {
+      bytes += static_cast<double>(text.size());
+    }
+    if (bytes > 0 && !HasRoomFor(bytes))
+      throw absl::BadStatusOrAccess(OutOfMemory("copying strings"));
+  }
   VisitObjects(dtype, to, [&](auto* elements) {
     std::copy_n(static_cast<const std::remove_pointer_t<decltype(elements)>*>(from), count,
                 elements);

@@ -1,5 +1,7 @@
 #include "tensord/runtime/rpc/grpc_channel.h"
+
 #include <limits>
+#include <string_view>
 
 #include "absl/time/clock.h"
 #include "grpcpp/create_channel.h"
@@ -8,6 +10,9 @@
 
 namespace tensord {
 namespace {
+
+// A handler that cancels a call gives a reason. This is all that its server's gRPC says.
+constexpr std::string_view kCancelledByGrpc = "CANCELLED";
 
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& address, const OutgoingCalls& calls) {
   grpc::ChannelArguments arguments;
@@ -104,9 +109,17 @@ void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
     call->request.Clear();
     if (outcome.ok()) return end(std::move(call->response));
     absl::Status status = FromGrpc(outcome);
-    if (absl::IsCancelled(status) && by_caller.cancelled()) status = by_caller.status();
-    const Cancellation& lost = call->connection->lost;
-    if (absl::IsCancelled(status) && lost.cancelled()) status = lost.status();
+    if (absl::IsCancelled(status)) {
+      const Cancellation& lost = call->connection->lost;
+      if (by_caller.cancelled()) {
+        status = by_caller.status();
+      } else if (lost.cancelled()) {
+        status = lost.status();
+      } else if (status.message() == kCancelledByGrpc) {
+        status =
+            Unavailable("The task at ", address, " dropped the call, as it does when it stops");
+      }
+    }
     if (outcome.error_code() == grpc::StatusCode::UNAVAILABLE) {
       status = WithSuffix(status, absl::StrCat(" (calling ", address, ")"));
     }

@@ -117,6 +117,12 @@ TEST_F(GrpcChannelTest, ACancelledCallGivesTheReasonAndCancelsItsHandler) {
   EXPECT_EQ(Start("Echo", options).get().status(), Aborted("enough"));
 }
 
+TEST_F(GrpcChannelTest, ACallThatItsServerDropsIsUnavailable) {
+  std::future<Reply> reply = StartAndAwaitHandler();
+  service_.reset();
+  EXPECT_ERROR(reply.get(), kUnavailable, address_);
+}
+
 TEST_F(GrpcChannelTest, ATimeoutEndsTheCall) {
   Serve();
   CallOptions options;

@@ -1,4 +1,5 @@
 #include "tensord/runtime/rpc/grpc_service.h"
+
 #include <string>
 
 #include "grpc/grpc_security_constants.h"

@@ -34,8 +34,8 @@ inline std::vector<GrpcSetting> KeepaliveSettings(absl::Duration timeout) {
   return {
       {GRPC_ARG_KEEPALIVE_TIME_MS, millis / 3},
       {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, millis},
-      // gRPC has no macro for this one, which cuts the one above short at a minute.
-      {"grpc.http2.ping_timeout_ms", millis + 60'000},
+      // gRPC has no macro for this one, but 1.83 heeds it and not the one above.
+      {"grpc.http2.ping_timeout_ms", millis},
       // A step that waits sends no data.
       {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
   };

@@ -101,6 +101,7 @@ tensord_cc_library(
         "//lib/executor:run_probe",
         "//lib/framework:variable_list",
         "//platform:memory",
+        "//platform:memory_limit",
         "//runtime:master",
         "//runtime:peer_health",
         "//runtime:worker",

@@ -17,6 +17,7 @@
 #include "tensord/lib/executor/run_probe.h"
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/platform/memory.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/runtime/master.h"
 #include "tensord/runtime/status/metrics.h"
 #include "tensord/runtime/status/status_page.h"
@@ -140,7 +141,7 @@ TaskSnapshot Collect(const ObservedTask& task, absl::Time started) {
   snapshot.master = task.master_steps.Times();
   snapshot.worker = task.worker_steps.Times();
   CollectVariables(task.worker, snapshot);
-  snapshot.memory = {ResidentBytes(), PhysicalMemoryBytes(), IdleBlockBytes()};
+  snapshot.memory = {ResidentBytes(), MemoryLimitBytes(), IdleBlockBytes()};
   return snapshot;
 }
 

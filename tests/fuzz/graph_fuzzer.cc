@@ -12,6 +12,7 @@
 #include "tensord/lib/graph/graph_testing.h"
 #include "tensord/lib/graph/session_graph.h"
 #include "tensord/lib/kernels/array/graph_ops.h"
+#include "tensord/lib/kernels/function/function_ops.h"
 #include "tensord/protobuf/config.pb.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
@@ -29,6 +30,7 @@ struct IgnoredErrors final : google::protobuf::io::ErrorCollector {
 struct FuzzTask {
   FuzzTask() {
     RegisterGraphOps(ops);
+    RegisterFunctionOps(ops);
     *env = {&ops, &pool, TestDevices()};
     for (Device& device : env->devices) device.resources = std::make_shared<ResourceMgr>("fuzz");
   }

@@ -3,6 +3,7 @@
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/graph/device_name.h"
 #include "tensord/lib/io/tensor_slice.h"
+#include "tensord/protobuf/tensor_bundle.pb.h"
 #include "tensord/runtime/collective/mailboxes.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 

@@ -13,6 +13,8 @@ import pytest
 from cluster import Cluster
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# Stock would choose by the processor, and without oneDNN it lacks some kernels and rewrites.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 JOBS = {"ps": 2, "worker": 2}
 

@@ -39,6 +39,13 @@ def blocked_step(session, mailbox):
     return step
 
 
+def session_at(rig, job, mailbox):
+    """It has met every task already, so it goes on when one that it does not use is lost."""
+    session = rig.session(job)
+    soon(session.run, mailbox.size)
+    return session
+
+
 def assert_step_is_cancelled(session, mailbox):
     """A dequeue that is still waiting would take the element."""
     time.sleep(2 * TIMEOUT + 1)
@@ -74,8 +81,9 @@ def test_waits_and_pauses_are_borne_but_a_frozen_task_is_given_up(layout):
         mailbox = Mailbox()
         step = blocked_step(session, mailbox)
         if layout == "ps":
+            bystander = session_at(rig, "ps", mailbox)
             rig.signal("worker", signal.SIGSTOP)
-            assert_step_is_cancelled(rig.session("ps", device_filters=["/job:ps"]), mailbox)
+            assert_step_is_cancelled(bystander, mailbox)
         else:
             rig.signal("ps", signal.SIGSTOP)
             assert_ps_is_unavailable(step.error())
@@ -118,8 +126,9 @@ def test_a_stock_task_whose_threads_are_all_busy_is_not_dead(rig):
 def test_a_frozen_master_loses_its_steps(rig):
     mailbox = Mailbox()
     blocked_step(rig.session(), mailbox)
+    bystander = session_at(rig, "ps", mailbox)
     rig.signal("worker", signal.SIGSTOP)
-    assert_step_is_cancelled(rig.session("ps", device_filters=["/job:ps"]), mailbox)
+    assert_step_is_cancelled(bystander, mailbox)
 
 
 def test_a_frozen_client_loses_its_step(rig):
@@ -278,7 +287,7 @@ def test_sigterm_refuses_new_steps_and_lets_a_running_one_finish(stopped):
         with tf.device(there):
             total = tf.reduce_sum(large)
         session = rig.session()
-        bystander = rig.session(other, device_filters=[there])
+        bystander = session_at(rig, other, mailbox)
         step = Background(session.run, total)
         mailbox.await_takers(bystander)
 

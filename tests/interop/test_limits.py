@@ -111,9 +111,10 @@ def cache_strings():
         enqueue_scalars,
         insert_strings,
         cache_strings,
-        lambda: text(400).op,
+        lambda: tf.strings.length(text(400)),
+        lambda: tf.strings.length(tf.tile([text(1)], [10_000])),
     ],
-    ids=["queue of strings", "queue of scalars", "table", "dataset", "one string"],
+    ids=["queue of strings", "queue of scalars", "table", "dataset", "one string", "copies"],
 )
 def test_memory_outside_tensors_counts(tasks, session, grow):
     with tf.device(PS):

@@ -513,7 +513,7 @@ def test_whole_datasets(compare, tmp_path):
             graph("single", lambda _: Dataset.range(4).batch(4).get_single_element()),
             graph("none", lambda _: Dataset.range(0).get_single_element()).failing(),
             graph("two", lambda _: Dataset.range(2).get_single_element()).failing(),
-            graph("no options", lambda _: tf.size(options_of(Dataset.range(2)))),
+            graph("no options", lambda _: raw.Size(input=options_of(Dataset.range(2)))),
             graph("batch size", lambda _: batch_size(Dataset.range(9).batch(4).prefetch(1))),
             graph("no batch size", lambda _: batch_size(Dataset.range(9))),
             graph("bad graph", lambda _: raw.DatasetFromGraph(graph_def="?").op).failing(),

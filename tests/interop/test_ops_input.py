@@ -577,17 +577,17 @@ def test_record_and_line_datasets(compare, save, tmp_path):
     compare(cases)
 
 
-def test_versions_that_stock_cannot_iterate(compare, save):
+def test_versions_that_stock_reads_but_makes_no_iterator_for(compare, save):
     sizes = {"header_bytes": 1, "record_bytes": 2, "footer_bytes": 0, "buffer_size": 0}
     from_offset = {"compression_type": "", "buffer_size": 0, "byte_offsets": [17]}
-    path = save(b"aabbc")
-    assert read_all(
-        compare, lambda: raw_dataset("FixedLengthRecordDataset", filenames=path, **sizes)
-    ) == [b"ab", b"bc"]
-    paths = [save([b"a", b"b"])]
-    assert read_all(
-        compare, lambda: raw_dataset("TFRecordDatasetV2", filenames=paths, **from_offset)
-    ) == [b"b"]
+
+    def whole(op_name, **arguments):
+        return graph(
+            op_name, lambda _: raw_dataset(op_name, **arguments).batch(9).get_single_element()
+        )
+
+    fixed = whole("FixedLengthRecordDataset", filenames=save(b"aabbc"), **sizes)
+    compare([fixed, whole("TFRecordDatasetV2", filenames=[save([b"a", b"b"])], **from_offset)])
 
 
 def test_csv_dataset(compare, save):

@@ -7,7 +7,6 @@ function after the rewrite to oneDNN's ops as well.
 import functools
 
 import numpy as np
-import pytest
 import tensorflow.compat.v1 as tf
 
 from cluster import Cluster
@@ -169,8 +168,7 @@ def test_onednn_ops(compare):
         for name in PLAIN
         if "conv" in name
     ]
-    if not any(node.op == "_MklMatMul" for _, made, _ in graphs for node in made.node):
-        pytest.skip("stock does not use oneDNN on this processor")
+    assert any(node.op == "_MklMatMul" for _, made, _ in graphs for node in made.node)
 
     def case(name, made, outputs):
         return graph(name, lambda feed: tf.import_graph_def(made, return_elements=outputs))

@@ -15,7 +15,7 @@ namespace tensord {
 namespace {
 
 // One node of the tree folds this many consecutive elements, or adds this many tiles to its first.
-constexpr int64_t kFoldLength = 8192;
+constexpr int64_t kFoldLength = 4096;
 constexpr int64_t kTilesPerNode = 128;
 constexpr int64_t kTileBytes = 4096;
 

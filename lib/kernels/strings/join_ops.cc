@@ -88,7 +88,8 @@ struct ReduceJoin {
     ASSIGN_OR_RETURN(Tensor result, context.Allocate(DataType::kString, shape));
     if (input.num_elements() == 0) return result;
     const int64_t rows = result.num_elements();
-    RETURN_IF_ERROR(CheckTextFits(RepeatedBytes(separator, input.num_elements() - rows)));
+    RETURN_IF_ERROR(
+        CheckTextFits(TextBytes(input) + RepeatedBytes(separator, input.num_elements() - rows)));
     ASSIGN_OR_RETURN(const Tensor parts,
                      Extract(context, input, Layout(input.shape()).Permute(order)));
     const int64_t width = input.num_elements() / rows;
