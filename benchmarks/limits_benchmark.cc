@@ -26,7 +26,7 @@ void GrpcRoundTrip(benchmark::State& state) {
   });
   const GrpcChannel channel(address, std::make_shared<OutgoingCalls>());
   for ([[maybe_unused]] const auto turn : state) {
-    const auto status = Await<absl::Status>([&](auto done) {
+    const auto status = Await<absl::Status>([&](const auto& done) {
       channel.CallRaw(kMethod, {}, google::protobuf::Empty(),
                       [done](const auto& reply) { done(reply.status()); });
     });

@@ -36,7 +36,8 @@ size_t ResidentBytes() {
   const auto fields = absl::StrSplit(std::string_view(text, size), ' ');
   auto field = fields.begin();
   for (size_t& count : pages) {
-    if (field == fields.end() || !absl::SimpleAtoi(*field++, &count)) return 0;
+    if (field == fields.end() || !absl::SimpleAtoi(*field, &count)) return 0;
+    ++field;
   }
   return (pages[1] - pages[2]) * sysconf(_SC_PAGESIZE);
 }

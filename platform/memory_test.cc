@@ -105,6 +105,7 @@ TEST_F(MemoryLimitTest, IdleBlocksAreGivenUpBeforeARefusal) {
 
 TEST_F(MemoryLimitTest, TheHeapCountsButScalarsAreNeverRefused) {
   const std::string heap(64 * kMiB, 'x');
+  EXPECT_GE(UsedMemoryBytes(), heap.size());
   task_limits.max_memory_mb = 64;
   EXPECT_FALSE(HasRoomFor(32 * kMiB));
   EXPECT_EQ(AllocateBlock(1000), nullptr);

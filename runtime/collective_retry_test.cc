@@ -32,8 +32,10 @@ class Network {
   explicit Network(int seed) : random_(seed) {}
 
   void Connect(FakeWorker& stub, Worker& worker) {
-#define TENSORD_ROUTE(Name) \
-  Route(stub.on.Name, [&worker](auto... arguments) { worker.Name(std::move(arguments)...); });
+#define TENSORD_ROUTE(Name)                                                 \
+  Route(stub.on.Name, [&worker](const CallOptions& options, auto... rest) { \
+    worker.Name(options, std::move(rest)...);                               \
+  });
     TENSORD_PLAIN_WORKER_METHODS(TENSORD_ROUTE)
     TENSORD_ROUTE(RecvTensor)
 #undef TENSORD_ROUTE

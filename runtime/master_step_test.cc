@@ -63,6 +63,7 @@ TEST_F(MasterStepTest, AmongTensordTasksARetryKeepsItsPlaceButNotItsId) {
   EXPECT_NE(runs[0].tensord_attempt().id(), runs[1].tensord_attempt().id());
   EXPECT_EQ(runs[0].tensord_attempt().graph(), runs[1].tensord_attempt().graph());
   std::vector<StepId> places;
+  places.reserve(runs.size());
   for (const auto& run : runs) places.push_back(run.tensord_attempt().sequence_step());
   EXPECT_EQ(places, (std::vector<StepId>{100, 100, 101}));
 }

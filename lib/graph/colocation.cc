@@ -85,8 +85,9 @@ class Finder {
   absl::StatusOr<Colocation> Run() && {
     sets_.reserve(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(AddSet(id));
-    for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(JoinNamedGroups(id));
+    // In this order, since a node can run outside its group but not away from its resource.
     for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(JoinResources(id));
+    for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(JoinNamedGroups(id));
     result_.group_of.resize(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (Root(id) != id) continue;

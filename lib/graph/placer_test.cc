@@ -66,6 +66,7 @@ TEST(PlacerTest, SoftPlacementResolvesConflicts) {
   const std::string conflict = "y = Neg(x) _class=loc:@x @/job:worker";
   EXPECT_ERROR(PlaceY(conflict), kInvalidArgument, "Cannot colocate nodes");
   EXPECT_EQ(PlaceY(conflict, true).value(), kWorker);
+  EXPECT_EQ(PlaceY("y = ReadVariableOp(handle1) _class=loc:@handle0", true).value(), kPs1);
   EXPECT_ERROR(PlaceY("y = Merge(handle0, handle1) T=DT_RESOURCE"), kInvalidArgument, "resource");
 }
 

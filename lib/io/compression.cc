@@ -143,9 +143,9 @@ class SnappyCompressor final : public Compressor {
   absl::Status Compress(std::string_view input, Flush /*flush*/, std::string& output) override {
     std::string block;
     while (!input.empty()) {
-      const size_t size = std::min(input.size(), kSnappyBlockBytes);
-      snappy::Compress(input.data(), size, &block);
-      input.remove_prefix(size);
+      const std::string_view piece = input.substr(0, kSnappyBlockBytes);
+      snappy::Compress(piece.data(), piece.size(), &block);
+      input.remove_prefix(piece.size());
       for (const int shift : {24, 16, 8, 0}) output += static_cast<char>(block.size() >> shift);
       output += block;
     }

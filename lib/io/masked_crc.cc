@@ -24,7 +24,7 @@ absl::crc32c_t Finish(uint64_t state) { return absl::crc32c_t{~static_cast<uint3
                                                         std::string_view bytes) {
   uint64_t state = ~static_cast<uint32_t>(crc);
   for (; bytes.size() >= 8; bytes.remove_prefix(8))
-    state = _mm_crc32_u64(state, Word(bytes.data()));
+    state = _mm_crc32_u64(state, Word(&bytes.front()));
   for (const char byte : bytes) state = _mm_crc32_u8(state, byte);
   return Finish(state);
 }

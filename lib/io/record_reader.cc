@@ -50,14 +50,14 @@ absl::StatusOr<bool> RecordReader::Read(std::string& record) {
       LoadLittleEndian<uint32_t>(header.data() + kLengthBytes)) {
     return damaged("corrupted", offset == 0 ? LikelyCause(header) : "");
   }
-  const auto length = LoadLittleEndian<uint64_t>(header.data());
+  const auto length = LoadLittleEndian<uint64_t>(&header.front());
   stream_.Consume(kLengthBytes + kCrcBytes);
 
   ASSIGN_OR_RETURN(const bool is_whole, stream_.Read(length, record));
   if (!is_whole) return damaged("truncated");
   ASSIGN_OR_RETURN(const std::string_view footer, stream_.Peek(kCrcBytes));
   if (footer.size() < kCrcBytes) return damaged("truncated");
-  if (MaskedCrc(record) != LoadLittleEndian<uint32_t>(footer.data())) return damaged("corrupted");
+  if (MaskedCrc(record) != LoadLittleEndian<uint32_t>(&footer.front())) return damaged("corrupted");
   stream_.Consume(kCrcBytes);
   return true;
 }

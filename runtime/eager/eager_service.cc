@@ -104,6 +104,7 @@ absl::StatusOr<std::unique_ptr<EagerService::ContextCall>> EagerService::Enter(
   return call;
 }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): all methods have one form of signature.
 void EagerService::CreateContext(const CallOptions& /*options*/,
                                  eager::CreateContextRequest request,
                                  DoneWith<eager::CreateContextResponse> done) {
@@ -278,6 +279,7 @@ void EagerService::CloseContext(const CallOptions& /*options*/, eager::CloseCont
   }
   done(eager::CloseContextResponse());
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 void EagerService::CloseIf(absl::FunctionRef<bool(uint64_t id, const Client&)> matches,
                            const absl::Status& why) {

@@ -73,7 +73,7 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
 
   EnableHealthAndReflection();
   GrpcServer server(ops, options);
-  const absl::Status started = server.Start();
+  absl::Status started = server.Start();
   if (absl::StartsWith(started.message(), "--")) return started;  // It names its own flag.
   RETURN_IF_ERROR(WithPrefix(tf_config.empty() ? "--cluster_spec: " : "TF_CONFIG: ", started));
   LOG(INFO) << "Started server with target: " << server.target() << " as "

@@ -71,7 +71,7 @@ std::string Bytes(size_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, "&nbsp;B");
   double size = static_cast<double>(bytes) / 1024;
   const char* unit = "KMGTPE";
-  for (; size >= 1024; size /= 1024) ++unit;
+  for (; size >= 1024; ++unit) size /= 1024;
   return absl::StrFormat("%.1f&nbsp;%ciB", size, *unit);
 }
 
@@ -96,7 +96,7 @@ std::string Table(std::string_view title, const Cells& columns, const std::vecto
 }
 
 std::string Explain(const BusyNode& node) {
-  const std::string who = absl::StrCat(Name(node.name), " (", EscapeHtml(node.op), ")");
+  std::string who = absl::StrCat(Name(node.name), " (", EscapeHtml(node.op), ")");
   switch (node.state) {
     case BusyNode::State::kBlockedOnResource:
       return absl::StrCat(who, " is blocked on ", Name(node.subject), " (", EscapeHtml(node.source),

@@ -70,6 +70,28 @@ def test_keras_layers_optimizer_and_metrics_train_as_in_one_process(cluster):
     assert_learns(actual[0])
 
 
+def adafactor(spec):
+    """Its slots are on other tasks than their variable, though it asks for its ops to be there."""
+
+    def trainer():
+        weights = tf.keras.Variable(noise("w", 6, 3))
+        optimizer = tf.keras.optimizers.Adafactor(0.1)
+        optimizer.build([weights])
+        return weights, lambda: optimizer.apply_gradients([(weights * 2, weights)])
+
+    expected, train = trainer()
+    train()
+    strategy, coordinator = coordinate(spec)
+    with strategy.scope():
+        actual, train = trainer()
+    coordinator.schedule(tf.function(lambda: strategy.run(train))).fetch()
+    return actual.numpy(), expected.numpy()
+
+
+def test_an_op_goes_to_its_resource_rather_than_its_colocation_group(cluster):
+    assert_same(*run(adafactor, cluster))
+
+
 def tables(spec):
     strategy, coordinator = coordinate(spec)
     with strategy.scope():

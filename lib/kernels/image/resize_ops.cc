@@ -73,7 +73,7 @@ struct Resize : ResizeOp {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& images,
                                     const Tensor& size) const {
     ASSIGN_OR_RETURN(const Shape shape, ResizedShape(images, size));
-    ASSIGN_OR_RETURN(const Tensor input, CastTensor(images, DataType::kFloat, context.pool()));
+    ASSIGN_OR_RETURN(Tensor input, CastTensor(images, DataType::kFloat, context.pool()));
     if (shape == input.shape()) return input;
     ASSIGN_OR_RETURN(Tensor output, context.Allocate(DataType::kFloat, shape));
     if (output.num_elements() == 0) return output;

@@ -93,7 +93,8 @@ double SamplePoisson(Philox philox, double rate, double largest) {
   if (rate < 10) {  // Counts the arrivals in one unit of time.
     const double threshold = std::exp(-rate);
     int arrivals = 0;
-    for (double product = uniform(); product > threshold; product *= uniform()) ++arrivals;
+    double product = uniform();
+    for (; product > threshold; ++arrivals) product *= uniform();
     return arrivals;
   }
   if (!std::isfinite(rate)) return rate;

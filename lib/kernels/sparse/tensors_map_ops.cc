@@ -23,7 +23,7 @@ class SparseTensorsMap : public Resource {
   static constexpr std::string_view kTypeName = "N10tensorflow16SparseTensorsMapE";
 
   // The tensors get consecutive handles, of which this returns the first.
-  int64_t Put(std::vector<SparseTensor> tensors) ABSL_LOCKS_EXCLUDED(mu_) {
+  int64_t Put(std::vector<SparseTensor>&& tensors) ABSL_LOCKS_EXCLUDED(mu_) {
     const MutexLock lock(mu_);
     const int64_t first = next_handle_;
     for (SparseTensor& tensor : tensors) tensors_.emplace(next_handle_++, std::move(tensor));

@@ -102,16 +102,18 @@ struct ReadVariableOp {
 };
 
 // Leaves the reading to its consumer. lib/graph/checkpoint_streaming.h puts it into graphs.
-struct LendVariableOp : ReadVariableOp {
+struct LendVariableOp {
   static constexpr std::string_view kSignature =
       "_LendVariableOp(resource: resource) -> (value: dtype) {dtype: type} stateful";
 
-  using ReadVariableOp::ReadVariableOp;
+  explicit LendVariableOp(const Attrs& attrs) : dtype(attrs.Type("dtype")) {}
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
     ASSIGN_OR_RETURN(VariableRef variable, FindForReading(context, handle, dtype));
     return Tensor::Scalar(std::move(variable));
   }
+
+  DataType dtype;
 };
 
 struct ReadVariablesOp {
