@@ -115,16 +115,13 @@ class ThreadPool::Impl {
   void RunShards(int count, absl::FunctionRef<void(int)> shard) {
     const auto shards = std::make_shared<ShardSet>(count, shard);
     int helpers = 0;
-    std::shared_ptr<ShardSet> older;
     {
       MutexLock lock(mu_);
-      older = OldestOpenShards();
+      OldestOpenShards();  // Forgets those that are done.
       open_shards_.push_back(shards);
       helpers = std::min(std::min(count, num_threads_) - 1, num_threads_ - busy_);
     }
     for (int i = 0; i < helpers; ++i) has_work_.NotifyOne();
-    static const bool in_turn = getenv("IN_TURN");
-    if (older && in_turn) older->Work();
     shards->Work();
     shards->Wait();
   }

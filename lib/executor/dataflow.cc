@@ -30,6 +30,7 @@ void Dataflow::Start() {
 absl::Status Dataflow::Stop() {
   wave_.clear();
   next_wave_.clear();
+  sends_.clear();
   next_ = 0;
   if (Iteration& iteration = *outermost_->oldest; iteration.unfinished == 0) {
     // Every node has run, and has emptied its slots.

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -18,7 +19,8 @@ namespace tensord {
 // that it has allocated before. Not thread-safe.
 //
 // Nodes become ready breadth first, as in stock. Programs rely on that where they fetch a variable
-// beside its update, and it keeps an endless loop from starving the rest of the graph.
+// beside its update, and it keeps an endless loop from starving the rest of the graph. Only the
+// _Send of a finished value jumps the queue, since another task is waiting for it.
 class Dataflow {
   struct Iteration;
 
@@ -56,8 +58,13 @@ class Dataflow {
   // from ever becoming ready, which means nothing if the run was given up.
   absl::Status Stop();
 
-  bool HasReady() const { return next_ != wave_.size() || !next_wave_.empty(); }
+  bool HasReady() const { return next_ != wave_.size() || !next_wave_.empty() || !sends_.empty(); }
   Task TakeReady() {
+    if (!sends_.empty()) {
+      const Task send = sends_.front();
+      sends_.pop_front();
+      return send;
+    }
     if (next_ == wave_.size()) {
       wave_.swap(next_wave_);
       next_wave_.clear();
@@ -125,7 +132,12 @@ class Dataflow {
   void Arrive(const Plan::Successor& edge, Iteration& iteration) {
     if (--iteration.progress[edge.node].pending != 0) return;
     ++iteration.unfinished;
-    next_wave_.push_back(Task(iteration.nodes + edge.node, &iteration));
+    const Task task(iteration.nodes + edge.node, &iteration);
+    if (task.node().kind == Plan::Kind::kSend && task.inputs()[0].dtype() != DataType::kRef) {
+      sends_.push_back(task);
+    } else {
+      next_wave_.push_back(task);
+    }
   }
   void Retire(Iteration& iteration) {
     if (--iteration.unfinished == 0) EndIterations(iteration.loop);
@@ -150,6 +162,7 @@ class Dataflow {
   std::vector<Task> wave_;
   size_t next_ = 0;
   std::vector<Task> next_wave_;
+  std::deque<Task> sends_;
 };
 
 }  // namespace tensord

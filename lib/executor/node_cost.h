@@ -17,6 +17,11 @@ class NodeCost {
     return input_size <= cheap_input_.load(std::memory_order_relaxed);
   }
 
+  // At least. For a size that is cheap.
+  int64_t EstimateNanos(int64_t input_size) const {
+    return kCheapNanos * input_size / (int64_t{cheap_input_.load(std::memory_order_relaxed)} + 2);
+  }
+
   void RecordTimedRun(int64_t input_size, int64_t output_size, int64_t nanos);
 
   // Catches an op such as Fill, whose work does not show in the size of its inputs.

@@ -25,7 +25,8 @@ using Kind = Plan::Kind;
 using Task = Dataflow::Task;
 
 constexpr size_t kMaxSpareRuns = 16;
-constexpr int64_t kElementsPerTick = 1024;
+constexpr int64_t kMaxElementsOfOneTick = 64;
+constexpr int64_t kNanosPerTick = 100;
 // An error names the node that failed, and the calls that led to it from this depth outwards.
 constexpr int kMaxNamedCallDepth = 8;
 
@@ -236,7 +237,8 @@ absl::Status PlanRunner::PlanRun::RunKernel(Task task, Turn& turn) {
   }
   const absl::Span<Tensor> outputs(outputs_.data(), node.num_outputs);
   Context context(request_->step, *node.device, inputs, outputs, task.position());
-  turn.Tick(input_size / kElementsPerTick);
+  if (input_size > kMaxElementsOfOneTick)
+    turn.Tick(node.cost.EstimateNanos(input_size) / kNanosPerTick);
   if (turn.is_checkpoint_due()) {
     RETURN_IF_ERROR(ComputeTimed(node, context, outputs));
   } else {

@@ -8,8 +8,8 @@
 namespace tensord {
 namespace {
 
-// A write costs some 20 microseconds, so flushing this often loses under a tenth.
-constexpr int64_t kFlushNanos = 250'000;
+// A write costs some 20 microseconds, and lets the peer begin on what it carries.
+constexpr int64_t kFlushNanos = 150'000;
 constexpr int64_t kBorrowedThreadNanos = 1'000'000;
 constexpr int64_t kPoolThreadNanos = 5'000'000;
 // How long a thread may go from one kept chore to the next while other tasks wait for the pool.
@@ -20,7 +20,11 @@ constexpr int64_t kChoreChainNanos = 20'000'000;
 constexpr int kMinTicks = 16;
 constexpr int kTickSpread = 61;
 
+// A thread that delivers a long batch of tensors should read on, while the pool works on them.
+constexpr int64_t kMaxNanosLentInBatch = 100'000;
+
 thread_local Turn* current_turn = nullptr;
+thread_local int64_t nanos_lent_in_batch = 0;
 // Outlives a turn, so that the nodes of a tiny graph are timed too.
 thread_local int64_t unused_ticks = kMinTicks;
 
@@ -32,8 +36,14 @@ Turn::Turn(Actors actors, int64_t max_nanos, bool may_keep_chore)
 void Turn::Wake(Actor& actor) {
   if (current_turn != nullptr) {
     current_turn->waiting_.push_back(&actor);
+  } else if (nanos_lent_in_batch > kMaxNanosLentInBatch) {
+    Schedule(Actors{&actor});
   } else {
+    const int64_t start = MonotonicNanos();
     Turn({&actor}, kBorrowedThreadNanos, /*may_keep_chore=*/false).Take();
+    const bool is_first = nanos_lent_in_batch == 0;
+    nanos_lent_in_batch += MonotonicNanos() - start + 1;
+    if (is_first) BatchScope::Defer([] { nanos_lent_in_batch = 0; });
   }
 }
 

@@ -119,6 +119,27 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "gradient_gates",
+    srcs = ["gradient_gates.cc"],
+    hdrs = ["gradient_gates.h"],
+    deps = [
+        ":device_set",
+        ":graph",
+        ":node_builder",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_test(
+    name = "gradient_gates_test",
+    deps = [
+        ":gradient_gates",
+        ":graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "derivatives",
     srcs = ["derivatives.cc"],
     hdrs = ["derivatives.h"],
@@ -648,6 +669,7 @@ tensord_cc_library(
         ":collective_order",
         ":control_pruning",
         ":device_set",
+        ":gradient_gates",
         ":node_builder",
         ":optimizer",
         ":partitioner",

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/graph/control_pruning.h"
+#include "tensord/lib/graph/gradient_gates.h"
 #include "tensord/lib/graph/recv_scheduling.h"
 #include "tensord/lib/graph/transfer_nodes.h"
 
@@ -48,7 +49,10 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
   options.partition.localization.copy_args = !options.partition.truncate_floats;
   if (options.partition.truncate_floats) PassFeedsAndFetchesThroughMaster(graph);
   RETURN_IF_ERROR(Optimize(graph, options.optimizer, names));
-  if (options.optimizer.prune_dependencies && !signature.is_partial) DropFinalRemoteWaits(graph);
+  if (options.optimizer.prune_dependencies && !signature.is_partial) {
+    OpenGradientGates(graph, devices, names);
+    DropFinalRemoteWaits(graph);
+  }
   pruned.step.collective_graph_key = CollectiveGraphKey(graph);
   if (options.collective_order && pruned.step.collective_graph_key != 0) {
     RETURN_IF_ERROR(OrderCollectives(graph, *options.collective_order, names));

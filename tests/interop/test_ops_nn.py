@@ -43,6 +43,7 @@ def raw(name, *inputs, **attrs):
 
 def test_matmul(compare):
     sizes = ((1, 1, 1), (0, 3, 2), (2, 0, 3), (5, 7, 19), (1, 300, 40), (130, 170, 150))
+    sizes += ((40, 300, 1536),)  # Multiplied in panels, where there is no AVX-512.
     compare(
         (
             op(

@@ -29,10 +29,16 @@ class RowCopier {
       std::memcpy(to, from, 4);
     } else if (bytes_ == 8) {
       std::memcpy(to, from, 8);
-    } else if (IsPlain(dtype_)) {
-      std::memcpy(to, from, bytes_);
-    } else {
+    } else if (!IsPlain(dtype_)) {
       CopyElements(dtype_, from, to, elements_);
+    } else if (bytes_ == 32) {  // These three are the usual widths of an embedding.
+      std::memcpy(to, from, 32);
+    } else if (bytes_ == 64) {
+      std::memcpy(to, from, 64);
+    } else if (bytes_ == 128) {
+      std::memcpy(to, from, 128);
+    } else {
+      std::memcpy(to, from, bytes_);
     }
   }
 

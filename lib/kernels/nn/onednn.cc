@@ -66,15 +66,54 @@ struct Block {
   int64_t columns;
 };
 
+// Below AVX-512, oneDNN reads b in place for a product of few rows. If b's rows are a multiple of
+// 2 KiB apart, as in most networks, they all fall in the same cache sets, which halves its speed.
+bool NeedsPaddedPanels(const GemmShape& shape, const Block& block) {
+  static const bool has_avx512 =
+      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
+  static const bool has_avx2 =
+      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2;
+  return has_avx2 && !has_avx512 && !shape.transpose_b && shape.n % 512 == 0 && shape.k >= 128 &&
+         block.rows >= 32 && block.rows < 500;
+}
+
 dnnl_status_t MultiplyBlock(DnnlThreads threads, const GemmShape& shape, const float* a,
                             const float* b, float* c, const Block& block) {
   PoolAdapter pool(threads);
-  const auto [m, n, k, transpose_a, transpose_b] = shape;
-  return dnnl_threadpool_interop_sgemm(
-      transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', block.rows, block.columns, k, /*alpha=*/1,
-      a + block.top * (transpose_a ? 1 : k), transpose_a ? m : k,
-      b + block.left * (transpose_b ? k : 1), transpose_b ? k : n, /*beta=*/0,
-      c + block.top * n + block.left, n, pool.handle());
+  const int64_t a_stride = shape.transpose_a ? shape.m : shape.k;
+  a += block.top * (shape.transpose_a ? 1 : a_stride);
+  b += block.left * (shape.transpose_b ? shape.k : 1);
+  c += block.top * shape.n + block.left;
+  // Adds to c, unless `first` is the first of b's rows.
+  const auto multiply = [&](const float* rows, int64_t stride, int64_t first, int64_t count,
+                            int64_t left, int64_t width) {
+    return dnnl_threadpool_interop_sgemm(
+        shape.transpose_a ? 'T' : 'N', shape.transpose_b ? 'T' : 'N', block.rows, width, count,
+        /*alpha=*/1, a + first * (shape.transpose_a ? a_stride : 1), a_stride, rows, stride,
+        /*beta=*/first == 0 ? 0 : 1, c + left, shape.n, pool.handle());
+  };
+  if (threads.count > 1 || !NeedsPaddedPanels(shape, block)) {
+    return multiply(b, shape.transpose_b ? shape.k : shape.n, 0, shape.k, 0, block.columns);
+  }
+
+  constexpr int64_t kDepth = 256;
+  constexpr int64_t kWidth = 512;
+  constexpr int64_t kStride = kWidth + 16;
+  absl::StatusOr<Tensor> panel = Tensor::Allocate(DataType::kFloat, {kDepth, kStride});
+  if (!panel.ok()) return dnnl_out_of_memory;
+  for (int64_t left = 0; left < block.columns; left += kWidth) {
+    const int64_t width = std::min(kWidth, block.columns - left);
+    for (int64_t top = 0; top < shape.k; top += kDepth) {
+      const int64_t depth = std::min(kDepth, shape.k - top);
+      for (int64_t row = 0; row < depth; ++row) {
+        std::copy_n(b + (top + row) * shape.n + left, width,
+                    panel->mutable_data<float>() + row * kStride);
+      }
+      const dnnl_status_t status = multiply(panel->data<float>(), kStride, top, depth, left, width);
+      if (status != dnnl_success) return status;
+    }
+  }
+  return dnnl_success;
 }
 
 absl::StatusOr<Tensor> AllocateFor(const_dnnl_memory_desc_t layout) {
