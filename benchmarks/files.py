@@ -2,6 +2,8 @@
 
 import concurrent.futures
 import functools
+import glob
+import os
 import statistics
 import tempfile
 
@@ -51,6 +53,13 @@ def records(report: Report) -> None:
                 report.compare("records", "ms", [runner.mean_ms for runner in runners], 1)
 
 
+def sync(prefix: str) -> None:
+    """A tensord task has done this already; stock leaves it to the system."""
+    for path in glob.glob(prefix + ".*"):
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+
+
 def checkpoints(report: Report) -> None:
     """Saving and restoring a variable of 1 GiB."""
     with (
@@ -64,6 +73,7 @@ def checkpoints(report: Report) -> None:
         saver = tf.train.Saver(sharded=True, max_to_keep=1)
         sessions = [isolated_session(cluster) for cluster in (stock, ours)]
         saves: list[list[float]] = [[], []]
+        syncs: list[list[float]] = [[], []]
         restores: list[list[float]] = [[], []]
         for session in sessions:
             session.run(table.initializer)
@@ -71,10 +81,16 @@ def checkpoints(report: Report) -> None:
             session, path = sessions[turn % 2], f"{folder}/model{turn}"
             save = functools.partial(saver.save, session, path, write_meta_graph=False)
             saves[turn % 2].append(seconds_of(save))
+            syncs[turn % 2].append(saves[turn % 2][-1] + seconds_of(functools.partial(sync, path)))
             restores[turn % 2].append(seconds_of(functools.partial(saver.restore, session, path)))
         assert_same([session.run(sample) for session in sessions], "checkpoints")
-        for name, times in ("save 1 GiB", saves), ("restore 1 GiB", restores):
-            report.compare(name, "ms", [statistics.median(each) * 1e3 for each in times], 1)
+        rows = (
+            ("save 1 GiB", saves, 1),
+            ("  until on disk", syncs, 0),
+            ("restore 1 GiB", restores, 1),
+        )
+        for name, times, target in rows:
+            report.compare(name, "ms", [statistics.median(each) * 1e3 for each in times], target)
         for session in sessions:
             session.close()
 

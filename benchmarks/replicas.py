@@ -37,13 +37,15 @@ class Replica:
                 self.session.run(tf.global_variables_initializer())
             if synchronous:
                 self.session.run(self.optimizer.local_step_init_op)
+                self.optimizer.ready_for_local_init_op.mark_used()
             if synchronous and index == 0:
                 self.session.run(self.optimizer.chief_init_op)
                 self.session.run(self.optimizer.get_init_tokens_op())
         call = self.session.make_callable(train, list(self.feeds))
         self.loops = [lambda: call(*self.feeds.values())]
         if synchronous and index == 0:
-            self.loops.append(self.session.make_callable(self.optimizer.sync_op))
+            (aggregate,) = self.optimizer.get_chief_queue_runner().enqueue_ops
+            self.loops.append(self.session.make_callable(aggregate))
 
 
 def seconds_per_step(cluster: Cluster, synchronous: bool) -> tuple[float, float]:
