@@ -79,13 +79,14 @@ def adafactor(spec):
         optimizer.build([weights])
         return weights, lambda: optimizer.apply_gradients([(weights * 2, weights)])
 
-    expected, train = trainer()
+    local, train = trainer()
     train()
+    expected = local.numpy()
     strategy, coordinator = coordinate(spec)
     with strategy.scope():
         actual, train = trainer()
     coordinator.schedule(tf.function(lambda: strategy.run(train))).fetch()
-    return actual.numpy(), expected.numpy()
+    return actual.numpy(), expected
 
 
 def test_an_op_goes_to_its_resource_rather_than_its_colocation_group(cluster):
