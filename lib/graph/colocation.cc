@@ -85,9 +85,14 @@ class Finder {
   absl::StatusOr<Colocation> Run() && {
     sets_.reserve(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(AddSet(id));
-    // In this order, since a node can run outside its group but not away from its resource.
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!IsSoft(graph_[id])) RETURN_IF_ERROR(JoinNamedGroups(id));
+    }
     for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(JoinResources(id));
-    for (NodeId id = 0; id < graph_.size(); ++id) RETURN_IF_ERROR(JoinNamedGroups(id));
+    // These come last, since such a node can run outside its group but not away from its resource.
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (IsSoft(graph_[id])) RETURN_IF_ERROR(JoinNamedGroups(id));
+    }
     result_.group_of.resize(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (Root(id) != id) continue;
@@ -111,6 +116,8 @@ class Finder {
     DeviceId pinned;
     bool is_inlined;
   };
+
+  bool IsSoft(const Node& node) const { return is_soft_ || node.is_inlined; }
 
   absl::Status AddSet(NodeId id) {
     const Node& node = graph_[id];
@@ -159,7 +166,7 @@ class Finder {
     const Node& node = graph_[id];
     const auto groups = node.def->attr().find("_class");
     if (groups == node.def->attr().end()) return absl::OkStatus();
-    const bool is_soft = is_soft_ || node.is_inlined;
+    const bool is_soft = IsSoft(node);
     for (std::string_view name : groups->second.list().s()) {
       if (!absl::ConsumePrefix(&name, "loc:@")) continue;
       const NodeId other = FirstOfGroup(name, id);
@@ -184,7 +191,7 @@ class Finder {
 
   absl::Status JoinResources(NodeId id) {
     const Node& node = graph_[id];
-    const bool is_soft = is_soft_ || node.is_inlined || RunsFunctions(node);
+    const bool is_soft = IsSoft(node) || RunsFunctions(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!IsHandle(node.types.inputs[i]) || PassesResourcesOn(node)) continue;
       const NodeId source = Origin(node.inputs[i]).node;
