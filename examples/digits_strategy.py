@@ -8,6 +8,8 @@ This process is the coordinator. Its 2 ps and 2 worker tasks are tensord, which 
 
 import argparse
 import contextlib
+import os
+import sys
 import time
 from collections.abc import Iterator
 
@@ -45,6 +47,8 @@ class Trainer:
             self.optimizer = tf.keras.optimizers.Adam(LEARNING_RATE)
             self.optimizer.build(self.model.trainable_variables)
             self.loss = tf.keras.metrics.Mean()
+            # Keras reads and then writes its own counter, so concurrent steps would lose counts.
+            self.steps = tf.Variable(0)
 
         def batches() -> tf.data.Dataset:
             examples = tf.data.Dataset.from_tensor_slices(tuple(data))
@@ -55,6 +59,7 @@ class Trainer:
 
     def _step(self, iterator: Iterator[tuple[tf.Tensor, tf.Tensor]]) -> None:
         self.strategy.run(self._learn, next(iterator))
+        self.steps.assign_add(1)
 
     def _learn(self, images: tf.Tensor, labels: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
@@ -103,7 +108,7 @@ def main() -> None:
             print(f"epoch {epoch}/{args.epochs}, loss {trainer.train_epoch():.4f}")
         seconds = time.perf_counter() - started
 
-        steps = int(trainer.optimizer.iterations.numpy())
+        steps = int(trainer.steps.numpy())
         print(f"{steps} steps in {seconds:.1f} s: {steps / seconds:.0f} steps per second")
         accuracy = trainer.evaluate(held_out)
         print(f"Held-out accuracy: {accuracy:.1%} of {len(held_out.labels)} images")
@@ -114,3 +119,5 @@ def main() -> None:
 if __name__ == "__main__":
     exit_on_signals()
     main()
+    sys.stdout.flush()
+    os._exit(0)  # Or TensorFlow would tidy up on the stopped tasks, and log each failure.

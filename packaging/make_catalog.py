@@ -8,6 +8,7 @@ import tempfile
 from typing import Any
 
 Record = dict[str, Any]  # A file of conda-meta/.
+HEADER_ONLY = {"cpp-httplib", "eigen"}
 
 
 def records(prefix: pathlib.Path) -> dict[str, Record]:
@@ -47,13 +48,15 @@ def main() -> None:
     packages = []
     for record in records(args.libs).values():
         libraries = [file for file in record["files"] if file.startswith("lib/") and ".so" in file]
-        if not libraries:
+        is_compiled_in = record["name"] in HEADER_ONLY
+        if not libraries and not is_compiled_in:
             continue
         texts = licence_texts(args.libs, record)
         if texts and record["license"].startswith("GPL-3.0"):
             texts["COPYING3"] = gpl
         package = {key: record[key] for key in ("name", "version", "build", "license")}
-        packages.append(package | {"libraries": libraries, "texts": texts})
+        contents = {"libraries": libraries, "texts": texts, "is_compiled_in": is_compiled_in}
+        packages.append(package | contents)
     args.output.write_text(json.dumps({"prefix": str(args.libs), "packages": packages}))
 
 

@@ -21,7 +21,8 @@ COMPRESSION_LEVEL = 4
 
 LICENCE_INDEX_HEADING = """\
 The files in lib/ come from these conda-forge packages, whose recipes say where the source is.
-Each package's licence texts are in the folder of its name.
+A package without files is compiled into bin/. Each package's licence texts are in the
+folder of its name.
 """
 
 
@@ -33,13 +34,17 @@ def loaded_libraries(binary: pathlib.Path) -> dict[str, pathlib.Path]:
 
 
 def licensed_packages(libraries: dict[str, pathlib.Path], catalog: dict[str, Any]) -> list[Package]:
-    """The packages that `libraries` come from, each listing only those."""
+    """The packages that `libraries` come from, each listing only those, and those in the binary."""
     owners = {
         pathlib.Path(catalog["prefix"], file).resolve(): package
         for package in catalog["packages"]
         for file in package["libraries"]
     }
-    used: dict[str, Package] = {}
+    used: dict[str, Package] = {
+        package["name"]: package | {"libraries": []}
+        for package in catalog["packages"]
+        if package["is_compiled_in"]
+    }
     for name, path in sorted(libraries.items()):
         package = owners.get(path.resolve())
         if not package or not package["texts"]:

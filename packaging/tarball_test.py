@@ -54,6 +54,7 @@ def test_each_library_has_a_licence_text(unpacked):
         if "GPL" in heading:
             assert "GNU GENERAL PUBLIC LICENSE" in texts and "RUNTIME LIBRARY EXCEPTION" in texts
         listed += [library.strip() for library in libraries]
+    assert (licences / "eigen").is_dir() and (licences / "cpp-httplib").is_dir()
     assert sorted(listed) == sorted(os.listdir(unpacked / "lib"))
 
 

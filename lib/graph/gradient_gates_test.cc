@@ -12,7 +12,7 @@ namespace {
 // The ops that `out` needs before it can run. `weights` defines `w`, and `out` follows the gate.
 std::string AwaitedOps(const std::string& weights, const std::string& out) {
   Graph graph = PlacedGraph(weights + R"(
-      x = Placeholder()
+      x = Const() value=1
       for_input = MatMul(x, w)
       for_weights = BiasAddGrad(x)
       gate = NoOp(^for_input, ^for_weights)

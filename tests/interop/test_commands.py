@@ -83,7 +83,7 @@ def test_ops_lists_kernels_and_the_executors_own_ops():
     assert types["NoOp"] == ""
     assert types["Switch"] == types["Tile"].split(";")[0] == "T: any"
     assert types["ApplyAdam"] == "T: float, double, bfloat16, half"
-    assert "Cholesky" not in types
+    assert "MatrixSquareRoot" not in types
     assert [op for op, attrs in types.items() if re.search(r": (;|$)", attrs)] == []
 
 
@@ -131,8 +131,8 @@ def test_text_may_have_any_field_that_stock_knows(write):
 def test_lists_each_missing_op_or_type_with_a_node(write):
     with tf.Graph().as_default() as graph:
         matrix = v1.placeholder(tf.float32, [2, 2])
-        tf.linalg.cholesky(tf.linalg.cholesky(matrix, name="first"))
-        tf.function(lambda x: tf.linalg.det(x, name="inner"))(matrix)
+        tf.linalg.sqrtm(tf.linalg.sqrtm(matrix, name="first"))
+        tf.function(lambda x: tf.raw_ops.Eig(input=x, Tout=tf.complex64, name="inner"))(matrix)
         tf.linalg.matrix_transpose(v1.placeholder(tf.complex64, [2, 2]), "flip", conjugate=True)
         v1.placeholder(tf.qint8, name="small")
     graph_def = graph.as_graph_def()
@@ -142,9 +142,9 @@ def test_lists_each_missing_op_or_type_with_a_node(write):
         assert check(write(content)) == [
             r"\033[2J: no such op in TensorFlow, in this program or in the graph's functions"
             r" (node 'two\nlines')",
-            "Cholesky: no kernel (node 'first', and 1 more)",
             "ConjugateTranspose: no kernel for T=complex64, Tperm=int32 (node 'flip/transpose')",
-            f"MatrixDeterminant: no kernel (node 'inner' in function '{function}')",
+            f"Eig: no kernel (node 'inner' in function '{function}')",
+            "MatrixSquareRoot: no kernel (node 'first', and 1 more)",
             "Placeholder: no tensors of type qint8 (node 'small')",
             "The model will not run.",
         ]
@@ -170,12 +170,12 @@ def test_checks_the_functions_of_a_saved_object(tmp_path, write):
     module = tf.Module()
     module.scale = tf.Variable(2.0)
     module.solve = tf.function(
-        lambda x: tf.linalg.cholesky(x * module.scale), [tf.TensorSpec([2, 2])]
+        lambda x: tf.linalg.sqrtm(x * module.scale, "root"), [tf.TensorSpec([2, 2])]
     )
     options = tf.saved_model.SaveOptions(save_debug_info=True)
     tf.saved_model.save(module, str(tmp_path / "saved"), options=options)
     lines = check(tmp_path / "saved")
-    assert lines[0].startswith("Cholesky: no kernel (node 'Cholesky' in function '__inference_")
+    assert lines[0].startswith("MatrixSquareRoot: no kernel (node 'root' in function '__inference_")
     model = saved_model_pb2.SavedModel.FromString((tmp_path / "saved/saved_model.pb").read_bytes())
     assert check(write(text_format.MessageToString(model))) == lines
 
@@ -186,11 +186,11 @@ def test_checks_every_meta_graph(tmp_path, as_text):
     with tf.Graph().as_default(), v1.Session() as session:
         matrix = v1.placeholder(tf.float32, [2, 2])
         builder.add_meta_graph_and_variables(session, ["serve"])
-        tf.linalg.cholesky(matrix)
+        tf.linalg.sqrtm(matrix)
         builder.add_meta_graph(["train", "gpu"])
     builder.save(as_text)
     assert check(tmp_path / "saved") == [
-        "[train, gpu] Cholesky: no kernel (node 'Cholesky')",
+        "[train, gpu] MatrixSquareRoot: no kernel (node 'MatrixSquareRoot')",
         "The model will not run.",
     ]
 
