@@ -107,8 +107,8 @@ struct SessionGraph::State {
       before[id] = graph[id].device;
       if (!graph[id].signature->is_stateful()) graph[id].device = kNoDevice;
     }
-    absl::Cleanup restore_devices = [&nodes = graph, &before, first] {
-      for (NodeId id = 0; id < first; ++id) nodes[id].device = before[id];
+    absl::Cleanup restore_devices = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
+      for (NodeId id = 0; id < first; ++id) graph[id].device = before[id];
     };
     ASSIGN_OR_RETURN(failures, Place(graph, devices, is_soft));
     std::move(restore_devices).Cancel();
