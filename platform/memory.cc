@@ -25,7 +25,8 @@ constexpr bool kRecycle = true;
 #endif
 
 constexpr size_t kTinyBytes = 128;
-constexpr int kMaxTinyBlocksPerThread = 512;
+// Few, since a thread that only frees what others allocated fills its share and never uses it.
+constexpr int kMaxTinyBlocksPerThread = 64;
 constexpr size_t kLargeBytes = size_t{128} << 10;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 constexpr size_t kMaxIdleBytes = size_t{512} << 20;
