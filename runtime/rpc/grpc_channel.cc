@@ -50,10 +50,7 @@ void OutgoingCalls::Shutdown() {
 }
 
 GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls)
-    : address_(std::move(address)), calls_(std::move(calls)) {
-  MutexLock lock(current_->mu);
-  current_->connection = NewConnection();
-}
+    : address_(std::move(address)), calls_(std::move(calls)) {}
 
 std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::NewConnection() const {
   auto connection = std::make_shared<Connection>();
@@ -64,6 +61,7 @@ std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::NewConnection() cons
 
 std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::connection() const {
   MutexLock lock(current_->mu);
+  if (!current_->connection) current_->connection = NewConnection();
   return current_->connection;
 }
 
@@ -73,12 +71,12 @@ bool GrpcChannel::in_use() const {
 }
 
 void GrpcChannel::Drop(const absl::Status& why) const {
-  std::shared_ptr<const Connection> other = NewConnection();
+  std::shared_ptr<const Connection> dropped;
   {
     MutexLock lock(current_->mu);
-    other.swap(current_->connection);
+    dropped.swap(current_->connection);
   }
-  other->lost.Cancel(why);
+  if (dropped) dropped->lost.Cancel(why);
 }
 
 void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
