@@ -27,7 +27,8 @@ constexpr std::string_view kAssignmentOps[] = {
     "Assign",    "AssignAdd",           "AssignAddVariableOp",
     "AssignSub", "AssignSubVariableOp", "AssignVariableOp"};
 
-constexpr int64_t kPieceElements = 4096;
+// Long enough for the hardware to prefetch the operands; short enough to stay in the L2 cache.
+constexpr int64_t kPieceElements = 16384;
 constexpr double kNanosPerElement = 0.2;  // For each node.
 // Bounds the recursion, and the operands that a note keeps alive.
 constexpr int kMaxChainNodes = 16;
