@@ -1,5 +1,7 @@
 #include "tensord/runtime/rpc/server_main.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
@@ -55,6 +57,14 @@ std::string_view TfConfig(int argc, char** argv) {
   return value == nullptr || HasClusterFlags(arguments) ? "" : value;
 }
 
+// A ps has a few sockets for each worker, and the usual soft limit is 1,024.
+void RaiseOpenFileLimit() {
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   RETURN_IF_ERROR(ParseFlags(argc, argv));
   const std::string_view tf_config = TfConfig(argc, argv);
@@ -63,6 +73,7 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
   TuneMallocForServing();
+  RaiseOpenFileLimit();
 
   // Threads inherit the mask, so only sigwait sees these.
   sigset_t stop_signals;
