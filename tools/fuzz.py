@@ -71,10 +71,9 @@ def instrument(command: Sequence[str], output: pathlib.Path) -> None:
 def link(name: str, toolchain: Sequence[str], objects: Sequence[pathlib.Path], out: str) -> None:
     """Follows Bazel's command for the test, with libFuzzer's main in the place of googletest's."""
     recipe = (repo.ROOT / f"bazel-bin/tests/fuzz/{name}_fuzzer-2.params").read_text().splitlines()
-    dropped = ("replay", "gtest_main", "-fuse-ld", "-pass-exit-codes", "-Wl,-S")
+    dropped = ("replay", "gtest_main", "-pass-exit-codes", "-Wl,-S")
     inputs = [word for word in recipe[2:] if not any(part in word for part in dropped)]
-    linker = f"--ld-path={repo.conda_prefix('cc')}/bin/x86_64-conda-linux-gnu-ld"
-    clang = [repo.linter("clang++-22"), *toolchain, linker, "-fsanitize=address,fuzzer"]
+    clang = [repo.linter("clang++-22"), *toolchain, "-fsanitize=address,fuzzer"]
     execution_root = (repo.ROOT / "bazel-out").resolve().parent
     subprocess.run([*clang, "-o", out, *objects, *inputs], cwd=execution_root, check=True)
 
