@@ -1,17 +1,31 @@
 """Runs each stage, whatever the others found, and counts the results.
 
-A result is a linter, a test case, a check of the example workspace, or a file under clang-tidy.
+A result is a linter, the build, a test case, a check of the example workspace, or a file under
+clang-tidy.
 """
 
+import subprocess
 import sys
 import time
 import traceback
 
+import background
 import bazel_tests
 import consumers
 import lint
 import repo
 import tidy
+
+
+def build() -> bazel_tests.Results:
+    run = subprocess.run(["tools/bazel", "build", "--keep_going", "//..."], cwd=repo.ROOT)
+    yield "build", run.returncode == 0
+
+
+def tests_beside(other: background.Stage) -> bazel_tests.Results:
+    """The tests wait for half of their time, which is enough for `other` to do most of its work."""
+    other.start()
+    yield from bazel_tests.check(["tools/bazel", "test", "//..."], repo.ROOT)
 
 
 def tidy_changes() -> bazel_tests.Results:
@@ -20,10 +34,12 @@ def tidy_changes() -> bazel_tests.Results:
 
 def main() -> int:
     results: list[tuple[str, bool]] = []
+    consumer_stage = background.Stage(consumers.check)
     stages = {
         "linters": lint.check(),
-        "tests": bazel_tests.check(["tools/bazel", "test", "//..."], repo.ROOT),
-        "consumers": consumers.check(),
+        "build": build(),
+        "tests": tests_beside(consumer_stage),
+        "consumers": consumer_stage.results(),
         "clang-tidy": tidy_changes(),
     }
     for name, stage in stages.items():
