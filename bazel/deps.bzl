@@ -28,11 +28,13 @@ _ABSL_TARGETS = {
 _PLAIN_LIBRARIES = {
     "boringssl": (["openssl"], {"crypto": ["crypto"], "ssl": ["ssl", ":crypto"]}),  # OpenSSL.
     "com_google_benchmark": (["benchmark"], {"benchmark_main": ["benchmark_main", "benchmark"]}),
+    "com_google_crc32c": (["crc32c"], {"crc32c": ["crc32c"]}),
     "com_google_leveldb": (["leveldb"], {"leveldb": ["leveldb"]}),
     "cpp_httplib": (["httplib.h"], {"httplib": []}),
     "highway": (["hwy"], {"hwy": ["hwy"]}),
     "libjpeg_turbo": (["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"], {"jpeg": ["turbojpeg", "jpeg"]}),
     "libpng": (["png.h", "pngconf.h", "pnglibconf.h"], {"png": ["png"]}),
+    "libsodium": (["sodium", "sodium.h"], {"sodium": ["sodium"]}),
     "onednn": (["oneapi"], {"dnnl": ["dnnl"]}),
     "snappy": (["snappy.h", "snappy-stubs-public.h"], {"snappy": ["snappy"]}),
     "utf8proc": (["utf8proc.h"], {"utf8proc": ["utf8proc"]}),

@@ -201,7 +201,7 @@ tensord_cc_library(
     name = "sip_hash",
     srcs = ["sip_hash.cc"],
     hdrs = ["sip_hash.h"],
-    deps = ["@com_google_absl//absl/numeric:bits"],
+    deps = ["@libsodium//:sodium"],
 )
 
 tensord_cc_test(

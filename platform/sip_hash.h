@@ -9,8 +9,8 @@ namespace tensord {
 
 using SipHashKey = std::array<uint64_t, 2>;
 
-// SipHash-2-4. OpenSSL offers it only through an EVP_MAC context, which would have to be set up
-// again for each of a batch's short strings.
+// SipHash-2-4, from libsodium. OpenSSL offers it only through an EVP_MAC context, which would have
+// to be set up again for each of a batch's short strings.
 uint64_t SipHash(const SipHashKey& key, std::string_view bytes);
 
 }  // namespace tensord

@@ -160,7 +160,10 @@ tensord_cc_library(
     name = "masked_crc",
     srcs = ["masked_crc.cc"],
     hdrs = ["masked_crc.h"],
-    deps = ["@com_google_absl//absl/crc:crc32c"],
+    deps = [
+        "@com_google_absl//absl/crc:crc32c",
+        "@com_google_crc32c//:crc32c",
+    ],
 )
 
 tensord_cc_test(
