@@ -35,6 +35,7 @@ _PLAIN_LIBRARIES = {
     "libjpeg_turbo": (["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"], {"jpeg": ["turbojpeg", "jpeg"]}),
     "libpng": (["png.h", "pngconf.h", "pnglibconf.h"], {"png": ["png"]}),
     "libsodium": (["sodium", "sodium.h"], {"sodium": ["sodium"]}),
+    "nghttp2": (["nghttp2"], {"nghttp2": ["nghttp2"]}),
     "onednn": (["oneapi"], {"dnnl": ["dnnl"]}),
     "snappy": (["snappy.h", "snappy-stubs-public.h"], {"snappy": ["snappy"]}),
     "utf8proc": (["utf8proc.h"], {"utf8proc": ["utf8proc"]}),

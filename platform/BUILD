@@ -291,3 +291,32 @@ tensord_cc_test(
     name = "timer_test",
     deps = [":timer"],
 )
+
+tensord_cc_library(
+    name = "poller",
+    srcs = ["poller.cc"],
+    hdrs = ["poller.h"],
+    deps = [
+        ":blocking_threads",
+        ":mutex",
+        ":socket",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "poller_test",
+    deps = [
+        ":poller",
+        ":socket_testing",
+        ":status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "socket_testing",
+    testonly = True,
+    srcs = ["socket_testing.cc"],
+    hdrs = ["socket_testing.h"],
+    deps = [":socket"],
+)

@@ -56,6 +56,13 @@ void StopPacingIfLocal(int descriptor) {
   setsockopt(descriptor, IPPROTO_TCP, TCP_CONGESTION, kUnpaced.data(), kUnpaced.size());
 }
 
+int PortOfEnd(int descriptor, int (*get_name)(int, sockaddr*, socklen_t*)) {
+  sockaddr_in6 end = {};  // Both families keep the port in the same place.
+  socklen_t size = sizeof end;
+  get_name(descriptor, reinterpret_cast<sockaddr*>(&end), &size);
+  return ntohs(end.sin6_port);
+}
+
 bool AwaitEvent(int descriptor, int16_t event, absl::Duration timeout) {
   pollfd wait = {descriptor, event, 0};
   const int millis = timeout == absl::InfiniteDuration()
@@ -127,12 +134,8 @@ Socket::~Socket() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-int Socket::port() const {
-  sockaddr_in6 local = {};  // Both families keep the port in the same place.
-  socklen_t size = sizeof local;
-  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&local), &size);
-  return ntohs(local.sin6_port);
-}
+int Socket::port() const { return PortOfEnd(descriptor_, getsockname); }
+int Socket::peer_port() const { return PortOfEnd(descriptor_, getpeername); }
 
 absl::StatusOr<Socket> Socket::Accept() const {
   const int accepted = accept4(descriptor_, nullptr, nullptr, kOpenFlags);

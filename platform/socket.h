@@ -34,6 +34,7 @@ class Socket {
   // The caller must close the descriptor.
   int Release() { return std::exchange(descriptor_, -1); }
   int port() const;
+  int peer_port() const;
 
   // NOT_FOUND if no connection is waiting.
   absl::StatusOr<Socket> Accept() const;

@@ -34,6 +34,12 @@ PARSERS = {
         "lib/graph/function_body",
         "lib/graph/graph",
     ],
+    "http2": [
+        "runtime/rpc/http2/connection",
+        "runtime/rpc/http2/message_framing",
+        "runtime/rpc/http2/send_queue",
+        "runtime/rpc/http2/server_call",
+    ],
     "link": ["runtime/link/inbox", "runtime/link/link", "runtime/link/packet"],
     "name": ["lib/framework/rendezvous", "lib/graph/device_name", "lib/io/tensor_slice"],
     "record": ["lib/io/compression", "lib/io/input_stream", "lib/io/record_reader"],

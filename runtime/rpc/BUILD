@@ -41,6 +41,7 @@ tensord_cc_library(
         ":loopback",
         "//platform:socket",
         "//runtime/link:socket_links",
+        "//runtime/rpc/http2:server",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/log",
     ],
@@ -56,6 +57,7 @@ tensord_cc_library(
         "//platform:completion",
         "//platform:mutex",
         "//runtime:call_options",
+        "//runtime/rpc/http2:dialer",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/time",
@@ -213,6 +215,7 @@ tensord_cc_library(
         ":listener",
         ":local_master",
         ":loopback",
+        ":plain_text_calls",
         ":tls_credentials",
         ":tls_options",
         "//platform:memory",
@@ -251,6 +254,7 @@ tensord_cc_library(
         "//runtime:call_options",
         "//runtime:message_wrappers",
         "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/container:flat_hash_map",
     ],
 )
 
@@ -262,6 +266,9 @@ tensord_cc_library(
     deps = [
         ":grpc_service",
         ":grpc_settings",
+        ":listener",
+        ":plain_text_calls",
+        "//runtime/rpc/http2:server",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/log",
     ],
@@ -674,4 +681,28 @@ tensord_cc_library(
     name = "tls_options",
     hdrs = ["tls_options.h"],
     stable = True,  # keep
+)
+
+tensord_cc_library(
+    name = "forwarded_call",
+    srcs = ["forwarded_call.cc"],
+    hdrs = ["forwarded_call.h"],
+    deps = [
+        ":grpc_coding",
+        "//runtime/rpc/http2:server_call",
+        "@com_github_grpc_grpc//:grpc++",
+    ],
+)
+
+tensord_cc_library(
+    name = "plain_text_calls",
+    srcs = ["plain_text_calls.cc"],
+    hdrs = ["plain_text_calls.h"],
+    deps = [
+        ":forwarded_call",
+        ":grpc_service",
+        ":grpc_settings",
+        "//runtime/rpc/http2:server_call",
+        "@com_github_grpc_grpc//:grpc++",
+    ],
 )

@@ -1,5 +1,6 @@
 #include "tensord/runtime/rpc/connection_router.h"
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -22,27 +23,16 @@ void Refuse(const Socket& connection, std::string_view why) {
 
 }  // namespace
 
-ConnectionRouter::ConnectionRouter(grpc::ServerBuilder& builder, SocketLinks& links)
-    : links_(&links) {
-  builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), plain_);
-}
-
-ConnectionRouter::ConnectionRouter(grpc::ServerBuilder& builder,
-                                   std::shared_ptr<grpc::ServerCredentials> tls, bool tls_only) {
-  builder.experimental().AddPassiveListener(std::move(tls), tls_);
-  if (tls_only) return;
-  builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), plain_);
-}
-
 void ConnectionRouter::Route(Socket connection, char first_byte) const {
   if (first_byte == kTlsHandshakeRecord) {
-    if (tls_) return HandOver(std::move(connection), *tls_);
+    if (tls_ != nullptr) return HandOver(std::move(connection), *tls_);
     return Refuse(connection, "it uses TLS, and this task has no certificate");
   }
   if (first_byte == SocketLinks::kGreeting.front()) {
     if (links_ != nullptr) return links_->Accept(std::move(connection));
-  } else if (plain_ && (!tls_ || IsFromThisHost(connection))) {
-    return HandOver(std::move(connection), *plain_);
+  } else if (plain_ != nullptr && (tls_ == nullptr || IsFromThisHost(connection))) {
+    std::string caller = CallerOf(connection);
+    return plain_->Accept(std::move(connection), std::move(caller));
   }
   Refuse(connection, "it is in plain text, and this task requires TLS");
 }

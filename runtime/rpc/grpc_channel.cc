@@ -31,16 +31,53 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address, const Outg
   return grpc::CreateCustomChannel("dns:///" + address, calls.credentials, arguments);
 }
 
-struct UnaryCall {
-  InFlight::Ticket ticket;
-  std::shared_ptr<const GrpcChannel::Connection> connection;
-  grpc::ClientContext context;
-  grpc::ByteBuffer request;
-  absl::StatusOr<grpc::ByteBuffer> response{std::in_place};
-  Cancellation::Subscription by_caller;
-  Cancellation::Subscription by_loss;
-  GrpcChannel::RawDone done;
-};
+// Takes `request`. `done` must keep `connection`.
+void CallWithGrpc(const GrpcChannel::Connection& connection, const std::string& method,
+                  const CallOptions& options, grpc::ByteBuffer& request, RawDone done) {
+  struct UnaryCall {
+    RawDone done;  // First, since what it keeps must outlast the rest.
+    grpc::ClientContext context;
+    grpc::ByteBuffer request;
+    absl::StatusOr<grpc::ByteBuffer> response{std::in_place};
+    Cancellation::Subscription by_caller;
+    Cancellation::Subscription by_loss;
+  };
+  auto call = std::make_shared<UnaryCall>();
+  call->request.Swap(&request);
+  call->done = std::move(done);
+  call->context.set_wait_for_ready(options.wait_for_task);
+  if (options.timeout != absl::InfiniteDuration()) {
+    call->context.set_deadline(absl::ToChronoTime(absl::Now() + options.timeout));
+  }
+  const auto cancel = [weak = std::weak_ptr(call)](const absl::Status& /*why*/) {
+    if (const auto running = weak.lock()) running->context.TryCancel();
+  };
+  call->by_caller = options.cancellation.OnCancel(cancel);
+  call->by_loss = connection.lost.OnCancel(cancel);
+  grpc::GenericStubCallback(connection.channel)
+      .UnaryCall(&call->context, method, {}, &call->request, &*call->response,
+                 [call](const grpc::Status& outcome) {
+                   call->request.Clear();
+                   if (!outcome.ok()) return call->done(FromGrpc(outcome));
+                   call->done(std::move(call->response));
+                 });
+}
+
+// The error in words that say who ended the call, or else where it went.
+absl::Status Explained(const absl::Status& error, const Cancellation& by_caller,
+                       const GrpcChannel::Connection& connection) {
+  for (const Cancellation* reason : {&by_caller, &connection.lost}) {
+    if (reason->cancelled() && (absl::IsCancelled(error) || error == reason->status())) {
+      return reason->status();
+    }
+  }
+  if (absl::IsCancelled(error) && error.message() == kCancelledByGrpc) {
+    return Unavailable("The task at ", connection.address,
+                       " dropped the call, as it does when it stops");
+  }
+  if (!absl::IsUnavailable(error)) return error;
+  return WithSuffix(error, absl::StrCat(" (calling ", connection.address, ")"));
+}
 
 }  // namespace
 
@@ -54,6 +91,10 @@ GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> cal
 
 std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::NewConnection() const {
   auto connection = std::make_shared<Connection>();
+  connection->address = address_;
+  if (calls_->http2) {
+    connection->dialer = std::make_shared<Http2Dialer>(*calls_->http2, address_, connection->lost);
+  }
   connection->channel = NewChannel(address_, *calls_);
   connection->on_shutdown = calls_->shutdown.Propagate(connection->lost);
   return connection;
@@ -82,49 +123,22 @@ void GrpcChannel::Drop(const absl::Status& why) const {
 void GrpcChannel::CallRaw(const std::string& method, const CallOptions& options,
                           const google::protobuf::MessageLite& request, RawDone done) const {
   if (options.cancellation.cancelled()) return done(options.cancellation.status());
-  auto call = std::make_shared<UnaryCall>();
-  call->ticket = calls_->work.Enter();
-  if (!call->ticket) return done(calls_->shutdown.status());
+  InFlight::Ticket ticket = calls_->work.Enter();
+  if (!ticket) return done(calls_->shutdown.status());
   absl::StatusOr<grpc::ByteBuffer> bytes = Serialize(request);
   if (!bytes.ok()) return done(bytes.status());
-  call->request.Swap(&*bytes);
-  call->done = std::move(done);
-  call->connection = connection();
-
-  call->context.set_wait_for_ready(options.wait_for_task);
-  if (options.timeout != absl::InfiniteDuration()) {
-    call->context.set_deadline(absl::ToChronoTime(absl::Now() + options.timeout));
+  const std::shared_ptr<const Connection> used = connection();
+  RawDone end = [ticket = std::move(ticket), used, by_caller = options.cancellation,
+                 done = std::move(done)](absl::StatusOr<grpc::ByteBuffer>&& response) mutable {
+    RawDone once = std::move(done);
+    if (response.ok()) return once(std::move(response));
+    once(Explained(response.status(), by_caller, *used));
+  };
+  if (used->dialer && current_->uses_http2_client &&
+      used->dialer->Call(method, options, *bytes, end)) {
+    return;
   }
-  const auto cancel = [weak = std::weak_ptr(call)](const absl::Status& /*why*/) {
-    if (const auto running = weak.lock()) running->context.TryCancel();
-  };
-  call->by_caller = options.cancellation.OnCancel(cancel);
-  call->by_loss = call->connection->lost.OnCancel(cancel);
-
-  auto on_end = [call, address = address_,
-                 by_caller = options.cancellation](const grpc::Status& outcome) {
-    RawDone end = std::move(call->done);
-    call->request.Clear();
-    if (outcome.ok()) return end(std::move(call->response));
-    absl::Status status = FromGrpc(outcome);
-    if (absl::IsCancelled(status)) {
-      const Cancellation& lost = call->connection->lost;
-      if (by_caller.cancelled()) {
-        status = by_caller.status();
-      } else if (lost.cancelled()) {
-        status = lost.status();
-      } else if (status.message() == kCancelledByGrpc) {
-        status =
-            Unavailable("The task at ", address, " dropped the call, as it does when it stops");
-      }
-    }
-    if (outcome.error_code() == grpc::StatusCode::UNAVAILABLE) {
-      status = WithSuffix(status, absl::StrCat(" (calling ", address, ")"));
-    }
-    end(std::move(status));
-  };
-  grpc::GenericStubCallback(call->connection->channel)
-      .UnaryCall(&call->context, method, {}, &call->request, &*call->response, std::move(on_end));
+  CallWithGrpc(*used, method, options, *bytes, std::move(end));
 }
 
 }  // namespace tensord

@@ -1,7 +1,9 @@
 #ifndef TENSORD_RUNTIME_RPC_GRPC_CHANNEL_H_
 #define TENSORD_RUNTIME_RPC_GRPC_CHANNEL_H_
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -12,6 +14,7 @@
 #include "tensord/platform/mutex.h"
 #include "tensord/runtime/call_options.h"
 #include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/http2/dialer.h"
 
 namespace tensord {
 
@@ -22,6 +25,7 @@ struct OutgoingCalls {
 
   // Of every channel. Replace them only before the first is made.
   std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
+  std::optional<Http2Env> http2;  // Allows UseHttp2Client. It must last until Shutdown.
   Cancellation shutdown;
   InFlight work;
 };
@@ -30,12 +34,11 @@ struct OutgoingCalls {
 // Thread-safe.
 class GrpcChannel {
  public:
-  // A ByteBuffer cannot be moved, only shared. By reference, the callback can free the bytes early.
-  using RawDone = absl::AnyInvocable<void(absl::StatusOr<grpc::ByteBuffer>&&)>;
-
   // A call holds this while it runs, and ends when it is `lost`: by Drop, or by shutting down.
   struct Connection {
+    std::string address;
     std::shared_ptr<grpc::Channel> channel;
+    std::shared_ptr<Http2Dialer> dialer;  // Null without OutgoingCalls::http2.
     Cancellation lost;
     Cancellation::Subscription on_shutdown;
   };
@@ -47,6 +50,10 @@ class GrpcChannel {
   std::shared_ptr<const Connection> connection() const;
   // Whether anyone holds the connection.
   bool in_use() const;
+
+  // Whether calls take an Http2Client, which costs a fraction of gRPC's own. That one still serves
+  // while there is no connection, since it knows how to wait for a task.
+  void UseHttp2Client(bool use) const { current_->uses_http2_client = use; }
 
   // Fails the calls under way with `why`. The next resolves the address and connects afresh.
   void Drop(const absl::Status& why) const;
@@ -70,6 +77,7 @@ class GrpcChannel {
 
  private:
   struct Current {
+    std::atomic<bool> uses_http2_client = false;  // Orders nothing.
     Mutex mu;
     std::shared_ptr<const Connection> connection ABSL_GUARDED_BY(mu);
   };

@@ -25,15 +25,15 @@ using tensorflow::distributed_runtime::GrpcPayloadContainer;
 // something, and can answer.
 constexpr size_t kLargeBytes = size_t{128} << 10;
 
+}  // namespace
+
 absl::StatusOr<grpc::Slice> NewSlice(size_t size) {
   if (size < kLargeBytes) return grpc::Slice(size);
   // gRPC's own allocator ends the process if it fails.
   void* const block = AllocateBlock(size);
-  if (block == nullptr) return OutOfMemory(absl::StrCat("writing a message of ", size, " bytes"));
+  if (block == nullptr) return OutOfMemory(absl::StrCat("holding a message of ", size, " bytes"));
   return grpc::Slice(block, size, FreeBlock);
 }
-
-}  // namespace
 
 grpc::Status ToGrpc(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;

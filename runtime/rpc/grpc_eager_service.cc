@@ -1,48 +1,31 @@
 #include "tensord/runtime/rpc/grpc_eager_service.h"
 
+#include <memory>
 #include <utility>
 
 namespace tensord {
 namespace {
 
-// One StreamingEnqueue call. It answers each request before it reads the next, and ends at the
-// first error.
-class EnqueueStream final : public GrpcService::Stream {
+// One StreamingEnqueue call.
+class EnqueueDialogue final : public GrpcService::Dialogue {
  public:
-  explicit EnqueueStream(EagerService& eager) : eager_(eager) { StartRead(&bytes_); }
+  explicit EnqueueDialogue(EagerService& eager) : eager_(eager) {}
+
+  void Answer(const CallOptions& options, const grpc::ByteBuffer& bytes,
+              DoneWith<grpc::ByteBuffer> done) override {
+    tensorflow::eager::EnqueueRequest request;
+    if (const absl::Status parsed = Parse(bytes, request); !parsed.ok()) return done(parsed);
+    eager_.EnqueueOn(&stream_, options, std::move(request),
+                     [done = std::move(done)](const auto& response) mutable {
+                       done(response.ok() ? Serialize(*response) : response.status());
+                     });
+  }
+
+  absl::Status End() override { return stream_.unreported; }
 
  private:
-  void OnReadDone(bool ok) override {
-    if (!ok) return Finish(ToGrpc(stream_.unreported));
-    tensorflow::eager::EnqueueRequest request;
-    const absl::Status parsed = Parse(bytes_, request);
-    bytes_.Clear();
-    if (!parsed.ok()) return Finish(ToGrpc(parsed));
-    eager_.EnqueueOn(&stream_, options_, std::move(request), [this](const auto& response) {
-      Answer(response.ok() ? Serialize(*response) : response.status());
-    });
-  }
-
-  void Answer(absl::StatusOr<grpc::ByteBuffer> response) {
-    if (!response.ok()) return Finish(ToGrpc(response.status()));
-    bytes_.Swap(&*response);
-    StartWrite(&bytes_);
-  }
-
-  void OnWriteDone(bool ok) override {
-    bytes_.Clear();
-    ok ? StartRead(&bytes_) : Finish(grpc::Status::CANCELLED);
-  }
-
-  void OnCancel() override {
-    options_.cancellation.Cancel(Cancelled("The client cancelled its stream, or has gone"));
-  }
-  void OnDone() override { delete this; }
-
   EagerService& eager_;
-  const CallOptions options_;
   EagerStream stream_;
-  grpc::ByteBuffer bytes_;
 };
 
 }  // namespace
@@ -52,9 +35,8 @@ void AddEagerService(EagerService& eager, GrpcService& service) {
   service.Add("/tensorflow.eager.EagerService/" #Name, eager, &EagerService::Name);
   TENSORD_EAGER_METHODS(TENSORD_SERVE)
 #undef TENSORD_SERVE
-  service.AddStream(
-      "/tensorflow.eager.EagerService/StreamingEnqueue",
-      [&eager](grpc::CallbackServerContext* /*context*/) { return new EnqueueStream(eager); });
+  service.AddDialogue("/tensorflow.eager.EagerService/StreamingEnqueue",
+                      [&eager] { return std::make_unique<EnqueueDialogue>(eager); });
 }
 
 }  // namespace tensord

@@ -61,9 +61,7 @@ class StreamEnd : public Reactor, public LinkStream {
     incoming_.Clear();
     std::vector<std::string_view> fragments;
     fragments.reserve(slices.size());
-    for (const grpc::Slice& slice : slices) {
-      fragments.emplace_back(reinterpret_cast<const char*>(slice.begin()), slice.size());
-    }
+    for (const grpc::Slice& slice : slices) fragments.push_back(BytesOf(slice));
     FragmentReader reader(fragments);
     return link_->OnMessage(reader);
   }

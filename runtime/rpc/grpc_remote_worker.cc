@@ -214,6 +214,7 @@ class LinkedWorker final : public PlainWorker, public std::enable_shared_from_th
     }
     const bool speaks_link =
         status.tensord_link_version() == kLinkVersion && !peer.incarnations.empty();
+    channel().UseHttp2Client(!speaks_link);
     const bool lacks_link = speaks_link && !hub_.Find(peer.incarnations.front());
     {
       MutexLock lock(mu_);

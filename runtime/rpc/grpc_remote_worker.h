@@ -26,6 +26,10 @@ class GrpcRemoteWorkers {
     calls_->credentials = std::move(credentials);
   }
 
+  // Instead of Secure. Calls to stock workers then take an Http2Client. `env` must last until
+  // Shutdown.
+  void UseHttp2Clients(Http2Env env) { calls_->http2.emplace(env); }
+
   // `hub` and `sockets` must last until Shutdown. Without the second, every link is a gRPC stream.
   std::shared_ptr<WorkerInterface> Dial(const std::string& address, LinkHub& hub,
                                         SocketLinks* sockets = nullptr);

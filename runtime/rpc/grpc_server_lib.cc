@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/log/log.h"
+#include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "tensord/platform/memory.h"
@@ -23,6 +24,7 @@
 #include "tensord/runtime/rpc/listener.h"
 #include "tensord/runtime/rpc/local_master.h"
 #include "tensord/runtime/rpc/loopback.h"
+#include "tensord/runtime/rpc/plain_text_calls.h"
 #include "tensord/runtime/rpc/tls_credentials.h"
 #include "tensord/runtime/status/http_server.h"
 #include "tensord/runtime/status/step_tracker.h"
@@ -79,10 +81,19 @@ struct GrpcServer::Running {
     remote_workers.Shutdown();
     if (socket_links) socket_links->Shutdown();
     local_master = nullptr;
-    if (server) server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
-    router = nullptr;
-    server = nullptr;
+    const auto deadline = std::chrono::system_clock::now() + kShutdownGrace;
+    if (plain_text) {
+      while (!IsAnswered() && std::chrono::system_clock::now() < deadline) {
+        std::this_thread::sleep_for(kDrainPollPeriod);
+      }
+      plain_text->Shutdown();
+    }
+    if (server) server->Shutdown(deadline);
     timer.Stop();
+    plain_text = nullptr;
+    tls_listener = nullptr;
+    server = nullptr;
+    poller.Stop();
     pool = nullptr;
   }
 
@@ -96,7 +107,21 @@ struct GrpcServer::Running {
     });
   }
 
-  bool IsIdle() const { return service.idle() && worker->steps().idle() && links->idle(); }
+  void Serve(Socket listening, const Options& options) {
+    plain_text = std::make_unique<Http2Server>(poller, PlainTextCalls(service, *server));
+    caller_pings = timer.Every(options.faults.heartbeat_period(), [this] { plain_text->Beat(); });
+    const ConnectionRouter router =
+        options.tls
+            ? ConnectionRouter(options.tls->only ? nullptr : plain_text.get(), *tls_listener)
+            : ConnectionRouter(*plain_text, *socket_links);
+    listener = std::make_unique<Listener>(std::move(listening),
+                                          [router](Socket connection, char first_byte) {
+                                            router.Route(std::move(connection), first_byte);
+                                          });
+  }
+
+  bool IsAnswered() const { return service.idle() && plain_text->is_flushed(); }
+  bool IsIdle() const { return IsAnswered() && worker->steps().idle() && links->idle(); }
 
   absl::Status ServeStatus(const std::string& host, int port) {
     const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
@@ -116,9 +141,11 @@ struct GrpcServer::Running {
   StepTracker master_steps;
   StepTracker worker_steps;
   std::unique_ptr<ThreadPool> pool;
+  Poller poller;
   Timer timer;
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
   Timer::Alarm heartbeats;
+  Timer::Alarm caller_pings;
   Timer::Alarm collect_abandoned;
   GrpcRemoteWorkers remote_workers;
   std::unique_ptr<LinkHub> links;
@@ -128,7 +155,8 @@ struct GrpcServer::Running {
   std::unique_ptr<EagerService> eager;
   GrpcService service;
   std::unique_ptr<grpc::Server> server;
-  std::unique_ptr<ConnectionRouter> router;
+  std::unique_ptr<grpc::experimental::PassiveListener> tls_listener;
+  std::unique_ptr<Http2Server> plain_text;
   std::unique_ptr<Listener> listener;
   std::unique_ptr<LocalMaster> local_master;
   std::unique_ptr<HttpServer> status_server;
@@ -153,6 +181,8 @@ absl::Status GrpcServer::Start() {
   if (options_.tls) {
     ASSIGN_OR_RETURN(tls, WatchTlsFiles(*options_.tls));
     parts.remote_workers.Secure(tls.outgoing);
+  } else {
+    parts.remote_workers.UseHttp2Clients({parts.poller, *parts.pool, parts.timer});
   }
 
   LinkEnd self{worker_options.task, {}};
@@ -204,16 +234,11 @@ absl::Status GrpcServer::Start() {
   LOG_IF(WARNING, !options_.tls && !LoopbackInterface(host))
       << "Listening on every interface without TLS: whoever can reach port " << listening->port()
       << " can run graphs, and read and write files as this user. See docs/security.md.";
-  parts.router = options_.tls
-                     ? std::make_unique<ConnectionRouter>(builder, tls.incoming, options_.tls->only)
-                     : std::make_unique<ConnectionRouter>(builder, *parts.socket_links);
+  if (options_.tls) builder.experimental().AddPassiveListener(tls.incoming, parts.tls_listener);
   if (options_.http_port) RETURN_IF_ERROR(parts.ServeStatus(host, *options_.http_port));
   parts.server = builder.BuildAndStart();
   if (!parts.server) return Internal("gRPC did not start");
-  parts.listener = std::make_unique<Listener>(
-      *std::move(listening), [&parts](Socket connection, char first_byte) {
-        parts.router->Route(std::move(connection), first_byte);
-      });
+  parts.Serve(*std::move(listening), options_);
   parts.local_master = std::make_unique<LocalMaster>(bound, *parts.master);
   target_ = "grpc://" + bound;
   running_ = std::move(running);
@@ -222,6 +247,7 @@ absl::Status GrpcServer::Start() {
 
 bool GrpcServer::Drain() {
   if (!running_) return true;
+  if (auto* health = running_->server->GetHealthCheckService()) health->Shutdown();
   running_->master->StartDraining();
   running_->worker->StartDraining();
   const auto start = std::chrono::steady_clock::now();

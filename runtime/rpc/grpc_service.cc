@@ -36,6 +36,40 @@ class UnaryReactor final : public grpc::ServerUnaryReactor {
   CallOptions options_;
 };
 
+class DialogueReactor final : public GrpcService::Stream {
+ public:
+  explicit DialogueReactor(std::unique_ptr<GrpcService::Dialogue> dialogue)
+      : dialogue_(std::move(dialogue)) {
+    StartRead(&bytes_);
+  }
+
+ private:
+  void OnReadDone(bool ok) override {
+    if (!ok) return Finish(ToGrpc(dialogue_->End()));
+    ByteBuffer request;
+    request.Swap(&bytes_);
+    dialogue_->Answer(options_, request, [this](absl::StatusOr<ByteBuffer> response) {
+      if (!response.ok()) return Finish(ToGrpc(response.status()));
+      bytes_.Swap(&*response);
+      StartWrite(&bytes_);
+    });
+  }
+
+  void OnWriteDone(bool ok) override {
+    bytes_.Clear();
+    ok ? StartRead(&bytes_) : Finish(grpc::Status::CANCELLED);
+  }
+
+  void OnCancel() override {
+    options_.cancellation.Cancel(Cancelled("The client cancelled its stream, or has gone"));
+  }
+  void OnDone() override { delete this; }
+
+  const CallOptions options_;
+  const std::unique_ptr<GrpcService::Dialogue> dialogue_;
+  ByteBuffer bytes_;
+};
+
 class RefusedStream final : public GrpcService::Stream {
  public:
   explicit RefusedStream(const absl::Status& why) { Finish(ToGrpc(why)); }
@@ -81,7 +115,23 @@ GrpcService::Methods& GrpcService::ServiceOf(std::string_view path) {
   return *methods;
 }
 
+const GrpcService::Method* GrpcService::FindForPlainText(std::string_view path) const {
+  const auto found = plain_text_methods_.find(path);
+  return found == plain_text_methods_.end() ? nullptr : &found->second;
+}
+
 void GrpcService::AddRaw(const char* path, RawHandler handler) {
+  if (!requires_certificates_) {
+    plain_text_methods_[path].unary = [this, handler](const CallOptions& options,
+                                                      const ByteBuffer& request,
+                                                      DoneWith<ByteBuffer> done) {
+      ++num_calls_;
+      handler(options, request, [this, done = std::move(done)](auto response) mutable {
+        done(std::move(response));
+        --num_calls_;
+      });
+    };
+  }
   auto serve = [this, handler = std::move(handler)](grpc::CallbackServerContext* context,
                                                     const ByteBuffer* request,
                                                     ByteBuffer* response) {
@@ -103,6 +153,13 @@ void GrpcService::AddRaw(const char* path, RawHandler handler) {
   using Handler = grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>;
   ServiceOf(path).Add(path, RpcMethod::NORMAL_RPC,
                       requires_certificates_ ? new Handler(guard) : new Handler(serve));
+}
+
+void GrpcService::AddDialogue(const char* path, DialogueMaker open) {
+  if (!requires_certificates_) plain_text_methods_[path].open = open;
+  AddStream(path, [open = std::move(open)](grpc::CallbackServerContext* /*context*/) {
+    return new DialogueReactor(open());
+  });
 }
 
 void GrpcService::AddStream(const char* path,

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/support/server_callback.h"
 #include "tensord/runtime/call_options.h"
@@ -16,13 +17,31 @@
 
 namespace tensord {
 
-// A table of methods on gRPC's callback API. They get bytes, so that tensors need not be copied and
-// no generated stubs need be compiled. `path` is a literal, like "/package.Service/Method".
+// A table of methods, for gRPC's callback API and for PlainTextCalls. They get bytes, so that
+// tensors need not be copied and no generated stubs need be compiled. `path` is a literal, like
+// "/package.Service/Method".
 class GrpcService {
  public:
   using Stream = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
   using RawHandler =
       std::function<void(const CallOptions&, const grpc::ByteBuffer&, DoneWith<grpc::ByteBuffer>)>;
+
+  // A stream that answers each request before it reads the next, and ends at the first error.
+  class Dialogue {
+   public:
+    virtual ~Dialogue() = default;
+    virtual void Answer(const CallOptions& options, const grpc::ByteBuffer& request,
+                        DoneWith<grpc::ByteBuffer> done) = 0;
+    // The stream's status, if it lasts until its last request.
+    virtual absl::Status End() = 0;
+  };
+  using DialogueMaker = std::function<std::unique_ptr<Dialogue>()>;
+
+  // One of the two is set.
+  struct Method {
+    RawHandler unary;
+    DialogueMaker open;
+  };
 
   GrpcService();
   ~GrpcService();
@@ -33,6 +52,7 @@ class GrpcService {
   void RequireCertificates() { requires_certificates_ = true; }
 
   void AddRaw(const char* path, RawHandler handler);
+  void AddDialogue(const char* path, DialogueMaker open);
   void AddStream(const char* path, std::function<Stream*(grpc::CallbackServerContext*)> open);
 
   // Serves a TENSORD_METHOD of `target`, which must outlive the server.
@@ -73,7 +93,10 @@ class GrpcService {
     });
   }
 
-  // Whether every unary call has had its reply sent.
+  // Null for a method that was added with AddStream, or requires a certificate.
+  const Method* FindForPlainText(std::string_view path) const;
+
+  // Whether every unary call has been answered.
   bool idle() const { return num_calls_ == 0; }
 
  private:
@@ -83,6 +106,7 @@ class GrpcService {
 
   // By name, since reflection lists one name for each grpc::Service.
   std::map<std::string_view, std::unique_ptr<Methods>> services_;
+  absl::flat_hash_map<std::string_view, Method> plain_text_methods_;
   bool requires_certificates_ = false;
   std::atomic<int> num_calls_ = 0;  // Orders nothing.
 };

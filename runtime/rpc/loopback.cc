@@ -72,4 +72,10 @@ bool IsFromThisHost(const Socket& connection) {
 
 std::string PeerAddress(const Socket& connection) { return AddressOfEnd(connection, getpeername); }
 
+std::string CallerOf(const Socket& connection) {
+  const std::string host = PeerAddress(connection);
+  return absl::StrContains(host, ':') ? absl::StrCat("ipv6:[", host, "]:", connection.peer_port())
+                                      : absl::StrCat("ipv4:", host, ":", connection.peer_port());
+}
+
 }  // namespace tensord

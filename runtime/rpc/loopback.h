@@ -21,6 +21,8 @@ bool IsFromThisHost(const Socket& connection);
 
 // For the log.
 std::string PeerAddress(const Socket& connection);
+// For CallOptions::caller.
+std::string CallerOf(const Socket& connection);
 
 }  // namespace tensord
 

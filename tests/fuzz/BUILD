@@ -83,6 +83,18 @@ tensord_cc_test(
 )
 
 tensord_cc_test(
+    name = "http2_fuzzer",
+    deps = [
+        ":fuzz_target",
+        ":replay",
+        "//platform:socket_testing",
+        "//runtime/rpc/http2:client",
+        "//runtime/rpc/http2:server",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_test(
     name = "link_fuzzer",
     deps = [
         ":fuzz_target",

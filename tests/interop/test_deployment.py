@@ -10,6 +10,7 @@ import sys
 
 import grpc
 import pytest
+import tensorflow.compat.v1 as tf
 from google.protobuf import descriptor_pb2, empty_pb2, unknown_fields, wrappers_pb2
 
 from cluster import START_SECONDS, reserve_port
@@ -17,6 +18,7 @@ from launch_support import (
     CHANNEL_OPTIONS,
     GET_STATUS,
     HEALTH,
+    NOT_SERVING,
     SERVING,
     Identity,
     assert_trains,
@@ -173,3 +175,27 @@ def test_the_slurm_job_fails_with_a_program_or_a_server(sbatch):
     assert sbatch("sh", "-c", "exit 7").returncode == 7
     assert sbatch("sleep", "infinity", TENSORD_FLAGS="--cpu_devices=0").returncode == 1
     assert "PS_TASKS (3)" in sbatch("true", PS_TASKS="3").stderr
+
+
+def test_a_health_watch_hears_of_sigterm(servers):
+    address = new_address()
+    server = servers.start("--cluster_spec=ps|" + address)
+    with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+        watch = channel.unary_stream("/grpc.health.v1.Health/Watch")
+        abandoned, states = (watch(b"", timeout=START_SECONDS) for _ in range(2))
+        assert next(abandoned) == next(states) == SERVING
+        abandoned.cancel()
+        server.terminate()
+        assert server.wait(START_SECONDS) == 0
+        with pytest.raises(grpc.RpcError):
+            assert set(states) <= {NOT_SERVING}
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+def test_a_client_may_compress_its_requests(servers, algorithm):
+    address = new_address()
+    servers.start("--cluster_spec=ps|" + address)
+    config = tf.ConfigProto(rpc_options={"compression_algorithm": algorithm})
+    with tf.Graph().as_default(), tf.Session("grpc://" + address, config=config) as session:
+        fed = tf.placeholder(tf.float32, [None])
+        assert session.run(tf.reduce_sum(fed), {fed: [1] * 300_000}) == 300_000

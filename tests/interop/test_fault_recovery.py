@@ -15,6 +15,7 @@ import tensorflow.compat.v1 as tf
 
 import wire
 from faults_support import PS, WORKER, Background, Mailbox, Rig, eventually, soon, variable
+from launch_support import HEALTH, NOT_SERVING, SERVING, call
 
 TIMEOUT = 3
 PS_TASK = "/job:ps/replica:0/task:0"
@@ -291,8 +292,10 @@ def test_sigterm_refuses_new_steps_and_lets_a_running_one_finish(stopped):
         step = Background(session.run, total)
         mailbox.await_takers(bystander)
 
+        assert call(rig.address(stopped), HEALTH) == SERVING
         rig.signal(stopped, signal.SIGTERM)
         assert eventually(lambda: Background(session.run, quick).error() is not None)
+        assert call(rig.address(stopped), HEALTH) == NOT_SERVING
         refusal = Background(session.run, quick).error()
         assert isinstance(refusal, tf.errors.UnavailableError)
         assert "shutting down" in refusal.message

@@ -1,0 +1,149 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:rpc_users"])
+
+tensord_cc_library(
+    name = "client",
+    srcs = ["client.cc"],
+    hdrs = ["client.h"],
+    deps = [
+        ":connection",
+        "//platform:timer",
+        "//runtime:call_options",
+        "//runtime/rpc:grpc_coding",
+    ],
+)
+
+tensord_cc_library(
+    name = "connection",
+    srcs = ["connection.cc"],
+    hdrs = ["connection.h"],
+    implementation_deps = [
+        "//platform:batch",
+        "//platform:exception_status",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@nghttp2",
+    ],
+    deps = [
+        ":message_framing",
+        ":send_queue",
+        ":status_headers",
+        "//platform:mutex",
+        "//platform:poller",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
+    name = "dialer",
+    srcs = ["dialer.cc"],
+    hdrs = ["dialer.h"],
+    deps = [
+        ":client",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
+    name = "message_framing",
+    srcs = ["message_framing.cc"],
+    hdrs = ["message_framing.h"],
+    implementation_deps = [
+        "//lib/io:compression",
+        "//runtime/rpc:grpc_coding",
+        "@com_google_absl//absl/base:endian",
+        "@com_google_absl//absl/strings",
+    ],
+    deps = [
+        "//platform:status",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "send_queue",
+    srcs = ["send_queue.cc"],
+    hdrs = ["send_queue.h"],
+    implementation_deps = [
+        "//runtime/rpc:grpc_coding",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+    deps = [
+        "//platform:socket",
+        "@com_github_grpc_grpc//:grpc++",
+    ],
+)
+
+tensord_cc_library(
+    name = "server",
+    srcs = ["server.cc"],
+    hdrs = ["server.h"],
+    deps = [
+        ":server_call",
+        "//runtime:fault_options",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_library(
+    name = "server_call",
+    srcs = ["server_call.cc"],
+    hdrs = ["server_call.h"],
+    deps = [
+        ":connection",
+        "//platform:completion",
+        "//runtime:call_options",
+    ],
+)
+
+tensord_cc_library(
+    name = "status_headers",
+    srcs = ["status_headers.cc"],
+    hdrs = ["status_headers.h"],
+    deps = [
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+tensord_cc_test(
+    name = "connection_test",
+    deps = [
+        ":client",
+        ":server",
+        "//platform:batch",
+        "//platform:socket_testing",
+        "//platform:status_testing",
+        "//runtime:fault_options",
+    ],
+)
+
+tensord_cc_test(
+    name = "message_framing_test",
+    deps = [
+        ":message_framing",
+        "//lib/io:compression",
+        "//platform:status_testing",
+        "//runtime/rpc:grpc_coding",
+    ],
+)
+
+tensord_cc_test(
+    name = "send_queue_test",
+    deps = [
+        ":send_queue",
+        "//platform:socket_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_test(
+    name = "status_headers_test",
+    deps = [":status_headers"],
+)

@@ -1,0 +1,202 @@
+// Tests Http2Client and Http2Server against each other and against bare sockets. grpc_channel_test
+// pairs each with gRPC's own library.
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "gtest/gtest.h"
+#include "tensord/platform/batch.h"
+#include "tensord/platform/socket_testing.h"
+#include "tensord/platform/status_testing.h"
+#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/rpc/http2/client.h"
+#include "tensord/runtime/rpc/http2/server.h"
+
+namespace tensord {
+namespace {
+
+using namespace std::string_literals;
+using Call = std::shared_ptr<Http2ServerCall>;
+
+enum FrameType : char { kData = 0, kHeaders = 1, kSettings = 4, kGoAway = 7 };
+constexpr char kEndStream = 1;
+constexpr char kEndHeaders = 4;
+
+// On stream 1, but for the types that concern the connection.
+std::string Frame(FrameType type, char flags, const std::string& payload) {
+  const std::string head = {static_cast<char>(payload.size() >> 16),
+                            static_cast<char>(payload.size() >> 8),
+                            static_cast<char>(payload.size()),
+                            type,
+                            flags,
+                            0,
+                            0,
+                            0,
+                            type <= kHeaders};
+  return head + payload;
+}
+
+// What a client sends to begin a call of the path "/".
+std::string Opening() {
+  return "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + Frame(kSettings, 0, "") +
+         Frame(kHeaders, kEndHeaders, "\x83\x84\x86");
+}
+
+class Http2Test : public testing::Test {
+ protected:
+  ~Http2Test() override { closing_.Cancel(Cancelled("The test is over")); }
+
+  // "/keep" and "/" are left to the test. Anything else is echoed.
+  void Handle(const Call& call) {
+    if (call->path() == "/keep" || call->path() == "/") return kept_.set_value(call);
+    call->Read([call](const absl::StatusOr<Http2ServerCall::Request>& request) {
+      const grpc::ByteBuffer bytes = request.value().value_or(grpc::ByteBuffer());
+      call->Finish(grpc::Status::OK, &bytes);
+    });
+  }
+
+  // The promise would otherwise keep the call, which the server waits for.
+  Call TakeKept() {
+    Call call = kept_.get_future().get();
+    kept_ = {};
+    return call;
+  }
+
+  Socket Connect() {
+    SocketPair ends = SocketPair::Connect();
+    server_.Accept(std::move(ends.far), "test");
+    return std::move(ends.near);
+  }
+
+  void OpenClient(Socket socket) {
+    client_ = Http2Client::Open(poller_, timer_, std::move(socket), "host:1", closing_).value();
+  }
+
+  // Gives the reply's place in the order of arrival.
+  std::future<absl::StatusOr<int>> Start(std::string_view method, size_t size = 0) {
+    std::promise<absl::StatusOr<int>> promise;
+    auto place = promise.get_future();
+    RawDone done = [this, promise = std::move(promise)](const auto& reply) mutable {
+      promise.set_value(reply.ok() ? absl::StatusOr<int>(num_replies_++) : reply.status());
+    };
+    const grpc::Slice bytes(std::string(size, 'a'));
+    if (!client_->Call(method, {}, {&bytes, 1}, done)) done(FailedPrecondition("Refused"));
+    return place;
+  }
+
+  static absl::StatusOr<Http2ServerCall::Request> Read(const Call& call) {
+    using Result = absl::StatusOr<Http2ServerCall::Request>;
+    return Await<Result>([&](auto done) { call->Read(std::move(done)); });
+  }
+
+  Poller poller_;
+  Timer timer_;
+  const Cancellation closing_;
+  std::atomic<int> num_replies_ = 0;
+  std::shared_ptr<Http2Client> client_;
+  std::promise<Call> kept_;
+  Http2Server server_{poller_, [this](const Call& call) { Handle(call); }};
+};
+
+TEST_F(Http2Test, ASmallCallOvertakesALargeOne) {
+  OpenClient(Connect());
+  ASSERT_OK(Start("/echo").get());
+  std::future<absl::StatusOr<int>> large;
+  std::future<absl::StatusOr<int>> small;
+  {
+    const BatchScope together;
+    large = Start("/echo", 64 << 20);
+    small = Start("/echo");
+  }
+  EXPECT_LT(small.get().value(), large.get().value());
+}
+
+TEST_F(Http2Test, ASilentCallerIsHungUpOnOnlyDuringACall) {
+  const Socket idle = Connect();
+  SendAll(idle, Opening().substr(0, 33));
+  const Socket frozen = Connect();
+  SendAll(frozen, Opening());
+  const Call call = TakeKept();
+  for (int beat = 0; beat <= kHeartbeatsPerTimeout; ++beat) server_.Beat();
+  EXPECT_FALSE(call->options().cancellation.cancelled());
+  server_.Beat();
+  EXPECT_TRUE(call->options().cancellation.cancelled());
+  EXPECT_ERROR(Read(call), kCancelled, "");
+
+  SendAll(idle, Opening().substr(33));
+  EXPECT_EQ(TakeKept()->options().caller, "test");
+}
+
+TEST_F(Http2Test, ACallerThatAnswersPingsMayWait) {
+  OpenClient(Connect());
+  auto reply = Start("/keep");
+  const Call call = TakeKept();
+  for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) {
+    server_.Beat();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  call->Finish({grpc::StatusCode::NOT_FOUND, "at last"});
+  EXPECT_ERROR(reply.get(), kNotFound, "at last");
+}
+
+TEST_F(Http2Test, AStreamIsReadInOrderWhateverItsFrames) {
+  const Socket socket = Connect();
+  constexpr char kPadded = 8;
+  SendAll(socket, Opening() + Frame(kData, 0, "\0\0\0\0\1a\0\0\0"s) +
+                      Frame(kData, kPadded, "\2\0\2b\0\0"s) + Frame(kData, kEndStream, "c\0"s));
+  const Call call = TakeKept();
+  EXPECT_EQ(Read(call).value().value_or(grpc::ByteBuffer()).Length(), 1);
+  EXPECT_EQ(Read(call).value().value_or(grpc::ByteBuffer()).Length(), 2);
+  EXPECT_ERROR(Read(call), kInternal, "in the middle of a message");
+  EXPECT_FALSE(Read(call).value().has_value());
+}
+
+TEST_F(Http2Test, ACallerCannotRunFarAheadOfItsReader) {
+  const Socket socket = Connect();
+  SendAll(socket, Opening());
+  const Call call = TakeKept();
+  const std::string frame = Frame(kData, 0, "\0\0\0\x30\0"s + std::string(0x3000, 'a'));
+  std::thread sender([&] {
+    for (int i = 0; i < 1000; ++i) SendAll(socket, frame);  // It ignores its window of 8 MiB.
+  });
+  while (!call->options().cancellation.cancelled()) std::this_thread::yield();
+  EXPECT_ERROR(Read(call), kCancelled, "");
+  socket.Break();
+  sender.join();
+}
+
+TEST_F(Http2Test, OtherProtocolsAreHungUpOn) {
+  const Socket socket = Connect();
+  SendAll(socket, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n");
+  EXPECT_LT(ReceiveAll(socket).size(), 100);
+}
+
+TEST_F(Http2Test, AServerThatGoesAwayEndsTheCallsItTookAndGetsNoMore) {
+  SocketPair ends = SocketPair::Connect();
+  OpenClient(std::move(ends.near));
+  auto taken = Start("/first");
+  auto dropped = Start("/second");
+  for (bool is_sending = true; is_sending;) {
+    client_->Locked([&] { is_sending = client_->has_unsent_bytes(); });
+  }
+  SendAll(ends.far, Frame(kSettings, 0, "") + Frame(kGoAway, 0, "\0\0\0\1\0\0\0\0"s));
+  EXPECT_ERROR(dropped.get(), kUnavailable, "dropped");
+  EXPECT_ERROR(Start("/third").get(), kFailedPrecondition, "Refused");
+  SendAll(ends.far, Frame(kHeaders, kEndHeaders | kEndStream, "\x8e"));  // Only ":status: 500".
+  EXPECT_ERROR(taken.get(), kUnavailable, "not gRPC's");
+  EXPECT_NE(ReceiveAll(ends.far).find("PRI"), std::string::npos);  // The client has hung up.
+}
+
+TEST_F(Http2Test, AReplyThatIsNotReadKeepsTheServerFromBeingFlushed) {
+  const Socket socket = Connect();
+  SendAll(socket, Opening());
+  const grpc::Slice slice(std::string(1 << 20, 'a'));
+  const grpc::ByteBuffer bytes(&slice, 1);
+  TakeKept()->Finish(grpc::Status::OK, &bytes);
+  EXPECT_FALSE(server_.is_flushed());
+  socket.Break();
+  while (!server_.is_flushed()) std::this_thread::yield();
+}
+
+}  // namespace
+}  // namespace tensord

@@ -1,0 +1,51 @@
+// gRPC's messages in the bytes of a stream: each follows a flag for compression and its length.
+#ifndef TENSORD_RUNTIME_RPC_HTTP2_MESSAGE_FRAMING_H_
+#define TENSORD_RUNTIME_RPC_HTTP2_MESSAGE_FRAMING_H_
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "grpcpp/support/byte_buffer.h"
+#include "tensord/platform/status.h"
+
+namespace tensord {
+
+inline constexpr size_t kMessagePrefixBytes = 5;
+
+// The prefix, and then the message's own slices.
+std::vector<grpc::Slice> FrameMessage(const grpc::ByteBuffer& message);
+
+struct FramedMessage {
+  // `encoding` is the value of the stream's grpc-encoding header.
+  absl::StatusOr<grpc::ByteBuffer> Unpack(std::string_view encoding) const;
+
+  grpc::Slice bytes;
+  bool is_compressed = false;
+};
+
+// Gathers each message in one piece of memory.
+class MessageAssembler {
+ public:
+  // Takes bytes off the front of `input`, as far as the end of a message. A message too large for
+  // protobuf or for the task's memory is refused at its prefix. Do not go on after an error.
+  absl::StatusOr<std::optional<FramedMessage>> Take(std::string_view& input);
+
+  // Where the next bytes belong, so that they can be received there and need no copy. They must
+  // still be given to Take. Empty until a message's length is known.
+  absl::Span<char> room() const;
+  bool is_between_messages() const { return prefix_size_ == 0; }
+
+ private:
+  std::array<char, kMessagePrefixBytes> prefix_ = {};
+  size_t prefix_size_ = 0;
+  grpc::Slice message_;
+  size_t filled_ = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_HTTP2_MESSAGE_FRAMING_H_

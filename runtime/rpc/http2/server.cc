@@ -1,0 +1,87 @@
+#include "tensord/runtime/rpc/http2/server.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "absl/log/log.h"
+#include "tensord/runtime/fault_options.h"
+
+namespace tensord {
+
+class Http2Server::Connection final : public Http2Connection {
+ public:
+  Connection(Http2Server& server, Socket socket, std::string caller)
+      : Http2Connection(Role::kServer, server.poller_, std::move(socket)),
+        server_(server),
+        caller_(std::move(caller)) {}
+
+  void Beat() {
+    int silent_beats = 0;
+    Locked([&] {
+      silent_beats = silent_beats_ = TakeSignOfLife() || !has_streams() ? 0 : silent_beats_ + 1;
+      if (silent_beats == 1) Ping();
+    });
+    if (silent_beats > kHeartbeatsPerTimeout) Close(Unavailable("The caller does not answer"));
+  }
+
+  bool is_flushed() {
+    bool has_more = false;
+    Locked([&] { has_more = has_unsent_bytes(); });
+    return !has_more;
+  }
+
+ private:
+  std::shared_ptr<Http2Stream> Accept() override {
+    return std::make_shared<Http2ServerCall>(shared_from_this(), caller_, server_.handler_,
+                                             server_.calls_.Enter());
+  }
+
+  Http2Server& server_;  // Only until the connection closes.
+  const std::string caller_;
+  int silent_beats_ = 0;
+};
+
+void Http2Server::Accept(Socket socket, std::string caller) {
+  const auto connection = std::make_shared<Connection>(*this, std::move(socket), std::move(caller));
+  MutexLock lock(mu_);
+  if (is_shut_down_) return;
+  if (connections_.size() == connections_.capacity()) {
+    const auto has_gone = [](const std::weak_ptr<Connection>& each) { return each.expired(); };
+    connections_.erase(std::remove_if(connections_.begin(), connections_.end(), has_gone),
+                       connections_.end());
+  }
+  connections_.push_back(connection);
+  const absl::Status status = connection->Start();
+  LOG_IF_EVERY_N_SEC(WARNING, !status.ok(), 10)
+      << "Cannot serve a connection: " << status.message();
+}
+
+std::vector<std::shared_ptr<Http2Server::Connection>> Http2Server::Connections() {
+  std::vector<std::shared_ptr<Connection>> open;
+  MutexLock lock(mu_);
+  for (const std::weak_ptr<Connection>& each : connections_) {
+    if (auto connection = each.lock()) open.push_back(std::move(connection));
+  }
+  return open;
+}
+
+void Http2Server::Beat() {
+  for (const auto& connection : Connections()) connection->Beat();
+}
+
+bool Http2Server::is_flushed() {
+  return absl::c_all_of(Connections(), [](const auto& each) { return each->is_flushed(); });
+}
+
+void Http2Server::Shutdown() {
+  {
+    MutexLock lock(mu_);
+    is_shut_down_ = true;
+  }
+  for (const auto& connection : Connections()) {
+    connection->Close(Unavailable("The task is shutting down"));
+  }
+  calls_.CloseAndWait();
+}
+
+}  // namespace tensord

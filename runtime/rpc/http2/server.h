@@ -1,0 +1,49 @@
+#ifndef TENSORD_RUNTIME_RPC_HTTP2_SERVER_H_
+#define TENSORD_RUNTIME_RPC_HTTP2_SERVER_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensord/runtime/rpc/http2/server_call.h"
+
+namespace tensord {
+
+// Serves gRPC on plain-text connections. Thread-safe.
+class Http2Server {
+ public:
+  // `poller` must outlive this. `handler` runs on its threads.
+  Http2Server(Poller& poller, Http2ServerCall::Handler handler)
+      : poller_(poller), handler_(std::move(handler)) {}
+  ~Http2Server() { Shutdown(); }
+
+  // `caller` is for CallOptions.
+  void Accept(Socket socket, std::string caller);
+
+  // Call it every heartbeat period. It pings a silent caller, and after a peer timeout hangs up,
+  // which cancels its calls. One with no call under way is left alone, so it may sit in a debugger
+  // for as long as it likes.
+  void Beat();
+  // Whether all that handlers have written has left.
+  bool is_flushed();
+
+  // Hangs up on everyone, and waits until the handlers have let go of their calls.
+  void Shutdown();
+
+ private:
+  class Connection;
+
+  std::vector<std::shared_ptr<Connection>> Connections();
+
+  Poller& poller_;
+  const Http2ServerCall::Handler handler_;
+  InFlight calls_;
+  Mutex mu_;
+  std::vector<std::weak_ptr<Connection>> connections_ ABSL_GUARDED_BY(mu_);
+  bool is_shut_down_ ABSL_GUARDED_BY(mu_) = false;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_HTTP2_SERVER_H_

@@ -1,0 +1,69 @@
+#ifndef TENSORD_RUNTIME_RPC_HTTP2_SERVER_CALL_H_
+#define TENSORD_RUNTIME_RPC_HTTP2_SERVER_CALL_H_
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/rpc/http2/connection.h"
+
+namespace tensord {
+
+// A call that a server has received, unary or streaming. Its handler must Finish it. Thread-safe,
+// with one Read and one Write under way at most.
+class Http2ServerCall final : public Http2Stream,
+                              public std::enable_shared_from_this<Http2ServerCall> {
+ public:
+  using Handler = std::function<void(const std::shared_ptr<Http2ServerCall>&)>;
+  using Request = std::optional<grpc::ByteBuffer>;
+
+  // `handler` must last as long as `ticket`.
+  Http2ServerCall(std::shared_ptr<Http2Connection> connection, const std::string& caller,
+                  const Handler& handler, InFlight::Ticket ticket);
+
+  const std::string& path() const { return path_; }
+  // Cancelled if the caller gives up or goes away.
+  const CallOptions& options() const { return options_; }
+
+  // Gives nothing after the caller's last message.
+  void Read(DoneWith<Request> done);
+  void Write(const grpc::ByteBuffer& message, Done done);
+  // With the last message, if any. Later calls do nothing.
+  void Finish(const grpc::Status& status, const grpc::ByteBuffer* message = nullptr);
+
+ private:
+  void OnHeader(std::string_view name, std::string_view value) override;
+  void OnRequested() override;
+  void OnMessage(absl::StatusOr<FramedMessage> message) override;
+  void OnPeerEnd() override;
+  void OnSent() override;
+  void OnClosed(const absl::Status& why) override;
+
+  void Send(const grpc::ByteBuffer& message);
+  void ServeReader();
+
+  const InFlight::Ticket ticket_;
+  const std::shared_ptr<Http2Connection> connection_;
+  const Handler& handler_;
+  CallOptions options_;
+  std::string path_;
+  std::string encoding_;
+
+  std::list<absl::StatusOr<FramedMessage>> unread_;
+  DoneWith<Request> reader_;
+  Done writer_;
+  bool is_requested_ = false;
+  bool caller_has_ended_ = false;
+  bool has_responded_ = false;
+  bool is_finished_ = false;
+  bool is_closed_ = false;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_RPC_HTTP2_SERVER_CALL_H_

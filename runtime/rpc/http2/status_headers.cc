@@ -1,0 +1,76 @@
+#include "tensord/runtime/rpc/http2/status_headers.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace tensord {
+namespace {
+
+constexpr std::string_view kCode = "grpc-status";
+constexpr std::string_view kMessage = "grpc-message";
+constexpr std::string_view kDetails = "grpc-status-details-bin";
+
+std::string PercentEncode(std::string_view text) {
+  std::string encoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const bool is_outer_space = byte == ' ' && (i == 0 || i + 1 == text.size());  // HTTP's rule.
+    if (byte < ' ' || byte > '~' || byte == '%' || is_outer_space) {
+      absl::StrAppendFormat(&encoded, "%%%02X", byte);
+    } else {
+      encoded += text[i];
+    }
+  }
+  return encoded;
+}
+
+// A '%' that starts no escape stays, as gRPC's specification asks.
+std::string PercentDecode(std::string_view text) {
+  std::string decoded;
+  std::string byte;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && i + 2 < text.size() &&
+        absl::HexStringToBytes(text.substr(i + 1, 2), &byte)) {
+      decoded += byte;
+      i += 2;
+    } else {
+      decoded += text[i];
+    }
+  }
+  return decoded;
+}
+
+}  // namespace
+
+OwnedHeaders HeadersOf(const grpc::Status& status) {
+  OwnedHeaders headers = {{kCode, absl::StrCat(static_cast<int>(status.error_code()))}};
+  if (const std::string message = status.error_message(); !message.empty()) {
+    headers.emplace_back(kMessage, PercentEncode(message));
+  }
+  if (const std::string details = status.error_details(); !details.empty()) {
+    headers.emplace_back(kDetails, absl::Base64Escape(details));
+  }
+  return headers;
+}
+
+void StatusParser::Add(std::string_view name, std::string_view value) {
+  if (name == kCode) {
+    int code = 0;
+    const bool is_known = absl::SimpleAtoi(value, &code) && code >= grpc::StatusCode::OK &&
+                          code <= grpc::StatusCode::UNAUTHENTICATED;
+    code_ = is_known ? static_cast<grpc::StatusCode>(code) : grpc::StatusCode::UNKNOWN;
+  } else if (name == kMessage) {
+    message_ = PercentDecode(value);
+  } else if (name == kDetails && !absl::Base64Unescape(value, &details_)) {
+    details_.clear();
+  }
+}
+
+std::optional<grpc::Status> StatusParser::status() const {
+  if (!code_) return std::nullopt;
+  return grpc::Status(*code_, message_, details_);
+}
+
+}  // namespace tensord
