@@ -97,9 +97,9 @@ tensord_cc_library(
     hdrs = ["deferred_math.h"],
     deps = [
         ":plan",
+        ":strip_program",
         "//lib/framework:piecewise_value",
         "//lib/graph",
-        "//platform:mutex",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
@@ -441,5 +441,16 @@ tensord_cc_test(
     deps = [
         ":turn",
         "//platform:batch",
+    ],
+)
+
+tensord_cc_library(
+    name = "strip_program",
+    srcs = ["strip_program.cc"],
+    hdrs = ["strip_program.h"],
+    deps = [
+        "//lib/framework:piecewise_value",
+        "//lib/framework:strip_kernel",
+        "//platform:memory",
     ],
 )

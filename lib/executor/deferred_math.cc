@@ -1,6 +1,5 @@
 #include "tensord/lib/executor/deferred_math.h"
 
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -8,27 +7,18 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/inlined_vector.h"
+#include "tensord/lib/executor/strip_program.h"
 #include "tensord/lib/framework/piecewise_value.h"
 #include "tensord/lib/graph/graph.h"
-#include "tensord/platform/mutex.h"
 
 namespace tensord {
 namespace {
-
-// On floating-point operands of one shape, or scalars, these cannot fail.
-constexpr std::string_view kElementwiseOps[] = {
-    "Abs",   "Add",     "AddV2",   "DivNoNan", "Erf",  "Exp",  "Floor",   "Log",
-    "Log1p", "Maximum", "Minimum", "Mul",      "Neg",  "Pow",  "RealDiv", "Reciprocal",
-    "Relu",  "Relu6",   "Rsqrt",   "Sigmoid",  "Sign", "Sqrt", "Square",  "SquaredDifference",
-    "Sub",   "Tanh"};
 
 // Their kernels take a PiecewiseValue.
 constexpr std::string_view kAssignmentOps[] = {
     "Assign",    "AssignAdd",           "AssignAddVariableOp",
     "AssignSub", "AssignSubVariableOp", "AssignVariableOp"};
 
-// Long enough for the hardware to prefetch the operands; short enough to stay in the L2 cache.
-constexpr int64_t kPieceElements = 16384;
 constexpr double kNanosPerElement = 0.2;  // For each node.
 // Bounds the recursion, and the operands that a note keeps alive.
 constexpr int kMaxChainNodes = 16;
@@ -40,7 +30,12 @@ struct DeferredNode final : PiecewiseValue {
   const Shape& shape() const override { return result_shape; }
   const Tensor* FindOperand(const Tensor& tensor) const override;
   absl::StatusOr<Tensor> Evaluate(const Context& context) const override;
-  absl::Status ForEachPiece(const Context& context, PieceReader read) const override;
+  void ForEachPiece(const Context& context, PieceReader read) const override;
+
+  StripProgram::Value AddTo(StripProgram& program) const;
+  // Calls `run` with this chain's program for ranges of elements, in parallel.
+  void Share(const Context& context,
+             absl::FunctionRef<void(const StripProgram&, int64_t, int64_t)> run) const;
 
   const Plan::Node* node = nullptr;
   Operands operands;  // Notes, scalars, and tensors of the result's shape made flat.
@@ -76,26 +71,22 @@ std::optional<DeferredNode> Chain(const Plan::Node& node, absl::Span<Tensor> inp
   return chain;
 }
 
-absl::StatusOr<Tensor> RunKernel(const Plan::Node& node, const Context& outer,
-                                 absl::Span<Tensor> inputs) {
-  Tensor output;
-  Context context(outer.step(), *node.device, inputs, absl::MakeSpan(&output, 1), outer.position());
-  RETURN_IF_ERROR(node.kernel->Compute(context));
-  return output;
+StripProgram::Value DeferredNode::AddTo(StripProgram& program) const {
+  absl::InlinedVector<StripProgram::Value, 2> values;
+  for (const Tensor& operand : operands) {
+    const DeferredNode* const note = NoteIn(operand);
+    values.push_back(note != nullptr ? note->AddTo(program) : program.AddOperand(operand));
+  }
+  return program.AddStep(static_cast<const StripKernel&>(*node->kernel), values.front(),
+                         values.back());
 }
 
-absl::StatusOr<Tensor> ComputePiece(const DeferredNode& chain, const Context& context,
-                                    int64_t begin, int64_t end) {
-  Operands pieces(chain.operands.size());
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    const Tensor& operand = chain.operands[i];
-    if (const DeferredNode* const note = NoteIn(operand)) {
-      ASSIGN_OR_RETURN(pieces[i], ComputePiece(*note, context, begin, end));
-    } else {
-      pieces[i] = operand.rank() == 0 ? operand : operand.Rows(begin, end);
-    }
-  }
-  return RunKernel(*chain.node, context, absl::MakeSpan(pieces));
+void DeferredNode::Share(const Context& context,
+                         absl::FunctionRef<void(const StripProgram&, int64_t, int64_t)> run) const {
+  StripProgram program(dtype());
+  AddTo(program);
+  context.pool().ParallelFor(result_shape.num_elements(), kNanosPerElement * (num_nodes + 1),
+                             [&](int64_t begin, int64_t end) { run(program, begin, end); });
 }
 
 // The first of the chain's large operands that matches, or null.
@@ -122,39 +113,26 @@ absl::StatusOr<Tensor> DeferredNode::Evaluate(const Context& context) const {
       FindLargeOperand(*this, [](const Tensor& operand) { return operand.IsSoleOwner(); });
   ASSIGN_OR_RETURN(Tensor result, spare != nullptr ? spare->Reshaped(result_shape)
                                                    : context.Allocate(dtype(), result_shape));
-  RETURN_IF_ERROR(ForEachPiece(context, [&](int64_t first_element, const Tensor& piece) {
-    std::copy_n(piece.data(), piece.num_bytes(),
-                result.mutable_data() + first_element * DataTypeSize(dtype()));
-    return absl::OkStatus();
-  }));
+  Share(context, [&](const StripProgram& program, int64_t begin, int64_t end) {
+    program.Write(begin, end, result.mutable_data());
+  });
   return result;
 }
 
-absl::Status DeferredNode::ForEachPiece(const Context& context, PieceReader read) const {
-  Mutex mu;
-  absl::Status failure;
-  context.pool().ParallelFor(result_shape.num_elements(), kNanosPerElement * (num_nodes + 1),
-                             [&](int64_t begin, int64_t end) {
-                               for (; begin < end; begin += kPieceElements) {
-                                 const absl::StatusOr<Tensor> piece = ComputePiece(
-                                     *this, context, begin, std::min(end, begin + kPieceElements));
-                                 const absl::Status status =
-                                     piece.ok() ? read(begin, *piece) : piece.status();
-                                 if (!status.ok()) {
-                                   MutexLock lock(mu);
-                                   return failure.Update(status);
-                                 }
-                               }
-                             });
-  return failure;
+void DeferredNode::ForEachPiece(const Context& context, PieceReader read) const {
+  Share(context, [&](const StripProgram& program, int64_t begin, int64_t end) {
+    program.Read(begin, end, read);
+  });
 }
 
 }  // namespace
 
 void PlanDeferrals(const Graph& graph, Plan::Frame& frame) {
-  const auto is_elementwise = [&](const Plan::Node& node) {
-    return node.kind == Plan::Kind::kKernel && TypeSet(kFloatTypes).contains(node.plain_output) &&
-           absl::c_binary_search(kElementwiseOps, graph[node.info->id].op());
+  // On floating-point operands of one shape, or scalars, these cannot fail.
+  const auto is_elementwise = [](const Plan::Node& node) {
+    return node.kind == Plan::Kind::kKernel &&
+           (node.plain_output == DataType::kFloat || node.plain_output == DataType::kDouble) &&
+           dynamic_cast<const StripKernel*>(node.kernel) != nullptr;
   };
   for (Plan::Node& node : frame.nodes) {
     if (node.num_data_edges != 1 || node.num_control_edges != 0 || !is_elementwise(node)) continue;

@@ -1,6 +1,6 @@
 // Runs a chain of elementwise nodes over large tensors in one pass. A node whose only reader is
 // another such node, or an assignment, gives it a note of what to compute. The last runs all their
-// kernels on a piece at a time, so no tensor in between ever leaves the cache. The graph and its
+// kernels on a strip at a time, so no tensor in between ever leaves the cache. The graph and its
 // values are unchanged.
 #ifndef TENSORD_LIB_EXECUTOR_DEFERRED_MATH_H_
 #define TENSORD_LIB_EXECUTOR_DEFERRED_MATH_H_

@@ -427,3 +427,9 @@ tensord_cc_library(
         "//platform:mutex",
     ],
 )
+
+tensord_cc_library(
+    name = "strip_kernel",
+    hdrs = ["strip_kernel.h"],
+    deps = [":kernel"],
+)

@@ -45,6 +45,19 @@ def test_a_chain_gives_what_its_nodes_give_one_by_one(compare):
     compare(cases, rtol=1e-5, atol=1e-6)
 
 
+def test_any_elementwise_op_may_be_in_a_chain(compare):
+    unary = [tf.nn.leaky_relu, tf.nn.elu, tf.nn.softplus, tf.sin, tf.lgamma, tf.floor]
+    binary = [tf.math.floormod, tf.atan2, tf.math.xlogy, tf.pow, tf.math.squared_difference]
+    cases = []
+    for dtype in np.float32, np.float64:
+        for op in unary:
+            cases += [chain(f"{op} {dtype}", lambda x, y, op=op: op(x * 3) + op(-y * 0.01), dtype)]
+        for op in binary:
+            cases += [chain(f"{op} {dtype}", lambda x, y, op=op: op(x + 1, y) + 1, dtype)]
+    cases += [chain("predicate", lambda x, y: tf.cast(x + 1 < y * 2, tf.float32) * x)]
+    compare(cases, rtol=1e-4, atol=1e-5)
+
+
 def test_a_chain_may_end_in_an_assignment(compare):
     def updates(use_resource, feed):
         start = sample(np.float32, *SHAPE, low=1, high=2)

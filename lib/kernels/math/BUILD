@@ -129,6 +129,7 @@ tensord_cc_library(
         ":compute_type",
         ":formulas",
         "//lib/framework:op_registry",
+        "//lib/framework:strip_kernel",
     ],
 )
 

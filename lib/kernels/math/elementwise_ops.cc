@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tensord/lib/framework/strip_kernel.h"
 #include "tensord/lib/kernels/math/broadcast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/formulas.h"
@@ -35,6 +36,8 @@ class Elementwise {
       if (attrs.Has(name)) mapping_.parameter = attrs.Float(name);
     }
   }
+
+  const Mapping& mapping() const { return mapping_; }
 
  protected:
   Formula::Form form() const { return formula_.form; }
@@ -204,11 +207,26 @@ struct UnaryOpsComposition {
 };
 
 template <typename K>
+class Chainable : public StripKernel {
+ public:
+  explicit Chainable(const Attrs& attrs) : whole_(attrs), mapping_(Elementwise(attrs).mapping()) {}
+
+  absl::Status Compute(Context& context) const override { return whole_(context); }
+  void MapStrip(const void* x, const void* y, void* out, int64_t size) const override {
+    mapping_.row({{x, y}, out, size, mapping_.parameter});
+  }
+
+ private:
+  const Widened<K> whole_;
+  const Mapping mapping_;
+};
+
+template <typename K>
 void AddFormula(OpRegistry& ops, const Formula& formula) {
   if (formula.types.contains(DataType::kFloat) || formula.types.contains(DataType::kInt32)) {
-    ops.Add<Widened<K>>(formula.op, {{"T", formula.types}});
+    ops.Add<K>(formula.op, {{"T", formula.types}});
   } else {
-    ops.Add<Widened<K>>(formula.op);  // A logical op has no type attr.
+    ops.Add<K>(formula.op);  // A logical op has no type attr.
   }
 }
 
@@ -218,17 +236,17 @@ void RegisterElementwiseOps(OpRegistry& ops) {
   for (const Formula* formula : AllFormulas()) {
     switch (formula->form) {
       case Formula::Form::kUnary:
-        AddFormula<Unary>(ops, *formula);
+        AddFormula<AsIs<Chainable<Unary>>>(ops, *formula);
         break;
       case Formula::Form::kBroadcast:
-        AddFormula<Broadcasting>(ops, *formula);
+        AddFormula<AsIs<Chainable<Broadcasting>>>(ops, *formula);
         break;
       case Formula::Form::kSameShape:
       case Formula::Form::kSameSize:
-        AddFormula<Paired>(ops, *formula);
+        AddFormula<Widened<Paired>>(ops, *formula);
         break;
       case Formula::Form::kBounds:
-        AddFormula<Bounded>(ops, *formula);
+        AddFormula<Widened<Bounded>>(ops, *formula);
         break;
     }
   }

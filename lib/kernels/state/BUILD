@@ -40,6 +40,7 @@ tensord_cc_library(
         "//lib/framework:piecewise_value",
         "//lib/framework:variable_list",
         "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:formulas",
         "@com_google_absl//absl/cleanup",
     ],
 )

@@ -9,6 +9,7 @@
 #include "tensord/lib/framework/piecewise_value.h"
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/lib/kernels/math/compute_type.h"
+#include "tensord/lib/kernels/math/formulas.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
 #include "tensord/lib/kernels/state/resource_access.h"
@@ -106,16 +107,28 @@ struct AssignUpdate {
     }
     Rewrite rewrite;
     RETURN_IF_ERROR(rewrite.Begin(value));
-    const auto update = [&](int64_t first_element, const Tensor& part) {
-      const int64_t offset = first_element * DataTypeSize(dtype);
-      return Combine(context.pool(), kCombiner, static_cast<const char*>(rewrite.before()) + offset,
-                     part, static_cast<char*>(rewrite.after()) + offset,
-                     AllElements(part.num_elements()));
-    };
-    RETURN_IF_ERROR(pieces != nullptr ? pieces->ForEachPiece(context, update) : update(0, operand));
+    if (pieces != nullptr) {
+      CombinePieces(context, *pieces, static_cast<const char*>(rewrite.before()),
+                    static_cast<char*>(rewrite.after()));
+    } else {
+      RETURN_IF_ERROR(Combine(context.pool(), kCombiner, rewrite.before(), operand, rewrite.after(),
+                              AllElements(operand.num_elements())));
+    }
     rewrite.Commit();
     ForwardRef(context);
     return absl::OkStatus();
+  }
+
+  static void CombinePieces(const Context& context, const PiecewiseValue& pieces,
+                            const char* before, char* after) {
+    const RowFunction combine =
+        FindMapping(kCombiner == Combiner::kAdd ? "AddV2" : "Sub", pieces.dtype()).row;
+    const int64_t element_size = DataTypeSize(pieces.dtype());
+    pieces.ForEachPiece(context, [&](int64_t first_element, const void* piece, int64_t size) {
+      const int64_t offset = first_element * element_size;
+      PiecewiseValue::PrefetchAfter(before + offset, size * element_size);
+      combine({{before + offset, piece}, after + offset, size});
+    });
   }
 };
 
