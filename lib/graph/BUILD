@@ -462,6 +462,7 @@ tensord_cc_library(
         ":graph",
         ":node_builder",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "tensord/lib/graph/constant_folding.h"
 
 namespace tensord {
@@ -17,6 +18,12 @@ class Localizer {
 
   // New nodes go to the end, where the loop comes to them too.
   void Run() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const DeviceId device = graph_[id].device;
+      for (const Output input : graph_[id].inputs) {
+        if (graph_[input.node].device != device) crossings_.insert({input, device});
+      }
+    }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const DeviceId device = graph_[id].device;
       for (size_t i = 0; i < graph_[id].inputs.size(); ++i) {
@@ -34,7 +41,18 @@ class Localizer {
   }
 
  private:
-  bool IsCopied(const Node& node) const {
+  bool IsViewOfCrossing(const Node& node, DeviceId device) const {
+    if (!options_.copy_constants || !node.controls.empty()) return false;
+    if (node.op() != "Reshape" && node.op() != "ExpandDims" && node.op() != "Squeeze") return false;
+    const auto is_free = [&](Output input) {
+      return graph_[input.node].controls.empty() && graph_[input.node].kind == OpKind::kConst &&
+             IsSmallConstant(graph_[input.node]);
+    };
+    return !graph_.type(node.inputs[0]).is_ref && crossings_.contains({node.inputs[0], device}) &&
+           std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_free);
+  }
+
+  bool IsCopied(const Node& node, DeviceId device) const {
     switch (node.kind) {
       case OpKind::kArg:
         return options_.copy_args;
@@ -44,12 +62,12 @@ class Localizer {
       case OpKind::kNextIteration:
         return !node.types.outputs[0].is_ref;
       default:
-        return false;
+        return IsViewOfCrossing(node, device);
     }
   }
 
   NodeId Nearest(NodeId id, DeviceId device) {
-    if (graph_[id].device == device || !IsCopied(graph_[id])) return id;
+    if (graph_[id].device == device || !IsCopied(graph_[id], device)) return id;
     // A device must not get two copies: a feed's key would have two receivers.
     if (const auto original = originals_.find(id); original != originals_.end()) {
       id = original->second;
@@ -91,6 +109,7 @@ class Localizer {
   Graph& graph_;
   const LocalizationOptions options_;
   NameSource& names_;
+  absl::flat_hash_set<std::pair<Output, DeviceId>> crossings_;
   absl::flat_hash_map<std::pair<NodeId, DeviceId>, NodeId> copies_;
   absl::flat_hash_map<NodeId, NodeId> originals_;
   absl::flat_hash_map<std::pair<Output, std::vector<NodeId>>, NodeId> reads_;

@@ -15,6 +15,7 @@ struct LocalizationOptions {
 //
 // A node that reads an _Arg, a small Const, an Enter or a NextIteration on another device gets a
 // copy on its own. So feeds and constants cost no transfer, and a loop's invariants cross once.
+// So does one that reads a reshaped tensor whose original crosses to its device anyway.
 // A reference is read on its own device, after all that its remote reader waits for.
 void Localize(Graph& graph, const LocalizationOptions& options, NameSource& names);
 

@@ -48,6 +48,27 @@ TEST(PartitionerTest, SendsAsLittleAsItCan) {
       1);
 }
 
+TEST(PartitionerTest, ReshapesATensorWhereItIsSentAnyway) {
+  const std::string views = R"(
+      axis = Const() dtype=DT_INT32 value=<dtype:DT_INT32> @/job:worker
+      column = ExpandDims(x, axis) @/job:worker
+      out = Neg(column) @/job:ps
+      )";
+  const Graph graph = Cut(views + "out2 = Neg(x) @/job:ps");
+  EXPECT_EQ(NodesWithOp(graph, "_Send").size(), 1);
+  EXPECT_EQ(Expression(graph, "out"), "Neg(ExpandDims(_Recv, Const))");
+  EXPECT_EQ(Expression(Cut(views), "out"), "Neg(_Recv)");
+  EXPECT_EQ(Expression(Cut(views + "out2 = Neg(x) @/job:ps/task:1"), "out"), "Neg(_Recv)");
+}
+
+TEST(PartitionerTest, SendsAReshapedTensorThatWaitsForMoreThanItsOriginal) {
+  for (const char* view : {"Reshape(x, shape)", "Squeeze(x, ^shape)"}) {
+    const Graph graph = Cut(std::string("y = Neg(x)\nshape = Shape(y)\nview = ") + view +
+                            "\nout = Neg(view) @/job:ps\nout2 = Neg(x) @/job:ps");
+    EXPECT_EQ(Expression(graph, "out"), "Neg(_Recv)") << view;
+  }
+}
+
 TEST(PartitionerTest, ARemoteReadOfAReferenceWaitsWithItsReader) {
   const Graph graph = Cut(R"(
       v = VariableV2() @/job:ps
