@@ -15,8 +15,10 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
-// Below this, a copy costs less than a slice of its own, and frees a variable for its update.
-constexpr size_t kMinLentBytes = size_t{16} << 10;
+// Below this, a copy costs less than a part of its own.
+constexpr size_t kMinLentBytes = size_t{2} << 10;
+// A longer string would spend its time on growing.
+constexpr size_t kMaxCopiedBytes = size_t{16} << 10;
 constexpr size_t kFirstReadBytes = size_t{1} << 20;
 
 // Fetches are all that can make a batch large.
@@ -38,7 +40,11 @@ void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size
     payload.push_back({"", tensor, offset, size});
     return;
   }
-  if (payload.empty() || payload.back().lender.has_value()) payload.emplace_back();
+  if (payload.empty() || payload.back().lender.has_value()) {
+    payload.emplace_back();
+  } else if (payload.back().copy.size() + size > kMaxCopiedBytes) {
+    payload.emplace_back().copy.reserve(kMaxCopiedBytes);
+  }
   payload.back().copy.append(tensor.data() + offset, size);
 }
 

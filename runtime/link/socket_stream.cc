@@ -10,6 +10,12 @@
 #include "tensord/platform/batch.h"
 
 namespace tensord {
+namespace {
+
+constexpr size_t kLargePieceBytes = size_t{16} << 10;
+constexpr size_t kBytesAfterLargePiece = 256;
+
+}  // namespace
 
 SocketMessage::SocketMessage(std::vector<PacketPart> parts) : parts_(std::move(parts)) {
   for (const PacketPart& part : parts_) remaining_ += part.bytes().size();
@@ -69,9 +75,10 @@ absl::Status SocketReader::Take(char* to, size_t size) {
       RETURN_IF_ERROR(AwaitBytes());
     }
     const size_t direct = to == nullptr ? 0 : size;
-    ASSIGN_OR_RETURN(const size_t count,
-                     socket_.Receive({{to, direct}, {buffer_.data(), buffer_.size()}}));
-    is_drained_ = count < direct + buffer_.size();
+    // More of the same is likely to follow a large piece, and should not pass through the buffer.
+    const size_t spare = direct >= kLargePieceBytes ? kBytesAfterLargePiece : buffer_.size();
+    ASSIGN_OR_RETURN(const size_t count, socket_.Receive({{to, direct}, {buffer_.data(), spare}}));
+    is_drained_ = count < direct + spare;
     const size_t placed = std::min(count, direct);
     if (to != nullptr) to += placed;
     size -= placed;
