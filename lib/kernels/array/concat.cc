@@ -12,6 +12,8 @@ namespace {
 // Narrow parts share cache lines of the result, so all of them are copied for this many rows
 // before going on.
 constexpr int64_t kBlockRows = 64;
+// For one row of one part, beside its bytes. The hardware does not see the next one coming.
+constexpr double kNanosPerRun = 6;
 
 // Each tensor is a matrix whose rows span the axes from `axis` on. One piece of work is one block
 // of rows of one part.
@@ -40,7 +42,8 @@ absl::StatusOr<Tensor> JoinRows(Context& context, absl::Span<const Tensor> parts
     }
   };
   const int64_t pieces = (rows + kBlockRows - 1) / kBlockRows * num_parts;
-  const double nanos = RowCopier(result.dtype(), result.num_elements()).nanos();
+  const double nanos = RowCopier(result.dtype(), result.num_elements()).nanos() +
+                       kNanosPerRun * static_cast<double>(rows * num_parts);
   context.pool().ParallelFor(pieces, nanos / static_cast<double>(pieces), copy_pieces);
   return result;
 }

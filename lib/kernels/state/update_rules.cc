@@ -401,7 +401,7 @@ void UpdateThroughFloat(const Update& update, const Rows& rows) {
 }  // namespace
 
 void ApplyUpdate(ThreadPool& pool, const Update& update, const Rows& rows) {
-  const double nanos_per_element = 0.2 * (1 + CountVariables(update));
+  const double nanos_per_element = 0.35 * (1 + CountVariables(update));
   ShardRows(pool, rows, nanos_per_element, [&](const Rows& shard) {
     // The slots of a weight whose gradient stays zero decay into denormals, which are very slow.
     const ScopedFlushDenormals flush;
