@@ -2,12 +2,15 @@
 
 import time
 
+import numpy as np
+
 import workloads
 from cluster import Cluster
 from report import Report
 from timing import JOBS, timed
 
 IDLE_SECONDS = 5
+LAUNCHES = 5  # The first may have to read the program from the disk.
 
 
 def start(layout: str) -> tuple[float, float]:
@@ -18,7 +21,8 @@ def start(layout: str) -> tuple[float, float]:
 
 def footprint(report: Report) -> None:
     """Start-up, idle memory, and the CPU that tasks use between the steps of an open session."""
-    (stock_ms, stock_mib), (our_ms, our_mib) = start("stock"), start("all")
+    launches = [[start("stock"), start("all")] for _ in range(LAUNCHES)]
+    (stock_ms, stock_mib), (our_ms, our_mib) = np.median(launches, axis=0)
     report.compare("start", "ms", [stock_ms, our_ms], 30)
     report.compare("idle memory", "MiB", [stock_mib, our_mib], 10)
     with Cluster(JOBS, "all") as ours, timed(workloads.ps_round_trip, [ours]):

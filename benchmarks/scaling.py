@@ -1,7 +1,7 @@
 """A large graph's first step, and what ten times the job costs."""
 
+import contextlib
 import functools
-import statistics
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 import workloads
 from cluster import Cluster
 from report import Report
-from timing import JOBS, assert_same, isolated_session, seconds_of, timed
+from timing import JOBS, assert_same, isolated_session, seconds_of, take_turns, timed
 from workloads import PS, WORKER
 
 MOST_GROWTH = 12
@@ -57,16 +57,22 @@ def first_step(size: int, layout: str) -> tuple[float, float, np.ndarray]:
         return seconds * 1e3, peak_mib(cluster) - idle, values[0]
 
 
-def first_step_cost(size: int) -> tuple[float, float]:
-    runs = [first_step(size, "all") for _ in range(3)]
-    return statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
+def first_step_costs(sizes: list[int]) -> np.ndarray:
+    """A row of time and memory for each size."""
+    return np.median([[first_step(size, "all")[:2] for size in sizes] for _ in range(3)], axis=0)
 
 
-def step_cost(build: Callable[[int], workloads.Step], size: int) -> tuple[float, float]:
-    with Cluster(JOBS, "all") as cluster:
-        idle = peak_mib(cluster)
-        with timed(functools.partial(build, size), [cluster]) as (runner,):
-            return runner.step_ms, peak_mib(cluster) - idle
+def step_costs(build: Callable[[int], workloads.Step], sizes: list[int]) -> np.ndarray:
+    """A row of time and memory for each size."""
+    with contextlib.ExitStack() as stack:
+        clusters = [stack.enter_context(Cluster(JOBS, "all")) for _ in sizes]
+        idle = [peak_mib(cluster) for cluster in clusters]
+        runners = []
+        for cluster, size in zip(clusters, sizes):
+            runners += stack.enter_context(timed(functools.partial(build, size), [cluster]))
+            runners[-1].forget_times()
+        take_turns(runners)
+        return np.array([(r.step_ms, peak_mib(r.cluster) - mib) for r, mib in zip(runners, idle)])
 
 
 def large_graph(report: Report) -> None:
@@ -77,12 +83,12 @@ def large_graph(report: Report) -> None:
 
 
 def scaling(report: Report) -> None:
-    """Time and memory for ten times the nodes, variables and bytes."""
-    jobs: dict[str, tuple[Callable[[int], tuple[float, float]], int]] = {
-        "nodes": (first_step_cost, 10_000),
-        "variables": (functools.partial(step_cost, workloads.many_variables), 200),
-        "bytes": (functools.partial(step_cost, workloads.bulk_transfer), 4096),
+    """Time and memory for ten times the nodes, variables and bytes. The sizes take turns."""
+    costs = {
+        "nodes": first_step_costs([10_000, 100_000]),
+        "variables": step_costs(workloads.many_variables, [200, 2000]),
+        "bytes": step_costs(workloads.bulk_transfer, [4096, 40_960]),
     }
-    for name, (cost, size) in jobs.items():
-        for what, small, large in zip(["time", "memory"], cost(size), cost(10 * size)):
-            report.at_most(f"10 times the {name}: {what}", large / small, MOST_GROWTH)
+    for name, (small, large) in costs.items():
+        for what, growth in zip(["time", "memory"], large / small):
+            report.at_most(f"10 times the {name}: {what}", growth, MOST_GROWTH)
