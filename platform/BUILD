@@ -26,6 +26,17 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "background_sync",
+    srcs = ["background_sync.cc"],
+    hdrs = ["background_sync.h"],
+)
+
+tensord_cc_test(
+    name = "background_sync_test",
+    deps = [":background_sync"],
+)
+
+tensord_cc_library(
     name = "batch",
     srcs = ["batch.cc"],
     hdrs = ["batch.h"],
@@ -104,7 +115,10 @@ tensord_cc_library(
         "local_file_system.h",
     ],
     hdrs = ["file_system.h"],
-    implementation_deps = [":allowed_paths"],  # keep
+    implementation_deps = [
+        ":allowed_paths",
+        ":background_sync",
+    ],  # keep
     stable = True,  # keep
     visibility = ["//visibility:public"],
     deps = [

@@ -15,6 +15,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tensord/platform/allowed_paths.h"
+#include "tensord/platform/background_sync.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
@@ -47,6 +48,11 @@ absl::StatusOr<int> OpenDescriptor(std::string_view path, int flags, std::string
       RetryIfInterrupted([&] { return openat(place.directory(), place.name(), flags, 0666); });
   if (descriptor < 0) return Failure(errno, action, path);
   return descriptor;
+}
+
+// Returns 0 or an errno. EINVAL means a pipe or a device, which has nothing to sync.
+int SyncDescriptor(int descriptor) {
+  return RetryIfInterrupted([&] { return fsync(descriptor); }) == 0 || errno == EINVAL ? 0 : errno;
 }
 
 // A write past the file-size limit, or to a pipe with no reader, raises a signal that would end the
@@ -83,6 +89,7 @@ class LocalFile final : public ReadableFile, public WritableFile {
   LocalFile(const LocalFile&) = delete;
   LocalFile& operator=(const LocalFile&) = delete;
   ~LocalFile() override {
+    background_sync_.Wait();
     if (descriptor_ >= 0) close(descriptor_);
   }
 
@@ -107,35 +114,29 @@ class LocalFile final : public ReadableFile, public WritableFile {
           RetryIfInterrupted([&] { return write(descriptor_, bytes.data(), bytes.size()); });
       if (count < 0) return Failure(errno, "write", path_);
       bytes.remove_prefix(count);
-      unsent_bytes_ += count;
-    }
-    // The disk then works while the rest is made, which leaves a Sync little to wait for.
-    if (unsent_bytes_ >= kWriteBehindBytes) {
-      sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
-      unsent_bytes_ = 0;
+      background_sync_.Wrote(count);
     }
     return absl::OkStatus();
   }
 
   absl::Status Sync() override {
-    // EINVAL means a pipe or a device, which has nothing to sync.
-    if (RetryIfInterrupted([&] { return fsync(descriptor_); }) == 0 || errno == EINVAL) {
-      return absl::OkStatus();
-    }
-    return Failure(errno, "sync", path_);
+    int error = background_sync_.Wait();
+    if (error == 0) error = SyncDescriptor(descriptor_);
+    return error == 0 ? absl::OkStatus() : Failure(error, "sync", path_);
   }
 
   absl::Status Close() override {
+    if (const int error = background_sync_.Wait(); error != 0) {
+      return Failure(error, "sync", path_);
+    }
     if (close(std::exchange(descriptor_, -1)) == 0) return absl::OkStatus();
     return Failure(errno, "close", path_);
   }
 
  private:
-  static constexpr size_t kWriteBehindBytes = size_t{8} << 20;
-
   int descriptor_;
   const std::string path_;
-  size_t unsent_bytes_ = 0;
+  BackgroundSync background_sync_{[this] { return SyncDescriptor(descriptor_); }};
 };
 
 // A new name survives a crash once its directory is synced. One that may be written but not read
