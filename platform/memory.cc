@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <deque>
+#include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -96,6 +97,7 @@ class LargeBlocks {
   }
 
   void* Take(size_t bytes) {
+    std::vector<Idle> oversized;
     {
       MutexLock lock(mu_);
       // The newest is the likeliest to be in the CPU's cache.
@@ -107,7 +109,10 @@ class LargeBlocks {
         idle_.erase(std::next(found).base());
         return block;
       }
+      oversized.swap(oversized_);
     }
+    if (!oversized.empty() && oversized[0].bytes == bytes) return oversized[0].block;
+    Unmap(oversized);
     void* block = MapPages(bytes);
     if (block == nullptr) return nullptr;
     if (bytes >= kHugePageBytes) madvise(block, bytes, MADV_HUGEPAGE);
@@ -115,9 +120,11 @@ class LargeBlocks {
   }
 
   void Give(void* block, size_t bytes) {
-    if (bytes > kMaxIdleBytes) return Unmap({{block, bytes, false}});
     std::vector<Idle> oldest;
-    {
+    if (bytes > kMaxIdleBytes) {
+      MutexLock lock(mu_);
+      oldest = std::exchange(oversized_, {{block, bytes, false}});
+    } else {
       MutexLock lock(mu_);
       idle_.push_back({block, bytes, false});
       idle_bytes_ += bytes;
@@ -132,6 +139,7 @@ class LargeBlocks {
     std::vector<Idle> stale;
     {
       MutexLock lock(mu_);
+      if (!oversized_.empty() && std::exchange(oversized_[0].stale, true)) stale.swap(oversized_);
       while (!idle_.empty() && idle_.front().stale) stale.push_back(TakeOldest());
       for (Idle& idle : idle_) idle.stale = true;
     }
@@ -140,7 +148,7 @@ class LargeBlocks {
 
   size_t idle_bytes() {
     MutexLock lock(mu_);
-    return idle_bytes_;
+    return idle_bytes_ + (oversized_.empty() ? 0 : oversized_[0].bytes);
   }
 
  private:
@@ -164,6 +172,8 @@ class LargeBlocks {
   Mutex mu_;
   std::deque<Idle> idle_ ABSL_GUARDED_BY(mu_);  // Oldest first.
   size_t idle_bytes_ ABSL_GUARDED_BY(mu_) = 0;
+  // At most one block over kMaxIdleBytes. It goes before any other is mapped, to spare the peak.
+  std::vector<Idle> oversized_ ABSL_GUARDED_BY(mu_);
 };
 
 LargeBlocks& Large() {

@@ -73,6 +73,31 @@ TEST(MemoryTest, IdleMemoryIsBounded) {
   EXPECT_LE(IdleBlockBytes(), 512 * kMiB);
 }
 
+TEST(MemoryTest, OneOversizedBlockIsKeptUntilAnotherIsMappedOrItGoesStale) {
+  constexpr size_t kOversized = 600 * kMiB;
+  ReleaseIdleBlocks();
+  ReleaseIdleBlocks();
+  void* const first = AllocateBlock(kOversized);
+  auto* const second = static_cast<char*>(AllocateBlock(kOversized));
+  ASSERT_TRUE(first != nullptr && second != nullptr);
+  *second = 'x';
+  FreeBlock(first, kOversized);
+  FreeBlock(second, kOversized);
+  EXPECT_EQ(IdleBlockBytes(), kOversized);
+  auto* const again = static_cast<char*>(AllocateBlock(kOversized));
+  EXPECT_EQ(*again, 'x');
+  FreeBlock(again, kOversized);
+
+  FreeBlock(AllocateBlock(kMiB), kMiB);
+  EXPECT_EQ(IdleBlockBytes(), kMiB);
+
+  FreeBlock(AllocateBlock(kOversized), kOversized);
+  ReleaseIdleBlocks();
+  EXPECT_EQ(IdleBlockBytes(), kMiB + kOversized);
+  ReleaseIdleBlocks();
+  EXPECT_EQ(IdleBlockBytes(), 0);
+}
+
 class MemoryLimitTest : public testing::Test {
  protected:
   MemoryLimitTest() {
