@@ -57,7 +57,8 @@ class Context {
 
   // A kernel that succeeds sets every output.
   int num_outputs() const { return static_cast<int>(outputs_.size()); }
-  void set_output(int index, Tensor value) { outputs_[index] = std::move(value); }
+  void set_output(int index, Tensor&& value) { outputs_[index] = std::move(value); }
+  void set_output(int index, const Tensor& value) { outputs_[index] = value; }
 
   absl::StatusOr<Tensor> Allocate(DataType dtype, Shape shape) const {
     return Tensor::Allocate(dtype, std::move(shape));

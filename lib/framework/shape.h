@@ -1,7 +1,9 @@
 #ifndef TENSORD_LIB_FRAMEWORK_SHAPE_H_
 #define TENSORD_LIB_FRAMEWORK_SHAPE_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -38,7 +40,11 @@ class Shape {
   void Insert(int axis, int64_t dim);
   void Remove(int axis);
 
-  friend bool operator==(const Shape& a, const Shape& b) { return a.dims_ == b.dims_; }
+  friend bool operator==(const Shape& a, const Shape& b) {
+    // With a predicate it is a loop: a call of memcmp costs more than so few dimensions do.
+    return std::equal(a.dims_.begin(), a.dims_.end(), b.dims_.begin(), b.dims_.end(),
+                      std::equal_to<>());
+  }
   friend bool operator!=(const Shape& a, const Shape& b) { return !(a == b); }
 
   // "[2,3]", with "?" for -1.

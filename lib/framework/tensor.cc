@@ -37,18 +37,13 @@ Tensor::Tensor(const Tensor& other)
 }
 
 Tensor& Tensor::operator=(const Tensor& other) {
-  if (this != &other) *this = Tensor(other);
-  return *this;
-}
-
-Tensor& Tensor::operator=(Tensor&& other) noexcept {
   if (this == &other) return *this;
-  Buffer* const old = std::exchange(buffer_, std::exchange(other.buffer_, nullptr));
+  shape_ = other.shape_;  // First, since it alone can fail.
+  if (other.buffer_ != nullptr) other.buffer_->owners.fetch_add(1, std::memory_order_relaxed);
   data_ = other.data_;
   num_elements_ = other.num_elements_;
-  dtype_ = std::exchange(other.dtype_, DataType::kInvalid);
-  shape_ = std::move(other.shape_);
-  if (old != nullptr) Release(old);
+  dtype_ = other.dtype_;
+  if (Buffer* const old = std::exchange(buffer_, other.buffer_)) Release(old);
   return *this;
 }
 

@@ -30,7 +30,16 @@ class Tensor {
         dtype_(std::exchange(other.dtype_, DataType::kInvalid)),
         shape_(std::move(other.shape_)) {}
   Tensor& operator=(const Tensor& other);
-  Tensor& operator=(Tensor&& other) noexcept;
+  Tensor& operator=(Tensor&& other) noexcept {
+    if (this == &other) return *this;
+    Buffer* const old = std::exchange(buffer_, std::exchange(other.buffer_, nullptr));
+    data_ = other.data_;
+    num_elements_ = other.num_elements_;
+    dtype_ = std::exchange(other.dtype_, DataType::kInvalid);
+    shape_ = std::move(other.shape_);
+    if (old != nullptr) Release(old);
+    return *this;
+  }
   ~Tensor() {
     if (buffer_ != nullptr) Release(buffer_);
   }

@@ -192,7 +192,8 @@ void Graph::Replace(NodeId id, Outputs outputs, NodeIds controls) {
   node.def = std::move(def);
   node.signature = ops_->FindSignature("NoOp");
   node.kind = OpKind::kNoOp;
-  node.types = {};
+  node.types.inputs.clear();
+  node.types.outputs.clear();
   node.inputs.clear();
   node.controls = std::move(controls);
   replaced_[id] = std::move(outputs);

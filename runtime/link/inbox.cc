@@ -40,7 +40,7 @@ uint64_t OfferTicket(StepId step, EdgeId edge) {
 
 std::optional<uint64_t> LinkInbox::Expect(StepId step, const TensorKey& key, int64_t* sent_micros,
                                           DoneWith<Tensor> done) {
-  absl::StatusOr<Tensor> outcome = Tensor();
+  absl::StatusOr<Tensor> outcome;
   {
     MutexLock lock(mu_);
     const auto offer =
