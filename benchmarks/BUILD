@@ -32,6 +32,7 @@ tensord_py_binary(
             "//lib/kernels/state:variable_testing",
         ],
         "limits_benchmark": [
+            "//lib/framework:tensor",
             "//lib/kernels/nn:onednn",
             "//platform:socket",
             "//runtime/rpc:grpc_channel",

@@ -8,6 +8,7 @@
 
 #include "benchmark/benchmark.h"
 #include "google/protobuf/empty.pb.h"
+#include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/nn/onednn.h"
 #include "tensord/platform/socket.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
@@ -43,8 +44,11 @@ void SocketCopy(benchmark::State& state) {
       Socket::Connect(absl::StrCat("127.0.0.1:", port.port()), absl::InfiniteDuration()).value();
   port.AwaitReceivable();
   const Socket receiver = port.Accept().value();
-  std::vector<char> from(size_t{64} << 20, 1);
-  std::vector<char> to(from.size());
+  // A tensor's memory is aligned and in huge pages, which the copy needs to be at its fastest.
+  Tensor source = Tensor::Zeros(DataType::kUint8, {64 << 20}).value();
+  Tensor target = Tensor::Zeros(DataType::kUint8, source.shape()).value();
+  const absl::Span<char> from = source.mutable_span<char>();
+  const absl::Span<char> to = target.mutable_span<char>();
   for ([[maybe_unused]] const auto turn : state) {
     std::thread sending([&] {
       for (size_t sent = 0; sent < from.size() && sender.AwaitSendable();) {

@@ -12,7 +12,7 @@ from cluster import Cluster
 from workloads import WORKER, Step
 
 JOBS = {"ps": 1, "worker": 1}
-ROUNDS, ROUND_SECONDS = 5, 0.4
+ROUNDS, ROUND_SECONDS = 15, 0.2
 
 
 def isolated_session(cluster: Cluster) -> tf.Session:
