@@ -26,8 +26,9 @@ inline constexpr GrpcSetting kGrpcSettings[] = {
     {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
 };
 
-// Makes a server hang up on a caller that ignores a ping for `timeout`, which cancels its calls. A
-// caller with no call under way is not pinged, so it may sit in a debugger for as long as it likes.
+// Makes a server hang up on a TLS caller that ignores a ping for `timeout`, which cancels its
+// calls; Http2Server::Beat does so in plain text. A caller with no call under way is not pinged, so
+// it may sit in a debugger for as long as it likes.
 inline std::vector<GrpcSetting> KeepaliveSettings(absl::Duration timeout) {
   if (timeout == absl::InfiniteDuration()) return {};
   const int millis = static_cast<int>(absl::ToInt64Milliseconds(timeout));
