@@ -61,7 +61,7 @@ absl::Status StatusOfReset(uint32_t code) {
 template <typename Action>
 auto Unlocked(Mutex& held, Action action) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   held.unlock();
-  const absl::Cleanup relock = [&held] { held.lock(); };
+  const absl::Cleanup relock = [&held]() ABSL_NO_THREAD_SAFETY_ANALYSIS { held.lock(); };
   return action();
 }
 
