@@ -6,7 +6,7 @@ import workloads
 from cluster import Cluster, Spec, reserve_port
 from relay import Relay
 from report import Report
-from timing import JOBS, Runner, take_turns, timed
+from timing import JOBS, Runner, runners_of, take_turns
 
 DELAY_MS = 1
 # So long that the step's work no longer hides any round trip.
@@ -43,7 +43,7 @@ def delay(report: Report) -> None:
         for cluster in clusters:
             stack.callback(cluster.relay.close)
         for build in workloads.many_variables, workloads.sparse_training:
-            with timed(build, clusters) as runners:
+            with runners_of(build, clusters) as runners:
                 prompt = time_with_delay(0, clusters, runners)
                 late = time_with_delay(DELAY_MS, clusters, runners)
                 report.compare(f"delayed {build.__name__}", "ms", late)

@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 import workloads
 from cluster import Cluster
 from report import Report
-from timing import JOBS, assert_same, isolated_session, seconds_of, take_turns, timed
+from timing import JOBS, assert_same, isolated_session, runners_of, seconds_of, take_turns
 from workloads import PS, WORKER
 
 MOST_GROWTH = 12
@@ -69,8 +69,7 @@ def step_costs(build: Callable[[int], workloads.Step], sizes: list[int]) -> np.n
         idle = [peak_mib(cluster) for cluster in clusters]
         runners = []
         for cluster, size in zip(clusters, sizes):
-            runners += stack.enter_context(timed(functools.partial(build, size), [cluster]))
-            runners[-1].forget_times()
+            runners += stack.enter_context(runners_of(functools.partial(build, size), [cluster]))
         take_turns(runners)
         return np.array([(r.step_ms, peak_mib(r.cluster) - mib) for r, mib in zip(runners, idle)])
 

@@ -85,14 +85,20 @@ def take_turns(runners: Sequence[Runner]) -> None:
 
 
 @contextlib.contextmanager
-def timed(build: Callable[[], Step], clusters: Sequence[Cluster]) -> Iterator[list[Runner]]:
-    """A runner for each cluster, timed once all have given the same values."""
+def runners_of(build: Callable[[], Step], clusters: Sequence[Cluster]) -> Iterator[list[Runner]]:
+    """A runner for each cluster, once all have given the same values."""
     with tf.Graph().as_default():
         with tf.device(WORKER):
             step = build()
         runners = [Runner(cluster, step) for cluster in clusters]
     assert_same([runner.values for runner in runners], repr(build))
-    take_turns(runners)
     yield runners
     for runner in runners:
         runner.session.close()
+
+
+@contextlib.contextmanager
+def timed(build: Callable[[], Step], clusters: Sequence[Cluster]) -> Iterator[list[Runner]]:
+    with runners_of(build, clusters) as runners:
+        take_turns(runners)
+        yield runners
