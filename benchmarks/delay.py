@@ -1,12 +1,15 @@
 """Steps over a network with delay, which loopback hides."""
 
 import contextlib
+import dataclasses
+import statistics
+from collections.abc import Sequence
 
 import workloads
 from cluster import Cluster, Spec, reserve_port
 from relay import Relay
 from report import Report
-from timing import JOBS, Runner, runners_of, take_turns
+from timing import JOBS, ROUNDS, Runner, runners_of
 
 DELAY_MS = 1
 # So long that the step's work no longer hides any round trip.
@@ -25,36 +28,54 @@ class RelayedCluster(Cluster):
         return self._relayed | {job: self.spec[job]}
 
 
-def time_with_delay(
-    millis: float, clusters: list[RelayedCluster], runners: list[Runner]
-) -> list[float]:
-    for cluster, runner in zip(clusters, runners):
-        cluster.relay.delay.value = millis / 1e3
-        cluster.relay.num_messages.value = 0
-        runner.forget_times()
-    take_turns(runners)
-    return [runner.step_ms for runner in runners]
+@dataclasses.dataclass
+class Sample:
+    """One cluster's steps at one delay."""
+
+    seconds: list[float] = dataclasses.field(default_factory=list)
+    num_messages: int = 0
+
+    @property
+    def step_ms(self) -> float:
+        return statistics.median(self.seconds) * 1e3
+
+
+def time_with_delays(
+    delays_ms: Sequence[float], relays: Sequence[Relay], runners: Sequence[Runner]
+) -> list[list[Sample]]:
+    """By delay, then by cluster. The delays take turns too, since their times are subtracted."""
+    table = [[Sample() for _ in runners] for _ in delays_ms]
+    for _ in range(ROUNDS):
+        for millis, samples in zip(delays_ms, table):
+            for relay, runner, sample in zip(relays, runners, samples):
+                relay.delay.value = millis / 1e3
+                relay.num_messages.value = 0
+                sample.seconds += runner.time_round()
+                sample.num_messages += relay.num_messages.value
+    return table
+
+
+def lead_ms(samples: Sequence[Sample]) -> float:
+    stock, ours = samples
+    return stock.step_ms - ours.step_ms
 
 
 def delay(report: Report) -> None:
     """With 1 ms each way between the tasks. Our lead, in milliseconds, must survive it."""
     with contextlib.ExitStack() as stack:
         clusters = [stack.enter_context(RelayedCluster(layout)) for layout in ("stock", "all")]
-        for cluster in clusters:
-            stack.callback(cluster.relay.close)
+        relays = [stack.enter_context(contextlib.closing(each.relay)) for each in clusters]
         for build in workloads.many_variables, workloads.sparse_training:
             with runners_of(build, clusters) as runners:
-                prompt = time_with_delay(0, clusters, runners)
-                late = time_with_delay(DELAY_MS, clusters, runners)
-                report.compare(f"delayed {build.__name__}", "ms", late)
-                kept = (late[0] - late[1]) / (prompt[0] - prompt[1])
+                prompt, late = time_with_delays((0, DELAY_MS), relays, runners)
+                report.compare(f"delayed {build.__name__}", "ms", [s.step_ms for s in late])
+                kept = lead_ms(late) / lead_ms(prompt)
                 report.at_least("  share of the lead that is kept", kept, 0.9)
-                counts = [
-                    c.relay.num_messages.value / r.num_steps for c, r in zip(clusters, runners)
-                ]
+                counts = [s.num_messages / len(s.seconds) for s in late]
                 report.compare("  messages per step", "", counts)
-                slow, slower = (time_with_delay(ms, clusters, runners) for ms in LONG_DELAYS_MS)
+                slow, slower = time_with_delays(LONG_DELAYS_MS, relays, runners)
                 added = 2 * (LONG_DELAYS_MS[1] - LONG_DELAYS_MS[0])
-                report.compare(
-                    "  round trips per step", "", [(b - a) / added for a, b in zip(slow, slower)]
-                )
+                trips = [(b.step_ms - a.step_ms) / added for a, b in zip(slow, slower)]
+                report.compare("  round trips per step", "", trips)
+                for relay in relays:
+                    relay.delay.value = 0

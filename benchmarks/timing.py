@@ -41,12 +41,15 @@ class Runner:
         self._seconds: list[float] = []
         self._cpu_seconds = np.zeros(2)  # Of the ps and of the client.
 
-    def time_round(self) -> None:
+    def time_round(self) -> list[float]:
+        """The seconds of each step of this round."""
+        first = len(self._seconds)
         self._cpu_seconds -= self.cluster.cpu_seconds("ps"), time.process_time()
         deadline = time.perf_counter() + ROUND_SECONDS
         while time.perf_counter() < deadline:
             self._seconds.append(seconds_of(self.run))
         self._cpu_seconds += self.cluster.cpu_seconds("ps"), time.process_time()
+        return self._seconds[first:]
 
     def forget_times(self) -> None:
         self._seconds.clear()
