@@ -33,7 +33,7 @@ tensord_py_binary(
         ],
         "limits_benchmark": [
             "//lib/framework:tensor",
-            "//lib/kernels/nn:onednn",
+            "//lib/kernels/nn:large_gemm",
             "//platform:socket",
             "//runtime/rpc:grpc_channel",
             "//runtime/rpc:grpc_service_testing",

@@ -9,7 +9,7 @@
 #include "benchmark/benchmark.h"
 #include "google/protobuf/empty.pb.h"
 #include "tensord/lib/framework/tensor.h"
-#include "tensord/lib/kernels/nn/onednn.h"
+#include "tensord/lib/kernels/nn/large_gemm.h"
 #include "tensord/platform/socket.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
 #include "tensord/runtime/rpc/grpc_service_testing.h"
@@ -81,7 +81,7 @@ void OneDnnProducts(benchmark::State& state, int64_t batch, const std::vector<in
   for ([[maybe_unused]] const auto turn : state) {
     for (const GemmShape& shape : products) {
       const absl::Status status =
-          DnnlGemm({&pool, pool.num_threads()}, shape, a.data(), b.data(), c.data());
+          LargeGemm({&pool, pool.num_threads()}, shape, a.data(), b.data(), c.data());
       if (!status.ok()) state.SkipWithError(status.ToString());
     }
   }

@@ -117,6 +117,27 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "large_gemm",
+    srcs = ["large_gemm.cc"],
+    hdrs = ["large_gemm.h"],
+    deps = [
+        ":gemm_shape",
+        ":onednn",
+        "//lib/framework:tensor",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_test(
+    name = "large_gemm_test",
+    deps = [
+        ":large_gemm",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "lrn_ops",
     srcs = ["lrn_ops.cc"],
     hdrs = ["lrn_ops.h"],
@@ -134,6 +155,7 @@ tensord_cc_library(
     copts = LOOP_COPTS,  # keep
     deps = [
         ":gemm_shape",
+        ":large_gemm",
         ":onednn",
         ":small_gemm",
         ":working_form",

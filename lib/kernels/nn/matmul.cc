@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tensord/lib/kernels/nn/gemm_shape.h"
+#include "tensord/lib/kernels/nn/large_gemm.h"
 #include "tensord/lib/kernels/nn/onednn.h"
 #include "tensord/lib/kernels/nn/small_gemm.h"
 #include "tensord/lib/kernels/nn/working_form.h"
@@ -102,7 +103,7 @@ absl::Status MultiplyFloats(ThreadPool& pool, const Batch& batch, float* c) {
       if (IsSmall(gemm)) {
         SmallGemm(gemm, a, b, product);
       } else {
-        RETURN_IF_ERROR(DnnlGemm(DnnlThreads::For(pool, nanos), gemm, a, b, product));
+        RETURN_IF_ERROR(LargeGemm(DnnlThreads::For(pool, nanos), gemm, a, b, product));
       }
     }
     return absl::OkStatus();

@@ -1,7 +1,6 @@
 #include "tensord/lib/kernels/nn/onednn.h"
 
 #include <algorithm>
-#include <atomic>
 #include <functional>
 #include <string>
 #include <utility>
@@ -21,9 +20,6 @@ namespace {
 
 // oneDNN splits a job evenly in advance, so a thread that wakes late holds up the whole of it.
 constexpr double kMinNanosPerThread = 60'000;
-
-constexpr int64_t kMinStripWidth = 96;
-constexpr int64_t kStripAlignment = 16;
 
 class PoolAdapter final : public dnnl::threadpool_interop::threadpool_iface {
  public:
@@ -56,64 +52,6 @@ dnnl_engine_t Engine() {
 // oneDNN keeps this number for each calling thread, and plans with it outside a stream.
 absl::Status LimitConcurrency(DnnlThreads threads) {
   return FromDnnl(dnnl_threadpool_interop_set_max_concurrency(threads.count));
-}
-
-// A part of a product.
-struct Block {
-  int64_t top;
-  int64_t left;
-  int64_t rows;
-  int64_t columns;
-};
-
-// Below AVX-512, oneDNN reads b in place for a product of few rows. If b's rows are a multiple of
-// 2 KiB apart, as in most networks, they all fall in the same cache sets, which halves its speed.
-bool NeedsPaddedPanels(const GemmShape& shape, const Block& block) {
-  static const bool has_avx512 =
-      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
-  static const bool has_avx2 =
-      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2;
-  return has_avx2 && !has_avx512 && !shape.transpose_b && shape.n % 512 == 0 && shape.k >= 128 &&
-         block.rows >= 32 && block.rows < 500;
-}
-
-dnnl_status_t MultiplyBlock(DnnlThreads threads, const GemmShape& shape, const float* a,
-                            const float* b, float* c, const Block& block) {
-  PoolAdapter pool(threads);
-  const int64_t a_stride = shape.transpose_a ? shape.m : shape.k;
-  a += block.top * (shape.transpose_a ? 1 : a_stride);
-  b += block.left * (shape.transpose_b ? shape.k : 1);
-  c += block.top * shape.n + block.left;
-  // Adds to c, unless `first` is the first of b's rows.
-  const auto multiply = [&](const float* rows, int64_t stride, int64_t first, int64_t count,
-                            int64_t left, int64_t width) {
-    return dnnl_threadpool_interop_sgemm(
-        shape.transpose_a ? 'T' : 'N', shape.transpose_b ? 'T' : 'N', block.rows, width, count,
-        /*alpha=*/1, a + first * (shape.transpose_a ? a_stride : 1), a_stride, rows, stride,
-        /*beta=*/first == 0 ? 0 : 1, c + left, shape.n, pool.handle());
-  };
-  if (threads.count > 1 || !NeedsPaddedPanels(shape, block)) {
-    return multiply(b, shape.transpose_b ? shape.k : shape.n, 0, shape.k, 0, block.columns);
-  }
-
-  constexpr int64_t kDepth = 256;
-  constexpr int64_t kWidth = 512;
-  constexpr int64_t kStride = kWidth + 16;
-  absl::StatusOr<Tensor> panel = Tensor::Allocate(DataType::kFloat, {kDepth, kStride});
-  if (!panel.ok()) return dnnl_out_of_memory;
-  for (int64_t left = 0; left < block.columns; left += kWidth) {
-    const int64_t width = std::min(kWidth, block.columns - left);
-    for (int64_t top = 0; top < shape.k; top += kDepth) {
-      const int64_t depth = std::min(kDepth, shape.k - top);
-      for (int64_t row = 0; row < depth; ++row) {
-        std::copy_n(b + (top + row) * shape.n + left, width,
-                    panel->mutable_data<float>() + row * kStride);
-      }
-      const dnnl_status_t status = multiply(panel->data<float>(), kStride, top, depth, left, width);
-      if (status != dnnl_success) return status;
-    }
-  }
-  return dnnl_success;
 }
 
 absl::StatusOr<Tensor> AllocateFor(const_dnnl_memory_desc_t layout) {
@@ -193,29 +131,19 @@ DnnlThreads DnnlThreads::For(ThreadPool& pool, double nanos) {
           static_cast<int>(std::min<double>(nanos / kMinNanosPerThread, pool.num_threads()))};
 }
 
-absl::Status DnnlGemm(DnnlThreads threads, const GemmShape& shape, const float* a, const float* b,
-                      float* c) {
-  // oneDNN's own split can cost 1.7 times the CPU of one thread (128 x 1024 x 1024, b transposed).
-  // Strips across the longer side of c cost no more than one thread does, if they are wide enough.
-  const int64_t length = std::max(shape.m, shape.n);
-  if (threads.count == 1 || length < kMinStripWidth * threads.count) {
-    return FromDnnl(MultiplyBlock(threads, shape, a, b, c, {0, 0, shape.m, shape.n}));
-  }
-  const auto start = [&](int64_t strip) {
-    return strip == threads.count
-               ? length
-               : length * strip / threads.count / kStripAlignment * kStripAlignment;
-  };
-  std::atomic<dnnl_status_t> failure = dnnl_success;  // RunShards orders it.
-  threads.pool->RunShards(threads.count, [&](int strip) {
-    const int64_t first = start(strip);
-    const int64_t width = start(strip + 1) - first;
-    const Block block =
-        shape.m >= shape.n ? Block{first, 0, width, shape.n} : Block{0, first, shape.m, width};
-    const dnnl_status_t status = MultiplyBlock({threads.pool, 1}, shape, a, b, c, block);
-    if (status != dnnl_success) failure = status;
-  });
-  return FromDnnl(failure);
+bool DnnlUsesAvx2() {
+  const auto has = [](dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
+  static const bool uses_avx2 = has(dnnl_cpu_isa_avx2) && !has(dnnl_cpu_isa_avx512_core);
+  return uses_avx2;
+}
+
+absl::Status DnnlGemm(DnnlThreads threads, const StridedGemm& gemm, bool adds_to_c) {
+  PoolAdapter pool(threads);
+  const GemmShape& shape = gemm.shape;
+  return FromDnnl(dnnl_threadpool_interop_sgemm(
+      shape.transpose_a ? 'T' : 'N', shape.transpose_b ? 'T' : 'N', shape.m, shape.n, shape.k,
+      /*alpha=*/1, gemm.a, gemm.a_stride, gemm.b, gemm.b_stride, /*beta=*/adds_to_c ? 1 : 0, gemm.c,
+      gemm.c_stride, pool.handle()));
 }
 
 DnnlPrimitive::DnnlPrimitive(Recipe recipe) : recipe_(std::move(recipe)) {}

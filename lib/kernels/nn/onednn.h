@@ -39,9 +39,22 @@ struct DnnlThreads {
   int count;
 };
 
+// False with AVX-512, for which oneDNN has other code.
+bool DnnlUsesAvx2();
+
+// A product of parts of matrices. A stride is the distance between rows as they are stored.
+struct StridedGemm {
+  GemmShape shape;
+  const float* a;
+  int64_t a_stride;
+  const float* b;
+  int64_t b_stride;
+  float* c;
+  int64_t c_stride;
+};
+
 // As fast as oneDNN's matmul primitive, and compiles nothing for a new shape.
-absl::Status DnnlGemm(DnnlThreads threads, const GemmShape& shape, const float* a, const float* b,
-                      float* c);
+absl::Status DnnlGemm(DnnlThreads threads, const StridedGemm& gemm, bool adds_to_c = false);
 
 // One operation, compiled for one shape and number of threads. Thread-safe.
 class DnnlPrimitive {
