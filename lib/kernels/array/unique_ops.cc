@@ -83,18 +83,20 @@ int32_t AssignGroups(const Keys& keys, absl::Span<uint32_t> slots, Groups& group
   const size_t mask = slots.size() - 1;
   int32_t count = 0;
   for (int32_t row = 0; row < group_of_row.size(); ++row) {
-    // NaNs stay out of the table, where they would all collide.
-    if (keys.Equal(row, row)) {
-      size_t slot = keys.Hash(row) & mask;
-      while (slots[slot] != 0 && !keys.Equal(slots[slot] - 1, row)) slot = (slot + 1) & mask;
-      if (slots[slot] != 0) {
-        group_of_row[row] = group_of_row[slots[slot] - 1];
-        continue;
-      }
-      slots[slot] = row + 1;
+    // A new row stands in for an empty slot, so that nothing branches on whether it is new.
+    int32_t first = row;
+    if (keys.Equal(row, row)) {  // NaNs stay out of the table, where they would all collide.
+      size_t slot = keys.Hash(row) - 1;
+      do {
+        slot = (slot + 1) & mask;
+        first = static_cast<int32_t>(std::min<uint32_t>(slots[slot] - 1, row));
+      } while (!keys.Equal(first, row));
+      slots[slot] = first + 1;
     }
     first_row[count] = row;
-    group_of_row[row] = count++;
+    group_of_row[row] = count;
+    group_of_row[row] = group_of_row[first];
+    count += first == row ? 1 : 0;
   }
   return count;
 }
