@@ -140,6 +140,29 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "sparse_gradients",
+    srcs = ["sparse_gradients.cc"],
+    hdrs = ["sparse_gradients.h"],
+    deps = [
+        ":device_set",
+        ":graph",
+        ":node_builder",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "sparse_gradients_test",
+    deps = [
+        ":graph_testing",
+        ":sparse_gradients",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "derivatives",
     srcs = ["derivatives.cc"],
     hdrs = ["derivatives.h"],
@@ -676,6 +699,7 @@ tensord_cc_library(
         ":partitioner",
         ":pruning",
         ":recv_scheduling",
+        ":sparse_gradients",
         ":step_graph",
         ":transfer_nodes",
         "//lib/framework:rendezvous",

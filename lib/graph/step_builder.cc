@@ -8,6 +8,7 @@
 #include "tensord/lib/graph/control_pruning.h"
 #include "tensord/lib/graph/gradient_gates.h"
 #include "tensord/lib/graph/recv_scheduling.h"
+#include "tensord/lib/graph/sparse_gradients.h"
 #include "tensord/lib/graph/transfer_nodes.h"
 
 namespace tensord {
@@ -51,6 +52,8 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
   RETURN_IF_ERROR(Optimize(graph, options.optimizer, names));
   if (options.optimizer.prune_dependencies && !signature.is_partial) {
     OpenGradientGates(graph, devices, names);
+    // A sum of truncated terms differs from the truncated sum.
+    if (!options.partition.truncate_floats) SumSparseGradientsAtSource(graph, devices, names);
     DropFinalRemoteWaits(graph);
   }
   pruned.step.collective_graph_key = CollectiveGraphKey(graph);

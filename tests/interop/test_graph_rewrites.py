@@ -182,3 +182,58 @@ def test_training_step_sends_each_variable_and_gradient_once(cluster):
         if node.op == "_Send" and not node.attr["client_terminated"].b
     ]
     assert len(sends) == 2 * len(weights)
+
+
+def sparse_training(tables, ids):
+    with tf.device(WORKER0):
+        loss = tf.add_n([tf.reduce_sum(tf.nn.embedding_lookup(table, ids)) for table in tables])
+        return tf.train.MomentumOptimizer(1.0, 0.0).minimize(loss)
+
+
+def zero_tables(use_resource=True):
+    tables = []
+    for device in PS0, PS0, PS1:
+        with tf.device(device):
+            tables.append(tf.Variable(tf.zeros([4, 1]), use_resource=use_resource))
+    return tables
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+@pytest.mark.parametrize("turns", [None, 0, 3])
+def test_sparse_update_counts_each_use_of_a_row(cluster, use_resource, turns):
+    tables = zero_tables(use_resource)
+    ids = tf.placeholder(tf.int64, [None])
+
+    def body(turn):
+        with tf.control_dependencies([sparse_training(tables, ids)]):
+            return turn + 1
+
+    with control_flow(1), tf.device(WORKER0):
+        if turns is None:
+            step = sparse_training(tables, ids)
+        else:
+            step = tf.while_loop(lambda turn: turn < turns, body, [0], parallel_iterations=1)
+    with session(cluster) as client:
+        client.run(tf.global_variables_initializer())
+        for batch in [3, 1, 3, 3], [], [0, 1]:
+            client.run(step, {ids: batch})
+        updates = 1 if turns is None else turns
+        for table in client.run(tables):
+            assert table[:, 0].tolist() == [-updates * uses for uses in (1, 2, 0, 3)]
+
+
+@pytest.mark.beyond_stock("sends a row for each use, and sums them on the ps")
+def test_worker_sums_the_duplicate_rows_of_a_sparse_gradient(cluster):
+    ids = tf.placeholder(tf.int64, [None])
+    step = sparse_training(zero_tables(), ids)
+    options, metadata = tf.RunOptions(output_partition_graphs=True), tf.RunMetadata()
+    with session(cluster) as client:
+        client.run(tf.global_variables_initializer())
+        client.run(step, {ids: [1, 1]}, options, metadata)
+    jobs = {
+        tf.DeviceSpec.from_string(node.device).job
+        for partition in metadata.partition_graphs
+        for node in partition.node
+        if node.op in ("Unique", "UnsortedSegmentSum")
+    }
+    assert jobs == {"worker"}
