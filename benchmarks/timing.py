@@ -51,10 +51,6 @@ class Runner:
         self._cpu_seconds += self.cluster.cpu_seconds("ps"), time.process_time()
         return self._seconds[first:]
 
-    def forget_times(self) -> None:
-        self._seconds.clear()
-        self._cpu_seconds[:] = 0
-
     @property
     def num_steps(self) -> int:
         return len(self._seconds)
