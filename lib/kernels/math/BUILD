@@ -333,9 +333,9 @@ tensord_cc_library(
     name = "segments",
     srcs = ["segments.cc"],
     hdrs = ["segments.h"],
+    copts = LOOP_COPTS,
     deps = [
         ":reducer",
-        ":row",
         "//lib/framework:tensor",
         "//lib/kernels/array:integers",
         "//platform:thread_pool",

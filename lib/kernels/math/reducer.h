@@ -24,6 +24,7 @@ class Reducer {
 
   // The binary op.
   const Mapping& combine() const { return combine_; }
+  bool sums_floats() const { return reduction_ == Reduction::kSum && dtype_ == DataType::kFloat; }
 
   // A scalar: the reduction of nothing.
   Tensor Identity() const;

@@ -111,7 +111,7 @@ struct SortedSegments : SegmentRule {
     ASSIGN_OR_RETURN(Tensor result, reduction == Reduction::kProduct
                                         ? BroadcastTensor(reducer.Identity(), shape, context.pool())
                                         : Tensor::Zeros(data.dtype(), shape));
-    ReduceSortedSegments({data, ids}, reducer.combine(), divisor, result, context.pool());
+    ReduceSortedSegments({data, ids}, reducer, divisor, result, context.pool());
     return result;
   }
 };
@@ -138,7 +138,7 @@ struct UnsortedSegments : SegmentRule {
                      reduction == Reduction::kSum
                          ? Tensor::Zeros(data.dtype(), shape)
                          : BroadcastTensor(reducer.FiniteIdentity(), shape, context.pool()));
-    CombineIntoSegments({data, ids}, reducer.combine(), result, context.pool());
+    CombineIntoSegments({data, ids}, reducer, result, context.pool());
     return result;
   }
 };
@@ -162,8 +162,7 @@ struct SparseSegments : SegmentRule {
     }
     RETURN_IF_ERROR(CheckAllInRange(indices, data.dim(0), "indices", "Index"));
     ASSIGN_OR_RETURN(Tensor result, Tensor::Zeros(data.dtype(), WithRows(data, segments)));
-    ReduceSortedSegments({data, ids, Integers(indices)}, reducer.combine(), divisor, result,
-                         context.pool());
+    ReduceSortedSegments({data, ids, Integers(indices)}, reducer, divisor, result, context.pool());
     return result;
   }
 };
@@ -190,8 +189,7 @@ struct SparseSegmentsGrad : SegmentRule {
     const Integers ids(segment_ids);
     ASSIGN_OR_RETURN(const Tensor shares, Divided(gradient, ids));
     ASSIGN_OR_RETURN(Tensor result, Tensor::Zeros(gradient.dtype(), WithRows(gradient, rows)));
-    CombineIntoSegments({shares, Integers(targets), ids}, reducer.combine(), result,
-                        context.pool());
+    CombineIntoSegments({shares, Integers(targets), ids}, reducer, result, context.pool());
     context.set_output(0, std::move(result));
     return absl::OkStatus();
   }

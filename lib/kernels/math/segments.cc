@@ -4,8 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "tensord/lib/kernels/math/reducer.h"
-
 namespace tensord {
 namespace {
 
@@ -44,17 +42,43 @@ class RowAccess {
   int64_t row_bytes_;
 };
 
+// Combines a row of the data into one of the result.
+class RowCombiner {
+ public:
+  RowCombiner(const Reducer& reducer, int64_t width)
+      : combine_(reducer.combine()),
+        width_(width),
+        adds_inline_(reducer.sums_floats() && width <= kMaxInlineWidth) {}
+
+  double nanos() const { return combine_.nanos_per_element * static_cast<double>(width_); }
+
+  void operator()(const char* member, char* segment) const {
+    if (!adds_inline_) return combine_.row({{segment, member}, segment, width_});
+    const auto* const in = reinterpret_cast<const float*>(member);
+    auto* const out = reinterpret_cast<float*>(segment);
+#pragma omp simd
+    for (int64_t i = 0; i < width_; ++i) out[i] += in[i];
+  }
+
+ private:
+  // For most embeddings, a call of the vector code costs more than the sum.
+  static constexpr int64_t kMaxInlineWidth = 32;
+
+  const Mapping& combine_;
+  int64_t width_;
+  bool adds_inline_;
+};
+
 }  // namespace
 
-void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Divisor divisor,
+void ReduceSortedSegments(const SegmentedRows& rows, const Reducer& reducer, Divisor divisor,
                           Tensor& result, ThreadPool& pool) {
   if (result.num_elements() == 0) return;
   const RowAccess access(rows, result);
   const Integers& ids = rows.ids;
   const bool can_fold = access.width() == 1 && !rows.picks.has_value();
-  const double nanos =
-      kNanosPerRow + combine.nanos_per_element * static_cast<double>(access.width());
-  pool.ParallelFor(ids.size(), nanos, [&](int64_t begin, int64_t end) {
+  const RowCombiner combine(reducer, access.width());
+  pool.ParallelFor(ids.size(), kNanosPerRow + combine.nanos(), [&](int64_t begin, int64_t end) {
     // A segment belongs to the shard in which it starts.
     while (begin > 0 && begin < end && ids[begin] == ids[begin - 1]) ++begin;
     while (begin < end) {
@@ -63,13 +87,13 @@ void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Div
       while (next < ids.size() && ids[next] == id) ++next;
       char* const out = access.Segment(id);
       if (can_fold) {
-        combine.fold(access.Member(begin), 1, next - begin, out);
+        reducer.combine().fold(access.Member(begin), 1, next - begin, out);
       } else {
         access.PrefetchAfter(begin);
         std::memcpy(out, access.Member(begin), access.row_bytes());
         for (int64_t i = begin + 1; i < next; ++i) {
           access.PrefetchAfter(i);
-          combine.row({{out, access.Member(i)}, out, access.width()});
+          combine(access.Member(i), out);
         }
       }
       DivideRow(divisor, next - begin, result, id);
@@ -78,23 +102,23 @@ void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Div
   });
 }
 
-void CombineIntoSegments(const SegmentedRows& rows, const Mapping& combine, Tensor& result,
+void CombineIntoSegments(const SegmentedRows& rows, const Reducer& reducer, Tensor& result,
                          ThreadPool& pool) {
   if (result.num_elements() == 0) return;
   const RowAccess access(rows, result);
+  const RowCombiner combine(reducer, access.width());
   const auto combine_range = [&](int64_t first_id, int64_t end_id) {
     for (int64_t i = 0; i < rows.ids.size(); ++i) {
       const int64_t id = rows.ids[i];
       if (id < first_id || id >= end_id) continue;
-      combine.row({{access.Segment(id), access.Member(i)}, access.Segment(id), access.width()});
+      combine(access.Member(i), access.Segment(id));
     }
   };
   // Each shard reads all the ids, which pays only if the rows are long.
   constexpr int64_t kWidthWorthSharing = 128;
   const int64_t segments = result.dim(0);
   if (access.width() < kWidthWorthSharing) return combine_range(0, segments);
-  const double nanos = combine.nanos_per_element * static_cast<double>(access.width()) *
-                       static_cast<double>(rows.ids.size());
+  const double nanos = combine.nanos() * static_cast<double>(rows.ids.size());
   pool.ParallelFor(segments, nanos / static_cast<double>(segments), combine_range);
 }
 

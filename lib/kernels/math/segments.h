@@ -7,7 +7,7 @@
 
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/math/row.h"
+#include "tensord/lib/kernels/math/reducer.h"
 #include "tensord/platform/thread_pool.h"
 
 namespace tensord {
@@ -24,11 +24,11 @@ struct SegmentedRows {
 };
 
 // For sorted ids. Sets the rows of `result` that have members, and leaves the others.
-void ReduceSortedSegments(const SegmentedRows& rows, const Mapping& combine, Divisor divisor,
+void ReduceSortedSegments(const SegmentedRows& rows, const Reducer& reducer, Divisor divisor,
                           Tensor& result, ThreadPool& pool);
 
 // Combines each row into what `result` holds, in order. Rows with a negative id are left out.
-void CombineIntoSegments(const SegmentedRows& rows, const Mapping& combine, Tensor& result,
+void CombineIntoSegments(const SegmentedRows& rows, const Reducer& reducer, Tensor& result,
                          ThreadPool& pool);
 
 // Divides one row of `tensor` as for a segment with `count` > 0 members.
