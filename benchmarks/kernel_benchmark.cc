@@ -40,6 +40,9 @@ void Op(benchmark::State& state, std::string_view op, const std::vector<Tensor>&
 void MatMul(benchmark::State& state) {
   Op(state, "MatMul", {Halves({128, 1024}), Halves({1024, 1024})});
 }
+void MatMulForWeights(benchmark::State& state) {
+  Op(state, "MatMul", {Halves({256, 1024}), Halves({256, 512})}, {{"transpose_a", "true"}});
+}
 void Conv2D(benchmark::State& state) {
   Op(state, "Conv2D", {Halves({32, 16, 16, 32}), Halves({3, 3, 32, 64})},
      {{"strides", "[1, 1, 1, 1]"}, {"padding", "'SAME'"}});
@@ -50,7 +53,12 @@ void Gather(benchmark::State& state) {
 }
 void Unique(benchmark::State& state) { Op(state, "Unique", {IdsBelow(1000)}); }
 void UnsortedSegmentSum(benchmark::State& state) {
-  Op(state, "UnsortedSegmentSum", {Halves({512, 16}), IdsBelow(256), Tensor::Scalar(256)});
+  Op(state, "UnsortedSegmentSum",
+     {Halves({512, state.range(0)}), IdsBelow(256), Tensor::Scalar(256)});
+}
+void Transpose(benchmark::State& state) {
+  Op(state, "Transpose",
+     {Halves({state.range(0), state.range(1)}), Tensor::Vector<int32_t>({1, 0})});
 }
 void SparseApplyAdagrad(benchmark::State& state) {
   Op(state, "SparseApplyAdagrad",
@@ -66,11 +74,13 @@ void ApplyAdam(benchmark::State& state) {
 }
 
 BENCHMARK(MatMul)->UseRealTime();
+BENCHMARK(MatMulForWeights)->UseRealTime();
 BENCHMARK(Conv2D)->UseRealTime();
 BENCHMARK(Tanh)->UseRealTime();
 BENCHMARK(Gather)->UseRealTime();
 BENCHMARK(Unique)->UseRealTime();
-BENCHMARK(UnsortedSegmentSum)->UseRealTime();
+BENCHMARK(UnsortedSegmentSum)->Arg(1)->Arg(10)->Arg(16)->Arg(64)->UseRealTime();
+BENCHMARK(Transpose)->Args({1024, 351})->Args({729, 1024})->Args({1024, 1024})->UseRealTime();
 BENCHMARK(SparseApplyAdagrad)->UseRealTime();
 BENCHMARK(ApplyAdam)->UseRealTime();
 

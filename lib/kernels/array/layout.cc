@@ -24,6 +24,7 @@ constexpr int kMaxLoops = 64;
 constexpr int64_t kTileBytes = 16 << 10;
 // A transposed tile is square and small, so that the lines of both sides stay in the L1 cache.
 constexpr int64_t kTransposedTileSide = 32;
+constexpr int64_t kConflictingStepBytes = 1024;
 // A view may keep alive this many times its own size, or a few pages.
 constexpr size_t kMaxViewOverhead = 16;
 constexpr size_t kSmallBufferBytes = 16 << 10;
@@ -46,6 +47,18 @@ void CopyLine(const char* from, char* to, Loop line) {
 
 template <int64_t kBytes>
 void CopyLines(const char* from, char* to, Loop rows, Loop columns) {
+  // Lines this far apart evict one another from the cache, so each is read once, into a buffer.
+  constexpr int64_t kLineBytes = kTransposedTileSide * kBytes;
+  std::array<char, kTransposedTileSide * kLineBytes> staged;
+  if (columns.from_step > 0 && columns.from_step % kConflictingStepBytes == 0 &&
+      rows.from_step == kBytes && rows.count == kTransposedTileSide &&
+      columns.count <= kTransposedTileSide) {
+    for (int64_t i = 0; i < columns.count; ++i) {
+      std::memcpy(&staged[i * kLineBytes], from + i * columns.from_step, kLineBytes);
+    }
+    from = staged.data();
+    columns.from_step = kLineBytes;
+  }
   for (int64_t row = 0; row < rows.count; ++row) {
     CopyLine<kBytes>(from + row * rows.from_step, to + row * rows.to_step, columns);
   }

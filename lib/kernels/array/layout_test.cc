@@ -93,6 +93,16 @@ TEST_F(LayoutTest, CopiesLargeEnoughToBeSharedOutLoseNoTile) {
   }
 }
 
+TEST_F(LayoutTest, TransposesRowsThatAreAPowerOfTwoApart) {
+  for (const DataType dtype :
+       {DataType::kUint8, DataType::kHalf, DataType::kFloat, DataType::kInt64}) {
+    const Tensor input = RandomTensor(dtype, {37, 1024});
+    const Layout layout = Layout(input.shape()).Slice(1, 3, 70).Permute({1, 0});
+    ASSERT_OK_AND_ASSIGN(const Tensor result, Extract(context_, input, layout));
+    ExpectPicked(result, input, layout);
+  }
+}
+
 TEST_F(LayoutTest, OnlyALargeContiguousPieceIsAView) {
   const auto is_view = [&](int axis, int64_t count) {
     const Tensor input = Tensor::Zeros(DataType::kFloat, {1000, 100}).value();
