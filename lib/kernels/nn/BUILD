@@ -84,6 +84,18 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "double_gemm",
+    srcs = ["double_gemm.cc"],
+    hdrs = ["double_gemm.h"],
+    textual_hdrs = ["double_gemm.cc"],
+    deps = [
+        ":gemm_shape",
+        "//lib/kernels/math:simd_targets",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
     name = "float_testing",
     testonly = True,
     hdrs = ["float_testing.h"],
@@ -154,6 +166,7 @@ tensord_cc_library(
     hdrs = ["matmul.h"],
     copts = LOOP_COPTS,  # keep
     deps = [
+        ":double_gemm",
         ":gemm_shape",
         ":large_gemm",
         ":onednn",

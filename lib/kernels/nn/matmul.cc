@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tensord/lib/kernels/nn/double_gemm.h"
 #include "tensord/lib/kernels/nn/gemm_shape.h"
 #include "tensord/lib/kernels/nn/large_gemm.h"
 #include "tensord/lib/kernels/nn/onednn.h"
@@ -85,9 +86,15 @@ void MultiplyPlainly(ThreadPool& pool, const Batch& batch, bool conjugate, T* c)
   const double nanos_per_row = kPlainNanosPerProduct * static_cast<double>(gemm.n * gemm.k);
   pool.ParallelFor(batch.size * gemm.m, nanos_per_row, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin / gemm.m; i * gemm.m < end; ++i) {
-      MultiplyRows(gemm, conjugate, batch.a_matrix<T>(i), batch.b_matrix<T>(i),
-                   std::max<int64_t>(begin - i * gemm.m, 0), std::min(end - i * gemm.m, gemm.m),
-                   c + i * gemm.m * gemm.n);
+      const T* const a = batch.a_matrix<T>(i);
+      const T* const b = batch.b_matrix<T>(i);
+      const int64_t first = std::max<int64_t>(begin - i * gemm.m, 0);
+      const int64_t last = std::min(end - i * gemm.m, gemm.m);
+      if constexpr (std::is_same_v<T, double>) {
+        DoubleGemm(gemm, a, b, first, last, c + i * gemm.m * gemm.n);
+      } else {
+        MultiplyRows(gemm, conjugate, a, b, first, last, c + i * gemm.m * gemm.n);
+      }
     }
   });
 }

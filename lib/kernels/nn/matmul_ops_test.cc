@@ -15,11 +15,11 @@ Tensor Matrices(Shape batch, int64_t rows, int64_t columns, bool transposed) {
   return WholeFloats(batch);
 }
 
-TEST(MatMulOps, SmallAndLargeFloatProductsAgreeWithThePlainLoop) {
+TEST(MatMulOps, SmallAndLargeFloatProductsAgreeWithDoubleOnes) {
   KernelTester tester(RegisterMatMulOps);
   const std::pair<Shape, Shape> batches[] = {{{}, {}}, {{3}, {}}, {{2, 1}, {3}}};
-  const Shape sizes[] = {{1, 1, 1},       {3, 0, 2},       {2, 3, 4},
-                         {7, 9, 35},      {1, 300, 7},     {17, 33, 129},
+  const Shape sizes[] = {{1, 1, 1},       {3, 0, 2},       {2, 3, 4},      {7, 9, 35},
+                         {1, 300, 7},     {50, 35, 1},     {1, 35, 50},    {17, 33, 129},
                          {200, 190, 210}, {310, 200, 130}, {150, 400, 160}};
   for (const auto& [a_batch, b_batch] : batches) {
     for (const Shape& mkn : sizes) {

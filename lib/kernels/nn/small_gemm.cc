@@ -50,6 +50,24 @@ void MultiplyByRows(const GemmShape& shape, const float* a, const float* b_rows,
   }
 }
 
+// c[i] is the dot product of row i with `vector`.
+void MultiplyByVector(const float* rows, int64_t num_rows, int64_t length, const float* vector,
+                      float* c) {
+  const hn::ScalableTag<float> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  for (int64_t i = 0; i < num_rows; ++i, rows += length) {
+    auto sums = hn::Zero(d);
+    int64_t p = 0;
+    for (; p + lanes <= length; p += lanes) {
+      sums = hn::MulAdd(hn::LoadU(d, rows + p), hn::LoadU(d, vector + p), sums);
+    }
+    if (const auto rest = static_cast<size_t>(length - p); rest > 0) {
+      sums = hn::MulAdd(hn::LoadN(d, rows + p, rest), hn::LoadN(d, vector + p, rest), sums);
+    }
+    c[i] = hn::ReduceSum(d, sums);
+  }
+}
+
 }  // namespace
 }  // namespace tensord::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -59,6 +77,7 @@ namespace tensord {
 namespace {
 
 HWY_EXPORT(MultiplyByRows);
+HWY_EXPORT(MultiplyByVector);
 
 // Of b, which may have to be transposed on the stack.
 constexpr int64_t kMostElements = 1024;
@@ -67,10 +86,18 @@ constexpr double kMostProducts = 16 * 1024;
 }  // namespace
 
 bool IsSmall(const GemmShape& shape) {
-  return shape.k * shape.n <= kMostElements && shape.products() <= kMostProducts;
+  const bool is_by_rows = shape.m > 1 || !shape.transpose_b;
+  return (shape.k * shape.n <= kMostElements || !is_by_rows) && shape.products() <= kMostProducts;
 }
 
 void SmallGemm(const GemmShape& shape, const float* a, const float* b, float* c) {
+  // As in attention, where a row of the result would fill one lane of a vector.
+  if (shape.n == 1 && !shape.transpose_a) {
+    return HWY_DYNAMIC_DISPATCH(MultiplyByVector)(a, shape.m, shape.k, b, c);
+  }
+  if (shape.m == 1 && shape.transpose_b) {
+    return HWY_DYNAMIC_DISPATCH(MultiplyByVector)(b, shape.n, shape.k, a, c);
+  }
   float transposed[kMostElements];
   if (shape.transpose_b) {
     for (int64_t j = 0; j < shape.n; ++j) {
