@@ -130,6 +130,26 @@ HWY_INLINE V LogEverywhere(V argument, V log) {
 }
 HWY_INLINE V Log(V x) { return LogEverywhere(x, hn::Log(kFloats, x)); }
 HWY_INLINE V Log1p(V x) { return LogEverywhere(x + All(1), hn::Log1p(kFloats, x)); }
+HWY_INLINE V Xlogy(V x, V y) { return hn::IfThenElse(x == All(0), x, x * Log(y)); }
+HWY_INLINE V Xlog1py(V x, V y) { return hn::IfThenElse(x == All(0), x, x * Log1p(y)); }
+
+HWY_NOINLINE inline V PowerLaneByLane(V x, V y) {
+  float bases[kLanes];
+  float exponents[kLanes];
+  hn::StoreU(x, kFloats, bases);
+  hn::StoreU(y, kFloats, exponents);
+  for (int64_t i = 0; i < kLanes; ++i) bases[i] = std::pow(bases[i], exponents[i]);
+  return hn::LoadU(kFloats, bases);
+}
+// Most powers are squares and cubes, as in Gelu, or their derivatives.
+HWY_INLINE V Power(V x, V y) {
+  V product = All(1);
+  for (const float n : {1.f, 2.f, 3.f}) product = hn::IfThenElse(y >= All(n), product * x, product);
+  const auto is_product =
+      hn::Or(hn::Or(y == All(0), y == All(1)), hn::Or(y == All(2), y == All(3)));
+  if (hn::AllTrue(kFloats, is_product)) return product;
+  return hn::IfThenElse(is_product, product, PowerLaneByLane(x, y));
+}
 
 // An odd function that is x P(x^2) / Q(x^2) up to `limit`, and rounds to 1 from there on. The
 // coefficients below minimize the largest relative error, to 2e-8.

@@ -108,6 +108,19 @@ TEST_P(FloatSimdTest, RowsAreAccurateOnTheWholeNumberLine) {
   }
 }
 
+TEST_P(FloatSimdTest, WholePowersAreAccurate) {
+  const std::vector<float> x = Samples(1);
+  for (int exponent = -1; exponent <= 4; ++exponent) {
+    const std::vector<float> y(x.size(), static_cast<float>(exponent));
+    std::vector<float> out(x.size());
+    FloatSimd::Get().FindRow("Pow")(
+        {{x.data(), y.data()}, out.data(), static_cast<int64_t>(x.size())});
+    for (size_t i = 0; i < x.size(); ++i) {
+      EXPECT_TRUE(IsClose(out[i], std::pow(x[i], exponent), 1e-37)) << x[i] << " ^ " << exponent;
+    }
+  }
+}
+
 TEST_P(FloatSimdTest, RowsWorkInPlaceAndStopAtTheirEnd) {
   const RowFunction add = FloatSimd::Get().FindRow("AddV2");
   for (int64_t size = 0; size < 70; ++size) {
