@@ -71,6 +71,7 @@ tensord_cc_library(
         "//lib/framework:context",
         "//lib/framework:tensor",
         "//platform:status",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
 )

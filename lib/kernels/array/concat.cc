@@ -4,48 +4,67 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 
 namespace tensord {
 namespace {
 
-// Narrow parts share cache lines of the result, so all of them are copied for this many rows
+// Narrow parts share cache lines of the whole, so all of them are copied for this many rows
 // before going on.
 constexpr int64_t kBlockRows = 64;
 // For one row of one part, beside its bytes. The hardware does not see the next one coming.
 constexpr double kNanosPerRun = 6;
 
-// Each tensor is a matrix whose rows span the axes from `axis` on. One piece of work is one block
-// of rows of one part.
-absl::StatusOr<Tensor> JoinRows(Context& context, absl::Span<const Tensor> parts, Shape shape,
-                                int axis) {
-  if (parts.size() == 1 && shape.num_elements() >= 0) return parts[0].Reshaped(std::move(shape));
-  ASSIGN_OR_RETURN(Tensor result, context.Allocate(parts[0].dtype(), std::move(shape)));
-  if (result.num_elements() == 0) return result;
-  const int64_t rows = result.shape().Product(0, axis);
+// Some rows of one part, and where they lie in the whole. Offsets and steps are in bytes.
+struct Block {
+  RowCopier copy;
+  size_t part;
+  int64_t rows;
+  int64_t part_offset;
+  int64_t whole_offset;
+  int64_t whole_step;
+};
+
+// Each tensor is a matrix whose rows span the axes from `axis` on.
+void ForEachBlock(ThreadPool& pool, const Tensor& whole, absl::Span<const Tensor> parts, int axis,
+                  absl::FunctionRef<void(Block)> visit) {
+  if (whole.num_elements() == 0) return;
+  const int64_t rows = whole.shape().Product(0, axis);
   const auto num_parts = static_cast<int64_t>(parts.size());
-  const auto row_bytes = static_cast<int64_t>(result.num_bytes()) / rows;
-  const auto copy_pieces = [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin / num_parts, piece = block * num_parts; piece < end; ++block) {
-      const int64_t last_row = std::min(rows, (block + 1) * kBlockRows);
-      char* column = result.mutable_data();
-      for (const Tensor& part : parts) {
-        const RowCopier copy(part.dtype(), part.shape().Product(axis, part.rank()));
-        if (piece >= begin && piece < end) {
-          for (int64_t row = block * kBlockRows; row < last_row; ++row) {
-            copy(part.data() + row * copy.bytes(), column + row * row_bytes);
-          }
+  const auto row_bytes = static_cast<int64_t>(whole.num_bytes()) / rows;
+  const auto visit_range = [&](int64_t begin, int64_t end) {
+    for (int64_t band = begin / num_parts, block = band * num_parts; block < end; ++band) {
+      const int64_t top = band * kBlockRows;
+      int64_t whole_offset = top * row_bytes;
+      for (size_t i = 0; i < parts.size(); ++i, ++block) {
+        const RowCopier copy(whole.dtype(), parts[i].shape().Product(axis, parts[i].rank()));
+        if (block >= begin && block < end) {
+          visit({copy, i, std::min(kBlockRows, rows - top), top * copy.bytes(), whole_offset,
+                 row_bytes});
         }
-        column += copy.bytes();
-        ++piece;
+        whole_offset += copy.bytes();
       }
     }
   };
-  const int64_t pieces = (rows + kBlockRows - 1) / kBlockRows * num_parts;
-  const double nanos = RowCopier(result.dtype(), result.num_elements()).nanos() +
+  const int64_t blocks = (rows + kBlockRows - 1) / kBlockRows * num_parts;
+  const double nanos = RowCopier(whole.dtype(), whole.num_elements()).nanos() +
                        kNanosPerRun * static_cast<double>(rows * num_parts);
-  context.pool().ParallelFor(pieces, nanos / static_cast<double>(pieces), copy_pieces);
-  return result;
+  pool.ParallelFor(blocks, nanos / static_cast<double>(blocks), visit_range);
+}
+
+absl::StatusOr<Tensor> JoinRows(Context& context, absl::Span<const Tensor> parts, Shape shape,
+                                int axis) {
+  if (parts.size() == 1 && shape.num_elements() >= 0) return parts[0].Reshaped(std::move(shape));
+  ASSIGN_OR_RETURN(Tensor whole, context.Allocate(parts[0].dtype(), std::move(shape)));
+  ForEachBlock(context.pool(), whole, parts, axis, [&](const Block block) {
+    const char* const from = parts[block.part].data() + block.part_offset;
+    char* const to = whole.mutable_data() + block.whole_offset;
+    for (int64_t row = 0; row < block.rows; ++row) {
+      block.copy(from + row * block.copy.bytes(), to + row * block.whole_step);
+    }
+  });
+  return whole;
 }
 
 bool MatchOutside(const Shape& a, const Shape& b, int axis) {
@@ -82,6 +101,16 @@ absl::StatusOr<Tensor> Stack(Context& context, absl::Span<const Tensor> parts, i
   }
   shape.Insert(axis, static_cast<int64_t>(parts.size()));
   return JoinRows(context, parts, std::move(shape), axis);
+}
+
+void Separate(ThreadPool& pool, const Tensor& whole, int axis, absl::Span<Tensor> parts) {
+  ForEachBlock(pool, whole, parts, axis, [&](const Block block) {
+    const char* const from = whole.data() + block.whole_offset;
+    char* const to = parts[block.part].mutable_data() + block.part_offset;
+    for (int64_t row = 0; row < block.rows; ++row) {
+      block.copy(from + row * block.whole_step, to + row * block.copy.bytes());
+    }
+  });
 }
 
 }  // namespace tensord

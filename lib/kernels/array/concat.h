@@ -1,4 +1,4 @@
-// Joining tensors along an axis.
+// Joining tensors along an axis, and the reverse.
 #ifndef TENSORD_LIB_KERNELS_ARRAY_CONCAT_H_
 #define TENSORD_LIB_KERNELS_ARRAY_CONCAT_H_
 
@@ -16,6 +16,9 @@ absl::StatusOr<Tensor> Concatenate(Context& context, absl::Span<const Tensor> pa
 
 // Joins the parts along a new `axis`, which is at most their rank.
 absl::StatusOr<Tensor> Stack(Context& context, absl::Span<const Tensor> parts, int axis);
+
+// Fills the parts, which are allocated, so that joining them along `axis` would give `whole`.
+void Separate(ThreadPool& pool, const Tensor& whole, int axis, absl::Span<Tensor> parts);
 
 }  // namespace tensord
 

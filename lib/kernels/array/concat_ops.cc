@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "tensord/lib/kernels/array/concat.h"
@@ -63,6 +64,22 @@ struct Pack {
   int64_t given_axis;
 };
 
+// `layout_of` is asked for each output in turn. They follow one another along `axis`.
+absl::Status CutIntoOutputs(Context& context, const Tensor& input, int axis,
+                            absl::FunctionRef<Layout(int)> layout_of) {
+  // Parts that lie in one piece can be views. The others are copied in one pass over the input.
+  const bool are_interleaved = context.num_outputs() > 1 && input.shape().Product(0, axis) > 1;
+  std::vector<Tensor> parts(context.num_outputs());
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    const Layout layout = layout_of(i);
+    ASSIGN_OR_RETURN(parts[i], are_interleaved ? context.Allocate(input.dtype(), layout.shape())
+                                               : Extract(context, input, layout));
+  }
+  if (are_interleaved) Separate(context.pool(), input, axis, absl::MakeSpan(parts));
+  for (int i = 0; i < context.num_outputs(); ++i) context.set_output(i, std::move(parts[i]));
+  return absl::OkStatus();
+}
+
 struct Unpack {
   explicit Unpack(const Attrs& attrs) : given_axis(attrs.Int("axis")) {}
 
@@ -72,11 +89,8 @@ struct Unpack {
       return InvalidArgument("Input shape axis ", axis, " must equal ", context.num_outputs(),
                              ", got shape ", input.shape());
     }
-    for (int i = 0; i < context.num_outputs(); ++i) {
-      ASSIGN_OR_RETURN(Tensor part, Extract(context, input, Layout(input.shape()).Pick(axis, i)));
-      context.set_output(i, std::move(part));
-    }
-    return absl::OkStatus();
+    return CutIntoOutputs(context, input, axis,
+                          [&](int i) { return Layout(input.shape()).Pick(axis, i); });
   }
 
   int64_t given_axis;
@@ -85,15 +99,12 @@ struct Unpack {
 // The sizes of the outputs add up to that of the axis.
 absl::Status SplitIntoOutputs(Context& context, const Tensor& input, int axis,
                               absl::FunctionRef<int64_t(int)> size_of) {
-  int64_t begin = 0;
-  for (int i = 0; i < context.num_outputs(); ++i) {
+  int64_t end = 0;
+  return CutIntoOutputs(context, input, axis, [&](int i) {
     const int64_t size = size_of(i);
-    ASSIGN_OR_RETURN(Tensor part,
-                     Extract(context, input, Layout(input.shape()).Slice(axis, begin, size)));
-    context.set_output(i, std::move(part));
-    begin += size;
-  }
-  return absl::OkStatus();
+    end += size;
+    return Layout(input.shape()).Slice(axis, end - size, size);
+  });
 }
 
 struct Split {

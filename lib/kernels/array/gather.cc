@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/array/gather.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <utility>
 
@@ -18,9 +19,19 @@ constexpr int64_t kPrefetchBytes = 256;
 constexpr int64_t kCacheLineBytes = 64;
 constexpr double kCacheMissNanos = 5;
 
+// This loop is so short that the CPU overlaps its cache misses unasked.
+template <size_t kBytes>
+void CopyWords(const char* table, Integers indices, int64_t first, int64_t count, char* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(out + i * kBytes, table + indices[first + i] * kBytes, kBytes);
+  }
+}
+
 // Copies the rows that indices [first, first + count) name to consecutive rows of `out`.
 void CopyRows(RowCopier copy, const char* table, Integers indices, int64_t first, int64_t count,
               char* out) {
+  if (copy.bytes() == 4) return CopyWords<4>(table, indices, first, count, out);
+  if (copy.bytes() == 8) return CopyWords<8>(table, indices, first, count, out);
   const int64_t prefetched = std::min(copy.bytes(), kPrefetchBytes);
   for (int64_t i = 0; i < count; ++i) {
     if (i + kPrefetchRows < count) {

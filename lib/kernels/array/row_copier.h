@@ -8,8 +8,31 @@
 
 namespace tensord {
 
-// Copies rows of one type and length. The shortest are moved inline, where a call of memcpy would
-// cost more than the copy.
+// With two moves of kSize bytes, which overlap unless `bytes` is twice that.
+template <int64_t kSize>
+void CopyBothEnds(const char* from, char* to, int64_t bytes) {
+  std::memcpy(to, from, kSize);
+  std::memcpy(to + bytes - kSize, from + bytes - kSize, kSize);
+}
+
+// A short run, such as an embedding, is moved inline: a call of memcpy would cost more.
+inline void CopyRun(const char* from, char* to, int64_t bytes) {
+  if (bytes > 128 || bytes < 4) {
+    std::memcpy(to, from, bytes);
+  } else if (bytes > 64) {
+    CopyBothEnds<64>(from, to, bytes);
+  } else if (bytes > 32) {
+    CopyBothEnds<32>(from, to, bytes);
+  } else if (bytes > 16) {
+    CopyBothEnds<16>(from, to, bytes);
+  } else if (bytes > 8) {
+    CopyBothEnds<8>(from, to, bytes);
+  } else {
+    CopyBothEnds<4>(from, to, bytes);
+  }
+}
+
+// Copies rows of one type and length.
 class RowCopier {
  public:
   RowCopier(DataType dtype, int64_t row_elements)
@@ -31,14 +54,8 @@ class RowCopier {
       std::memcpy(to, from, 8);
     } else if (!IsPlain(dtype_)) {
       CopyElements(dtype_, from, to, elements_);
-    } else if (bytes_ == 32) {  // These three are the usual widths of an embedding.
-      std::memcpy(to, from, 32);
-    } else if (bytes_ == 64) {
-      std::memcpy(to, from, 64);
-    } else if (bytes_ == 128) {
-      std::memcpy(to, from, 128);
     } else {
-      std::memcpy(to, from, bytes_);
+      CopyRun(from, to, bytes_);
     }
   }
 

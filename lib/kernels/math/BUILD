@@ -55,6 +55,7 @@ tensord_cc_library(
     deps = [
         ":row",
         "//lib/framework:tensor",
+        "//lib/kernels/array:row_copier",
         "//platform:status",
         "//platform:thread_pool",
         "@com_google_absl//absl/types:span",

@@ -8,12 +8,15 @@
 #include <cstdint>
 #include <cstring>
 
+#include "tensord/lib/kernels/array/row_copier.h"
+
 namespace tensord {
 namespace {
 
 constexpr int64_t kBlockBytes = 4096;
 constexpr int64_t kVectorBytes = 16;
 constexpr double kNanosToStretch = 0.1;
+constexpr double kNanosPerObject = 6;
 constexpr double kNanosNotWorthSharing = 2000;
 
 // A result has fewer than 2^63 elements, so no more axes longer than 1.
@@ -138,7 +141,7 @@ class Reader {
         if (repeats) {
           Repeat<Word>(from, run, to);
         } else {
-          std::memcpy(to, from + column * sizeof(Word), run * sizeof(Word));
+          CopyRun(from + column * sizeof(Word), to, run * sizeof(Word));
         }
         to += run * sizeof(Word);
         count -= run;
@@ -194,6 +197,21 @@ void MapStretched(const Mapping& mapping, absl::Span<const Tensor* const> operan
   pool.ParallelFor(result.num_elements(), mapping.nanos_per_element + kNanosToStretch, map_range);
 }
 
+// For strings against one string, as feature columns compare them with the empty one.
+void MapOneByOne(const Mapping& mapping, const Tensor& x, const Tensor& y, Tensor& result,
+                 ThreadPool& pool) {
+  const int64_t x_step = x.num_elements() == 1 ? 0 : DataTypeSize(x.dtype());
+  const int64_t y_step = y.num_elements() == 1 ? 0 : DataTypeSize(y.dtype());
+  const int64_t result_step = DataTypeSize(result.dtype());
+  pool.ParallelFor(result.num_elements(), kNanosPerObject, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      mapping.row({{x.data() + i * x_step, y.data() + i * y_step},
+                   result.mutable_data() + i * result_step,
+                   1});
+    }
+  });
+}
+
 // The parameter is the size of an element.
 void CopyRow(const Row& row) {
   std::memcpy(row.out, row.in[0], row.size * static_cast<int64_t>(row.parameter));
@@ -222,8 +240,13 @@ void MapElements(const Mapping& mapping, absl::Span<const Tensor* const> operand
   if (size == 0) return;
   Row whole = {{}, result.mutable_data(), size, mapping.parameter};
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i]->num_elements() != size) return MapStretched(mapping, operands, result, pool);
     whole.in[i] = operands[i]->data();
+    if (operands[i]->num_elements() == size) continue;
+    if (operands.size() == 2 && operands[i]->num_elements() == 1 &&
+        !IsPlain(operands[i]->dtype())) {
+      return MapOneByOne(mapping, *operands[0], *operands[1], result, pool);
+    }
+    return MapStretched(mapping, operands, result, pool);
   }
   if (static_cast<double>(size) * mapping.nanos_per_element < kNanosNotWorthSharing) {
     return mapping.row(whole);
