@@ -58,14 +58,16 @@ class Dataflow {
   // from ever becoming ready, which means nothing if the run was given up.
   absl::Status Stop();
 
-  bool HasReady() const { return next_ != wave_.size() || !next_wave_.empty() || !sends_.empty(); }
+  bool HasReady() const { return !IsWaveTaken() || !next_wave_.empty() || !sends_.empty(); }
+  // A wave is the nodes that were ready when the one before had all been taken.
+  bool IsWaveTaken() const { return next_ == wave_.size(); }
   Task TakeReady() {
     if (!sends_.empty()) {
       const Task send = sends_.front();
       sends_.pop_front();
       return send;
     }
-    if (next_ == wave_.size()) {
+    if (IsWaveTaken()) {
       wave_.swap(next_wave_);
       next_wave_.clear();
       next_ = 0;

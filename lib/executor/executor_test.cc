@@ -1,5 +1,7 @@
 #include "tensord/lib/executor/executor.h"
 
+#include <atomic>
+#include <chrono>
 #include <future>
 #include <string>
 #include <thread>
@@ -281,6 +283,49 @@ TEST_F(ExecutorTest, SlowNodeHoldsUpNeitherTheCallerNorTheRestOfItsRun) {
   EXPECT_OK(step.rendezvous.Take("y"));
   promise.set_value();
   EXPECT_OK(step.Wait());
+}
+
+TEST_F(ExecutorTest, CheapNodesThatAddUpAreSharedOutAndFailLikeOthers) {
+  static std::atomic<bool> was_shared = false;
+  struct Widen {
+    absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& x) const {
+      return Tensor::Vector<int32_t>(std::vector<int32_t>(1000, x.scalar<int32_t>()));
+    }
+  };
+  struct First {
+    absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& x) const {
+      if (ThreadPool::InShard()) was_shared = true;
+      const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(10);
+      while (std::chrono::steady_clock::now() < end) continue;
+      if (x.data<int32_t>()[0] < 0) return OutOfRange("negative");
+      return Tensor::Scalar(x.data<int32_t>()[0]);
+    }
+  };
+  ASSERT_OK(tester_.ops().Declare("Widen(x: int32) -> (y: int32)"));
+  ASSERT_OK(tester_.ops().Declare("First(x: int32) -> (y: int32)"));
+  tester_.ops().Add<Widen>("Widen").Add<First>("First");
+  constexpr int kWidth = 20;
+  std::string graph = "x = Feed()\n y = Feed()\n wide = Widen(x, ^y)\n sum0 = Int() value=0\n";
+  for (int i = 0; i < kWidth; ++i) {
+    absl::SubstituteAndAppend(&graph, "first$0 = First(wide)\n sum$1 = AddV2(sum$0, first$0)\n", i,
+                              i + 1);
+    if (i == kWidth / 2) graph += "tiny = First(y, ^wide)\n";  // It runs while the others wait.
+  }
+  absl::SubstituteAndAppend(&graph, "total = Fetch(sum$0, ^tiny)", kWidth);
+  ASSERT_OK_AND_ASSIGN(const auto executor, tester_.Create(graph));
+
+  for (int round = 0; round < 20 || (!was_shared && round < 10'000); ++round) {
+    TestStep good;
+    good.Start(*executor, {{"x", round}, {"y", 0}});
+    ASSERT_OK(good.Wait());
+    ASSERT_EQ(good.rendezvous.Contents(), (Values{{"total", kWidth * round}}));
+    for (const int x : {-1, 1}) {
+      TestStep bad;
+      bad.Start(*executor, {{"x", x}, {"y", -x}});
+      EXPECT_ERROR(bad.Wait(), kOutOfRange, x < 0 ? "{{node first" : "{{node tiny}}");
+    }
+  }
+  EXPECT_TRUE(was_shared);
 }
 
 TEST_F(ExecutorTest, LastConsumerOwnsItsInput) {

@@ -45,7 +45,9 @@ class Job::Ending {
   }
 
   void operator()(absl::Status status) {
-    if (Actor* run = std::exchange(job_, nullptr)->Post(std::move(status))) Turn::Wake(*run);
+    Job& job = *std::exchange(job_, nullptr);
+    job.End(std::move(status));
+    if (Actor* run = job.inbox_.Post(job)) Turn::Wake(*run);
   }
 
  private:
@@ -62,6 +64,11 @@ void Job::Prepare(Dataflow::Task task, const StepContext& step, bool is_observed
 }
 
 Actor* Job::Do() {
+  Compute();
+  return inbox_.Post(*this);
+}
+
+void Job::Compute() {
   if (is_observed_) timing_.start_nanos = MonotonicNanos();
   absl::Status status = context_->step().cancellation.status();
   try {
@@ -74,7 +81,7 @@ Actor* Job::Do() {
   } catch (const std::exception&) {
     status = StatusOfCurrentException();
   }
-  return Post(std::move(status));
+  End(std::move(status));
 }
 
 void Job::StartAsyncKernel() { task_.node().kernel->ComputeAsync(*context_, Ending(this)); }
@@ -87,14 +94,13 @@ void Job::StartReceive(Rendezvous& rendezvous, const Edge& edge) {
                   });
 }
 
-Actor* Job::Post(absl::Status status) {
+void Job::End(absl::Status status) {
   for (Tensor& input : task_.inputs()) input.Reset();
   status_ = std::move(status);
   if (is_observed_) {
     timing_.end_nanos = MonotonicNanos();
     timing_.thread = CurrentThreadId();
   }
-  return inbox_.Post(*this);
 }
 
 absl::Status ComputeTimed(const Plan::Node& node, Context& context,

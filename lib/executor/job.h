@@ -56,6 +56,9 @@ class Job final : public Chore {
   void StartAsyncKernel();
   void StartReceive(Rendezvous& rendezvous, const Edge& edge);
 
+  // For the run's owner, in place of a start: the job ends without being posted.
+  void Compute();
+
   // For a job that has ended.
   Dataflow::Task task() const { return task_; }
   const absl::Status& status() const { return status_; }
@@ -65,7 +68,7 @@ class Job final : public Chore {
  private:
   class Ending;
 
-  [[nodiscard]] Actor* Post(absl::Status status);
+  void End(absl::Status status);
 
   Inbox& inbox_;
   Dataflow::Task task_;

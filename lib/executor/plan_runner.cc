@@ -27,6 +27,10 @@ using Task = Dataflow::Task;
 constexpr size_t kMaxSpareRuns = 16;
 constexpr int64_t kMaxElementsOfOneTick = 64;
 constexpr int64_t kNanosPerTick = 100;
+// Below this, a node gains less from another core than it loses by leaving this one's cache.
+constexpr int64_t kMinGroupedNanos = 3'000;
+// No send leaves while a group runs.
+constexpr int64_t kMaxGroupNanos = 500'000;
 // An error names the node that failed, and the calls that led to it from this depth outwards.
 constexpr int kMaxNamedCallDepth = 8;
 
@@ -95,6 +99,7 @@ class PlanRunner::PlanRun final : public Actor {
   absl::Status CheckAndFinish(Task task, Tensor* outputs);
 
   Job& MakeJob(Task task);
+  void RunGroupIfDue(Turn& turn);
   void OffloadExpensiveJobs(Turn& turn);
   void EndJobs();
   absl::Status EndJob(Job& job);
@@ -119,6 +124,9 @@ class PlanRunner::PlanRun final : public Actor {
   std::deque<Job> jobs_;
   std::vector<Job*> spare_jobs_;
   std::vector<Job*> expensive_jobs_;  // Not yet started.
+  // Nodes of this wave that are too cheap to hand over singly, but may be worth sharing together.
+  std::vector<Job*> group_;
+  int64_t group_nanos_ = 0;
   std::vector<Job*> ended_jobs_;
   int num_started_jobs_ = 0;
 
@@ -169,6 +177,7 @@ bool PlanRunner::PlanRun::RunReadyNodes(Turn& turn) {
     } catch (const std::exception&) {
       FailAt(task.node(), StatusOfCurrentException());
     }
+    if (ABSL_PREDICT_FALSE(!group_.empty())) RunGroupIfDue(turn);
     if (turn.is_checkpoint_due() && turn.Checkpoint(MonotonicNanos())) {
       NoticeCancellation();
       inbox_.Take(ended_jobs_);
@@ -235,10 +244,17 @@ absl::Status PlanRunner::PlanRun::RunKernel(Task task, Turn& turn) {
     expensive_jobs_.push_back(&MakeJob(task));
     return absl::OkStatus();
   }
+  if (input_size > kMaxElementsOfOneTick) {
+    const int64_t nanos = node.cost.EstimateNanos(input_size);
+    if (nanos >= kMinGroupedNanos && !(group_.empty() && flow_.IsWaveTaken())) {
+      group_.push_back(&MakeJob(task));
+      group_nanos_ += nanos;
+      return absl::OkStatus();
+    }
+    turn.Tick(nanos / kNanosPerTick);
+  }
   const absl::Span<Tensor> outputs(outputs_.data(), node.num_outputs);
   Context context(request_->step, *node.device, inputs, outputs, task.position());
-  if (input_size > kMaxElementsOfOneTick)
-    turn.Tick(node.cost.EstimateNanos(input_size) / kNanosPerTick);
   if (turn.is_checkpoint_due()) {
     RETURN_IF_ERROR(ComputeTimed(node, context, outputs));
   } else {
@@ -363,6 +379,21 @@ Job& PlanRunner::PlanRun::MakeJob(Task task) {
   return job;
 }
 
+// The group ends within its wave and in its order, so the run stays breadth first.
+void PlanRunner::PlanRun::RunGroupIfDue(Turn& turn) {
+  if (!flow_.IsWaveTaken() && group_nanos_ < kMaxGroupNanos) return;
+  const int count = static_cast<int>(group_.size());
+  if (group_nanos_ < NodeCost::kCheapNanos) {
+    for (Job* job : group_) job->Compute();
+  } else {
+    pool().RunShards(count, [&](int i) { group_[i]->Compute(); });
+  }
+  turn.Tick(std::exchange(group_nanos_, 0) / kNanosPerTick);
+  num_started_jobs_ += count;
+  ended_jobs_.swap(group_);
+  EndJobs();
+}
+
 void PlanRunner::PlanRun::OffloadExpensiveJobs(Turn& turn) {
   if (expensive_jobs_.empty()) return;
   BatchScope::Flush();
@@ -422,8 +453,11 @@ void PlanRunner::PlanRun::Fail(const absl::Status& error) {
   const Cancellation& cancellation = request_->step.cancellation;
   if (request_->cancels_on_error) cancellation.Cancel(error);
   status_ = cancellation.cancelled() ? cancellation.status() : error;
-  spare_jobs_.insert(spare_jobs_.end(), expensive_jobs_.begin(), expensive_jobs_.end());
-  expensive_jobs_.clear();
+  for (std::vector<Job*>* unstarted : {&expensive_jobs_, &group_}) {
+    spare_jobs_.insert(spare_jobs_.end(), unstarted->begin(), unstarted->end());
+    unstarted->clear();
+  }
+  group_nanos_ = 0;
 }
 
 void PlanRunner::PlanRun::End() {
