@@ -72,6 +72,14 @@ tensord_cc_library(
     ],
 )
 
+tensord_cc_test(
+    name = "link_writer_test",
+    deps = [
+        ":link_writer",
+        "//platform:batch",
+    ],
+)
+
 tensord_cc_library(
     name = "outbox",
     srcs = ["outbox.cc"],

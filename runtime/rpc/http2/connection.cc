@@ -444,6 +444,10 @@ bool Http2Connection::can_request() const {
   return !is_closed_ && nghttp2_session_check_request_allowed(session_) != 0;
 }
 
+void Http2Connection::SkipToStreamIdForTesting(int32_t id) {
+  CloseIfFailed(nghttp2_session_set_next_stream_id(session_, id));
+}
+
 void Http2Connection::Request(const std::shared_ptr<Http2Stream>& stream, Headers headers) {
   const auto fields = ToNghttp2(headers);
   const nghttp2_data_provider2 body = Callbacks::BodyOf(*stream);

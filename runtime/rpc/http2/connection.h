@@ -88,6 +88,8 @@ class Http2Connection : public Poller::Watcher,
   // While a stream is paused, the peer gets no more room to send on it.
   void SetPaused(Http2Stream& stream, bool is_paused);
   bool has_unsent_bytes() const;
+  // A busy client takes hours to use up its ids.
+  void SkipToStreamIdForTesting(int32_t id);
 
  protected:
   enum class Role { kClient, kServer };

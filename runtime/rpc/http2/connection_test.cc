@@ -2,6 +2,7 @@
 // pairs each with gRPC's own library.
 #include <atomic>
 #include <future>
+#include <limits>
 #include <thread>
 
 #include "gtest/gtest.h"
@@ -109,6 +110,23 @@ TEST_F(Http2Test, ASmallCallOvertakesALargeOne) {
     small = Start("/echo");
   }
   EXPECT_LT(small.get().value(), large.get().value());
+}
+
+TEST_F(Http2Test, AClientOutOfIdsEndsItsCallsRefusesMoreAndCloses) {
+  OpenClient(Connect());
+  client_->Locked(
+      [&] { client_->SkipToStreamIdForTesting(std::numeric_limits<int32_t>::max() - 2); });
+  std::future<absl::StatusOr<int>> kept = Start("/keep");
+  const Call call = TakeKept();
+  EXPECT_OK(Start("/echo").get());
+  EXPECT_ERROR(Start("/echo").get(), kFailedPrecondition, "Refused");
+  const grpc::Slice bytes("reply");
+  const grpc::ByteBuffer reply(&bytes, 1);
+  call->Finish(grpc::Status::OK, &reply);
+  EXPECT_OK(kept.get());
+  // The poller keeps it for as long as it is open.
+  const std::weak_ptr<Http2Client> spent = std::exchange(client_, nullptr);
+  while (!spent.expired()) std::this_thread::yield();
 }
 
 TEST_F(Http2Test, ASilentCallerIsHungUpOnOnlyDuringACall) {
