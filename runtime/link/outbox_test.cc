@@ -1,5 +1,7 @@
 #include "tensord/runtime/link/outbox.h"
 
+#include <string>
+
 #include "gtest/gtest.h"
 
 namespace tensord {
@@ -28,6 +30,15 @@ TEST(Outbox, ALargeTensorIsLentInPiecesThatOthersOvertake) {
   EXPECT_EQ(second.batch.items(1).piece().offset(), Outbox::kPieceBytes);
   outbox.DropLargeTensors(5);
   EXPECT_TRUE(outbox.empty());
+}
+
+TEST(Outbox, ALargePayloadIsAlignedOnASocket) {
+  for (size_t message_size = 0; message_size < 40; ++message_size) {
+    Outbox outbox;
+    outbox.AddFailure(1, Aborted(std::string(message_size, 'a')));
+    outbox.AddTensor(5, 2, Tensor::Zeros(DataType::kUint8, {100'000}).value(), false);
+    EXPECT_EQ((sizeof(uint64_t) + outbox.Take().Serialize().front().bytes().size()) % 32, 0);
+  }
 }
 
 }  // namespace

@@ -32,6 +32,16 @@ void FailFetches(link::Batch& batch) {
   }
 }
 
+// Linux copies a socket's bytes with `rep movsb`. On Zen 3 that is 15 times slower if the target is
+// 1 to 31 bytes further into its page than the source, as a short head would always make it.
+void AlignPayload(link::Batch& batch) {
+  constexpr size_t kAlignment = 32;
+  constexpr size_t kSizeBytes = sizeof(uint64_t) + sizeof(uint32_t);  // The message's, the batch's.
+  batch.set_padding(" ");
+  const size_t excess = (kSizeBytes + batch.ByteSizeLong()) % kAlignment;
+  batch.mutable_padding()->append((kAlignment - excess) % kAlignment, ' ');
+}
+
 }  // namespace
 
 void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size) {
@@ -50,6 +60,8 @@ void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size
 
 std::vector<PacketPart> OutgoingPacket::Serialize() && {
   batch.set_sent_micros(absl::ToUnixMicros(absl::Now()));
+  const auto is_large = [](const PacketPart& part) { return part.size > kMaxCopiedBytes; };
+  if (std::any_of(payload.begin(), payload.end(), is_large)) AlignPayload(batch);
   PacketPart head;
   try {
     head.copy.resize(sizeof(uint32_t) + batch.ByteSizeLong());
