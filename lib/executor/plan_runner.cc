@@ -386,6 +386,7 @@ void PlanRunner::PlanRun::RunGroupIfDue(Turn& turn) {
   if (group_nanos_ < NodeCost::kCheapNanos) {
     for (Job* job : group_) job->Compute();
   } else {
+    BatchScope::Flush();
     pool().RunShards(count, [&](int i) { group_[i]->Compute(); });
   }
   turn.Tick(std::exchange(group_nanos_, 0) / kNanosPerTick);
