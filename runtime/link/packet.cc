@@ -33,7 +33,7 @@ void FailFetches(link::Batch& batch) {
 }
 
 // Linux copies a socket's bytes with `rep movsb`. On Zen 3 that is 15 times slower if the target is
-// 1 to 31 bytes further into its page than the source, as a short head would always make it.
+// 1 to 31 bytes further into its page than the source, which is where a lone tensor would land.
 void AlignPayload(link::Batch& batch) {
   constexpr size_t kAlignment = 32;
   constexpr size_t kSizeBytes = sizeof(uint64_t) + sizeof(uint32_t);  // The message's, the batch's.
