@@ -19,6 +19,7 @@ from protocol_support import (
     counter,
     graph,  # noqa: F401 (fixture)
     session,
+    unique,
 )
 
 DEVICES = [PS0, PS1, WORKER0, WORKER1, None]
@@ -194,7 +195,7 @@ def zero_tables(use_resource=True):
     tables = []
     for device in PS0, PS0, PS1:
         with tf.device(device):
-            tables.append(tf.Variable(tf.zeros([4, 1]), use_resource=use_resource))
+            tables.append(tf.Variable(tf.zeros([4, 1]), name=unique(), use_resource=use_resource))
     return tables
 
 
