@@ -60,9 +60,7 @@ absl::StatusOr<Tensor> JoinRows(Context& context, absl::Span<const Tensor> parts
   ForEachBlock(context.pool(), whole, parts, axis, [&](const Block block) {
     const char* const from = parts[block.part].data() + block.part_offset;
     char* const to = whole.mutable_data() + block.whole_offset;
-    for (int64_t row = 0; row < block.rows; ++row) {
-      block.copy(from + row * block.copy.bytes(), to + row * block.whole_step);
-    }
+    CopySpacedRows(block.copy, block.rows, from, block.copy.bytes(), to, block.whole_step);
   });
   return whole;
 }
@@ -107,9 +105,7 @@ void Separate(ThreadPool& pool, const Tensor& whole, int axis, absl::Span<Tensor
   ForEachBlock(pool, whole, parts, axis, [&](const Block block) {
     const char* const from = whole.data() + block.whole_offset;
     char* const to = parts[block.part].mutable_data() + block.part_offset;
-    for (int64_t row = 0; row < block.rows; ++row) {
-      block.copy(from + row * block.whole_step, to + row * block.copy.bytes());
-    }
+    CopySpacedRows(block.copy, block.rows, from, block.whole_step, to, block.copy.bytes());
   });
 }
 

@@ -64,12 +64,6 @@ void CopyLines(const char* from, char* to, Loop rows, Loop columns) {
   }
 }
 
-void CopyRows(const RowCopier& copy, const char* from, char* to, Loop rows) {
-  for (int64_t row = 0; row < rows.count; ++row) {
-    copy(from + row * rows.from_step, to + row * rows.to_step);
-  }
-}
-
 // A strided copy as nested loops. The last two count the tiles of a plane of rows and columns.
 class TiledCopy {
  public:
@@ -162,7 +156,8 @@ class TiledCopy {
 
   void CopyTile(const char* from, char* to, Loop rows, Loop columns) const {
     if (columns.from_step == element_bytes_ && columns.to_step == element_bytes_) {
-      return CopyRows(RowCopier(dtype_, columns.count), from, to, rows);
+      return CopySpacedRows(RowCopier(dtype_, columns.count), rows.count, from, rows.from_step, to,
+                            rows.to_step);
     }
     switch (IsPlain(dtype_) ? element_bytes_ : 0) {
       case 1:
@@ -175,8 +170,8 @@ class TiledCopy {
         return CopyLines<8>(from, to, rows, columns);
       default:
         for (int64_t row = 0; row < rows.count; ++row) {
-          CopyRows(RowCopier(dtype_, 1), from + row * rows.from_step, to + row * rows.to_step,
-                   columns);
+          CopySpacedRows(RowCopier(dtype_, 1), columns.count, from + row * rows.from_step,
+                         columns.from_step, to + row * rows.to_step, columns.to_step);
         }
     }
   }

@@ -65,6 +65,12 @@ class RowCopier {
   int64_t bytes_;
 };
 
+// Steps are in bytes. `copy` comes by value, so that no store can seem to change it.
+inline void CopySpacedRows(RowCopier copy, int64_t count, const char* from, int64_t from_step,
+                           char* to, int64_t to_step) {
+  for (int64_t row = 0; row < count; ++row) copy(from + row * from_step, to + row * to_step);
+}
+
 }  // namespace tensord
 
 #endif  // TENSORD_LIB_KERNELS_ARRAY_ROW_COPIER_H_
