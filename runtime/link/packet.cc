@@ -19,6 +19,8 @@ using google::protobuf::io::CodedOutputStream;
 constexpr size_t kMinLentBytes = size_t{2} << 10;
 // A longer string would spend its time on growing.
 constexpr size_t kMaxCopiedBytes = size_t{16} << 10;
+// A slow copy of this much costs only microseconds.
+constexpr size_t kMaxUnalignedBytes = size_t{16} << 10;
 constexpr size_t kFirstReadBytes = size_t{1} << 20;
 
 // Fetches are all that can make a batch large.
@@ -60,7 +62,7 @@ void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size
 
 std::vector<PacketPart> OutgoingPacket::Serialize() && {
   batch.set_sent_micros(absl::ToUnixMicros(absl::Now()));
-  const auto is_large = [](const PacketPart& part) { return part.size > kMaxCopiedBytes; };
+  const auto is_large = [](const PacketPart& part) { return part.size > kMaxUnalignedBytes; };
   if (std::any_of(payload.begin(), payload.end(), is_large)) AlignPayload(batch);
   PacketPart head;
   try {

@@ -83,11 +83,14 @@ HWY_EXPORT(MultiplyByVector);
 constexpr int64_t kMostElements = 1024;
 constexpr double kMostProducts = 16 * 1024;
 
+// Such a product reads b in place, whatever its size.
+bool IsVectorByRowsOfB(const GemmShape& shape) { return shape.m == 1 && shape.transpose_b; }
+
 }  // namespace
 
 bool IsSmall(const GemmShape& shape) {
-  const bool is_by_rows = shape.m > 1 || !shape.transpose_b;
-  return (shape.k * shape.n <= kMostElements || !is_by_rows) && shape.products() <= kMostProducts;
+  return (shape.k * shape.n <= kMostElements || IsVectorByRowsOfB(shape)) &&
+         shape.products() <= kMostProducts;
 }
 
 void SmallGemm(const GemmShape& shape, const float* a, const float* b, float* c) {
@@ -95,7 +98,7 @@ void SmallGemm(const GemmShape& shape, const float* a, const float* b, float* c)
   if (shape.n == 1 && !shape.transpose_a) {
     return HWY_DYNAMIC_DISPATCH(MultiplyByVector)(a, shape.m, shape.k, b, c);
   }
-  if (shape.m == 1 && shape.transpose_b) {
+  if (IsVectorByRowsOfB(shape)) {
     return HWY_DYNAMIC_DISPATCH(MultiplyByVector)(b, shape.n, shape.k, a, c);
   }
   float transposed[kMostElements];
