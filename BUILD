@@ -1,3 +1,4 @@
+load("//bazel:layers.bzl", "layers")
 load("//packaging:rules.bzl", "tensord_tarball", "tensord_wheel")
 
 # Other repositories may use any layer. Targets without the tag "unstable" keep their interface.
@@ -27,12 +28,27 @@ package_group(
     packages = [
         "//benchmarks",
         "//lib/executor/...",
-        "//lib/graph/...",
+        "//lib/graph/testing",
         "//lib/kernels/data",
         "//lib/kernels/function",
         "//runtime/...",
         "//tests/...",
     ],
+)
+
+layers(
+    lowest_first = [
+        [
+            "lib/graph/ir",
+            "lib/graph/model",
+        ],
+        ["lib/graph/functions"],
+        ["lib/graph/placement"],
+        ["lib/graph/optimizer"],
+        ["lib/graph/partition"],
+        ["lib/graph"],
+    ],
+    users = [":graph_users"],
 )
 
 package_group(

@@ -178,7 +178,7 @@ tensord_cc_library(
     deps = [
         ":devices",
         ":worker_cache",
-        "//lib/graph:device_name",
+        "//lib/graph/ir:device_name",
         "//platform:completion",
         "//platform:timer",
         "//runtime/status:step_tracker",
@@ -206,7 +206,7 @@ tensord_cc_library(
         "//lib/framework:device",
         "//lib/framework:rendezvous",
         "//lib/framework:resource_mgr",
-        "//lib/graph:device_name",
+        "//lib/graph/ir:device_name",
         "//platform:memory",
         "//platform:random",
         "//protobuf:cluster",
@@ -297,7 +297,7 @@ tensord_cc_library(
     deps = [
         ":rendezvous_mgr",
         "//lib/executor",
-        "//lib/graph:transfer_nodes",
+        "//lib/graph/ir:transfer_nodes",
         "//platform:mutex",
         "//platform:random",
         "//protobuf:worker",
@@ -519,7 +519,7 @@ tensord_cc_library(
     hdrs = ["offered_edges.h"],
     deps = [
         "//lib/framework:rendezvous",
-        "//lib/graph:transfer_nodes",
+        "//lib/graph/ir:transfer_nodes",
         "//protobuf:graph",
     ],
 )
@@ -541,7 +541,7 @@ tensord_cc_library(
     hdrs = ["optional_tasks.h"],
     deps = [
         ":worker_cache",
-        "//lib/graph:device_name",
+        "//lib/graph/ir:device_name",
         "//protobuf:config",
         "//protobuf:graph",
     ],
@@ -812,7 +812,7 @@ tensord_cc_library(
     hdrs = ["stats_publisher.h"],
     deps = [
         "//lib/framework:context",
-        "//lib/graph:step_graph",
+        "//lib/graph/ir:step_graph",
         "//protobuf:config",
         "//protobuf:step_stats",
         "@com_google_absl//absl/time",

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/platform/timer.h"
 #include "tensord/runtime/worker_cache.h"
 

@@ -2,7 +2,7 @@
 
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/platform/random.h"
 

@@ -1,6 +1,6 @@
 #include "tensord/runtime/graph_mgr.h"
 
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/platform/random.h"
 
 namespace tensord {

@@ -1,6 +1,6 @@
 #include "tensord/runtime/offered_edges.h"
 
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
 
 namespace tensord {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 
 namespace tensord {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "absl/time/time.h"
 #include "tensord/lib/framework/context.h"
-#include "tensord/lib/graph/step_graph.h"
+#include "tensord/lib/graph/ir/step_graph.h"
 #include "tensord/protobuf/config.pb.h"
 #include "tensord/protobuf/step_stats.pb.h"
 

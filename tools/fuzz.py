@@ -30,9 +30,9 @@ PARSERS = {
     "graph": [
         "lib/executor/plan_layout",
         "lib/framework/node_def",
-        "lib/graph/frames",
-        "lib/graph/function_body",
-        "lib/graph/graph",
+        "lib/graph/ir/frames",
+        "lib/graph/functions/function_body",
+        "lib/graph/ir/graph",
     ],
     "http2": [
         "runtime/rpc/http2/connection",
@@ -41,7 +41,7 @@ PARSERS = {
         "runtime/rpc/http2/server_call",
     ],
     "link": ["runtime/link/inbox", "runtime/link/link", "runtime/link/packet"],
-    "name": ["lib/framework/rendezvous", "lib/graph/device_name", "lib/io/tensor_slice"],
+    "name": ["lib/framework/rendezvous", "lib/graph/ir/device_name", "lib/io/tensor_slice"],
     "record": ["lib/io/compression", "lib/io/input_stream", "lib/io/record_reader"],
     "tensor": ["lib/framework/tensor_coding"],
 }

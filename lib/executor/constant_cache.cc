@@ -1,7 +1,7 @@
 #include "tensord/lib/executor/constant_cache.h"
 
 #include "tensord/lib/framework/canonical_bytes.h"
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
 namespace {

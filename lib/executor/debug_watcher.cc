@@ -6,7 +6,7 @@
 
 #include "tensord/lib/executor/debug_dump.h"
 #include "tensord/lib/executor/edge_values.h"
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 #include "tensord/protobuf/config.pb.h"
 
 namespace tensord {

@@ -9,7 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "tensord/lib/executor/strip_program.h"
 #include "tensord/lib/framework/piecewise_value.h"
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
 namespace {

@@ -15,8 +15,8 @@
 #include "tensord/lib/executor/plan_runner.h"
 #include "tensord/lib/executor/step_recorder.h"
 #include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/lib/graph/graph.h"
-#include "tensord/lib/graph/graph_export.h"
+#include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/graph_export.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/protobuf/config.pb.h"
 

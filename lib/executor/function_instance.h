@@ -9,7 +9,7 @@
 #include "tensord/lib/executor/executor_env.h"
 #include "tensord/lib/executor/plan_runner.h"
 #include "tensord/lib/executor/remote_functions.h"
-#include "tensord/lib/graph/function_library.h"
+#include "tensord/lib/graph/ir/function_library.h"
 
 namespace tensord {
 

@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "tensord/lib/framework/kernel.h"
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
 

@@ -14,12 +14,12 @@
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_layout.h"
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/lib/graph/checkpoint_streaming.h"
-#include "tensord/lib/graph/device_name.h"
-#include "tensord/lib/graph/frames.h"
-#include "tensord/lib/graph/function_body.h"
-#include "tensord/lib/graph/graph.h"
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/functions/function_body.h"
+#include "tensord/lib/graph/ir/device_name.h"
+#include "tensord/lib/graph/ir/frames.h"
+#include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
+#include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "tensord/lib/executor/plan.h"
-#include "tensord/lib/graph/frames.h"
+#include "tensord/lib/graph/ir/frames.h"
 
 namespace tensord {
 

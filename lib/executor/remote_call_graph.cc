@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "tensord/lib/graph/graph.h"
-#include "tensord/lib/graph/graph_export.h"
-#include "tensord/lib/graph/node_builder.h"
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/graph_export.h"
+#include "tensord/lib/graph/ir/node_builder.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/platform/random.h"
 
 namespace tensord {

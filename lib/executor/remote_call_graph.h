@@ -6,7 +6,7 @@
 
 #include "tensord/lib/executor/remote_functions.h"
 #include "tensord/lib/framework/op_registry.h"
-#include "tensord/lib/graph/function_library.h"
+#include "tensord/lib/graph/ir/function_library.h"
 
 namespace tensord {
 

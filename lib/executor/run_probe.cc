@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "re2/re2.h"
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {

@@ -9,7 +9,7 @@
 #include "tensord/lib/executor/edge_values.h"
 #include "tensord/lib/executor/turn.h"
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
 namespace {

@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "tensord/lib/graph/device_set.h"
-#include "tensord/lib/graph/function_body.h"
-#include "tensord/lib/graph/function_gradient.h"
-#include "tensord/lib/graph/function_inlining.h"
-#include "tensord/lib/graph/graph_def_version.h"
-#include "tensord/lib/graph/optimizer.h"
-#include "tensord/lib/graph/partitioner.h"
-#include "tensord/lib/graph/placer.h"
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/functions/function_body.h"
+#include "tensord/lib/graph/functions/function_gradient.h"
+#include "tensord/lib/graph/functions/function_inlining.h"
+#include "tensord/lib/graph/ir/device_set.h"
+#include "tensord/lib/graph/ir/graph_def_version.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
+#include "tensord/lib/graph/optimizer/optimizer.h"
+#include "tensord/lib/graph/partition/partitioner.h"
+#include "tensord/lib/graph/placement/placer.h"
 #include "tensord/platform/random.h"
 
 namespace tensord {

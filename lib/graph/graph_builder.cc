@@ -6,8 +6,8 @@
 #include "tensord/lib/framework/op_registry.h"
 #include "tensord/lib/framework/op_signature.h"
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/lib/graph/attr_inference.h"
-#include "tensord/lib/graph/graph_def_version.h"
+#include "tensord/lib/graph/ir/attr_inference.h"
+#include "tensord/lib/graph/ir/graph_def_version.h"
 
 namespace tensord {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "tensord/lib/graph/model_file.h"
+#include "tensord/lib/graph/model/model_file.h"
 #include "tensord/platform/status.h"
 #include "tensord/protobuf/saved_model.pb.h"
 

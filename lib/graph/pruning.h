@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "tensord/lib/graph/graph.h"
-#include "tensord/lib/graph/node_builder.h"
-#include "tensord/lib/graph/placer.h"
-#include "tensord/lib/graph/step_graph.h"
+#include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/node_builder.h"
+#include "tensord/lib/graph/ir/step_graph.h"
+#include "tensord/lib/graph/placement/placer.h"
 
 namespace tensord {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tensord/lib/framework/op_registry.h"
-#include "tensord/lib/graph/step_graph.h"
+#include "tensord/lib/graph/ir/step_graph.h"
 
 namespace tensorflow {
 class ConfigProto;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "tensord/lib/graph/graph_testing.h"
+#include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/config.pb.h"
 

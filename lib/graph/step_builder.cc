@@ -5,12 +5,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/rendezvous.h"
-#include "tensord/lib/graph/control_pruning.h"
-#include "tensord/lib/graph/gradient_gates.h"
-#include "tensord/lib/graph/recv_scheduling.h"
-#include "tensord/lib/graph/sharded_saves.h"
-#include "tensord/lib/graph/sparse_gradients.h"
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
+#include "tensord/lib/graph/optimizer/control_pruning.h"
+#include "tensord/lib/graph/optimizer/gradient_gates.h"
+#include "tensord/lib/graph/optimizer/sharded_saves.h"
+#include "tensord/lib/graph/optimizer/sparse_gradients.h"
+#include "tensord/lib/graph/partition/recv_scheduling.h"
 
 namespace tensord {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <optional>
 
-#include "tensord/lib/graph/collective_order.h"
-#include "tensord/lib/graph/device_set.h"
-#include "tensord/lib/graph/node_builder.h"
-#include "tensord/lib/graph/optimizer.h"
-#include "tensord/lib/graph/partitioner.h"
+#include "tensord/lib/graph/ir/device_set.h"
+#include "tensord/lib/graph/ir/node_builder.h"
+#include "tensord/lib/graph/ir/step_graph.h"
+#include "tensord/lib/graph/optimizer/collective_order.h"
+#include "tensord/lib/graph/optimizer/optimizer.h"
+#include "tensord/lib/graph/partition/partitioner.h"
 #include "tensord/lib/graph/pruning.h"
-#include "tensord/lib/graph/step_graph.h"
 
 namespace tensord {
 

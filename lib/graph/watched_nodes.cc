@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
-#include "tensord/lib/graph/expansion.h"
+#include "tensord/lib/graph/functions/expansion.h"
 
 namespace tensord {
 namespace {

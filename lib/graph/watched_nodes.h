@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tensord/lib/graph/graph.h"
+#include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
 

@@ -75,7 +75,7 @@ tensord_cc_library(
         ":wait_checks",
         "//lib/framework:device",
         "//lib/framework:rendezvous",
-        "//lib/graph:device_name",
+        "//lib/graph/ir:device_name",
         "//platform:mutex",
         "//platform:timer",
         "//runtime:devices",

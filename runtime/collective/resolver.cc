@@ -5,7 +5,7 @@
 #include "absl/log/log.h"
 #include "absl/numeric/bits.h"
 #include "tensord/lib/framework/rendezvous.h"
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/runtime/collective/leader_election.h"
 #include "tensord/runtime/collective/wait_checks.h"
 #include "tensord/runtime/devices.h"

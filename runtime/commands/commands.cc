@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "tensord/lib/graph/model_file.h"
+#include "tensord/lib/graph/model/model_file.h"
 #include "tensord/platform/status.h"
 #include "tensord/protobuf/saved_model.pb.h"
 #include "tensord/runtime/commands/model_check.h"

@@ -12,10 +12,10 @@
 #include "tensord/lib/framework/node_def.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/lib/graph/function_body.h"
-#include "tensord/lib/graph/function_library.h"
-#include "tensord/lib/graph/graph.h"
-#include "tensord/lib/graph/graph_def_version.h"
+#include "tensord/lib/graph/functions/function_body.h"
+#include "tensord/lib/graph/ir/function_library.h"
+#include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/graph_def_version.h"
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {

@@ -12,9 +12,9 @@ tensord_cc_library(
         "//lib/executor:plan_compiler",
         "//lib/framework:rendezvous",
         "//lib/framework:resource_mgr",
-        "//lib/graph:function_body",
-        "//lib/graph:graph_def_version",
-        "//lib/graph:graph_export",
+        "//lib/graph/functions:function_body",
+        "//lib/graph/ir:graph_def_version",
+        "//lib/graph/ir:graph_export",
     ],
 )
 
@@ -29,7 +29,7 @@ tensord_cc_library(
         ":tensor_copies",
         "//lib/framework:resource_handle",
         "//lib/framework:tensor_coding",
-        "//lib/graph:device_name",
+        "//lib/graph/ir:device_name",
         "//protobuf:eager_service",
         "//runtime:worker_session",
         "@com_google_absl//absl/types:span",
@@ -84,7 +84,7 @@ tensord_cc_library(
     srcs = ["function_rewrites.cc"],
     hdrs = ["function_rewrites.h"],
     deps = [
-        "//lib/graph:device_name",
+        "//lib/graph/ir:device_name",
         "//platform:status",
         "//protobuf:graph",
     ],
@@ -188,7 +188,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
-        "//lib/graph:transfer_nodes",
+        "//lib/graph/ir:transfer_nodes",
         "//protobuf:eager_service",
         "//runtime:peer_errors",
         "//runtime:remote_rendezvous",

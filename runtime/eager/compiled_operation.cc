@@ -4,9 +4,9 @@
 
 #include "tensord/lib/executor/plan_compiler.h"
 #include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/lib/graph/function_body.h"
-#include "tensord/lib/graph/graph_def_version.h"
-#include "tensord/lib/graph/graph_export.h"
+#include "tensord/lib/graph/functions/function_body.h"
+#include "tensord/lib/graph/ir/graph_def_version.h"
+#include "tensord/lib/graph/ir/graph_export.h"
 
 namespace tensord {
 

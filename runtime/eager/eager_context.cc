@@ -5,7 +5,7 @@
 
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/runtime/eager/tensor_copies.h"
 
 namespace tensord {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 
 namespace tensord {
 

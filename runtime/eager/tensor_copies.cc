@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "tensord/lib/framework/node_def.h"
-#include "tensord/lib/graph/transfer_nodes.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/runtime/peer_errors.h"
 #include "tensord/runtime/request_id.h"
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "gtest/gtest.h"
-#include "tensord/lib/graph/graph_testing.h"
+#include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_session.h"

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_split.h"
 #include "gtest/gtest.h"
-#include "tensord/lib/graph/graph_testing.h"
+#include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/lib/kernels/array/graph_ops.h"
 #include "tensord/lib/kernels/state/assign_ops.h"
 #include "tensord/lib/kernels/state/queue_ops.h"

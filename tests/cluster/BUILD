@@ -5,7 +5,7 @@ load("//bazel:rules.bzl", "tensord_cc_test")
 tensord_cc_test(
     name = "cluster_test",
     deps = [
-        "//lib/graph:graph_testing",
+        "//lib/graph/testing:graph_testing",
         "//platform:completion",
         "//platform:status_testing",
         "//protobuf:worker",
@@ -20,7 +20,7 @@ tensord_cc_test(
     name = "memory_test",
     size = "medium",
     deps = [
-        "//lib/graph:graph_testing",
+        "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
         "//runtime/rpc:grpc_session",
         "//runtime/rpc:port_testing",

@@ -11,7 +11,7 @@
 
 #include "absl/time/time.h"
 #include "gtest/gtest.h"
-#include "tensord/lib/graph/graph_testing.h"
+#include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/platform/completion.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/worker.pb.h"

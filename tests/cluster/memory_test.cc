@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "gtest/gtest.h"
-#include "tensord/lib/graph/graph_testing.h"
+#include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/rpc/grpc_session.h"
 #include "tensord/runtime/rpc/port_testing.h"

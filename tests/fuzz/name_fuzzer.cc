@@ -1,7 +1,7 @@
 // The input is a device's name, a rendezvous key, or the slice of a checkpoint's tensor.
 #include "absl/log/check.h"
 #include "tensord/lib/framework/rendezvous.h"
-#include "tensord/lib/graph/device_name.h"
+#include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/lib/io/tensor_slice.h"
 #include "tensord/protobuf/tensor_bundle.pb.h"
 #include "tensord/runtime/collective/mailboxes.h"

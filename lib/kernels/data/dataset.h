@@ -13,7 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "tensord/lib/framework/tensor.h"
-#include "tensord/lib/graph/function_library.h"
+#include "tensord/lib/graph/ir/function_library.h"
 #include "tensord/lib/kernels/data/iterator_state.h"
 #include "tensord/lib/kernels/data/pipeline.h"
 #include "tensord/platform/status.h"

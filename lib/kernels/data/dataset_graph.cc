@@ -20,7 +20,7 @@
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/framework/variant.h"
-#include "tensord/lib/graph/graph_def_version.h"
+#include "tensord/lib/graph/ir/graph_def_version.h"
 #include "tensord/lib/kernels/array/containers.h"
 #include "tensord/lib/kernels/data/resource_copy.h"
 #include "tensord/platform/task_limits.h"

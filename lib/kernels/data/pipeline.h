@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/context.h"
 #include "tensord/lib/framework/function_runtime.h"
-#include "tensord/lib/graph/function_library.h"
+#include "tensord/lib/graph/ir/function_library.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {

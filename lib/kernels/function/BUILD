@@ -10,8 +10,8 @@ tensord_cc_library(
     deps = [
         ":kernel_call",
         "//lib/framework:op_registry",
-        "//lib/graph:device_name",
-        "//lib/graph:function_gradient",
+        "//lib/graph/functions:function_gradient",
+        "//lib/graph/ir:device_name",
     ],
 )
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
-#include "tensord/lib/graph/device_name.h"
-#include "tensord/lib/graph/function_gradient.h"
+#include "tensord/lib/graph/functions/function_gradient.h"
+#include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/lib/kernels/function/kernel_call.h"
 
 namespace tensord {

@@ -99,7 +99,8 @@ struct ReadVariableOp {
   DataType dtype;
 };
 
-// Leaves the reading to its consumer. lib/graph/checkpoint_streaming.h puts it into graphs.
+// Leaves the reading to its consumer. lib/graph/optimizer/checkpoint_streaming.h puts it into
+// graphs.
 struct LendVariableOp {
   static constexpr std::string_view kSignature =
       "_LendVariableOp(resource: resource) -> (value: dtype) {dtype: type} stateful";

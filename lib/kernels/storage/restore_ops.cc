@@ -19,7 +19,7 @@ namespace tensord {
 namespace {
 
 // RestoreV2, but told that output `outputs[i]` will be assigned to `variables[i]` and not used
-// otherwise. lib/graph/checkpoint_streaming.h puts it into graphs.
+// otherwise. lib/graph/optimizer/checkpoint_streaming.h puts it into graphs.
 constexpr std::string_view kRestoreOver =
     "_RestoreOver(prefix: string; tensor_names: string; shape_and_slices: string; "
     "variables: Tvariables) -> (tensors: dtypes) "

@@ -1,0 +1,108 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:above_lib_graph_functions"])
+
+tensord_cc_library(
+    name = "control_flow_lowering",
+    srcs = ["control_flow_lowering.cc"],
+    hdrs = ["control_flow_lowering.h"],
+    deps = [
+        ":expansion",
+        ":function_body",
+    ],
+)
+
+tensord_cc_library(
+    name = "derivatives",
+    srcs = ["derivatives.cc"],
+    hdrs = ["derivatives.h"],
+    deps = [
+        ":term",
+        "//lib/graph/ir:graph",
+    ],
+)
+
+tensord_cc_library(
+    name = "expansion",
+    srcs = ["expansion.cc"],
+    hdrs = ["expansion.h"],
+    deps = [
+        ":function_body",
+        "//lib/graph/ir:device_name",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_body",
+    srcs = ["function_body.cc"],
+    hdrs = ["function_body.h"],
+    deps = [
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "function_body_test",
+    deps = [
+        ":function_body",
+        "//lib/graph/ir:function_library",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_gradient",
+    srcs = ["function_gradient.cc"],
+    hdrs = ["function_gradient.h"],
+    deps = [
+        ":derivatives",
+        ":function_body",
+        ":term",
+        "//lib/framework:tensor_coding",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "function_inlining",
+    srcs = ["function_inlining.cc"],
+    hdrs = ["function_inlining.h"],
+    deps = [
+        ":control_flow_lowering",
+        ":expansion",
+        ":function_body",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+    ],
+)
+
+tensord_cc_test(
+    name = "function_inlining_test",
+    deps = [
+        ":function_inlining",
+        "//lib/graph/ir:frames",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "term",
+    srcs = ["term.cc"],
+    hdrs = ["term.h"],
+    deps = [
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:attr_inference",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/types:span",
+    ],
+)

@@ -1,0 +1,159 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:above_lib_graph_optimizer"])
+
+tensord_cc_library(
+    name = "checkpoint_streaming",
+    srcs = ["checkpoint_streaming.cc"],
+    hdrs = ["checkpoint_streaming.h"],
+    deps = [
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "checkpoint_streaming_test",
+    deps = [
+        ":checkpoint_streaming",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "collective_order",
+    srcs = ["collective_order.cc"],
+    hdrs = ["collective_order.h"],
+    deps = [
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//platform:hash",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "collective_order_test",
+    deps = [
+        ":collective_order",
+        "//lib/graph/testing:graph_testing",
+        "//platform:hash",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "constant_folding",
+    srcs = ["constant_folding.cc"],
+    hdrs = ["constant_folding.h"],
+    implementation_deps = ["//platform:scratch_scope"],
+    deps = [
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "control_pruning",
+    srcs = ["control_pruning.cc"],
+    hdrs = ["control_pruning.h"],
+    deps = ["//lib/graph/ir:graph"],
+)
+
+tensord_cc_library(
+    name = "gradient_gates",
+    srcs = ["gradient_gates.cc"],
+    hdrs = ["gradient_gates.h"],
+    deps = [
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_test(
+    name = "gradient_gates_test",
+    deps = [
+        ":gradient_gates",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "optimizer",
+    srcs = ["optimizer.cc"],
+    hdrs = ["optimizer.h"],
+    deps = [
+        ":constant_folding",
+        ":control_pruning",
+        ":redundant_nodes",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_test(
+    name = "optimizer_test",
+    deps = [
+        ":optimizer",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "redundant_nodes",
+    srcs = ["redundant_nodes.cc"],
+    hdrs = ["redundant_nodes.h"],
+    deps = [
+        ":constant_folding",
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "sharded_saves",
+    srcs = ["sharded_saves.cc"],
+    hdrs = ["sharded_saves.h"],
+    deps = [
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+    ],
+)
+
+tensord_cc_library(
+    name = "sparse_gradients",
+    srcs = ["sparse_gradients.cc"],
+    hdrs = ["sparse_gradients.h"],
+    deps = [
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "sparse_gradients_test",
+    deps = [
+        ":sparse_gradients",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
