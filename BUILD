@@ -76,12 +76,30 @@ package_group(
 
 package_group(
     name = "runtime_users",
-    includes = [":other_repositories"],
-    packages = [
-        "//benchmarks",
-        "//runtime/...",
-        "//tests/...",
+    includes = [":rpc_users"],
+    packages = ["//runtime/testing"],
+)
+
+layers(
+    lowest_first = [
+        ["runtime/core"],
+        ["runtime/rendezvous"],
+        [
+            "runtime/collective",
+            "runtime/link",
+        ],
+        [
+            "runtime/master",
+            "runtime/worker",
+        ],
+        ["runtime"],
+        [
+            "runtime/commands",
+            "runtime/eager",
+            "runtime/status",
+        ],
     ],
+    users = [":runtime_users"],
 )
 
 package_group(

@@ -23,7 +23,7 @@ tensord_py_binary(
     for name, deps in {
         "executor_benchmark": [
             "//lib/executor:executor_testing",
-            "//runtime:step_table",
+            "//runtime/rendezvous:step_table",
             "@com_google_absl//absl/strings:str_format",
         ],
         "kernel_benchmark": [

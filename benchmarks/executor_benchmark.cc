@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "benchmark/benchmark.h"
 #include "tensord/lib/executor/executor_testing.h"
-#include "tensord/runtime/step_table.h"
+#include "tensord/runtime/rendezvous/step_table.h"
 
 namespace tensord {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensord/runtime/cluster_function_library_runtime.h"
+#include "tensord/runtime/worker/cluster_function_library_runtime.h"
 
 #include <array>
 #include <memory>
@@ -9,7 +9,7 @@
 #include "tensord/lib/kernels/function/function_ops.h"
 #include "tensord/platform/completion.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/devices.h"
+#include "tensord/runtime/core/devices.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {

@@ -16,8 +16,8 @@
 #include "tensord/lib/framework/kernel.h"
 #include "tensord/lib/kernels/collective/collective_ops.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/fake_cluster.h"
 #include "tensord/runtime/master.h"
+#include "tensord/runtime/testing/fake_cluster.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {

@@ -9,10 +9,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "tensord/platform/random.h"
-#include "tensord/runtime/device_finder.h"
+#include "tensord/runtime/core/snapshot.h"
+#include "tensord/runtime/master/device_finder.h"
+#include "tensord/runtime/master/optional_tasks.h"
 #include "tensord/runtime/master_session.h"
-#include "tensord/runtime/optional_tasks.h"
-#include "tensord/runtime/status/snapshot.h"
 
 namespace tensord {
 namespace {

@@ -11,14 +11,14 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/master.pb.h"
-#include "tensord/runtime/abandoned_sessions.h"
-#include "tensord/runtime/master_interface.h"
-#include "tensord/runtime/master_options.h"
-#include "tensord/runtime/request_id.h"
-#include "tensord/runtime/scoped_call.h"
-#include "tensord/runtime/step_sequences.h"
-#include "tensord/runtime/task_env.h"
-#include "tensord/runtime/worker_cache.h"
+#include "tensord/runtime/collective/step_sequences.h"
+#include "tensord/runtime/core/abandoned_sessions.h"
+#include "tensord/runtime/core/master_interface.h"
+#include "tensord/runtime/core/request_id.h"
+#include "tensord/runtime/core/task_env.h"
+#include "tensord/runtime/core/worker_cache.h"
+#include "tensord/runtime/master/master_options.h"
+#include "tensord/runtime/master/scoped_call.h"
 
 namespace tensord {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "tensord/runtime/devices.h"
-#include "tensord/runtime/worker_sessions.h"
+#include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/master/create_worker_sessions.h"
 
 namespace tensord {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/protobuf/master.pb.h"
-#include "tensord/runtime/callable_table.h"
-#include "tensord/runtime/graph_cache.h"
-#include "tensord/runtime/partial_run.h"
-#include "tensord/runtime/session_core.h"
+#include "tensord/runtime/master/callable_table.h"
+#include "tensord/runtime/master/graph_cache.h"
+#include "tensord/runtime/master/partial_run.h"
+#include "tensord/runtime/master/session_core.h"
 
 namespace tensord {
 

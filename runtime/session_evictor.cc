@@ -7,8 +7,8 @@
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/platform/memory_shortage.h"
+#include "tensord/runtime/core/open_connections.h"
 #include "tensord/runtime/master.h"
-#include "tensord/runtime/open_connections.h"
 #include "tensord/runtime/session_mgr.h"
 
 namespace tensord {

@@ -5,7 +5,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "tensord/platform/task_limits.h"
-#include "tensord/runtime/devices.h"
+#include "tensord/runtime/core/devices.h"
 
 namespace tensord {
 

@@ -11,8 +11,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "tensord/runtime/abandoned_sessions.h"
-#include "tensord/runtime/worker_session.h"
+#include "tensord/runtime/core/abandoned_sessions.h"
+#include "tensord/runtime/worker/worker_session.h"
 
 namespace tensord {
 

@@ -3,8 +3,8 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/collective/mailboxes.h"
-#include "tensord/runtime/devices.h"
-#include "tensord/runtime/fake_cluster.h"
+#include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/testing/fake_cluster.h"
 
 namespace tensord {
 namespace {

@@ -6,8 +6,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/runtime/devices.h"
-#include "tensord/runtime/status/step_tracker.h"
+#include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/core/step_tracker.h"
 
 namespace tensord {
 namespace {

@@ -9,10 +9,10 @@
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/collective/group_leader.h"
 #include "tensord/runtime/collective/mailboxes.h"
-#include "tensord/runtime/partial_run_mgr.h"
-#include "tensord/runtime/request_id.h"
+#include "tensord/runtime/collective/step_sequences.h"
+#include "tensord/runtime/core/request_id.h"
 #include "tensord/runtime/session_mgr.h"
-#include "tensord/runtime/step_sequences.h"
+#include "tensord/runtime/worker/partial_run_mgr.h"
 
 namespace tensord {
 

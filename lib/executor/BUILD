@@ -144,6 +144,7 @@ tensord_cc_library(
         ":debug_watcher",
         ":executor_env",
         ":function_library_runtime",
+        ":node_state",
         ":plan_compiler",
         ":plan_runner",
         ":step_recorder",
@@ -151,6 +152,7 @@ tensord_cc_library(
         "//lib/framework:resource_mgr",
         "//lib/graph/ir:graph",
         "//lib/graph/ir:graph_export",
+        "//platform:exception_status",
         "//protobuf:config",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
@@ -225,7 +227,10 @@ tensord_cc_library(
         "//lib/framework:function_runtime",
         "//lib/framework:resource_handle",
         "//lib/framework:resource_mgr",
+        "//platform:exception_status",
         "//platform:mutex",
+        "//platform:task_limits",
+        "//platform:thread_pool",
     ],
 )
 
@@ -255,6 +260,7 @@ tensord_cc_library(
     hdrs = ["job.h"],
     implementation_deps = [":compute_kernel"],
     deps = [
+        ":compute_kernel",
         ":dataflow",
         ":deferred_math",
         ":edge_values",
@@ -316,8 +322,12 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
     ],
     deps = [
+        "//lib/framework:custom_op_list",
+        "//lib/framework:node_def",
         "//lib/framework:op_registry",
         "//protobuf:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -386,6 +396,7 @@ tensord_cc_library(
     hdrs = ["plan_runner.h"],
     implementation_deps = [":compute_kernel"],
     deps = [
+        ":compute_kernel",
         ":dataflow",
         ":deferred_math",
         ":edge_values",
@@ -489,6 +500,7 @@ tensord_cc_library(
     deps = [
         "//platform:batch",
         "//platform:denormals",
+        "//platform:exception_status",
         "//platform:thread_loan",
         "//platform:thread_pool",
         "@com_google_absl//absl/container:inlined_vector",

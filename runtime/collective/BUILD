@@ -1,7 +1,7 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 # Other repositories can see these targets, but they are unstable.
-package(default_visibility = ["//:runtime_users"])
+package(default_visibility = ["//:above_runtime_collective"])
 
 tensord_cc_library(
     name = "group_leader",
@@ -31,7 +31,7 @@ tensord_cc_library(
     name = "leader_election",
     srcs = ["leader_election.cc"],
     hdrs = ["leader_election.h"],
-    deps = ["//runtime:worker_cache"],
+    deps = ["//runtime/core:worker_cache"],
 )
 
 tensord_cc_test(
@@ -39,7 +39,7 @@ tensord_cc_test(
     deps = [
         ":leader_election",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -62,7 +62,7 @@ tensord_cc_test(
     deps = [
         ":mailboxes",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -78,8 +78,8 @@ tensord_cc_library(
         "//lib/graph/ir:device_name",
         "//platform:mutex",
         "//platform:timer",
-        "//runtime:devices",
-        "//runtime:worker_cache",
+        "//runtime/core:devices",
+        "//runtime/core:worker_cache",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/numeric:bits",
         "@com_google_absl//absl/time",
@@ -91,7 +91,7 @@ tensord_cc_test(
     deps = [
         ":resolver",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -113,7 +113,7 @@ tensord_cc_test(
         ":mailboxes",
         ":ring",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -129,8 +129,8 @@ tensord_cc_library(
         "//lib/framework:rendezvous",
         "//lib/framework:tensor_coding",
         "//platform:timer",
-        "//runtime:request_id",
-        "//runtime:worker_cache",
+        "//runtime/core:request_id",
+        "//runtime/core:worker_cache",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/time",
     ],
@@ -146,12 +146,30 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "step_sequences",
+    srcs = ["step_sequences.cc"],
+    hdrs = ["step_sequences.h"],
+    deps = [
+        "//lib/framework:context",
+        "//platform:mutex",
+        "//runtime/rendezvous:rendezvous_mgr",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_test(
+    name = "step_sequences_test",
+    deps = [":step_sequences"],
+)
+
+tensord_cc_library(
     name = "wait_checks",
     srcs = ["wait_checks.cc"],
     hdrs = ["wait_checks.h"],
     deps = [
         "//platform:completion",
-        "//runtime:worker_cache",
+        "//runtime/core:worker_cache",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -161,6 +179,6 @@ tensord_cc_test(
     deps = [
         ":wait_checks",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "tensord/runtime/worker_cache.h"
+#include "tensord/runtime/core/worker_cache.h"
 
 namespace tensord {
 

@@ -8,7 +8,7 @@
 #include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/runtime/collective/leader_election.h"
 #include "tensord/runtime/collective/wait_checks.h"
-#include "tensord/runtime/devices.h"
+#include "tensord/runtime/core/devices.h"
 
 namespace tensord {
 namespace {

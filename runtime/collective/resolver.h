@@ -13,7 +13,7 @@
 #include "tensord/lib/framework/device.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/platform/timer.h"
-#include "tensord/runtime/worker_cache.h"
+#include "tensord/runtime/core/worker_cache.h"
 
 namespace tensord {
 

@@ -10,7 +10,7 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/collective/mailboxes.h"
-#include "tensord/runtime/fake_cluster.h"
+#include "tensord/runtime/testing/fake_cluster.h"
 
 namespace tensord {
 namespace {

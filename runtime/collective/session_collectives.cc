@@ -8,7 +8,7 @@
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/runtime/collective/ring.h"
-#include "tensord/runtime/request_id.h"
+#include "tensord/runtime/core/request_id.h"
 
 namespace tensord {
 namespace {

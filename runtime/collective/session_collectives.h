@@ -9,7 +9,7 @@
 #include "tensord/platform/timer.h"
 #include "tensord/runtime/collective/mailboxes.h"
 #include "tensord/runtime/collective/resolver.h"
-#include "tensord/runtime/worker_cache.h"
+#include "tensord/runtime/core/worker_cache.h"
 
 namespace tensord {
 

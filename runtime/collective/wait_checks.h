@@ -8,7 +8,7 @@
 #include <set>
 #include <string>
 
-#include "tensord/runtime/worker_cache.h"
+#include "tensord/runtime/core/worker_cache.h"
 
 namespace tensord {
 

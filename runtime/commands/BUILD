@@ -1,7 +1,7 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 # Other repositories can see these targets, but they are unstable.
-package(default_visibility = ["//:runtime_users"])
+package(default_visibility = ["//:above_runtime_commands"])
 
 tensord_cc_library(
     name = "commands",

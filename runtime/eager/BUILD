@@ -1,7 +1,7 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 # Other repositories can see these targets, but they are unstable.
-package(default_visibility = ["//:runtime_users"])
+package(default_visibility = ["//:above_runtime_eager"])
 
 tensord_cc_library(
     name = "compiled_operation",
@@ -31,7 +31,7 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:device_name",
         "//protobuf:eager_service",
-        "//runtime:worker_session",
+        "//runtime/worker:worker_session",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -41,7 +41,7 @@ tensord_cc_library(
     hdrs = ["eager_peer.h"],
     deps = [
         "//protobuf:eager_service",
-        "//runtime:call_options",
+        "//runtime/core:call_options",
     ],
 )
 
@@ -54,11 +54,11 @@ tensord_cc_library(
         "//lib/framework:resource_mgr",
         "//platform:completion",
         "//protobuf:eager_service",
-        "//runtime:call_options",
-        "//runtime:devices",
-        "//runtime:idle_time",
         "//runtime:session_mgr",
-        "//runtime:task_env",
+        "//runtime/core:call_options",
+        "//runtime/core:devices",
+        "//runtime/core:idle_time",
+        "//runtime/core:task_env",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
@@ -74,8 +74,8 @@ tensord_cc_test(
         "//lib/executor:executor_testing",
         "//lib/framework:tensor_coding",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
         "//runtime:worker",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -121,8 +121,8 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "//platform:completion",
         "//protobuf:eager_service",
-        "//runtime:peer_errors",
-        "//runtime:worker_cache",
+        "//runtime/core:peer_errors",
+        "//runtime/core:worker_cache",
     ],
 )
 
@@ -132,7 +132,7 @@ tensord_cc_test(
         ":eager_peer",
         ":operands",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -150,9 +150,14 @@ tensord_cc_library(
     deps = [
         ":compiled_operation",
         ":function_rewrites",
+        "//lib/executor:kernel_cache",
+        "//lib/executor:node_state",
         "//lib/framework:canonical_bytes",
+        "//platform:exception_status",
         "//platform:mutex",
+        "//platform:thread_pool",
         "//protobuf:eager_service",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
@@ -165,8 +170,8 @@ tensord_cc_test(
         ":operation_cache",
         "//lib/executor:executor_testing",
         "//platform:status_testing",
-        "//runtime:devices",
-        "//runtime:fake_cluster",
+        "//runtime/core:devices",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -190,8 +195,8 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/graph/ir:transfer_nodes",
         "//protobuf:eager_service",
-        "//runtime:peer_errors",
-        "//runtime:remote_rendezvous",
-        "//runtime:request_id",
+        "//runtime/core:peer_errors",
+        "//runtime/core:request_id",
+        "//runtime/rendezvous:remote_rendezvous",
     ],
 )

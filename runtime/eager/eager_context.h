@@ -12,7 +12,7 @@
 #include "tensord/runtime/eager/handle_table.h"
 #include "tensord/runtime/eager/operands.h"
 #include "tensord/runtime/eager/operation_cache.h"
-#include "tensord/runtime/worker_session.h"
+#include "tensord/runtime/worker/worker_session.h"
 
 namespace tensord {
 

@@ -2,7 +2,7 @@
 #define TENSORD_RUNTIME_EAGER_EAGER_PEER_H_
 
 #include "tensord/protobuf/eager_service.pb.h"
-#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/core/call_options.h"
 
 namespace tensord {
 

@@ -7,7 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/log/log.h"
 #include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/runtime/devices.h"
+#include "tensord/runtime/core/devices.h"
 
 namespace tensord {
 namespace {

@@ -10,11 +10,11 @@
 #include "absl/time/time.h"
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/eager_service.pb.h"
-#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/core/call_options.h"
+#include "tensord/runtime/core/idle_time.h"
+#include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/eager/queue_run.h"
-#include "tensord/runtime/idle_time.h"
 #include "tensord/runtime/session_mgr.h"
-#include "tensord/runtime/task_env.h"
 
 namespace tensord {
 

@@ -9,7 +9,7 @@
 #include "tensord/lib/executor/executor_testing.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/fake_cluster.h"
+#include "tensord/runtime/testing/fake_cluster.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {

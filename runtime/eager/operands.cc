@@ -10,8 +10,8 @@
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/completion.h"
+#include "tensord/runtime/core/peer_errors.h"
 #include "tensord/runtime/eager/eager_peer.h"
-#include "tensord/runtime/peer_errors.h"
 
 namespace tensord {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "tensord/protobuf/eager_service.pb.h"
+#include "tensord/runtime/core/worker_cache.h"
 #include "tensord/runtime/eager/handle_table.h"
-#include "tensord/runtime/worker_cache.h"
 
 namespace tensord {
 

@@ -12,8 +12,8 @@
 #include "gtest/gtest.h"
 #include "tensord/lib/executor/executor_testing.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/devices.h"
-#include "tensord/runtime/fake_cluster.h"
+#include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/testing/fake_cluster.h"
 
 namespace tensord {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "tensord/lib/framework/node_def.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
-#include "tensord/runtime/peer_errors.h"
-#include "tensord/runtime/request_id.h"
+#include "tensord/runtime/core/peer_errors.h"
+#include "tensord/runtime/core/request_id.h"
 
 namespace tensord {
 namespace {

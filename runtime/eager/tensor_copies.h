@@ -8,7 +8,7 @@
 
 #include "tensord/lib/framework/op_registry.h"
 #include "tensord/protobuf/eager_service.pb.h"
-#include "tensord/runtime/remote_rendezvous.h"
+#include "tensord/runtime/rendezvous/remote_rendezvous.h"
 
 namespace tensord {
 

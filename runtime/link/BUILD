@@ -1,7 +1,7 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 # Other repositories can see these targets, but they are unstable.
-package(default_visibility = ["//:runtime_users"])
+package(default_visibility = ["//:above_runtime_link"])
 
 tensord_cc_library(
     name = "inbox",
@@ -11,9 +11,10 @@ tensord_cc_library(
     deps = [
         ":packet",
         "//lib/framework:tensor_coding",
+        "//platform:exception_status",
         "//platform:hash",
         "//platform:mutex",
-        "//runtime:tensor_link",
+        "//runtime/core:tensor_link",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
@@ -25,7 +26,7 @@ tensord_cc_test(
     deps = [
         ":inbox",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -36,16 +37,19 @@ tensord_cc_library(
     implementation_deps = [
         "//platform:exception_status",
         "//platform:task_limits",
-        "//runtime:peer_errors",
+        "//runtime/core:peer_errors",
     ],
     deps = [
         ":inbox",
         ":link_writer",
         "//lib/framework:tensor_coding",
         "//platform:batch",
+        "//platform:exception_status",
+        "//platform:task_limits",
         "//platform:thread_loan",
-        "//runtime:rendezvous_mgr",
-        "//runtime:worker_interface",
+        "//runtime/core:peer_errors",
+        "//runtime/core:worker_interface",
+        "//runtime/rendezvous:rendezvous_mgr",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
@@ -58,7 +62,7 @@ tensord_cc_test(
         "//platform:batch",
         "//platform:status_testing",
         "//platform:task_limits",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -89,7 +93,7 @@ tensord_cc_library(
     deps = [
         ":packet",
         "//lib/framework:tensor_coding",
-        "//runtime:tensor_link",
+        "//runtime/core:tensor_link",
     ],
 )
 
@@ -105,6 +109,7 @@ tensord_cc_library(
     implementation_deps = ["//platform:exception_status"],
     deps = [
         "//lib/framework:tensor",
+        "//platform:exception_status",
         "//protobuf:link",
         "@com_google_absl//absl/time",
         "@com_google_absl//absl/types:span",
@@ -126,7 +131,7 @@ tensord_cc_library(
         "//platform:thread_loan",
         "//platform:thread_pool",
         "//platform:timer",
-        "//runtime:fault_options",
+        "//runtime/core:fault_options",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
     ],
@@ -137,7 +142,7 @@ tensord_cc_test(
     deps = [
         ":socket_links",
         "//platform:status_testing",
-        "//runtime:fake_cluster",
+        "//runtime/testing:fake_cluster",
     ],
 )
 
@@ -150,7 +155,7 @@ tensord_cc_library(
         "//platform:batch",
         "//platform:socket",
         "//platform:thread_loan",
-        "//runtime:fault_options",
+        "//runtime/core:fault_options",
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/time",
         "@com_google_absl//absl/types:span",

@@ -9,8 +9,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "tensord/platform/mutex.h"
+#include "tensord/runtime/core/tensor_link.h"
 #include "tensord/runtime/link/packet.h"
-#include "tensord/runtime/tensor_link.h"
 
 namespace tensord {
 

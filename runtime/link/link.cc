@@ -10,7 +10,7 @@
 #include "tensord/platform/batch.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/task_limits.h"
-#include "tensord/runtime/peer_errors.h"
+#include "tensord/runtime/core/peer_errors.h"
 
 namespace tensord {
 namespace {

@@ -12,10 +12,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/platform/thread_loan.h"
+#include "tensord/runtime/core/worker_interface.h"
 #include "tensord/runtime/link/inbox.h"
 #include "tensord/runtime/link/link_writer.h"
-#include "tensord/runtime/rendezvous_mgr.h"
-#include "tensord/runtime/worker_interface.h"
+#include "tensord/runtime/rendezvous/rendezvous_mgr.h"
 
 namespace tensord {
 

@@ -9,7 +9,7 @@
 #include "tensord/platform/batch.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/platform/task_limits.h"
-#include "tensord/runtime/fake_cluster.h"
+#include "tensord/runtime/testing/fake_cluster.h"
 
 namespace tensord {
 namespace {

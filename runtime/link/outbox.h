@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <deque>
 
+#include "tensord/runtime/core/tensor_link.h"
 #include "tensord/runtime/link/packet.h"
-#include "tensord/runtime/tensor_link.h"
 
 namespace tensord {
 

@@ -10,7 +10,7 @@
 #include "tensord/platform/socket.h"
 #include "tensord/platform/thread_pool.h"
 #include "tensord/platform/timer.h"
-#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/link/link.h"
 
 namespace tensord {

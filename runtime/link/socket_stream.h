@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "tensord/platform/socket.h"
-#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/link/packet.h"
 
 namespace tensord {

@@ -10,7 +10,7 @@ cc_binary(
     testonly = True,
     visibility = ["//visibility:private"],
     deps = [
-        ":clashing_op_testing",
+        ":clashing_op_testing",  # keep
         ":tensord_main",
     ],
 )
@@ -20,7 +20,6 @@ tensord_cc_test(
     data = [":clashing_op_server"],
     env = {"SERVER": "$(rootpath :clashing_op_server)"},
     deps = [
-        ":clashing_op_testing",
         ":server",
         "//platform:status_testing",
     ],
@@ -72,7 +71,7 @@ tensord_cc_library(
         "//lib/framework:device",
         "//lib/framework:rendezvous",
         "//protobuf:worker",
-        "//runtime:peer_errors",
+        "//runtime/core:peer_errors",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
@@ -89,7 +88,7 @@ tensord_cc_library(
         "//platform:completion",
         "//platform:mutex",
         "//platform:thread_loan",
-        "//runtime:call_options",
+        "//runtime/core:call_options",
         "//runtime/rpc/http2:dialer",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/functional:any_invocable",
@@ -121,8 +120,11 @@ tensord_cc_library(
     ],
     deps = [
         "//lib/framework:tensor",
+        "//platform:exception_status",
+        "//platform:memory",
+        "//platform:memory_limit",
         "//protobuf:status_payloads",
-        "//runtime:status_truncation",
+        "//runtime/core:status_truncation",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/strings:cord",
         "@com_google_protobuf//:protobuf",
@@ -156,9 +158,9 @@ tensord_cc_library(
         ":grpc_channel",
         "//platform:mutex",
         "//protobuf:worker",
-        "//runtime:fault_options",
-        "//runtime:peer_errors",
-        "//runtime:peer_health",
+        "//runtime/core:fault_options",
+        "//runtime/core:peer_errors",
+        "//runtime/core:peer_health",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
@@ -173,7 +175,7 @@ tensord_cc_test(
         ":port_testing",
         "//platform:status_testing",
         "//protobuf:worker",
-        "//runtime:fault_options",
+        "//runtime/core:fault_options",
     ],
 )
 
@@ -198,7 +200,7 @@ tensord_cc_library(
     deps = [
         ":grpc_service",
         "//lib/framework:tensor_coding",
-        "//runtime:master_interface",
+        "//runtime/core:master_interface",
     ],
 )
 
@@ -214,10 +216,10 @@ tensord_cc_library(
         ":grpc_tensor_coding",
         ":liveness_probe",
         "//platform:thread_loan",
-        "//runtime:cluster_spec",
-        "//runtime:peer_errors",
-        "//runtime:peer_health",
-        "//runtime:worker_interface",
+        "//runtime/core:cluster_spec",
+        "//runtime/core:peer_errors",
+        "//runtime/core:peer_health",
+        "//runtime/core:worker_interface",
         "//runtime/eager:eager_peer",
         "//runtime/link",
         "//runtime/link:socket_links",
@@ -238,7 +240,7 @@ tensord_cc_test(
         ":grpc_worker_service",
         ":port_testing",
         "//platform:status_testing",
-        "//runtime:rendezvous_mgr",
+        "//runtime/rendezvous:rendezvous_mgr",
     ],
 )
 
@@ -265,17 +267,19 @@ tensord_cc_library(
         "//platform:cgroup",
         "//platform:memory",
         "//protobuf:config",
-        "//runtime:fault_options",
         "//runtime:master",
-        "//runtime:open_connections",
-        "//runtime:optional_tasks",
+        "//runtime:session_evictor",
         "//runtime:worker",
+        "//runtime/core:fault_options",
+        "//runtime/core:open_connections",
+        "//runtime/core:step_tracker",
+        "//runtime/master:optional_tasks",
         "//runtime/rpc/admission",
         "//runtime/status:http_server",
-        "//runtime/status:step_tracker",
         "//runtime/status:task_report",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/log",
+        "@com_google_absl//absl/time",
         "@com_googlesource_code_re2//:re2",
     ],
 )
@@ -288,7 +292,7 @@ tensord_cc_test(
         ":port_testing",
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
-        "//runtime:cluster_spec",
+        "//runtime/core:cluster_spec",
     ],
 )
 
@@ -302,9 +306,11 @@ tensord_cc_library(
     ],
     deps = [
         ":grpc_coding",
+        "//platform:ensure_done",
+        "//platform:exception_status",
         "//platform:thread_loan",
-        "//runtime:call_options",
-        "//runtime:message_wrappers",
+        "//runtime/core:call_options",
+        "//runtime/core:message_wrappers",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
@@ -343,9 +349,9 @@ tensord_cc_library(
         "//protobuf:graph",
         "//protobuf:master",
         "//protobuf:step_stats",
-        "//runtime:cluster_spec",
-        "//runtime:message_wrappers",
-        "//runtime:request_id",
+        "//runtime/core:cluster_spec",
+        "//runtime/core:message_wrappers",
+        "//runtime/core:request_id",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/log",
@@ -370,7 +376,7 @@ tensord_cc_test(
         "//lib/kernels/state:queue_ops",
         "//lib/kernels/state:variable_ops",
         "//platform:status_testing",
-        "//runtime:cluster_spec",
+        "//runtime/core:cluster_spec",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -391,7 +397,7 @@ tensord_cc_library(
     deps = [
         ":grpc_coding",
         "//lib/framework:tensor_coding",
-        "//runtime:worker_interface",
+        "//runtime/core:worker_interface",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_protobuf//:protobuf",
     ],
@@ -466,7 +472,7 @@ tensord_cc_library(
     deps = [
         ":grpc_service",
         ":grpc_tensor_coding",
-        "//runtime:worker_interface",
+        "//runtime/core:worker_interface",
     ],
 )
 
@@ -495,6 +501,20 @@ tensord_cc_library(
         "//protobuf:worker_service_descriptor",
         "@com_github_grpc_grpc//:grpc++",
         "@com_github_grpc_grpc//:grpc++_reflection",
+    ],
+)
+
+tensord_cc_library(
+    name = "linked_ops",
+    srcs = ["linked_ops.cc"],
+    hdrs = ["linked_ops.h"],
+    deps = [
+        "//lib/executor:intrinsic_ops",
+        "//lib/framework:custom_op_list",
+        "//lib/framework:op_registry",
+        "//lib/kernels:builtin_ops",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/base:no_destructor",
     ],
 )
 
@@ -536,7 +556,7 @@ tensord_cc_library(
     deps = [
         "//platform:completion",
         "//platform:mutex",
-        "//runtime:master_interface",
+        "//runtime/core:master_interface",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
@@ -569,7 +589,7 @@ tensord_cc_library(
         ":local_master",
         "//lib/framework:tensor_coding",
         "//platform:mutex",
-        "//runtime:master_interface",
+        "//runtime/core:master_interface",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
@@ -623,11 +643,11 @@ tensord_cc_library(
     stable = True,  # keep
     deps = [
         ":grpc_server_lib",
+        ":linked_ops",
         ":tls_options",
         "//platform:mutex",
         "//protobuf:config",
-        "//runtime:cluster_spec",
-        "//runtime:linked_ops",
+        "//runtime/core:cluster_spec",
         "@com_google_absl//absl/memory",
         "@com_google_absl//absl/status:statusor",
     ],
@@ -679,9 +699,10 @@ tensord_cc_library(
     implementation_deps = [":limit_flags"],
     deps = [
         ":grpc_server_lib",
+        ":limit_flags",
+        ":tf_config",
         ":tls_credentials",
-        "//runtime:cluster_spec",
-        "//runtime:tf_config",
+        "//runtime/core:cluster_spec",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/flags:commandlineflag",
@@ -711,13 +732,14 @@ tensord_cc_library(
     implementation_deps = [":limit_flags"],
     deps = [
         ":introspection",
+        ":limit_flags",
         ":server_flags",
         ":stop_signals",
         "//lib/framework:op_registry",
         "//platform:memory",
-        "//runtime:cluster_spec",
         "//runtime/commands",
-        "@com_google_absl//absl/flags:config",
+        "//runtime/core:cluster_spec",
+        "@com_google_absl//absl/flags:config",  # keep
         "@com_google_absl//absl/flags:parse",
         "@com_google_absl//absl/flags:usage",
         "@com_google_absl//absl/log",
@@ -758,11 +780,35 @@ tensord_cc_library(
     srcs = ["tensord_main.cc"],
     stable = True,  # keep
     deps = [
+        ":linked_ops",
         ":server_main",
         "//platform:limited_new",
-        "//runtime:linked_ops",
     ],
     alwayslink = True,
+)
+
+tensord_cc_library(
+    name = "tf_config",
+    srcs = ["tf_config.cc"],
+    hdrs = ["tf_config.h"],
+    deps = [
+        "//platform:status",
+        "//protobuf:config",
+        "//runtime/core:cluster_spec",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_protobuf//:protobuf",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_test(
+    name = "tf_config_test",
+    deps = [
+        ":tf_config",
+        "//platform:status_testing",
+        "//runtime/core:cluster_spec",
+    ],
 )
 
 tensord_cc_library(
@@ -785,7 +831,7 @@ tensord_cc_test(
         ":server",
         ":tls_credentials",
         "//platform:status_testing",
-        "//runtime:cluster_spec",
+        "//runtime/core:cluster_spec",
         "@boringssl//:crypto",
     ],
 )
@@ -819,6 +865,8 @@ tensord_cc_library(
         ":forwarded_call",
         ":grpc_service",
         ":grpc_settings",
+        "//platform:ensure_done",
+        "//platform:exception_status",
         "//runtime/rpc/http2:server_call",
         "@com_github_grpc_grpc//:grpc++",
     ],

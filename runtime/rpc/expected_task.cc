@@ -4,7 +4,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "tensord/lib/framework/rendezvous.h"
-#include "tensord/runtime/peer_errors.h"
+#include "tensord/runtime/core/peer_errors.h"
 #include "tensord/runtime/rpc/async_wait.h"
 
 namespace tensord {

@@ -12,7 +12,7 @@
 #include "grpcpp/security/credentials.h"
 #include "tensord/platform/completion.h"
 #include "tensord/platform/mutex.h"
-#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/rpc/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/dialer.h"
 #include "tensord/runtime/rpc/resolving_channel.h"

@@ -12,7 +12,7 @@
 #include "tensord/platform/memory.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/protobuf/status_payloads.pb.h"
-#include "tensord/runtime/status_truncation.h"
+#include "tensord/runtime/core/status_truncation.h"
 
 namespace tensord {
 

@@ -4,8 +4,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "tensord/protobuf/worker.pb.h"
-#include "tensord/runtime/fault_options.h"
-#include "tensord/runtime/peer_errors.h"
+#include "tensord/runtime/core/fault_options.h"
+#include "tensord/runtime/core/peer_errors.h"
 
 namespace tensord {
 namespace {

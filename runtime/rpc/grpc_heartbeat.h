@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "tensord/platform/mutex.h"
-#include "tensord/runtime/peer_health.h"
+#include "tensord/runtime/core/peer_health.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
 
 namespace tensord {

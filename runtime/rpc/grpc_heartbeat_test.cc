@@ -7,7 +7,7 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/worker.pb.h"
-#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/rpc/grpc_service_testing.h"
 #include "tensord/runtime/rpc/port_testing.h"
 

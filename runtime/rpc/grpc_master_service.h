@@ -1,7 +1,7 @@
 #ifndef TENSORD_RUNTIME_RPC_GRPC_MASTER_SERVICE_H_
 #define TENSORD_RUNTIME_RPC_GRPC_MASTER_SERVICE_H_
 
-#include "tensord/runtime/master_interface.h"
+#include "tensord/runtime/core/master_interface.h"
 #include "tensord/runtime/rpc/grpc_service.h"
 
 namespace tensord {

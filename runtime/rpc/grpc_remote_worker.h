@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/core/cluster_spec.h"
+#include "tensord/runtime/core/peer_health.h"
+#include "tensord/runtime/core/worker_interface.h"
 #include "tensord/runtime/link/link.h"
 #include "tensord/runtime/link/socket_links.h"
-#include "tensord/runtime/peer_health.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
-#include "tensord/runtime/worker_interface.h"
 
 namespace tensord {
 

@@ -8,7 +8,7 @@
 
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/rendezvous_mgr.h"
+#include "tensord/runtime/rendezvous/rendezvous_mgr.h"
 #include "tensord/runtime/rpc/grpc_link.h"
 #include "tensord/runtime/rpc/grpc_service_testing.h"
 #include "tensord/runtime/rpc/grpc_worker_service.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tensord/protobuf/config.pb.h"
-#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/master.h"
 #include "tensord/runtime/rpc/tls_options.h"
 

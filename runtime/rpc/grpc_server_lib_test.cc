@@ -9,7 +9,7 @@
 #include "gtest/gtest.h"
 #include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_session.h"
 #include "tensord/runtime/rpc/port_testing.h"
 

@@ -11,8 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/support/server_callback.h"
-#include "tensord/runtime/call_options.h"
-#include "tensord/runtime/message_wrappers.h"
+#include "tensord/runtime/core/call_options.h"
+#include "tensord/runtime/core/message_wrappers.h"
 #include "tensord/runtime/rpc/grpc_coding.h"
 
 namespace tensord {

@@ -9,9 +9,9 @@
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "tensord/protobuf/master.pb.h"
-#include "tensord/runtime/cluster_spec.h"
-#include "tensord/runtime/message_wrappers.h"
-#include "tensord/runtime/request_id.h"
+#include "tensord/runtime/core/cluster_spec.h"
+#include "tensord/runtime/core/message_wrappers.h"
+#include "tensord/runtime/core/request_id.h"
 #include "tensord/runtime/rpc/master_stub.h"
 #include "tensord/runtime/rpc/tls_credentials.h"
 

@@ -13,7 +13,7 @@
 #include "tensord/lib/kernels/state/queue_ops.h"
 #include "tensord/lib/kernels/state/variable_ops.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_server_lib.h"
 #include "tensord/runtime/rpc/grpc_service_testing.h"
 #include "tensord/runtime/rpc/grpc_testlib.h"

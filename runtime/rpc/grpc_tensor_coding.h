@@ -3,7 +3,7 @@
 #define TENSORD_RUNTIME_RPC_GRPC_TENSOR_CODING_H_
 
 #include "grpcpp/support/byte_buffer.h"
-#include "tensord/runtime/worker_interface.h"
+#include "tensord/runtime/core/worker_interface.h"
 
 namespace tensord {
 

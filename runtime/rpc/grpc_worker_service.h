@@ -1,8 +1,8 @@
 #ifndef TENSORD_RUNTIME_RPC_GRPC_WORKER_SERVICE_H_
 #define TENSORD_RUNTIME_RPC_GRPC_WORKER_SERVICE_H_
 
+#include "tensord/runtime/core/worker_interface.h"
 #include "tensord/runtime/rpc/grpc_service.h"
-#include "tensord/runtime/worker_interface.h"
 
 namespace tensord {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "tensord/platform/completion.h"
-#include "tensord/runtime/master_interface.h"
+#include "tensord/runtime/core/master_interface.h"
 
 namespace tensord {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/types/span.h"
-#include "tensord/runtime/master_interface.h"
+#include "tensord/runtime/core/master_interface.h"
 #include "tensord/runtime/rpc/grpc_channel.h"
 
 namespace tensord {

@@ -4,9 +4,9 @@
 
 #include "absl/memory/memory.h"
 #include "tensord/platform/mutex.h"
-#include "tensord/runtime/cluster_spec.h"
-#include "tensord/runtime/linked_ops.h"
+#include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_server_lib.h"
+#include "tensord/runtime/rpc/linked_ops.h"
 
 namespace tensord {
 

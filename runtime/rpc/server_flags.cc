@@ -15,10 +15,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "re2/re2.h"
-#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/limit_flags.h"
+#include "tensord/runtime/rpc/tf_config.h"
 #include "tensord/runtime/rpc/tls_credentials.h"
-#include "tensord/runtime/tf_config.h"
 
 namespace tensord {
 namespace {

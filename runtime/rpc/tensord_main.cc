@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "tensord/runtime/linked_ops.h"
+#include "tensord/runtime/rpc/linked_ops.h"
 #include "tensord/runtime/rpc/server_main.h"
 
 int main(int argc, char** argv) {

@@ -8,7 +8,7 @@
 #include "openssl/pem.h"
 #include "openssl/x509.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_session.h"
 #include "tensord/runtime/rpc/server.h"
 

@@ -1,6 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
-package(default_visibility = ["//:runtime_users"])
+package(default_visibility = ["//:above_runtime_status"])
 
 tensord_cc_library(
     name = "escaping",
@@ -33,7 +33,7 @@ tensord_cc_library(
     hdrs = ["metrics.h"],
     deps = [
         ":escaping",
-        ":snapshot",
+        "//runtime/core:snapshot",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -45,23 +45,12 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
-    name = "snapshot",
-    hdrs = ["snapshot.h"],
-    deps = [
-        "//lib/executor:busy_node",
-        "//runtime:peer_health",
-        "@com_google_absl//absl/status",
-        "@com_google_absl//absl/time",
-    ],
-)
-
-tensord_cc_library(
     name = "status_page",
     srcs = ["status_page.cc"],
     hdrs = ["status_page.h"],
     deps = [
         ":escaping",
-        ":snapshot",
+        "//runtime/core:snapshot",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -73,23 +62,6 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
-    name = "step_tracker",
-    srcs = ["step_tracker.cc"],
-    hdrs = ["step_tracker.h"],
-    deps = [
-        ":snapshot",
-        "//platform:mutex",
-        "//platform:status",
-        "@com_google_absl//absl/functional:any_invocable",
-    ],
-)
-
-tensord_cc_test(
-    name = "step_tracker_test",
-    deps = [":step_tracker"],
-)
-
-tensord_cc_library(
     name = "task_report",
     srcs = ["task_report.cc"],
     hdrs = ["task_report.h"],
@@ -97,14 +69,14 @@ tensord_cc_library(
         ":http_site",
         ":metrics",
         ":status_page",
-        ":step_tracker",
         "//lib/executor:run_probe",
         "//lib/framework:variable_list",
         "//platform:memory",
         "//platform:memory_limit",
         "//runtime:master",
-        "//runtime:peer_health",
         "//runtime:worker",
+        "//runtime/core:peer_health",
+        "//runtime/core:step_tracker",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
     ],

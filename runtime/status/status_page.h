@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tensord/runtime/status/snapshot.h"
+#include "tensord/runtime/core/snapshot.h"
 
 namespace tensord {
 

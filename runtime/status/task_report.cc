@@ -17,10 +17,10 @@
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/platform/memory.h"
 #include "tensord/platform/memory_limit.h"
+#include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/master.h"
 #include "tensord/runtime/status/metrics.h"
 #include "tensord/runtime/status/status_page.h"
-#include "tensord/runtime/status/step_tracker.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "tensord/runtime/peer_health.h"
+#include "tensord/runtime/core/peer_health.h"
 #include "tensord/runtime/status/http_site.h"
 
 namespace tensord {

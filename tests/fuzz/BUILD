@@ -99,8 +99,8 @@ tensord_cc_test(
     deps = [
         ":fuzz_target",
         ":replay",
-        "//runtime:fake_worker",
         "//runtime/link",
+        "//runtime/testing:fake_worker",
         "@com_google_absl//absl/log:check",
     ],
 )

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/log/check.h"
-#include "tensord/runtime/fake_worker.h"
 #include "tensord/runtime/link/link.h"
+#include "tensord/runtime/testing/fake_worker.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
 namespace tensord {

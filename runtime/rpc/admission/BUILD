@@ -12,7 +12,7 @@ tensord_cc_library(
         ":named_hosts",
         "//platform:blocking_threads",
         "//platform:mutex",
-        "//runtime:cluster_spec",
+        "//runtime/core:cluster_spec",
         "//runtime/rpc:loopback",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",

@@ -12,7 +12,7 @@
 #include "absl/time/time.h"
 #include "tensord/platform/blocking_threads.h"
 #include "tensord/platform/mutex.h"
-#include "tensord/runtime/cluster_spec.h"
+#include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/admission/allow_list.h"
 #include "tensord/runtime/rpc/admission/caller.h"
 #include "tensord/runtime/rpc/admission/named_hosts.h"

@@ -10,7 +10,7 @@ tensord_cc_library(
         ":connection",
         ":timeout_header",
         "//platform:timer",
-        "//runtime:call_options",
+        "//runtime/core:call_options",
         "//runtime/rpc:grpc_coding",
     ],
 )
@@ -31,11 +31,17 @@ tensord_cc_library(
         ":message_framing",
         ":send_queue",
         ":status_headers",
+        "//platform:batch",
+        "//platform:exception_status",
         "//platform:mutex",
         "//platform:poller",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/functional:any_invocable",
         "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings:cord",
+        "@nghttp2",
     ],
 )
 
@@ -60,8 +66,11 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
     ],
     deps = [
+        "//lib/io:compression",
         "//platform:status",
+        "//runtime/rpc:grpc_coding",
         "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -76,7 +85,9 @@ tensord_cc_library(
     ],
     deps = [
         "//platform:socket",
+        "//runtime/rpc:grpc_coding",
         "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/container:inlined_vector",
     ],
 )
 
@@ -87,8 +98,8 @@ tensord_cc_library(
     deps = [
         ":server_call",
         "//platform:thread_loan",
-        "//runtime:fault_options",
-        "//runtime:peer_errors",
+        "//runtime/core:fault_options",
+        "//runtime/core:peer_errors",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
     ],
@@ -103,8 +114,8 @@ tensord_cc_library(
         ":timeout_header",
         "//platform:completion",
         "//platform:timer",
-        "//runtime:call_options",
-        "//runtime:fault_options",
+        "//runtime/core:call_options",
+        "//runtime/core:fault_options",
         "//runtime/rpc:grpc_coding",
         "@com_google_absl//absl/strings",
     ],
@@ -149,7 +160,7 @@ tensord_cc_test(
         "//platform:batch",
         "//platform:socket_testing",
         "//platform:status_testing",
-        "//runtime:fault_options",
+        "//runtime/core:fault_options",
     ],
 )
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "tensord/platform/timer.h"
-#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/rpc/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/connection.h"
 

@@ -9,7 +9,7 @@
 #include "tensord/platform/batch.h"
 #include "tensord/platform/socket_testing.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/rpc/http2/client.h"
 #include "tensord/runtime/rpc/http2/server.h"
 

@@ -5,8 +5,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/log/log.h"
 #include "tensord/platform/thread_loan.h"
-#include "tensord/runtime/fault_options.h"
-#include "tensord/runtime/peer_errors.h"
+#include "tensord/runtime/core/fault_options.h"
+#include "tensord/runtime/core/peer_errors.h"
 
 namespace tensord {
 

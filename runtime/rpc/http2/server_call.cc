@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "tensord/runtime/fault_options.h"
+#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/rpc/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/timeout_header.h"
 

@@ -10,7 +10,7 @@
 
 #include "tensord/platform/completion.h"
 #include "tensord/platform/timer.h"
-#include "tensord/runtime/call_options.h"
+#include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/rpc/http2/connection.h"
 
 namespace tensord {

@@ -1,0 +1,39 @@
+#ifndef TENSORD_RUNTIME_CORE_CALL_OPTIONS_H_
+#define TENSORD_RUNTIME_CORE_CALL_OPTIONS_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "tensord/lib/framework/cancellation.h"
+
+namespace tensord {
+
+class TensorLink;
+
+// How one call to a master or a worker may end early.
+struct CallOptions {
+  CallOptions() = default;
+  explicit CallOptions(Cancellation cancellation) : cancellation(std::move(cancellation)) {}
+
+  Cancellation cancellation;
+  // These three concern the network, so a call within the process ignores them.
+  absl::Duration timeout = absl::InfiniteDuration();
+  bool wait_for_task = false;  // Otherwise a task that is not up gives UNAVAILABLE at once.
+  bool one_way = false;        // Allows the call to end, with OK, once it has been queued.
+  // The link that the call came by, if any.
+  std::shared_ptr<TensorLink> link;
+  // The far end of the connection that the call came by, as gRPC names it. Empty if it came by a
+  // link or from within the process.
+  std::string caller;
+};
+
+// The signature of a master's or a worker's method whose messages are plain protos.
+#define TENSORD_METHOD(Name)                                               \
+  void Name(const CallOptions& options, tensorflow::Name##Request request, \
+            DoneWith<tensorflow::Name##Response> done)
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_CORE_CALL_OPTIONS_H_

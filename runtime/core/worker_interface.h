@@ -1,0 +1,65 @@
+#ifndef TENSORD_RUNTIME_CORE_WORKER_INTERFACE_H_
+#define TENSORD_RUNTIME_CORE_WORKER_INTERFACE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "tensord/protobuf/worker.pb.h"
+#include "tensord/runtime/core/call_options.h"
+#include "tensord/runtime/core/message_wrappers.h"
+#include "tensord/runtime/core/tensor_link.h"
+
+namespace tensord {
+
+// The methods of WorkerService whose signature is a TENSORD_METHOD.
+#define TENSORD_PLAIN_WORKER_METHODS(METHOD) \
+  METHOD(GetStatus)                          \
+  METHOD(CreateWorkerSession)                \
+  METHOD(DeleteWorkerSession)                \
+  METHOD(RegisterGraph)                      \
+  METHOD(DeregisterGraph)                    \
+  METHOD(CleanupGraph)                       \
+  METHOD(CleanupAll)                         \
+  METHOD(Logging)                            \
+  METHOD(GetStepSequence)                    \
+  METHOD(CompleteGroup)                      \
+  METHOD(CompleteInstance)
+
+// What RecvTensor gives. A dead tensor has no value.
+struct ReceivedTensor {
+  Tensor value;
+  int64_t sent_micros = 0;
+};
+
+// A task's worker, in this process or another. No call blocks. Thread-safe.
+class WorkerInterface {
+ public:
+  virtual ~WorkerInterface() = default;
+
+#define TENSORD_DECLARE(Name) virtual TENSORD_METHOD(Name) = 0;
+  TENSORD_PLAIN_WORKER_METHODS(TENSORD_DECLARE)
+#undef TENSORD_DECLARE
+
+  // The forms of message that cost this worker least. Any other works too.
+  virtual std::unique_ptr<MutableRunGraphRequestWrapper> NewRunGraphRequest() const {
+    return std::make_unique<InMemoryMessage<tensorflow::RunGraphRequest>>();
+  }
+  virtual std::unique_ptr<RunGraphResponseWrapper> NewRunGraphResponse() const {
+    return std::make_unique<InMemoryMessage<tensorflow::RunGraphResponse>>();
+  }
+  // The messages must last until `done` is called. Check the response's BodyStatus as well.
+  virtual void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
+                        RunGraphResponseWrapper& response, Done done) = 0;
+
+  virtual void RecvTensor(const CallOptions& options, tensorflow::RecvTensorRequest request,
+                          DoneWith<ReceivedTensor> done) = 0;
+
+  // Opens a link to the task, if it is tensord and has that device. `done` soon gets OK either way.
+  virtual void PrepareLink(Incarnation /*device*/, Done done) { done(absl::OkStatus()); }
+  // Null if there is none now, so that RecvTensor must serve.
+  virtual std::shared_ptr<TensorLink> FindLink(Incarnation /*device*/) { return nullptr; }
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_CORE_WORKER_INTERFACE_H_

@@ -1,0 +1,175 @@
+#include "tensord/runtime/master/client_graph.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/log/log.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "tensord/lib/executor/node_state.h"
+#include "tensord/platform/random.h"
+#include "tensord/runtime/master/create_worker_sessions.h"
+#include "tensord/runtime/rendezvous/offered_edges.h"
+
+namespace tensord {
+namespace {
+
+void AppendCounted(std::string_view text, std::string& key) {
+  absl::StrAppend(&key, text.size(), ":", text);
+}
+
+bool HasCollectives(const tensorflow::GraphDef& graph) {
+  return absl::c_any_of(graph.node(), [](const tensorflow::NodeDef& node) {
+    return absl::StartsWith(node.op(), "Collective");
+  });
+}
+
+// Otherwise each kind of member would wait for the other at a leader of its own.
+absl::Status CheckCollectivesAreOfOneKind(const std::vector<const ClusterTask*>& members) {
+  for (const ClusterTask* member : members) {
+    if (member->is_tensord == members.front()->is_tensord) continue;
+    return Unimplemented(
+        "The step has collective ops on ", members.front()->name, " and on ", member->name,
+        ", but only one of them is tensord. Stock and tensord tasks "
+        "cannot be members of one group, since they exchange its data differently.");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void GraphSpec::Apply(const tensorflow::RunOptions& options) {
+  collective_graph_key = options.experimental().collective_graph_key();
+  for (const auto& watch : options.debug_options().debug_tensor_watch_opts()) {
+    *debug_options.add_debug_tensor_watch_opts() = watch;
+    signature.watched_nodes.push_back(watch.node_name());
+  }
+}
+
+std::string GraphSpec::CacheKey() const {
+  std::string key = absl::StrCat(signature.is_partial, ",", collective_graph_key);
+  for (const auto* names : {&signature.feeds, &signature.fetches, &signature.targets}) {
+    key += '|';
+    for (const std::string& name : *names) AppendCounted(name, key);
+  }
+  key += '|';
+  for (const auto& [from, to] : signature.connections) {
+    AppendCounted(from, key);
+    AppendCounted(to, key);
+  }
+  key += '|';
+  return key + debug_options.SerializeAsString();
+}
+
+void ClientGraph::Build(std::shared_ptr<SessionCore> session, InFlight::Ticket ticket,
+                        GraphSpec spec, DoneWith<std::shared_ptr<const ClientGraph>> done) {
+  ThreadPool& pool = session->env.pool;
+  pool.Schedule([graph = std::make_shared<ClientGraph>(std::move(session), std::move(spec)),
+                 ticket = std::move(ticket), done = std::move(done)]() mutable {
+    if (const absl::Status status = graph->Cut(); !status.ok()) return done(status);
+    graph->Register([graph, ticket, done = std::move(done)](const absl::Status& status) mutable {
+      if (!status.ok()) return done(status);
+      done(std::move(graph));
+    });
+  });
+}
+
+ClientGraph::ClientGraph(std::shared_ptr<SessionCore> session, GraphSpec spec)
+    : session_(std::move(session)), random_id_(RandomId()), spec_(std::move(spec)) {}
+
+ClientGraph::~ClientGraph() {
+  const InFlight::Ticket ticket = session_->work.Enter();
+  if (!ticket) return;  // The graphs go with the worker sessions.
+  CallOptions options;
+  options.timeout = kCleanupTimeout;
+  for (const Partition& partition : partitions_) {
+    if (partition.handle.empty()) continue;
+    tensorflow::DeregisterGraphRequest request;
+    request.set_session_handle(session_->handle);
+    request.set_create_worker_session_called(true);
+    request.set_graph_handle(partition.handle);
+    partition.task->worker->DeregisterGraph(
+        options, std::move(request), [ticket, task = partition.task->name](const auto& response) {
+          LOG_IF(INFO, !response.ok()) << "DeregisterGraph failed on " << task << ": "
+                                       << absl::CEscape(response.status().ToString());
+        });
+  }
+}
+
+absl::Status ClientGraph::CheckFeed(int feed, const Tensor& value) const {
+  const DataType wanted = layout_.feed_types[feed];
+  if (value.dtype() == wanted) return absl::OkStatus();
+  return InvalidArgument("Cannot feed ", signature().feeds[feed], ": Output 0 of type ",
+                         value.dtype(), " does not match declared output type ", wanted);
+}
+
+absl::Status ClientGraph::CheckFeeds(const std::vector<Tensor>& values) const {
+  for (int i = 0; i < values.size(); ++i) RETURN_IF_ERROR(CheckFeed(i, values[i]));
+  return absl::OkStatus();
+}
+
+absl::Status ClientGraph::Cut() {
+  RETURN_IF_ERROR(session_->closing.status());
+  ASSIGN_OR_RETURN(layout_, session_->graph->BuildStep(signature()));
+  if (spec_.collective_graph_key == 0) spec_.collective_graph_key = layout_.collective_graph_key;
+  if (const StatsPublisherFactory& new_publisher = session_->options.new_stats_publisher) {
+    if (auto publisher = new_publisher(signature())) {
+      profiler_ = std::make_unique<GraphProfiler>(std::move(publisher), layout_);
+    }
+  }
+  return AssignTasks();
+}
+
+absl::Status ClientGraph::AssignTasks() {
+  const std::string& own_task = session_->tasks.front().name;
+  absl::c_stable_partition(layout_.partitions,
+                           [&](const StepGraph::Partition& part) { return part.task != own_task; });
+  std::vector<const ClusterTask*> collective_members;
+  for (StepGraph::Partition& part : layout_.partitions) {
+    const auto task = absl::c_find_if(
+        session_->tasks, [&](const ClusterTask& known) { return known.name == part.task; });
+    if (task == session_->tasks.end()) return NotFound("worker ", part.task);
+    partitions_.push_back({&*task, "", std::move(part.feeds), std::move(part.fetches), {}});
+    shares_step_ids_ |= collective_graph_key() != 0 && !task->takes_attempts;
+    if (!session_->owns_state &&
+        OwnsData(part.graph, session_->env.ops, IsolatesState(session_->config))) {
+      session_->owns_state = true;
+    }
+    if (HasCollectives(part.graph)) collective_members.push_back(&*task);
+  }
+  // Under a shared id, an offer could reach the wrong run.
+  const bool may_offer = !signature().is_partial && !shares_step_ids_;
+  for (size_t i = 0; may_offer && i < partitions_.size(); ++i) {
+    if (const ClusterTask& task = *partitions_[i].task; task.is_tensord && task.name != own_task) {
+      partitions_[i].offered_edges = EdgesAlwaysReceivedFrom(own_task, layout_.partitions[i].graph);
+    }
+  }
+  return CheckCollectivesAreOfOneKind(collective_members);
+}
+
+void ClientGraph::Register(Done done) {
+  std::vector<StepGraph::Partition> parts = std::move(layout_.partitions);
+  const auto register_one = [&](size_t index, Done registered) {
+    tensorflow::RegisterGraphRequest request;
+    request.set_session_handle(session_->handle);
+    request.set_create_worker_session_called(true);
+    *request.mutable_graph_def() = std::move(parts[index].graph);
+    *request.mutable_config_proto() = session_->config;
+    *request.mutable_graph_options() = session_->config.graph_options();
+    *request.mutable_debug_options() = spec_.debug_options;
+    // To a worker, the key means that step ids recur.
+    if (shares_step_ids_) request.set_collective_graph_key(collective_graph_key());
+    Partition& partition = partitions_[index];
+    partition.task->worker->RegisterGraph(
+        CallOptions(session_->closing), std::move(request),
+        [&partition, registered = std::move(registered)](const auto& response) mutable {
+          if (response.ok()) partition.handle = response->graph_handle();
+          registered(partition.task->Attribute(response.status()));
+        });
+  };
+  ForEachAsync(parts.size(), register_one, std::move(done));
+}
+
+}  // namespace tensord

@@ -1,0 +1,104 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:above_runtime_worker"])
+
+tensord_cc_library(
+    name = "cluster_function_library_runtime",
+    srcs = ["cluster_function_library_runtime.cc"],
+    hdrs = ["cluster_function_library_runtime.h"],
+    deps = [
+        "//lib/executor:remote_functions",
+        "//platform:batch",
+        "//platform:completion",
+        "//runtime/core:peer_errors",
+        "//runtime/core:request_id",
+        "//runtime/rendezvous:offered_edges",
+        "//runtime/rendezvous:remote_rendezvous",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_mgr",
+    srcs = ["graph_mgr.cc"],
+    hdrs = ["graph_mgr.h"],
+    deps = [
+        "//lib/executor",
+        "//lib/graph/ir:transfer_nodes",
+        "//platform:mutex",
+        "//platform:random",
+        "//protobuf:worker",
+        "//runtime/rendezvous:rendezvous_mgr",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_mgr_test",
+    deps = [
+        ":graph_mgr",
+        "//lib/executor:kernel_cache",
+        "//platform:status_testing",
+        "//runtime/core:devices",
+        "//runtime/testing:fake_cluster",
+    ],
+)
+
+tensord_cc_library(
+    name = "graph_run",
+    srcs = ["graph_run.cc"],
+    hdrs = ["graph_run.h"],
+    deps = [
+        ":worker_session",
+        "//platform:completion",
+        "//runtime/core:call_options",
+        "//runtime/core:message_wrappers",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_test(
+    name = "graph_run_test",
+    deps = [
+        ":graph_run",
+        "//platform:status_testing",
+        "//runtime/testing:fake_worker_session",
+    ],
+)
+
+tensord_cc_library(
+    name = "partial_run_mgr",
+    srcs = ["partial_run_mgr.cc"],
+    hdrs = ["partial_run_mgr.h"],
+    deps = [
+        ":graph_run",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_test(
+    name = "partial_run_mgr_test",
+    deps = [
+        ":partial_run_mgr",
+        "//runtime/testing:fake_worker_session",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker_session",
+    srcs = ["worker_session.cc"],
+    hdrs = ["worker_session.h"],
+    implementation_deps = ["//lib/executor:node_state"],
+    deps = [
+        ":cluster_function_library_runtime",
+        ":graph_mgr",
+        "//lib/executor:kernel_cache",
+        "//lib/executor:node_state",
+        "//runtime/collective:session_collectives",
+        "//runtime/core:task_env",
+        "//runtime/rendezvous:remote_rendezvous",
+    ],
+)

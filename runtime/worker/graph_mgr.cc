@@ -1,0 +1,72 @@
+#include "tensord/runtime/worker/graph_mgr.h"
+
+#include "tensord/lib/graph/ir/transfer_nodes.h"
+#include "tensord/platform/random.h"
+
+namespace tensord {
+namespace {
+
+absl::flat_hash_map<EdgeId, std::string> FeedsOf(const tensorflow::GraphDef& graph) {
+  absl::flat_hash_map<EdgeId, std::string> feeds;
+  for (const tensorflow::NodeDef& node : graph.node()) {
+    if (!IsRecv(node) || !IsClientTerminated(node)) continue;
+    const Edge edge = EdgeOf(node);
+    feeds.emplace(edge.id(), edge.tensor_name());
+  }
+  return feeds;
+}
+
+absl::Status UnknownGraph(const std::string& handle) {
+  return Aborted("Graph handle is not found: ", handle, ". Possibly this worker just restarted.");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> GraphMgr::Register(tensorflow::RegisterGraphRequest request) {
+  auto graph = std::make_shared<RegisteredGraph>();
+  graph->feeds = FeedsOf(request.graph_def());
+  if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
+  Executor::Options options;
+  options.config = &request.config_proto();
+  options.debug_options = &request.debug_options();
+  ASSIGN_OR_RETURN(graph->executor,
+                   Executor::Create(env(), std::move(*request.mutable_graph_def()), options));
+  // Random, so that a handle from before a restart names no graph of the legacy session.
+  std::string handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
+  MutexLock lock(mu_);
+  graphs_.emplace(handle, std::move(graph));
+  return handle;
+}
+
+absl::StatusOr<std::shared_ptr<const RegisteredGraph>> GraphMgr::Find(
+    const std::string& handle) const {
+  MutexLock lock(mu_);
+  const auto found = graphs_.find(handle);
+  if (found == graphs_.end()) return UnknownGraph(handle);
+  return found->second;
+}
+
+absl::Status GraphMgr::Deregister(const std::string& handle) {
+  Graphs::node_type removed;  // Destroyed after the lock is released.
+  MutexLock lock(mu_);
+  removed = graphs_.extract(handle);
+  return removed ? absl::OkStatus() : UnknownGraph(handle);
+}
+
+std::shared_ptr<const ExecutorEnv> GraphMgr::env() const {
+  MutexLock lock(mu_);
+  return env_;
+}
+
+void GraphMgr::ChangeEnv(std::shared_ptr<const ExecutorEnv> env) {
+  MutexLock lock(mu_);
+  env_.swap(env);
+}
+
+void GraphMgr::DeregisterAll() {
+  Graphs removed;  // Destroyed after the lock is released.
+  MutexLock lock(mu_);
+  removed.swap(graphs_);
+}
+
+}  // namespace tensord

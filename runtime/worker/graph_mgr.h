@@ -1,0 +1,56 @@
+#ifndef TENSORD_RUNTIME_WORKER_GRAPH_MGR_H_
+#define TENSORD_RUNTIME_WORKER_GRAPH_MGR_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "tensord/lib/executor/executor.h"
+#include "tensord/platform/mutex.h"
+#include "tensord/protobuf/worker.pb.h"
+#include "tensord/runtime/rendezvous/rendezvous_mgr.h"
+
+namespace tensord {
+
+// A partition, ready to run. Running steps keep it after it is deregistered.
+struct RegisteredGraph {
+  std::shared_ptr<const Executor> executor;
+  // The names of the tensors that the caller must send, by their edges.
+  absl::flat_hash_map<EdgeId, std::string> feeds;
+  // Not null if its steps take their ids from the sequence of a collective graph key.
+  RendezvousMgr::IdSharing id_sharing;
+};
+
+// The graphs of one worker session, by handle. Thread-safe.
+class GraphMgr {
+ public:
+  GraphMgr(std::shared_ptr<const ExecutorEnv> env, RendezvousMgr& steps)
+      : steps_(steps), env_(std::move(env)) {}
+
+  // Compiles the request's graph, which may take long, and returns its handle.
+  absl::StatusOr<std::string> Register(tensorflow::RegisterGraphRequest request);
+
+  // These two give ABORTED for an unknown handle.
+  absl::StatusOr<std::shared_ptr<const RegisteredGraph>> Find(const std::string& handle) const;
+  absl::Status Deregister(const std::string& handle);
+
+  void DeregisterAll();
+
+  // For the graphs that are registered from now on.
+  void ChangeEnv(std::shared_ptr<const ExecutorEnv> env);
+
+ private:
+  using Graphs = absl::flat_hash_map<std::string, std::shared_ptr<const RegisteredGraph>>;
+
+  std::shared_ptr<const ExecutorEnv> env() const;
+
+  RendezvousMgr& steps_;
+  mutable Mutex mu_;
+  std::shared_ptr<const ExecutorEnv> env_ ABSL_GUARDED_BY(mu_);
+  Graphs graphs_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_WORKER_GRAPH_MGR_H_

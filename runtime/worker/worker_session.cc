@@ -1,0 +1,78 @@
+#include "tensord/runtime/worker/worker_session.h"
+
+#include <utility>
+
+#include "tensord/lib/executor/kernel_cache.h"
+#include "tensord/lib/executor/node_state.h"
+#include "tensord/runtime/worker/cluster_function_library_runtime.h"
+
+namespace tensord {
+namespace {
+
+// The legacy session never closes, so it would keep a kernel for every node name that it has seen.
+constexpr size_t kMaxUnusedLegacyKernels = 1024;
+
+std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
+                                                  const RemoteRendezvous::Network& network,
+                                                  std::shared_ptr<Collectives> collectives,
+                                                  WorkerSession::Options options) {
+  auto env = std::make_shared<ExecutorEnv>();
+  env->ops = &task.ops;
+  env->pool = &task.pool;
+  env->devices = std::move(options.devices);
+  env->remote_devices = std::move(options.remote_devices);
+  env->kernels = std::make_shared<KernelCache>(options.handle.empty() ? kMaxUnusedLegacyKernels
+                                                                      : KernelCache::kUnbounded);
+  env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(options.handle, network);
+  env->collectives = std::move(collectives);
+  return env;
+}
+
+}  // namespace
+
+WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log,
+                             std::shared_ptr<Mailboxes> mailboxes, Options options)
+    : handle_(options.handle),
+      is_isolated_(options.is_isolated),
+      network_{steps, log, options.workers, this},
+      collectives_(std::make_shared<SessionCollectives>(
+          env.timer, SessionCollectives::Options{handle_, options.workers, std::move(mailboxes)})),
+      executor_env_(NewExecutorEnv(env, network_, collectives_, std::move(options))),
+      graphs_(executor_env_, steps) {}
+
+RemoteRendezvous::Network WorkerSession::network() const {
+  MutexLock lock(mu_);
+  return {network_.steps, network_.log, current_workers_, network_.owner};
+}
+
+std::shared_ptr<const ExecutorEnv> WorkerSession::executor_env() const {
+  MutexLock lock(mu_);
+  return current_env_;
+}
+
+absl::StatusOr<std::string> WorkerSession::RegisterGraph(tensorflow::RegisterGraphRequest request) {
+  if (!owns_state_ && OwnsData(request.graph_def(), *executor_env_->ops, is_isolated_)) {
+    owns_state_ = true;
+  }
+  return graphs_.Register(std::move(request));
+}
+
+void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
+                                  std::vector<Device> remote_devices) {
+  auto env = std::make_shared<ExecutorEnv>(*executor_env_);
+  env->remote_devices = std::move(remote_devices);
+  env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(
+      handle_, RemoteRendezvous::Network{network_.steps, network_.log, workers, network_.owner});
+  graphs_.ChangeEnv(env);
+  collectives_->ChangeCluster(workers);
+  MutexLock lock(mu_);
+  current_workers_ = std::move(workers);
+  current_env_ = std::move(env);
+}
+
+void WorkerSession::Close(const absl::Status& why) {
+  AbortSteps(why);
+  graphs_.DeregisterAll();
+}
+
+}  // namespace tensord
