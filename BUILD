@@ -76,8 +76,13 @@ package_group(
 
 package_group(
     name = "runtime_users",
-    includes = [":rpc_users"],
-    packages = ["//runtime/testing"],
+    includes = [":other_repositories"],
+    packages = [
+        "//benchmarks",
+        "//runtime/rpc/testing",
+        "//runtime/testing",
+        "//tests/...",
+    ],
 )
 
 layers(
@@ -98,18 +103,13 @@ layers(
             "runtime/eager",
             "runtime/status",
         ],
+        ["runtime/rpc/coding"],
+        ["runtime/rpc/http2"],
+        ["runtime/rpc/admission"],
+        ["runtime/rpc/transport"],
+        ["runtime/rpc"],
     ],
     users = [":runtime_users"],
-)
-
-package_group(
-    name = "rpc_users",
-    includes = [":other_repositories"],
-    packages = [
-        "//benchmarks",
-        "//runtime/rpc/...",
-        "//tests/...",
-    ],
 )
 
 exports_files([

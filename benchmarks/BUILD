@@ -35,9 +35,9 @@ tensord_py_binary(
             "//lib/framework:tensor",
             "//lib/kernels/nn:large_gemm",
             "//platform:socket",
-            "//runtime/rpc:grpc_channel",
-            "//runtime/rpc:grpc_service_testing",
-            "//runtime/rpc:port_testing",
+            "//runtime/rpc/transport:grpc_channel",
+            "//runtime/rpc/testing:grpc_service_testing",
+            "//runtime/rpc/testing:port_testing",
             "@com_google_protobuf//:protobuf",
         ],
     }.items()

@@ -11,9 +11,9 @@
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/nn/large_gemm.h"
 #include "tensord/platform/socket.h"
-#include "tensord/runtime/rpc/grpc_channel.h"
-#include "tensord/runtime/rpc/grpc_service_testing.h"
-#include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/testing/grpc_service_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
+#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 namespace {

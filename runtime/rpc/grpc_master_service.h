@@ -2,7 +2,7 @@
 #define TENSORD_RUNTIME_RPC_GRPC_MASTER_SERVICE_H_
 
 #include "tensord/runtime/core/master_interface.h"
-#include "tensord/runtime/rpc/grpc_service.h"
+#include "tensord/runtime/rpc/transport/grpc_service.h"
 
 namespace tensord {
 

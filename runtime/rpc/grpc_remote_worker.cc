@@ -12,11 +12,11 @@
 #include "tensord/platform/thread_loan.h"
 #include "tensord/runtime/core/peer_errors.h"
 #include "tensord/runtime/eager/eager_peer.h"
-#include "tensord/runtime/rpc/expected_task.h"
-#include "tensord/runtime/rpc/grpc_heartbeat.h"
-#include "tensord/runtime/rpc/grpc_link.h"
-#include "tensord/runtime/rpc/grpc_tensor_coding.h"
-#include "tensord/runtime/rpc/liveness_probe.h"
+#include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
+#include "tensord/runtime/rpc/transport/expected_task.h"
+#include "tensord/runtime/rpc/transport/grpc_heartbeat.h"
+#include "tensord/runtime/rpc/transport/grpc_link.h"
+#include "tensord/runtime/rpc/transport/liveness_probe.h"
 
 namespace tensord {
 namespace {

@@ -12,7 +12,7 @@
 #include "tensord/runtime/core/worker_interface.h"
 #include "tensord/runtime/link/link.h"
 #include "tensord/runtime/link/socket_links.h"
-#include "tensord/runtime/rpc/grpc_channel.h"
+#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 

@@ -9,10 +9,10 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/rendezvous/rendezvous_mgr.h"
-#include "tensord/runtime/rpc/grpc_link.h"
-#include "tensord/runtime/rpc/grpc_service_testing.h"
 #include "tensord/runtime/rpc/grpc_worker_service.h"
-#include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/testing/grpc_service_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
+#include "tensord/runtime/rpc/transport/grpc_link.h"
 
 namespace tensord {
 namespace {

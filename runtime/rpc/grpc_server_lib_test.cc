@@ -11,7 +11,7 @@
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_session.h"
-#include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
 
 namespace tensord {
 namespace {

@@ -15,9 +15,9 @@
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/grpc_server_lib.h"
-#include "tensord/runtime/rpc/grpc_service_testing.h"
 #include "tensord/runtime/rpc/grpc_testlib.h"
-#include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/testing/grpc_service_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
 
 namespace tensord {
 namespace {

@@ -10,9 +10,9 @@
 #include "absl/time/time.h"
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/worker.pb.h"
-#include "tensord/runtime/rpc/grpc_channel.h"
-#include "tensord/runtime/rpc/port_testing.h"
-#include "tensord/runtime/rpc/process_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
+#include "tensord/runtime/rpc/testing/process_testing.h"
+#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 namespace {

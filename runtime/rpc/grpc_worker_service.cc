@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tensord/runtime/rpc/grpc_tensor_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
 
 namespace tensord {
 

@@ -7,7 +7,7 @@
 
 #include "absl/types/span.h"
 #include "tensord/runtime/core/master_interface.h"
-#include "tensord/runtime/rpc/grpc_channel.h"
+#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 

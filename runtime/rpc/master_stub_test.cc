@@ -5,7 +5,7 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/rpc/local_master.h"
-#include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
 
 namespace tensord {
 namespace {

@@ -13,7 +13,7 @@
 #include "tensord/lib/graph/graph_builder.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/rpc/grpc_session.h"
-#include "tensord/runtime/rpc/port_testing.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
 
 namespace tensord {
 namespace {

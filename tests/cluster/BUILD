@@ -9,9 +9,9 @@ tensord_cc_test(
         "//platform:completion",
         "//platform:status_testing",
         "//protobuf:worker",
-        "//runtime/rpc:grpc_channel",
         "//runtime/rpc:grpc_session",
         "//runtime/rpc:grpc_testlib",
+        "//runtime/rpc/transport:grpc_channel",
         "@com_google_absl//absl/time",
     ],
 )
@@ -23,8 +23,8 @@ tensord_cc_test(
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
         "//runtime/rpc:grpc_session",
-        "//runtime/rpc:port_testing",
         "//runtime/rpc:server",
+        "//runtime/rpc/testing:port_testing",
         "@com_google_absl//absl/functional:function_ref",
     ],
 )

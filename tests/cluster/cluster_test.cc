@@ -15,9 +15,9 @@
 #include "tensord/platform/completion.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/worker.pb.h"
-#include "tensord/runtime/rpc/grpc_channel.h"
 #include "tensord/runtime/rpc/grpc_session.h"
 #include "tensord/runtime/rpc/grpc_testlib.h"
+#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 namespace {

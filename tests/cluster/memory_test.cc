@@ -11,8 +11,8 @@
 #include "tensord/lib/graph/testing/graph_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/rpc/grpc_session.h"
-#include "tensord/runtime/rpc/port_testing.h"
 #include "tensord/runtime/rpc/server.h"
+#include "tensord/runtime/rpc/testing/port_testing.h"
 
 namespace tensord {
 namespace {

@@ -1,6 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
-package(default_visibility = ["//:rpc_users"])
+package(default_visibility = ["//:above_runtime_rpc_admission"])
 
 tensord_cc_library(
     name = "admission",
@@ -9,11 +9,11 @@ tensord_cc_library(
     deps = [
         ":allow_list",
         ":caller",
+        ":loopback",
         ":named_hosts",
         "//platform:blocking_threads",
         "//platform:mutex",
         "//runtime/core:cluster_spec",
-        "//runtime/rpc:loopback",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
@@ -33,9 +33,9 @@ tensord_cc_library(
     srcs = ["allow_list.cc"],
     hdrs = ["allow_list.h"],
     deps = [
+        ":loopback",
         "//platform:ip_address",
         "//platform:status",
-        "//runtime/rpc:loopback",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",
         "@com_googlesource_code_re2//:re2",
@@ -68,9 +68,26 @@ tensord_cc_library(
     hdrs = ["guarded_calls.h"],
     deps = [
         ":admission",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
         "//runtime/rpc/http2:server_call",
     ],
+)
+
+tensord_cc_library(
+    name = "loopback",
+    srcs = ["loopback.cc"],
+    hdrs = ["loopback.h"],
+    deps = [
+        "//platform:ip_address",
+        "//platform:socket",
+        "@com_google_absl//absl/strings",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_test(
+    name = "loopback_test",
+    deps = [":loopback"],
 )
 
 tensord_cc_library(

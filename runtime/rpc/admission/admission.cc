@@ -10,7 +10,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
-#include "tensord/runtime/rpc/loopback.h"
+#include "tensord/runtime/rpc/admission/loopback.h"
 
 namespace tensord {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "re2/re2.h"
-#include "tensord/runtime/rpc/loopback.h"
+#include "tensord/runtime/rpc/admission/loopback.h"
 
 namespace tensord {
 namespace {

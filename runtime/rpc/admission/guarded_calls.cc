@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
 
 namespace tensord {
 namespace {

@@ -1,6 +1,6 @@
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
-package(default_visibility = ["//:rpc_users"])
+package(default_visibility = ["//:above_runtime_rpc_http2"])
 
 tensord_cc_library(
     name = "client",
@@ -11,7 +11,7 @@ tensord_cc_library(
         ":timeout_header",
         "//platform:timer",
         "//runtime/core:call_options",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
     ],
 )
 
@@ -61,14 +61,14 @@ tensord_cc_library(
     hdrs = ["message_framing.h"],
     implementation_deps = [
         "//lib/io:compression",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
         "@com_google_absl//absl/base:endian",
         "@com_google_absl//absl/strings",
     ],
     deps = [
         "//lib/io:compression",
         "//platform:status",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
@@ -80,12 +80,12 @@ tensord_cc_library(
     srcs = ["send_queue.cc"],
     hdrs = ["send_queue.h"],
     implementation_deps = [
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
         "@com_google_absl//absl/container:inlined_vector",
     ],
     deps = [
         "//platform:socket",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/container:inlined_vector",
     ],
@@ -116,7 +116,7 @@ tensord_cc_library(
         "//platform:timer",
         "//runtime/core:call_options",
         "//runtime/core:fault_options",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -170,7 +170,7 @@ tensord_cc_test(
         ":message_framing",
         "//lib/io:compression",
         "//platform:status_testing",
-        "//runtime/rpc:grpc_coding",
+        "//runtime/rpc/coding:grpc_coding",
     ],
 )
 

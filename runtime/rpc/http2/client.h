@@ -8,7 +8,7 @@
 
 #include "tensord/platform/timer.h"
 #include "tensord/runtime/core/call_options.h"
-#include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/connection.h"
 
 namespace tensord {

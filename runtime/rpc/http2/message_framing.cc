@@ -9,7 +9,7 @@
 #include "absl/base/internal/endian.h"
 #include "absl/strings/escaping.h"
 #include "tensord/lib/io/compression.h"
-#include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
 
 namespace tensord {
 namespace {

@@ -5,7 +5,7 @@
 #include "gtest/gtest.h"
 #include "tensord/lib/io/compression.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
 
 namespace tensord {
 namespace {

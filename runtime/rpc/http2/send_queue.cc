@@ -1,7 +1,7 @@
 #include "tensord/runtime/rpc/http2/send_queue.h"
 
 #include "absl/container/inlined_vector.h"
-#include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
 
 namespace tensord {
 namespace {

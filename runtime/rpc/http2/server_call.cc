@@ -6,7 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "tensord/runtime/core/fault_options.h"
-#include "tensord/runtime/rpc/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/timeout_header.h"
 
 namespace tensord {

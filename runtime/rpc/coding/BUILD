@@ -1,0 +1,57 @@
+load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+
+package(default_visibility = ["//:above_runtime_rpc_coding"])
+
+tensord_cc_library(
+    name = "grpc_coding",
+    srcs = ["grpc_coding.cc"],
+    hdrs = ["grpc_coding.h"],
+    implementation_deps = [
+        "//platform:exception_status",
+        "//platform:memory",
+        "//platform:memory_limit",
+    ],
+    deps = [
+        "//lib/framework:tensor",
+        "//platform:exception_status",
+        "//platform:memory",
+        "//platform:memory_limit",
+        "//protobuf:status_payloads",
+        "//runtime/core:status_truncation",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/strings:cord",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "grpc_coding_test",
+    deps = [
+        ":grpc_coding",
+        "//platform:status_testing",
+        "//protobuf:worker",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_tensor_coding",
+    srcs = ["grpc_tensor_coding.cc"],
+    hdrs = ["grpc_tensor_coding.h"],
+    deps = [
+        ":grpc_coding",
+        "//lib/framework:tensor_coding",
+        "//runtime/core:worker_interface",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_test(
+    name = "grpc_tensor_coding_test",
+    deps = [
+        ":grpc_coding",
+        ":grpc_tensor_coding",
+        "//lib/framework:tensor_coding",
+        "//platform:status_testing",
+    ],
+)

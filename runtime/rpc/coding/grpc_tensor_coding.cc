@@ -1,0 +1,126 @@
+#include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/wire_format_lite.h"
+#include "grpcpp/support/proto_buffer_reader.h"
+#include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_coding.h"
+
+namespace tensord {
+namespace {
+
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+using google::protobuf::io::StringOutputStream;
+using tensorflow::RecvTensorResponse;
+using tensorflow::TensorProto;
+
+constexpr size_t kLargeBytes = size_t{16} << 10;
+
+constexpr uint32_t BytesTag(int field) {
+  return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
+}
+constexpr uint32_t kTensorTag = BytesTag(RecvTensorResponse::kTensorFieldNumber);
+constexpr uint32_t kContentTag = BytesTag(TensorProto::kTensorContentFieldNumber);
+
+// The field's tag and length, which its bytes must follow.
+std::string FieldHead(uint32_t tag, size_t length) {
+  uint8_t head[16];
+  uint8_t* end = CodedOutputStream::WriteTagToArray(tag, head);
+  return {head, CodedOutputStream::WriteVarint64ToArray(length, end)};
+}
+
+// Merges into `message` the fields that come before the first with `tag`, and reads that one's
+// length. Gives nothing if there is no such field.
+std::optional<int> MergeUntil(uint32_t tag, CodedInputStream& input,
+                              google::protobuf::MessageLite& message) {
+  std::string before;
+  {
+    StringOutputStream sink(&before);
+    CodedOutputStream copy(&sink);
+    for (uint32_t next = input.ReadTag(); next != tag; next = input.ReadTag()) {
+      if (next == 0 || !WireFormatLite::SkipField(&input, next, &copy)) return std::nullopt;
+    }
+  }
+  int length = 0;
+  if (!message.MergeFromString(before) || !input.ReadVarintSizeAsInt(&length)) return std::nullopt;
+  return length;
+}
+
+// Reads the content straight into the tensor, if it is the tensor's last field, as stock and
+// tensord send it. Gives nothing for any other message.
+std::optional<Tensor> ReadInPlace(grpc::ByteBuffer bytes, RecvTensorResponse& rest) {
+  grpc::ProtoBufferReader reader(&bytes);
+  CodedInputStream input(&reader);
+  const std::optional<int> tensor_length = MergeUntil(kTensorTag, input, rest);
+  if (!tensor_length || *tensor_length > bytes.Length()) return std::nullopt;
+  const CodedInputStream::Limit outer = input.PushLimit(*tensor_length);
+  TensorProto head;
+  const std::optional<int> length = MergeUntil(kContentTag, input, head);
+  if (!length || *length != input.BytesUntilLimit()) return std::nullopt;
+
+  const DataType dtype = FromProto(head.dtype());
+  absl::StatusOr<Shape> shape = DecodeShape(head.tensor_shape());
+  if (!IsPlain(dtype) || !shape.ok() || shape->num_elements() > *length) return std::nullopt;
+  absl::StatusOr<Tensor> tensor = Tensor::Allocate(dtype, *std::move(shape));
+  if (!tensor.ok() || tensor->num_bytes() != *length) return std::nullopt;
+  if (!input.ReadRaw(tensor->mutable_data(), *length)) return std::nullopt;
+  input.PopLimit(outer);
+  if (!rest.MergeFromCodedStream(&input) || rest.has_tensor()) return std::nullopt;
+  NormalizeBools(*tensor);
+  return *std::move(tensor);
+}
+
+}  // namespace
+
+absl::StatusOr<grpc::ByteBuffer> EncodeRecvTensorResponse(const ReceivedTensor& tensor) {
+  const Tensor& value = tensor.value;
+  RecvTensorResponse response;
+  response.set_send_start_micros(tensor.sent_micros);
+  if (!value.has_value()) {
+    response.set_is_dead(true);
+    response.mutable_tensor()->set_dtype(tensorflow::DT_FLOAT);
+    EncodeShape(Shape{0}, *response.mutable_tensor()->mutable_tensor_shape());
+    return Serialize(response);
+  }
+  if (!IsPlain(value.dtype()) || value.num_bytes() < kLargeBytes) {
+    RETURN_IF_ERROR(EncodeTensor(value, *response.mutable_tensor()));
+    return Serialize(response);
+  }
+
+  TensorProto head;
+  head.set_dtype(ToProto(value.dtype()));
+  EncodeShape(value.shape(), *head.mutable_tensor_shape());
+  const std::string tensor_head =
+      head.SerializeAsString() + FieldHead(kContentTag, value.num_bytes());
+  std::string before_content =
+      absl::StrCat(response.SerializeAsString(),
+                   FieldHead(kTensorTag, tensor_head.size() + value.num_bytes()), tensor_head);
+  RETURN_IF_ERROR(CheckMessageSize(before_content.size() + value.num_bytes()));
+  const grpc::Slice slices[] = {GiveSlice(std::move(before_content)),
+                                LendSlice(value, 0, value.num_bytes())};
+  return grpc::ByteBuffer(slices, 2);
+}
+
+absl::StatusOr<DecodedRecvTensor> DecodeRecvTensorResponse(const grpc::ByteBuffer& bytes) {
+  RecvTensorResponse response;
+  std::optional<Tensor> value;
+  if (bytes.Length() >= kLargeBytes) value = ReadInPlace(bytes, response);
+  if (!value) RETURN_IF_ERROR(Parse(bytes, response));
+  if (response.is_dead()) {
+    value = Tensor();
+  } else if (!value) {
+    ASSIGN_OR_RETURN(value, DecodeTensor(response.tensor()));
+  }
+  return DecodedRecvTensor{{*std::move(value), response.send_start_micros()},
+                           response.require_ack()};
+}
+
+}  // namespace tensord

@@ -1,0 +1,43 @@
+#include "tensord/runtime/rpc/transport/async_wait.h"
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "grpc/support/time.h"
+#include "grpcpp/alarm.h"
+
+namespace tensord {
+
+Deadline::Deadline(absl::Duration timeout) : timeout_(timeout) {
+  if (timeout != absl::InfiniteDuration()) start_ = std::chrono::steady_clock::now();
+}
+
+absl::Duration Deadline::left() const {
+  if (timeout_ == absl::InfiniteDuration()) return timeout_;
+  return timeout_ - absl::FromChrono(std::chrono::steady_clock::now() - start_);
+}
+
+void WaitForAny(absl::Span<const Cancellation> signals, absl::Duration timeout,
+                absl::AnyInvocable<void()> then) {
+  struct Wait {
+    std::vector<Cancellation::Subscription> subscriptions;
+    grpc::Alarm alarm;
+  };
+  const auto wait = std::make_shared<Wait>();
+  const Cancellation over;
+  for (const Cancellation& signal : signals) wait->subscriptions.push_back(signal.Propagate(over));
+  wait->alarm.Set(
+      gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                   gpr_time_from_micros(absl::ToInt64Microseconds(timeout), GPR_TIMESPAN)),
+      [over](bool has_passed) {
+        if (has_passed) over.Cancel(DeadlineExceeded("The wait is over"));
+      });
+  // The callback owns its own subscription, which so lasts until it has run.
+  wait->subscriptions.push_back(
+      over.OnCancel([wait, then = std::move(then)](const absl::Status& /*why*/) mutable {
+        std::exchange(then, nullptr)();
+      }));
+}
+
+}  // namespace tensord
