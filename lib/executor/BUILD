@@ -4,6 +4,27 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:executor_users"])
 
 tensord_cc_library(
+    name = "async_node",
+    srcs = ["async_node.cc"],
+    hdrs = ["async_node.h"],
+    implementation_deps = [":compute_kernel"],
+    deps = [
+        ":compute_kernel",
+        ":dataflow",
+        ":deferred_math",
+        ":edge_values",
+        ":run_observer",
+        ":time_slice",
+        "//lib/framework:variable_lock",
+        "//platform:exception_status",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "busy_node",
     hdrs = ["busy_node.h"],
 )
@@ -255,27 +276,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "job",
-    srcs = ["job.cc"],
-    hdrs = ["job.h"],
-    implementation_deps = [":compute_kernel"],
-    deps = [
-        ":compute_kernel",
-        ":dataflow",
-        ":deferred_math",
-        ":edge_values",
-        ":run_observer",
-        ":turn",
-        "//lib/framework:variable_lock",
-        "//platform:exception_status",
-        "//platform:mutex",
-        "@com_google_absl//absl/container:inlined_vector",
-        "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/types:span",
-    ],
-)
-
-tensord_cc_library(
     name = "kernel_cache",
     srcs = ["kernel_cache.cc"],
     hdrs = ["kernel_cache.h"],
@@ -396,16 +396,16 @@ tensord_cc_library(
     hdrs = ["plan_runner.h"],
     implementation_deps = [":compute_kernel"],
     deps = [
+        ":async_node",
         ":compute_kernel",
         ":dataflow",
         ":deferred_math",
         ":edge_values",
-        ":job",
         ":oom_report",
         ":plan",
         ":run_observer",
         ":run_probe",
-        ":turn",
+        ":time_slice",
         "//lib/framework:variable_lock",
         "//platform:batch",
         "//platform:exception_status",
@@ -456,8 +456,8 @@ tensord_cc_library(
     srcs = ["run_probe.cc"],
     hdrs = ["run_probe.h"],
     deps = [
+        ":async_node",
         ":busy_node",
-        ":job",
         "//lib/graph/ir:graph",
         "//platform:mutex",
         "@com_google_absl//absl/container:flat_hash_set",
@@ -482,7 +482,7 @@ tensord_cc_library(
     deps = [
         ":edge_values",
         ":run_observer",
-        ":turn",
+        ":time_slice",
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:graph",
         "//platform:mutex",
@@ -493,9 +493,9 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "turn",
-    srcs = ["turn.cc"],
-    hdrs = ["turn.h"],
+    name = "time_slice",
+    srcs = ["time_slice.cc"],
+    hdrs = ["time_slice.h"],
     implementation_deps = ["//platform:exception_status"],
     deps = [
         "//platform:batch",
@@ -507,14 +507,6 @@ tensord_cc_library(
     ],
 )
 
-tensord_cc_test(
-    name = "turn_test",
-    deps = [
-        ":turn",
-        "//platform:batch",
-    ],
-)
-
 tensord_cc_library(
     name = "strip_program",
     srcs = ["strip_program.cc"],
@@ -523,5 +515,13 @@ tensord_cc_library(
         "//lib/framework:piecewise_value",
         "//lib/framework:strip_kernel",
         "//platform:memory",
+    ],
+)
+
+tensord_cc_test(
+    name = "time_slice_test",
+    deps = [
+        ":time_slice",
+        "//platform:batch",
     ],
 )

@@ -24,12 +24,12 @@ void Dataflow::Start() {
   outermost_ = &BeginLoop(plan_.frames.front(), nullptr, 0);
   Iteration& iteration = *outermost_->oldest;
   iteration.unfinished = static_cast<int>(plan_.roots.size());
-  for (const Plan::Node* root : plan_.roots) next_wave_.push_back(Task(root, &iteration));
+  for (const Plan::Node* root : plan_.roots) next_level_.push_back(ReadyNode(root, &iteration));
 }
 
 absl::Status Dataflow::Stop() {
-  wave_.clear();
-  next_wave_.clear();
+  level_.clear();
+  next_level_.clear();
   sends_.clear();
   next_ = 0;
   if (Iteration& iteration = *outermost_->oldest; iteration.unfinished == 0) {
@@ -91,9 +91,9 @@ void Dataflow::DeliverValue(const Plan::Node& node, Iteration& iteration, Tensor
   Deliver(node, iteration, &value, !value.has_value());
 }
 
-void Dataflow::FinishEnter(Task task, Tensor& value) {
-  const Plan::Node& node = task.node();
-  Iteration& outer = *task.iteration_;
+void Dataflow::FinishEnter(ReadyNode ready, Tensor& value) {
+  const Plan::Node& node = ready.node();
+  Iteration& outer = *ready.iteration_;
   Loop*& running = outer.inner_loops[node.index];
   if (running == nullptr) {
     running = &BeginLoop(*outer.loop->frame->children[node.index], &outer, node.index);
@@ -113,32 +113,32 @@ void Dataflow::FinishEnter(Task task, Tensor& value) {
   Retire(outer);
 }
 
-absl::Status Dataflow::FinishExit(Task task, Tensor& value) {
-  Loop& loop = *task.iteration_->loop;
+absl::Status Dataflow::FinishExit(ReadyNode ready, Tensor& value) {
+  Loop& loop = *ready.iteration_->loop;
   // A dead value leaves only when the loop has ended without a live one.
   if (value.has_value()) {
-    if (loop.has_exited[task.node().index]) {
+    if (loop.has_exited[ready.node().index]) {
       return InvalidArgument("Two iterations of the loop '", loop.frame->name,
                              "' gave a value to the same Exit node");
     }
-    loop.has_exited[task.node().index] = true;
-    DeliverValue(task.node(), *loop.parent, std::move(value));
+    loop.has_exited[ready.node().index] = true;
+    DeliverValue(ready.node(), *loop.parent, std::move(value));
   }
-  Retire(*task.iteration_);
+  Retire(*ready.iteration_);
   return absl::OkStatus();
 }
 
-void Dataflow::FinishNextIteration(Task task, Tensor& value) {
-  Iteration& iteration = *task.iteration_;
+void Dataflow::FinishNextIteration(ReadyNode ready, Tensor& value) {
+  Iteration& iteration = *ready.iteration_;
   Loop& loop = *iteration.loop;
   if (value.has_value()) {
     if (iteration.next == nullptr && loop.num_running < loop.frame->parallel_iterations) {
       BeginIteration(loop, iteration.position.iteration + 1);
     }
     if (iteration.next != nullptr) {
-      Deliver(task.node(), *iteration.next, &value, /*is_dead=*/false);
+      Deliver(ready.node(), *iteration.next, &value, /*is_dead=*/false);
     } else {
-      loop.deferred.push_back({&task.node(), std::move(value)});
+      loop.deferred.push_back({&ready.node(), std::move(value)});
     }
   }
   Retire(iteration);

@@ -26,9 +26,9 @@ class Dataflow {
 
  public:
   // One node in one iteration. It is valid from `TakeReady` until it is finished.
-  class Task {
+  class ReadyNode {
    public:
-    Task() = default;
+    ReadyNode() = default;
 
     const Plan::Node& node() const { return *node_; }
     // These stay in place, and only the task's holder touches them. It must leave them empty.
@@ -43,7 +43,7 @@ class Dataflow {
 
    private:
     friend class Dataflow;
-    Task(const Plan::Node* node, Iteration* iteration) : node_(node), iteration_(iteration) {}
+    ReadyNode(const Plan::Node* node, Iteration* iteration) : node_(node), iteration_(iteration) {}
     Plan::Progress& progress() const { return iteration_->progress[node_ - iteration_->nodes]; }
 
     const Plan::Node* node_ = nullptr;
@@ -58,32 +58,32 @@ class Dataflow {
   // from ever becoming ready, which means nothing if the run was given up.
   absl::Status Stop();
 
-  bool HasReady() const { return !IsWaveTaken() || !next_wave_.empty() || !sends_.empty(); }
+  bool HasReady() const { return !IsLevelTaken() || !next_level_.empty() || !sends_.empty(); }
   // A wave is the nodes that were ready when the one before had all been taken.
-  bool IsWaveTaken() const { return next_ == wave_.size(); }
-  Task TakeReady() {
+  bool IsLevelTaken() const { return next_ == level_.size(); }
+  ReadyNode TakeReady() {
     if (!sends_.empty()) {
-      const Task send = sends_.front();
+      const ReadyNode send = sends_.front();
       sends_.pop_front();
       return send;
     }
-    if (IsWaveTaken()) {
-      wave_.swap(next_wave_);
-      next_wave_.clear();
+    if (IsLevelTaken()) {
+      level_.swap(next_level_);
+      next_level_.clear();
       next_ = 0;
     }
-    return wave_[next_++];
+    return level_[next_++];
   }
 
   // Each of these ends a task, and leaves the given tensors empty. One without a value is dead.
   // `is_dead` is what the node's control edges carry.
-  void Finish(Task task, Tensor* outputs, bool is_dead) {
-    Deliver(*task.node_, *task.iteration_, outputs, is_dead);
-    Retire(*task.iteration_);
+  void Finish(ReadyNode ready, Tensor* outputs, bool is_dead) {
+    Deliver(*ready.node_, *ready.iteration_, outputs, is_dead);
+    Retire(*ready.iteration_);
   }
-  void FinishEnter(Task task, Tensor& value);
-  absl::Status FinishExit(Task task, Tensor& value);
-  void FinishNextIteration(Task task, Tensor& value);
+  void FinishEnter(ReadyNode ready, Tensor& value);
+  absl::Status FinishExit(ReadyNode ready, Tensor& value);
+  void FinishNextIteration(ReadyNode ready, Tensor& value);
 
   // Visits the tensors that wait for a node which is not ready, with the node that made each.
   void ForEachWaitingTensor(
@@ -134,11 +134,11 @@ class Dataflow {
   void Arrive(const Plan::Successor& edge, Iteration& iteration) {
     if (--iteration.progress[edge.node].pending != 0) return;
     ++iteration.unfinished;
-    const Task task(iteration.nodes + edge.node, &iteration);
-    if (task.node().kind == Plan::Kind::kSend && task.inputs()[0].dtype() != DataType::kRef) {
-      sends_.push_back(task);
+    const ReadyNode ready(iteration.nodes + edge.node, &iteration);
+    if (ready.node().kind == Plan::Kind::kSend && ready.inputs()[0].dtype() != DataType::kRef) {
+      sends_.push_back(ready);
     } else {
-      next_wave_.push_back(task);
+      next_level_.push_back(ready);
     }
   }
   void Retire(Iteration& iteration) {
@@ -161,10 +161,10 @@ class Dataflow {
   std::vector<Store> stores_;  // By frame.
   Loop* outermost_ = nullptr;
   // A queue in two halves.
-  std::vector<Task> wave_;
+  std::vector<ReadyNode> level_;
   size_t next_ = 0;
-  std::vector<Task> next_wave_;
-  std::deque<Task> sends_;
+  std::vector<ReadyNode> next_level_;
+  std::deque<ReadyNode> sends_;
 };
 
 }  // namespace tensord

@@ -43,7 +43,7 @@ struct DeferredNode final : PiecewiseValue {
   int num_nodes = 1;
 };
 
-const DeferredNode* NoteIn(const Tensor& tensor) {
+const DeferredNode* DeferredNodeIn(const Tensor& tensor) {
   if (tensor.dtype() != DataType::kVariant) return nullptr;
   return static_cast<const DeferredNode*>(tensor.scalar<Variant>().value().get());
 }
@@ -54,12 +54,12 @@ std::optional<DeferredNode> Chain(const Plan::Node& node, absl::Span<Tensor> inp
   DeferredNode chain;
   chain.node = &node;
   for (const Tensor& input : inputs) {
-    const DeferredNode* const note = NoteIn(input);
-    const Shape& shape = note != nullptr ? note->shape() : input.shape();
+    const DeferredNode* const deferred = DeferredNodeIn(input);
+    const Shape& shape = deferred != nullptr ? deferred->shape() : input.shape();
     if (shape.rank() == 0) continue;
     if (chain.result_shape.rank() > 0 && shape != chain.result_shape) return std::nullopt;
     chain.result_shape = shape;
-    if (note != nullptr) chain.num_nodes += note->num_nodes;
+    if (deferred != nullptr) chain.num_nodes += deferred->num_nodes;
   }
   if (chain.num_nodes > max_nodes || chain.result_shape.num_elements() < kMinDeferredElements) {
     return std::nullopt;
@@ -74,8 +74,8 @@ std::optional<DeferredNode> Chain(const Plan::Node& node, absl::Span<Tensor> inp
 StripProgram::Value DeferredNode::AddTo(StripProgram& program) const {
   absl::InlinedVector<StripProgram::Value, 2> values;
   for (const Tensor& operand : operands) {
-    const DeferredNode* const note = NoteIn(operand);
-    values.push_back(note != nullptr ? note->AddTo(program) : program.AddOperand(operand));
+    const DeferredNode* const deferred = DeferredNodeIn(operand);
+    values.push_back(deferred != nullptr ? deferred->AddTo(program) : program.AddOperand(operand));
   }
   return program.AddStep(static_cast<const StripKernel&>(*node->kernel), values.front(),
                          values.back());
@@ -93,8 +93,8 @@ void DeferredNode::Share(const Context& context,
 const Tensor* FindLargeOperand(const DeferredNode& chain,
                                absl::FunctionRef<bool(const Tensor&)> matches) {
   for (const Tensor& operand : chain.operands) {
-    if (const DeferredNode* const note = NoteIn(operand)) {
-      if (const Tensor* const found = FindLargeOperand(*note, matches)) return found;
+    if (const DeferredNode* const deferred = DeferredNodeIn(operand)) {
+      if (const Tensor* const found = FindLargeOperand(*deferred, matches)) return found;
     } else if (operand.rank() > 0 && matches(operand)) {
       return &operand;
     }
@@ -159,8 +159,8 @@ absl::Status ComputeDeferred(const Plan::Node& node, Context& context, absl::Spa
     return absl::OkStatus();
   }
   for (Tensor& input : inputs) {
-    if (const DeferredNode* const note = NoteIn(input)) {
-      ASSIGN_OR_RETURN(input, note->Evaluate(context));
+    if (const DeferredNode* const deferred = DeferredNodeIn(input)) {
+      ASSIGN_OR_RETURN(input, deferred->Evaluate(context));
     }
   }
   return node.kernel->Compute(context);

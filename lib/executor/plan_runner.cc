@@ -7,14 +7,14 @@
 
 #include "absl/base/optimization.h"
 #include "absl/strings/match.h"
+#include "tensord/lib/executor/async_node.h"
 #include "tensord/lib/executor/compute_kernel.h"
 #include "tensord/lib/executor/dataflow.h"
 #include "tensord/lib/executor/deferred_math.h"
 #include "tensord/lib/executor/edge_values.h"
-#include "tensord/lib/executor/job.h"
 #include "tensord/lib/executor/oom_report.h"
 #include "tensord/lib/executor/run_probe.h"
-#include "tensord/lib/executor/turn.h"
+#include "tensord/lib/executor/time_slice.h"
 #include "tensord/lib/framework/variable_lock.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/exception_status.h"
@@ -23,7 +23,7 @@ namespace tensord {
 namespace {
 
 using Kind = Plan::Kind;
-using Task = Dataflow::Task;
+using ReadyNode = Dataflow::ReadyNode;
 
 constexpr size_t kMaxSpareRuns = 16;
 constexpr int64_t kMaxElementsOfOneTick = 64;
@@ -42,8 +42,8 @@ void Prefetch(const Kernel* kernel) {
   __builtin_prefetch(reinterpret_cast<const char*>(kernel) + ABSL_CACHELINE_SIZE);
 }
 
-absl::Status TryToReadRefs(Task task) {
-  return ReadRefInputs(task.node(), task.inputs(), /*waiter=*/nullptr).status();
+absl::Status TryToReadRefs(ReadyNode ready) {
+  return ReadRefInputs(ready.node(), ready.inputs(), /*waiter=*/nullptr).status();
 }
 
 absl::Status CheckForwarded(const Plan::Node& node, const Tensor& value) {
@@ -63,7 +63,7 @@ absl::StatusOr<int> ChooseOutput(const Plan::Node& node, const Tensor& selector)
 }  // namespace
 
 // One run at a time. Only the thread that owns it, as its inbox decides, touches it.
-class PlanRunner::PlanRun final : public Actor {
+class PlanRunner::PlanRun final : public Runnable {
  public:
   explicit PlanRun(const PlanRunner& runner)
       : runner_(runner), plan_(runner.plan()), flow_(plan_), outputs_(plan_.max_outputs) {}
@@ -72,35 +72,35 @@ class PlanRunner::PlanRun final : public Actor {
   void Start(Request&& request, DoneWith<std::vector<Tensor>>&& done);
 
   ThreadPool& pool() const override { return *request_->step.pool; }
-  void Act(Turn& turn) override;
+  void RunDuring(TimeSlice& slice) override;
 
  private:
   bool is_observed() const { return !request_->observers.empty(); }
 
   // Returns false if the turn ended first.
-  bool RunReadyNodes(Turn& turn);
-  void Run(Task task, Turn& turn);
-  void FailOrWait(Task task, absl::Status error);
-  absl::Status RunNode(Task task, Turn& turn);
-  absl::Status RunKernel(Task task, Turn& turn);
-  absl::Status RunSwitch(Task task);
-  absl::Status RunMerge(Task task);
-  absl::Status RunForwarder(Task task);
-  absl::Status RunTransfer(Task task);
-  absl::Status RunArg(Task task);
-  absl::Status RunRetval(Task task);
-  absl::Status Skip(Task task);
+  bool RunReadyNodes(TimeSlice& slice);
+  void Run(ReadyNode ready, TimeSlice& slice);
+  void FailOrWait(ReadyNode ready, absl::Status error);
+  absl::Status RunNode(ReadyNode ready, TimeSlice& slice);
+  absl::Status RunKernel(ReadyNode ready, TimeSlice& slice);
+  absl::Status RunSwitch(ReadyNode ready);
+  absl::Status RunMerge(ReadyNode ready);
+  absl::Status RunForwarder(ReadyNode ready);
+  absl::Status RunTransfer(ReadyNode ready);
+  absl::Status RunArg(ReadyNode ready);
+  absl::Status RunRetval(ReadyNode ready);
+  absl::Status Skip(ReadyNode ready);
 
-  absl::Status Observe(Task task, const Tensor* outputs) const;
-  absl::Status Finish(Task task, Tensor* outputs);
-  absl::Status CheckAndFinish(Task task, Tensor* outputs);
+  absl::Status Observe(ReadyNode ready, const Tensor* outputs) const;
+  absl::Status Finish(ReadyNode ready, Tensor* outputs);
+  absl::Status CheckAndFinish(ReadyNode ready, Tensor* outputs);
 
-  Job& MakeJob(Task task);
-  void RunGroupIfDue(Turn& turn);
-  void OffloadExpensiveJobs(Turn& turn);
-  void EndJobs(Turn& turn);
-  void Resume(Task task, Turn& turn);
-  absl::Status EndJob(Job& job);
+  AsyncNode& MakeAsyncNode(ReadyNode ready);
+  void RunGroupIfDue(TimeSlice& slice);
+  void OffloadExpensiveNodes(TimeSlice& slice);
+  void FinishAsyncNodes(TimeSlice& slice);
+  void Resume(ReadyNode ready, TimeSlice& slice);
+  absl::Status FinishAsyncNode(AsyncNode& async);
 
   void NoticeCancellation();
   void FailAt(const Plan::Node& node, absl::Status error);
@@ -118,17 +118,17 @@ class PlanRunner::PlanRun final : public Actor {
   std::vector<Tensor> results_;
   absl::Status status_;
 
-  Inbox inbox_{*this};
-  std::deque<Job> jobs_;
-  std::vector<Job*> spare_jobs_;
-  std::vector<Job*> expensive_jobs_;  // Not yet started.
+  FinishedNodeQueue finished_queue_{*this};
+  std::deque<AsyncNode> async_nodes_;
+  std::vector<AsyncNode*> spare_nodes_;
+  std::vector<AsyncNode*> expensive_nodes_;  // Not yet started.
   // Nodes of this wave that are too cheap to hand over singly, but may be worth sharing together.
-  std::vector<Job*> group_;
+  std::vector<AsyncNode*> group_;
   int64_t group_nanos_ = 0;
-  std::vector<Job*> ended_jobs_;
-  int num_started_jobs_ = 0;
+  std::vector<AsyncNode*> finished_nodes_;
+  int num_outstanding_ = 0;
 
-  RunProbe probe_{plan_, inbox_, jobs_, spare_jobs_};
+  RunProbe probe_{plan_, finished_queue_, async_nodes_, spare_nodes_};
 };
 
 void PlanRunner::PlanRun::Start(Request&& request, DoneWith<std::vector<Tensor>>&& done) {
@@ -137,104 +137,104 @@ void PlanRunner::PlanRun::Start(Request&& request, DoneWith<std::vector<Tensor>>
   results_.resize(plan_.num_results);
   probe_.Begin(request_->step);
   flow_.Start();
-  Turn::Wake(*this);
+  TimeSlice::Wake(*this);
 }
 
-void PlanRunner::PlanRun::Act(Turn& turn) {
+void PlanRunner::PlanRun::RunDuring(TimeSlice& slice) {
   while (true) {
     NoticeCancellation();
-    EndJobs(turn);
-    if (!RunReadyNodes(turn)) {
-      turn.Postpone(*this);
+    FinishAsyncNodes(slice);
+    if (!RunReadyNodes(slice)) {
+      slice.Postpone(*this);
       return;
     }
-    if (!expensive_jobs_.empty()) {
+    if (!expensive_nodes_.empty()) {
       // Ended jobs may lead to sends, which should not wait behind slow work.
-      if (num_started_jobs_ > 0) inbox_.Take(ended_jobs_);
-      if (!ended_jobs_.empty()) continue;
-      OffloadExpensiveJobs(turn);
+      if (num_outstanding_ > 0) finished_queue_.Take(finished_nodes_);
+      if (!finished_nodes_.empty()) continue;
+      OffloadExpensiveNodes(slice);
     }
-    if (num_started_jobs_ == 0) {
+    if (num_outstanding_ == 0) {
       End();
       return;
     }
-    if (!inbox_.TakeOrRelease(ended_jobs_)) return;
+    if (!finished_queue_.TakeOrRelease(finished_nodes_)) return;
   }
 }
 
-bool PlanRunner::PlanRun::RunReadyNodes(Turn& turn) {
+bool PlanRunner::PlanRun::RunReadyNodes(TimeSlice& slice) {
   while (status_.ok() && flow_.HasReady()) {
-    const Task task = flow_.TakeReady();
-    Prefetch(task.node().upcoming_kernel);
-    turn.Tick();
+    const ReadyNode ready = flow_.TakeReady();
+    Prefetch(ready.node().upcoming_kernel);
+    slice.Tick();
     if (ABSL_PREDICT_FALSE(is_observed())) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
-    Run(task, turn);
-    if (ABSL_PREDICT_FALSE(!group_.empty())) RunGroupIfDue(turn);
-    if (turn.is_checkpoint_due() && turn.Checkpoint(MonotonicNanos())) {
+    Run(ready, slice);
+    if (ABSL_PREDICT_FALSE(!group_.empty())) RunGroupIfDue(slice);
+    if (slice.is_clock_check_due() && slice.CheckClock(MonotonicNanos())) {
       NoticeCancellation();
-      inbox_.Take(ended_jobs_);
-      EndJobs(turn);
-      OffloadExpensiveJobs(turn);
-      if (turn.is_over()) return false;
+      finished_queue_.Take(finished_nodes_);
+      FinishAsyncNodes(slice);
+      OffloadExpensiveNodes(slice);
+      if (slice.is_over()) return false;
     }
   }
   return true;
 }
 
-[[gnu::always_inline]] inline void PlanRunner::PlanRun::Run(Task task, Turn& turn) {
-  absl::Status error = CatchExceptions([&] { return RunNode(task, turn); });
-  if (ABSL_PREDICT_FALSE(!error.ok())) FailOrWait(task, std::move(error));
+[[gnu::always_inline]] inline void PlanRunner::PlanRun::Run(ReadyNode ready, TimeSlice& slice) {
+  absl::Status error = CatchExceptions([&] { return RunNode(ready, slice); });
+  if (ABSL_PREDICT_FALSE(!error.ok())) FailOrWait(ready, std::move(error));
 }
 
-void PlanRunner::PlanRun::FailOrWait(Task task, absl::Status error) {
-  if (!IsVariableBusy(error)) return FailAt(task.node(), std::move(error));
+void PlanRunner::PlanRun::FailOrWait(ReadyNode ready, absl::Status error) {
+  if (!IsVariableBusy(error)) return FailAt(ready.node(), std::move(error));
   // This may be a network thread, so the node waits for its variable elsewhere.
   for (Tensor& output : outputs_) output.Reset();
-  expensive_jobs_.push_back(&MakeJob(task));
+  expensive_nodes_.push_back(&MakeAsyncNode(ready));
 }
 
-absl::Status PlanRunner::PlanRun::RunNode(Task task, Turn& turn) {
-  switch (task.node().kind) {
+absl::Status PlanRunner::PlanRun::RunNode(ReadyNode ready, TimeSlice& slice) {
+  switch (ready.node().kind) {
     case Kind::kKernel:
     case Kind::kAsyncKernel:
-      return task.is_dead() ? Skip(task) : RunKernel(task, turn);
+      return ready.is_dead() ? Skip(ready) : RunKernel(ready, slice);
     case Kind::kNoOp:
-      return task.is_dead() ? Skip(task) : Finish(task, nullptr);
+      return ready.is_dead() ? Skip(ready) : Finish(ready, nullptr);
     case Kind::kControlTrigger:
-      return Finish(task, nullptr);
+      return Finish(ready, nullptr);
     case Kind::kSwitch:
     case Kind::kSwitchN:
-      return task.is_dead() ? Skip(task) : RunSwitch(task);
+      return ready.is_dead() ? Skip(ready) : RunSwitch(ready);
     case Kind::kMerge:
-      return RunMerge(task);
+      return RunMerge(ready);
     case Kind::kForward:
     case Kind::kEnter:
     case Kind::kExit:
     case Kind::kNextIteration:
-      return RunForwarder(task);
+      return RunForwarder(ready);
     case Kind::kSend:
     case Kind::kRecv:
-      return RunTransfer(task);
+      return RunTransfer(ready);
     case Kind::kRetval:
-      return RunRetval(task);
+      return RunRetval(ready);
     case Kind::kArg:
-      return task.is_dead() ? Skip(task) : RunArg(task);
+      return ready.is_dead() ? Skip(ready) : RunArg(ready);
   }
   return Internal("The plan has a node of no known kind");
 }
 
-absl::Status PlanRunner::PlanRun::RunKernel(Task task, Turn& turn) {
-  const Plan::Node& node = task.node();
-  const absl::Span<Tensor> inputs = task.inputs();
+absl::Status PlanRunner::PlanRun::RunKernel(ReadyNode ready, TimeSlice& slice) {
+  const Plan::Node& node = ready.node();
+  const absl::Span<Tensor> inputs = ready.inputs();
   for (const Tensor& input : inputs) {
     if (ABSL_PREDICT_TRUE(!IsRef(input))) continue;
-    RETURN_IF_ERROR(TryToReadRefs(task));
+    RETURN_IF_ERROR(TryToReadRefs(ready));
     break;
   }
   if (node.kind == Kind::kAsyncKernel) {
-    Job& job = MakeJob(task);
-    ++num_started_jobs_;
-    job.StartAsyncKernel();
+    AsyncNode& async = MakeAsyncNode(ready);
+    ++num_outstanding_;
+    async.StartAsyncKernel();
     return absl::OkStatus();
   }
   const int64_t input_size = TotalElements(inputs);
@@ -242,116 +242,116 @@ absl::Status PlanRunner::PlanRun::RunKernel(Task task, Turn& turn) {
   if (ABSL_PREDICT_FALSE(reads_deferred || input_size >= kMinDeferredElements) && node.may_defer &&
       !is_observed()) {
     outputs_[0] = TryToDefer(node, inputs);
-    if (outputs_[0].has_value()) return Finish(task, outputs_.data());
+    if (outputs_[0].has_value()) return Finish(ready, outputs_.data());
   }
   if (reads_deferred || !node.cost.IsCheap(input_size)) {
-    expensive_jobs_.push_back(&MakeJob(task));
+    expensive_nodes_.push_back(&MakeAsyncNode(ready));
     return absl::OkStatus();
   }
   if (input_size > kMaxElementsOfOneTick) {
     const int64_t nanos = node.cost.EstimateNanos(input_size);
-    if (nanos >= kMinGroupedNanos && !(group_.empty() && flow_.IsWaveTaken())) {
-      group_.push_back(&MakeJob(task));
+    if (nanos >= kMinGroupedNanos && !(group_.empty() && flow_.IsLevelTaken())) {
+      group_.push_back(&MakeAsyncNode(ready));
       group_nanos_ += nanos;
       return absl::OkStatus();
     }
-    turn.Tick(nanos / kNanosPerTick);
+    slice.Tick(nanos / kNanosPerTick);
   }
   const absl::Span<Tensor> outputs(outputs_.data(), node.num_outputs);
-  Context context(request_->step, *node.device, inputs, outputs, task.position());
-  if (turn.is_checkpoint_due()) {
+  Context context(request_->step, *node.device, inputs, outputs, ready.position());
+  if (slice.is_clock_check_due()) {
     RETURN_IF_ERROR(ComputeTimed(node, context, outputs));
   } else {
     RETURN_IF_ERROR(ComputeKernel(node, context));
     node.cost.RecordUntimedRun(TotalElements(outputs));
   }
   for (Tensor& input : inputs) input.Reset();
-  return CheckAndFinish(task, outputs.data());
+  return CheckAndFinish(ready, outputs.data());
 }
 
-absl::Status PlanRunner::PlanRun::RunSwitch(Task task) {
-  const absl::Span<Tensor> inputs = task.inputs();
-  if (IsRef(inputs[1])) RETURN_IF_ERROR(TryToReadRefs(task));
-  ASSIGN_OR_RETURN(const int chosen, ChooseOutput(task.node(), inputs[1]));
+absl::Status PlanRunner::PlanRun::RunSwitch(ReadyNode ready) {
+  const absl::Span<Tensor> inputs = ready.inputs();
+  if (IsRef(inputs[1])) RETURN_IF_ERROR(TryToReadRefs(ready));
+  ASSIGN_OR_RETURN(const int chosen, ChooseOutput(ready.node(), inputs[1]));
   outputs_[chosen] = std::move(inputs[0]);
   inputs[1].Reset();
-  return Finish(task, outputs_.data());
+  return Finish(ready, outputs_.data());
 }
 
-absl::Status PlanRunner::PlanRun::RunMerge(Task task) {
-  const int chosen = task.chosen_input();
-  Tensor& value = task.inputs()[chosen];
-  if (!value.has_value()) return Skip(task);
-  RETURN_IF_ERROR(CheckForwarded(task.node(), value));
+absl::Status PlanRunner::PlanRun::RunMerge(ReadyNode ready) {
+  const int chosen = ready.chosen_input();
+  Tensor& value = ready.inputs()[chosen];
+  if (!value.has_value()) return Skip(ready);
+  RETURN_IF_ERROR(CheckForwarded(ready.node(), value));
   outputs_[0] = std::move(value);
-  if (task.node().tells_its_choice || is_observed()) outputs_[1] = Tensor::Scalar<int32_t>(chosen);
-  return Finish(task, outputs_.data());
+  if (ready.node().tells_its_choice || is_observed()) outputs_[1] = Tensor::Scalar<int32_t>(chosen);
+  return Finish(ready, outputs_.data());
 }
 
-absl::Status PlanRunner::PlanRun::RunForwarder(Task task) {
-  const Plan::Node& node = task.node();
-  Tensor& value = task.inputs()[0];
-  if (task.is_dead()) {
+absl::Status PlanRunner::PlanRun::RunForwarder(ReadyNode ready) {
+  const Plan::Node& node = ready.node();
+  Tensor& value = ready.inputs()[0];
+  if (ready.is_dead()) {
     value.Reset();
   } else {
     RETURN_IF_ERROR(CheckForwarded(node, value));
-    if (is_observed()) RETURN_IF_ERROR(Observe(task, &value));
+    if (is_observed()) RETURN_IF_ERROR(Observe(ready, &value));
   }
-  if (node.kind == Kind::kExit) return flow_.FinishExit(task, value);
+  if (node.kind == Kind::kExit) return flow_.FinishExit(ready, value);
   if (node.kind == Kind::kEnter) {
-    flow_.FinishEnter(task, value);
+    flow_.FinishEnter(ready, value);
   } else if (node.kind == Kind::kNextIteration) {
-    flow_.FinishNextIteration(task, value);
+    flow_.FinishNextIteration(ready, value);
   } else {
-    flow_.Finish(task, &value, task.is_dead());
+    flow_.Finish(ready, &value, ready.is_dead());
   }
   return absl::OkStatus();
 }
 
 // These run even when dead, because the other end is waiting.
-absl::Status PlanRunner::PlanRun::RunTransfer(Task task) {
-  const Plan::Node& node = task.node();
+absl::Status PlanRunner::PlanRun::RunTransfer(ReadyNode ready) {
+  const Plan::Node& node = ready.node();
   Rendezvous& rendezvous = *request_->rendezvous;
   if (node.kind == Kind::kRecv) {
-    Job& job = MakeJob(task);
-    ++num_started_jobs_;
-    job.StartReceive(rendezvous, plan_.edges[node.index]);
+    AsyncNode& async = MakeAsyncNode(ready);
+    ++num_outstanding_;
+    async.StartReceive(rendezvous, plan_.edges[node.index]);
     return absl::OkStatus();
   }
-  Tensor& value = task.inputs()[0];
-  if (task.is_dead()) value.Reset();
-  if (IsRef(value)) RETURN_IF_ERROR(TryToReadRefs(task));
-  RETURN_IF_ERROR(rendezvous.Send(plan_.edges[node.index], task.position(), std::move(value)));
-  return task.is_dead() ? Skip(task) : Finish(task, nullptr);
+  Tensor& value = ready.inputs()[0];
+  if (ready.is_dead()) value.Reset();
+  if (IsRef(value)) RETURN_IF_ERROR(TryToReadRefs(ready));
+  RETURN_IF_ERROR(rendezvous.Send(plan_.edges[node.index], ready.position(), std::move(value)));
+  return ready.is_dead() ? Skip(ready) : Finish(ready, nullptr);
 }
 
-absl::Status PlanRunner::PlanRun::RunArg(Task task) {
-  const size_t index = task.node().index;
+absl::Status PlanRunner::PlanRun::RunArg(ReadyNode ready) {
+  const size_t index = ready.node().index;
   if (index >= request_->args.size()) return InvalidArgument("There is no argument ", index);
   outputs_[0] = std::move(request_->args[index]);
-  return CheckAndFinish(task, outputs_.data());
+  return CheckAndFinish(ready, outputs_.data());
 }
 
-absl::Status PlanRunner::PlanRun::RunRetval(Task task) {
-  const int index = task.node().index;
-  if (task.is_dead()) {
+absl::Status PlanRunner::PlanRun::RunRetval(ReadyNode ready) {
+  const int index = ready.node().index;
+  if (ready.is_dead()) {
     return InvalidArgument("Retval[", index, "] does not have value: its branch was not taken");
   }
-  RETURN_IF_ERROR(TryToReadRefs(task));
-  results_[index] = std::move(task.inputs()[0]);
-  return Finish(task, nullptr);
+  RETURN_IF_ERROR(TryToReadRefs(ready));
+  results_[index] = std::move(ready.inputs()[0]);
+  return Finish(ready, nullptr);
 }
 
-absl::Status PlanRunner::PlanRun::Skip(Task task) {
-  for (Tensor& input : task.inputs()) input.Reset();
-  flow_.Finish(task, outputs_.data(), /*is_dead=*/true);
+absl::Status PlanRunner::PlanRun::Skip(ReadyNode ready) {
+  for (Tensor& input : ready.inputs()) input.Reset();
+  flow_.Finish(ready, outputs_.data(), /*is_dead=*/true);
   return absl::OkStatus();
 }
 
-absl::Status PlanRunner::PlanRun::Observe(Task task, const Tensor* outputs) const {
+absl::Status PlanRunner::PlanRun::Observe(ReadyNode ready, const Tensor* outputs) const {
   RunObserver::Timing timing = timing_;
   if (timing.end_nanos == 0) timing.end_nanos = MonotonicNanos();
-  const Plan::Node& node = task.node();
+  const Plan::Node& node = ready.node();
   for (RunObserver* observer : request_->observers) {
     RETURN_IF_ERROR(
         observer->NodeFinished(*node.info, timing, absl::MakeConstSpan(outputs, node.num_outputs)));
@@ -359,94 +359,96 @@ absl::Status PlanRunner::PlanRun::Observe(Task task, const Tensor* outputs) cons
   return absl::OkStatus();
 }
 
-absl::Status PlanRunner::PlanRun::Finish(Task task, Tensor* outputs) {
-  if (ABSL_PREDICT_FALSE(is_observed())) RETURN_IF_ERROR(Observe(task, outputs));
-  flow_.Finish(task, outputs, /*is_dead=*/false);
+absl::Status PlanRunner::PlanRun::Finish(ReadyNode ready, Tensor* outputs) {
+  if (ABSL_PREDICT_FALSE(is_observed())) RETURN_IF_ERROR(Observe(ready, outputs));
+  flow_.Finish(ready, outputs, /*is_dead=*/false);
   return absl::OkStatus();
 }
 
-absl::Status PlanRunner::PlanRun::CheckAndFinish(Task task, Tensor* outputs) {
-  const Plan::Node& node = task.node();
+absl::Status PlanRunner::PlanRun::CheckAndFinish(ReadyNode ready, Tensor* outputs) {
+  const Plan::Node& node = ready.node();
   if (node.num_outputs > 0 &&
       (node.plain_output == DataType::kInvalid || outputs[0].dtype() != node.plain_output)) {
     RETURN_IF_ERROR(
         CheckOutputs(node.info->types->outputs, absl::MakeConstSpan(outputs, node.num_outputs)));
   }
-  return Finish(task, outputs);
+  return Finish(ready, outputs);
 }
 
-Job& PlanRunner::PlanRun::MakeJob(Task task) {
-  if (spare_jobs_.empty()) spare_jobs_.push_back(&jobs_.emplace_back(inbox_));
-  Job& job = *spare_jobs_.back();
-  spare_jobs_.pop_back();
-  job.Prepare(task, request_->step, is_observed());
-  return job;
+AsyncNode& PlanRunner::PlanRun::MakeAsyncNode(ReadyNode ready) {
+  if (spare_nodes_.empty()) spare_nodes_.push_back(&async_nodes_.emplace_back(finished_queue_));
+  AsyncNode& async = *spare_nodes_.back();
+  spare_nodes_.pop_back();
+  async.Prepare(ready, request_->step, is_observed());
+  return async;
 }
 
 // The group ends within its wave and in its order, so the run stays breadth first.
-void PlanRunner::PlanRun::RunGroupIfDue(Turn& turn) {
-  if (!flow_.IsWaveTaken() && group_nanos_ < kMaxGroupNanos) return;
+void PlanRunner::PlanRun::RunGroupIfDue(TimeSlice& slice) {
+  if (!flow_.IsLevelTaken() && group_nanos_ < kMaxGroupNanos) return;
   const int count = static_cast<int>(group_.size());
   if (group_nanos_ < NodeCost::kCheapNanos) {
-    for (Job* job : group_) job->Compute();
+    for (AsyncNode* async : group_) async->Compute();
   } else {
     BatchScope::Flush();
     pool().RunShards(count, [&](int i) { group_[i]->Compute(); });
   }
-  turn.Tick(std::exchange(group_nanos_, 0) / kNanosPerTick);
-  num_started_jobs_ += count;
-  ended_jobs_.swap(group_);
-  EndJobs(turn);
+  slice.Tick(std::exchange(group_nanos_, 0) / kNanosPerTick);
+  num_outstanding_ += count;
+  finished_nodes_.swap(group_);
+  FinishAsyncNodes(slice);
 }
 
-void PlanRunner::PlanRun::OffloadExpensiveJobs(Turn& turn) {
-  if (expensive_jobs_.empty()) return;
+void PlanRunner::PlanRun::OffloadExpensiveNodes(TimeSlice& slice) {
+  if (expensive_nodes_.empty()) return;
   BatchScope::Flush();
   // The longest chain goes first, since the step lasts at least as long as that does.
-  std::stable_sort(expensive_jobs_.begin(), expensive_jobs_.end(), [](const Job* a, const Job* b) {
-    return a->task().node().info->height > b->task().node().info->height;
-  });
-  num_started_jobs_ += static_cast<int>(expensive_jobs_.size());
-  for (Job* job : expensive_jobs_) turn.Offload(*job, pool());
-  expensive_jobs_.clear();
+  std::stable_sort(expensive_nodes_.begin(), expensive_nodes_.end(),
+                   [](const AsyncNode* a, const AsyncNode* b) {
+                     return a->ready().node().info->height > b->ready().node().info->height;
+                   });
+  num_outstanding_ += static_cast<int>(expensive_nodes_.size());
+  for (AsyncNode* async : expensive_nodes_) slice.Offload(*async, pool());
+  expensive_nodes_.clear();
 }
 
-void PlanRunner::PlanRun::EndJobs(Turn& turn) {
-  for (Job* job : ended_jobs_) {
-    if (status_.ok() && !job->has_run()) {
-      Resume(job->task(), turn);
+void PlanRunner::PlanRun::FinishAsyncNodes(TimeSlice& slice) {
+  for (AsyncNode* async : finished_nodes_) {
+    if (status_.ok() && !async->has_run()) {
+      Resume(async->ready(), slice);
     } else if (status_.ok()) {
-      if (absl::Status error = CatchExceptions([&] { return EndJob(*job); }); !error.ok()) {
-        FailAt(job->task().node(), std::move(error));
+      if (absl::Status error = CatchExceptions([&] { return FinishAsyncNode(*async); });
+          !error.ok()) {
+        FailAt(async->ready().node(), std::move(error));
       }
     }
-    for (Tensor& output : job->outputs()) output.Reset();
-    spare_jobs_.push_back(job);
+    for (Tensor& output : async->outputs()) output.Reset();
+    spare_nodes_.push_back(async);
   }
-  num_started_jobs_ -= static_cast<int>(ended_jobs_.size());
-  ended_jobs_.clear();
+  num_outstanding_ -= static_cast<int>(finished_nodes_.size());
+  finished_nodes_.clear();
 }
 
 // A kernel of a group found its variable busy, or another node has had its references read.
-void PlanRunner::PlanRun::Resume(Task task, Turn& turn) {
-  if (task.node().kind == Kind::kKernel) return expensive_jobs_.push_back(&MakeJob(task));
+void PlanRunner::PlanRun::Resume(ReadyNode ready, TimeSlice& slice) {
+  if (ready.node().kind == Kind::kKernel) return expensive_nodes_.push_back(&MakeAsyncNode(ready));
   if (is_observed()) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
-  Run(task, turn);
+  Run(ready, slice);
 }
 
-absl::Status PlanRunner::PlanRun::EndJob(Job& job) {
-  const Task task = job.task();
-  timing_ = job.timing();
-  if (task.node().kind == Kind::kRecv) {
-    if (!job.status().ok()) {
-      Fail(job.status());  // It is about another task or the whole step, not this node.
+absl::Status PlanRunner::PlanRun::FinishAsyncNode(AsyncNode& async) {
+  const ReadyNode ready = async.ready();
+  timing_ = async.timing();
+  if (ready.node().kind == Kind::kRecv) {
+    if (!async.status().ok()) {
+      Fail(async.status());  // It is about another task or the whole step, not this node.
       return absl::OkStatus();
     }
-    if (task.is_dead()) return Skip(task);
-    if (!job.outputs()[0].has_value()) return Finish(task, job.outputs().data());
+    if (ready.is_dead()) return Skip(ready);
+    if (!async.outputs()[0].has_value()) return Finish(ready, async.outputs().data());
   }
-  RETURN_IF_ERROR(job.status());
-  return CheckAndFinish(task, job.outputs().data());
+  RETURN_IF_ERROR(async.status());
+  return CheckAndFinish(ready, async.outputs().data());
 }
 
 void PlanRunner::PlanRun::NoticeCancellation() {
@@ -467,8 +469,8 @@ void PlanRunner::PlanRun::Fail(const absl::Status& error) {
   const Cancellation& cancellation = request_->step.cancellation;
   if (request_->cancels_on_error) cancellation.Cancel(error);
   status_ = cancellation.cancelled() ? cancellation.status() : error;
-  for (std::vector<Job*>* unstarted : {&expensive_jobs_, &group_}) {
-    spare_jobs_.insert(spare_jobs_.end(), unstarted->begin(), unstarted->end());
+  for (std::vector<AsyncNode*>* unstarted : {&expensive_nodes_, &group_}) {
+    spare_nodes_.insert(spare_nodes_.end(), unstarted->begin(), unstarted->end());
     unstarted->clear();
   }
   group_nanos_ = 0;

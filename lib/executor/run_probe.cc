@@ -84,9 +84,9 @@ BusyNode Describe(const Plan& plan, const Plan::Node& busy, State state) {
 
 }  // namespace
 
-RunProbe::RunProbe(const Plan& plan, Inbox& inbox, const std::deque<Job>& jobs,
-                   const std::vector<Job*>& spare_jobs)
-    : plan_(plan), inbox_(inbox), jobs_(jobs), spare_jobs_(spare_jobs) {
+RunProbe::RunProbe(const Plan& plan, FinishedNodeQueue& finished_queue,
+                   const std::deque<AsyncNode>& nodes, const std::vector<AsyncNode*>& spare_nodes)
+    : plan_(plan), finished_queue_(finished_queue), async_nodes_(nodes), spare_nodes_(spare_nodes) {
   ProbeList& all = AllProbes();
   MutexLock lock(all.mu);
   place_ = all.probes.insert(all.probes.end(), this);
@@ -124,14 +124,14 @@ std::vector<RunSnapshot> RunProbe::Inspect(const ThreadPool& pool) {
 RunSnapshot RunProbe::Snapshot(size_t max_nodes) const {
   RunSnapshot run;
   std::vector<std::pair<State, const Plan::Node*>> busy;
-  inbox_.Hold([&](bool is_idle) {
+  finished_queue_.Hold([&](bool is_idle) {
     run.step = step_.load(std::memory_order_relaxed);
     const int64_t begun = begun_nanos_.load(std::memory_order_relaxed);
     run.age = absl::Nanoseconds(CoarseNanos() - begun);
     if (!is_idle) return;
-    const absl::flat_hash_set<const Job*> spare(spare_jobs_.begin(), spare_jobs_.end());
-    for (const Job& job : jobs_) {
-      if (!spare.contains(&job)) busy.emplace_back(State(), &job.task().node());
+    const absl::flat_hash_set<const AsyncNode*> spare(spare_nodes_.begin(), spare_nodes_.end());
+    for (const AsyncNode& async : async_nodes_) {
+      if (!spare.contains(&async)) busy.emplace_back(State(), &async.ready().node());
     }
   });
   run.num_busy_nodes = busy.size();

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "tensord/lib/executor/async_node.h"
 #include "tensord/lib/executor/busy_node.h"
-#include "tensord/lib/executor/job.h"
 
 namespace tensord {
 
@@ -34,8 +34,8 @@ class RunProbe {
   static std::vector<RunSnapshot> Inspect(const ThreadPool& pool);
 
   // The arguments belong to one run, and outlive this.
-  RunProbe(const Plan& plan, Inbox& inbox, const std::deque<Job>& jobs,
-           const std::vector<Job*>& spare_jobs);
+  RunProbe(const Plan& plan, FinishedNodeQueue& finished_queue, const std::deque<AsyncNode>& nodes,
+           const std::vector<AsyncNode*>& spare_nodes);
   RunProbe(const RunProbe&) = delete;
   RunProbe& operator=(const RunProbe&) = delete;
   ~RunProbe();
@@ -47,9 +47,9 @@ class RunProbe {
   RunSnapshot Snapshot(size_t max_nodes) const;
 
   const Plan& plan_;
-  Inbox& inbox_;
-  const std::deque<Job>& jobs_;
-  const std::vector<Job*>& spare_jobs_;
+  FinishedNodeQueue& finished_queue_;
+  const std::deque<AsyncNode>& async_nodes_;
+  const std::vector<AsyncNode*>& spare_nodes_;
   std::list<const RunProbe*>::iterator place_;
 
   std::atomic<const ThreadPool*> pool_ = nullptr;  // Null between runs. Orders the two below.

@@ -7,7 +7,7 @@
 
 #include "absl/time/clock.h"
 #include "tensord/lib/executor/edge_values.h"
-#include "tensord/lib/executor/turn.h"
+#include "tensord/lib/executor/time_slice.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/graph.h"
 

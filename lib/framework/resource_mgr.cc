@@ -49,7 +49,7 @@ absl::StatusOr<std::shared_ptr<Resource>> ResourceMgr::Find(
   }
   // This may be the last share of a removed resource, so it ends after the locks are released.
   std::shared_ptr<Resource> last_found;
-  MutexLock note_lock(handle.shared_->mu);
+  MutexLock cache_lock(handle.shared_->mu);
   last_found = handle.shared_->last_found.lock();
   if (last_found && last_found->owner_.load(std::memory_order_relaxed) == this) return last_found;
 

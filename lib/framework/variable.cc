@@ -23,7 +23,7 @@ using Mode = VariableLock::Mode;
 
 // A reader may be the waiting step itself, and then never lets go.
 constexpr absl::Duration kMaxWaitForReaders = absl::Seconds(20);
-constexpr absl::Duration kFirstTurn = absl::Milliseconds(50);
+constexpr absl::Duration kFirstPhase = absl::Milliseconds(50);
 // Into fresh pages.
 constexpr double kCopyNanosPerByte = 0.5;
 // A wider row would hold its stripe for too long.
@@ -124,8 +124,8 @@ bool Variable::CanWriteBack() const {
 void Variable::PollReaders(VariableWaiter& waiter) {
   // New readers are held back, or the value might never be free. But an old one may have to read
   // again before it lets go. So the two take turns, each twice as long as the one before.
-  const auto turn = absl::bit_width(static_cast<uint64_t>(waiter.waited() / kFirstTurn));
-  const bool holds_back = turn % 2 == 0 && !RunningSave::Exists();
+  const auto phase = absl::bit_width(static_cast<uint64_t>(waiter.waited() / kFirstPhase));
+  const bool holds_back = phase % 2 == 0 && !RunningSave::Exists();
   waiter.AwaitReaders(holds_back ? shared_lock() : nullptr);
 }
 

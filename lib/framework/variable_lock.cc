@@ -213,10 +213,10 @@ absl::Status VariableWaiter::Block(const Cancellation& cancellation,
   VariableWaiter waiter;
   while (true) {
     if (absl::Status status = attempt(&waiter); !IsVariableBusy(status)) return status;
-    std::promise<void> turn;
-    const std::future<void> has_come = turn.get_future();
-    waiter.Park(cancellation, [turn = std::move(turn)]() mutable { turn.set_value(); });
-    has_come.wait();
+    std::promise<void> wake_up;
+    const std::future<void> is_woken = wake_up.get_future();
+    waiter.Park(cancellation, [wake_up = std::move(wake_up)]() mutable { wake_up.set_value(); });
+    is_woken.wait();
     RETURN_IF_ERROR(cancellation.status());
   }
 }

@@ -65,18 +65,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "crew",
-    srcs = ["crew.cc"],
-    hdrs = ["crew.h"],
-    deps = [
-        "//lib/framework:cancellation",
-        "//platform:mutex",
-        "//platform:thread_pool",
-        "@com_google_absl//absl/functional:function_ref",
-    ],
-)
-
-tensord_cc_library(
     name = "cursor",
     srcs = ["cursor.cc"],
     hdrs = ["cursor.h"],
@@ -271,12 +259,12 @@ tensord_cc_library(
     hdrs = ["interleave_datasets.h"],
     implementation_deps = ["//platform:memory_limit"],
     deps = [
-        ":crew",
         ":cursor",
         ":dataset_op",
         ":map_function",
         ":mapped_iterator",
         ":read_ahead",
+        ":worker_threads",
         "//lib/framework:op_registry",
     ],
 )
@@ -381,11 +369,11 @@ tensord_cc_library(
     srcs = ["multi_device_iterator_ops.cc"],
     hdrs = ["multi_device_iterator_ops.h"],
     deps = [
-        ":crew",
         ":dataset_rewrite",
         ":element_spec",
         ":iterator_handles",
         ":pipeline_run",
+        ":worker_threads",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
@@ -411,11 +399,11 @@ tensord_cc_library(
     srcs = ["pipeline_run.cc"],
     hdrs = ["pipeline_run.h"],
     deps = [
-        ":crew",
         ":cursor",
         ":dataset_function",
         ":pipeline_settings",
         ":read_ahead",
+        ":worker_threads",
     ],
 )
 
@@ -453,9 +441,9 @@ tensord_cc_library(
     srcs = ["read_ahead.cc"],
     hdrs = ["read_ahead.h"],
     deps = [
-        ":crew",
         ":cursor",
         ":dataset",
+        ":worker_threads",
         "//lib/framework:attrs",
         "//platform:exception_status",
     ],
@@ -545,5 +533,17 @@ tensord_cc_library(
         ":read_ahead",
         "//lib/framework:op_registry",
         "//protobuf:dataset_options",
+    ],
+)
+
+tensord_cc_library(
+    name = "worker_threads",
+    srcs = ["worker_threads.cc"],
+    hdrs = ["worker_threads.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//platform:mutex",
+        "//platform:thread_pool",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "tensord/lib/kernels/data/crew.h"
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
 #include "tensord/lib/kernels/data/map_function.h"
 #include "tensord/lib/kernels/data/mapped_iterator.h"
 #include "tensord/lib/kernels/data/read_ahead.h"
+#include "tensord/lib/kernels/data/worker_threads.h"
 #include "tensord/platform/memory_limit.h"
 
 namespace tensord {
@@ -29,43 +29,45 @@ class CycleReader : public Iterator {
   absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
     while (!input_ended_ || num_open_ > 0) {
       RETURN_IF_ERROR(context.cancellation.status());
-      if (turn_ == static_cast<int64_t>(cycle_.size())) {
+      if (cycle_index_ == static_cast<int64_t>(cycle_.size())) {
         constexpr double kBytesPerIterator = 8 << 10;  // Rough: a long cycle adds many.
         if (!HasRoomFor(kBytesPerIterator)) return OutOfMemory("opening datasets to interleave");
         cycle_.emplace_back();
       }
-      std::unique_ptr<Inner>& inner = cycle_[turn_];
+      std::unique_ptr<Inner>& inner = cycle_[cycle_index_];
       if (inner == nullptr && !input_ended_) {
         ASSIGN_OR_RETURN(inner, OpenNext(context));
         input_ended_ = inner == nullptr;
         if (inner != nullptr) ++num_open_;
       }
-      ASSIGN_OR_RETURN(const bool takes_turn, inner != nullptr ? TakesTurn(context) : false);
-      if (takes_turn) {
+      ASSIGN_OR_RETURN(const bool should_read,
+                       inner != nullptr ? ShouldReadCurrent(context) : false);
+      if (should_read) {
         element.clear();
         absl::StatusOr<bool> found = inner->Next(context, element);
         if (found.value_or(true)) {
-          if ((found.ok() || counts_errors()) && ++num_taken_ >= block_length_) EndTurn();
+          if ((found.ok() || counts_errors()) && ++num_taken_ >= block_length_) AdvanceInCycle();
           return found;
         }
         inner = nullptr;
         --num_open_;
       }
-      EndTurn();
+      AdvanceInCycle();
     }
     return false;
   }
 
   bool IsReady() override {
-    return turn_ < static_cast<int64_t>(cycle_.size()) && cycle_[turn_] && cycle_[turn_]->IsReady();
+    return cycle_index_ < static_cast<int64_t>(cycle_.size()) && cycle_[cycle_index_] &&
+           cycle_[cycle_index_]->IsReady();
   }
 
   void Checkpoint(IteratorContext& context, IteratorState& state) override {
-    state.Fields(turn_, num_taken_, input_ended_);
+    state.Fields(cycle_index_, num_taken_, input_ended_);
     state.Size(cycle_);
     const auto size = static_cast<int64_t>(cycle_.size());
-    state.Expect(size <= cycle_length_ && turn_ >= 0 && turn_ <= size && num_taken_ >= 0 &&
-                 num_taken_ < block_length_);
+    state.Expect(size <= cycle_length_ && cycle_index_ >= 0 && cycle_index_ <= size &&
+                 num_taken_ >= 0 && num_taken_ < block_length_);
     num_open_ = 0;
     for (std::unique_ptr<Inner>& inner : cycle_) {
       CheckpointInner(context, state, inner);
@@ -79,7 +81,7 @@ class CycleReader : public Iterator {
   virtual std::unique_ptr<Inner> MakeInner(IteratorContext& context,
                                            absl::StatusOr<Element> args) = 0;
   // Whether the iterator whose turn it is should be read, or else passed over.
-  virtual absl::StatusOr<bool> TakesTurn(IteratorContext& /*context*/) { return true; }
+  virtual absl::StatusOr<bool> ShouldReadCurrent(IteratorContext& /*context*/) { return true; }
   // Whether an error takes the place of an element in its block.
   virtual bool counts_errors() const { return false; }
 
@@ -94,15 +96,16 @@ class CycleReader : public Iterator {
 
   const int64_t cycle_length_;
   std::vector<std::unique_ptr<Inner>> cycle_;  // It grows as it is filled.
-  int64_t turn_ = 0;
+  int64_t cycle_index_ = 0;
   int64_t num_open_ = 0;
   bool input_ended_ = false;
 
  private:
-  void EndTurn() {
+  void AdvanceInCycle() {
     num_taken_ = 0;
-    ++turn_;
-    if (turn_ >= (input_ended_ ? static_cast<int64_t>(cycle_.size()) : cycle_length_)) turn_ = 0;
+    ++cycle_index_;
+    if (cycle_index_ >= (input_ended_ ? static_cast<int64_t>(cycle_.size()) : cycle_length_))
+      cycle_index_ = 0;
   }
 
   const int64_t block_length_;
@@ -179,8 +182,8 @@ struct ParallelInterleaveDataset final : InterleaveDataset {
       const int64_t threads = dataset.parallelism != kAutotune
                                   ? dataset.parallelism
                                   : context.pipeline.settings().parallelism;
-      options_.crew = std::make_shared<Crew>(context.pipeline.pool(),
-                                             std::min(threads, ReadAhead::kMaxParallelism));
+      options_.shared_workers = std::make_shared<WorkerThreads>(
+          context.pipeline.pool(), std::min(threads, ReadAhead::kMaxParallelism));
     }
 
     absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
@@ -249,16 +252,16 @@ struct ParallelInterleaveDataset final : InterleaveDataset {
       return std::make_unique<ReadAhead>(context, std::move(mapped), options_);
     }
 
-    absl::StatusOr<bool> TakesTurn(IteratorContext& context) override {
+    absl::StatusOr<bool> ShouldReadCurrent(IteratorContext& context) override {
       if (deterministic_) return true;
       const auto has_outcome = [](const auto& inner) { return inner && inner->HasOutcome(); };
       const bool has_vacancy = !input_ended_ && num_open_ < cycle_length_;
-      MutexLock lock(options_.crew->mu());
-      RETURN_IF_ERROR(options_.crew->Await(context.cancellation, [&] {
-        return has_vacancy || has_outcome(cycle_[turn_]) ||
+      MutexLock lock(options_.shared_workers->mu());
+      RETURN_IF_ERROR(options_.shared_workers->Await(context.cancellation, [&] {
+        return has_vacancy || has_outcome(cycle_[cycle_index_]) ||
                std::any_of(cycle_.begin(), cycle_.end(), has_outcome);
       }));
-      return has_outcome(cycle_[turn_]);
+      return has_outcome(cycle_[cycle_index_]);
     }
 
     bool counts_errors() const override { return true; }

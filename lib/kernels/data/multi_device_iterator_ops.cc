@@ -12,11 +12,11 @@
 
 #include "tensord/lib/framework/blocking_kernel.h"
 #include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/data/crew.h"
 #include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
 #include "tensord/lib/kernels/data/iterator_handles.h"
 #include "tensord/lib/kernels/data/pipeline_run.h"
+#include "tensord/lib/kernels/data/worker_threads.h"
 
 namespace tensord {
 namespace {
@@ -28,7 +28,7 @@ class Dealer {
   Dealer(const Context& context, DatasetPtr dataset, size_t num_shards, int64_t max_buffer_size,
          int64_t incarnation)
       : run_(PipelineRun::Start(context, std::move(dataset))),
-        crew_(std::make_shared<Crew>(context.pool(), /*max_threads=*/0)),
+        workers_(std::make_shared<WorkerThreads>(context.pool(), /*max_threads=*/0)),
         capacity_(std::max<int64_t>(max_buffer_size, 1)),
         incarnation_(incarnation),
         buffers_(num_shards) {}
@@ -37,26 +37,26 @@ class Dealer {
 
   // Blocks.
   absl::StatusOr<Element> Next(const Cancellation& cancellation, size_t shard) {
-    MutexLock lock(crew_->mu());
+    MutexLock lock(workers_->mu());
     Buffer& buffer = buffers_[shard];
     while (buffer.empty()) {
       if (has_ended_) return EndOfSequence();
-      RETURN_IF_ERROR(crew_->Await(cancellation, [&] {
+      RETURN_IF_ERROR(workers_->Await(cancellation, [&] {
         return !buffer.empty() || has_ended_ ||
-               (!is_dealing_ && buffers_[turn_].size() < capacity_);
+               (!is_dealing_ && buffers_[next_shard_].size() < capacity_);
       }));
       if (buffer.empty() && !has_ended_) RETURN_IF_ERROR(Deal(cancellation));
     }
     absl::StatusOr<Element> element = std::move(buffer.front());
     buffer.pop_front();
-    crew_->Notify();
+    workers_->Notify();
     return element;
   }
 
   void End() {
-    MutexLock lock(crew_->mu());
+    MutexLock lock(workers_->mu());
     has_ended_ = true;
-    crew_->Notify();
+    workers_->Notify();
   }
 
  private:
@@ -67,30 +67,30 @@ class Dealer {
     Element element;
     absl::StatusOr<bool> found;
     {
-      const MutexUnlock unlock(crew_->mu());
+      const MutexUnlock unlock(workers_->mu());
       found = run_->Next(cancellation, element);
     }
     is_dealing_ = false;
-    crew_->Notify();
+    workers_->Notify();
     if (!found.ok()) RETURN_IF_ERROR(cancellation.status());
     if (!found.value_or(true)) {
       has_ended_ = true;
       return absl::OkStatus();
     }
-    buffers_[turn_].push_back(found.ok() ? absl::StatusOr<Element>(std::move(element))
-                                         : found.status());
-    turn_ = (turn_ + 1) % buffers_.size();
+    buffers_[next_shard_].push_back(found.ok() ? absl::StatusOr<Element>(std::move(element))
+                                               : found.status());
+    next_shard_ = (next_shard_ + 1) % buffers_.size();
     return absl::OkStatus();
   }
 
   const std::shared_ptr<PipelineRun> run_;
-  const std::shared_ptr<Crew> crew_;
+  const std::shared_ptr<WorkerThreads> workers_;
   const size_t capacity_;
   const int64_t incarnation_;
 
   // Guarded by the crew's lock.
   std::vector<Buffer> buffers_;
-  size_t turn_ = 0;
+  size_t next_shard_ = 0;
   bool is_dealing_ = false;
   bool has_ended_ = false;
 };

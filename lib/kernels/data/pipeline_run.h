@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "tensord/lib/kernels/data/crew.h"
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_function.h"
+#include "tensord/lib/kernels/data/worker_threads.h"
 
 namespace tensord {
 
@@ -46,7 +46,7 @@ class PipelineRun {
 
   Pipeline pipeline_;
   const DatasetPtr dataset_;
-  const std::shared_ptr<Crew> crew_;
+  const std::shared_ptr<WorkerThreads> workers_;
   bool is_leased_ = false;  // Guarded by the crew's lock.
   Cursor cursor_;
 };

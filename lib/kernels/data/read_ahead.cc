@@ -56,51 +56,52 @@ ReadAhead::ReadAhead(IteratorContext& context, DatasetPtr source, Options option
 ReadAhead::ReadAhead(IteratorContext& context, Cursor input, Options options, Transform transform)
     : options_(Resolve(std::move(options), context.pipeline.settings())),
       transform_(std::move(transform)),
-      crew_(options_.crew ? options_.crew
-                          : std::make_shared<Crew>(context.pipeline.pool(), options_.parallelism)),
+      workers_(options_.shared_workers ? options_.shared_workers
+                                       : std::make_shared<WorkerThreads>(context.pipeline.pool(),
+                                                                         options_.parallelism)),
       input_(std::move(input)),
       background_{context.pipeline, Cancellation()},
       typical_nanos_(options_.threads == Threads::kOnceSlow ? 0 : 2 * kHandOverNanos) {}
 
 ReadAhead::~ReadAhead() {
   {
-    MutexLock lock(crew_->mu());
+    MutexLock lock(workers_->mu());
     is_paused_ = true;
   }
   background_.cancellation.Cancel(Cancelled("Iterator was cancelled"));
-  MutexLock lock(crew_->mu());
+  MutexLock lock(workers_->mu());
   Pause(Cancellation()).IgnoreError();  // Nothing cancels it.
 }
 
 absl::StatusOr<bool> ReadAhead::Next(IteratorContext& context, Element& element) {
-  MutexLock lock(crew_->mu());
+  MutexLock lock(workers_->mu());
   background_.depth = context.depth;
   is_paused_ = false;
   if (slots_.empty() && !input_ended_) {
-    Hire();
+    StartWorkers();
     // With shared threads, all of them might be stuck in other inputs.
-    if (options_.crew) num_workers_ -= crew_->Withdraw(*this);
+    if (options_.shared_workers) num_workers_ -= workers_->Withdraw(*this);
   }
   RETURN_IF_ERROR(
-      crew_->Await(context.cancellation, [this] { return HasOutcome() || num_workers_ == 0; }));
+      workers_->Await(context.cancellation, [this] { return HasOutcome() || num_workers_ == 0; }));
   if (!HasOutcome()) Produce(context);
   if (slots_.empty()) return false;
   absl::StatusOr<bool> outcome = Take(FindOutcome(), element);
-  if (HasRoom(/*share=*/2)) Hire();
+  if (HasRoom(/*share=*/2)) StartWorkers();
   return outcome;
 }
 
 bool ReadAhead::IsReady() {
-  MutexLock lock(crew_->mu());
+  MutexLock lock(workers_->mu());
   const auto slot = FindOutcome();
   return slot != slots_.end() && slot->outcome.value_or(true);
 }
 
 void ReadAhead::Start(const IteratorContext& context) {
-  MutexLock lock(crew_->mu());
+  MutexLock lock(workers_->mu());
   background_.depth = context.depth;
   is_paused_ = false;
-  Hire();
+  StartWorkers();
 }
 
 bool ReadAhead::HasOutcome() const {
@@ -109,7 +110,7 @@ bool ReadAhead::HasOutcome() const {
 
 void ReadAhead::Checkpoint(IteratorContext& context, IteratorState& state) {
   {
-    MutexLock lock(crew_->mu());
+    MutexLock lock(workers_->mu());
     state.Fail(Pause(context.cancellation));
   }
   if (!state.ok()) return;
@@ -132,12 +133,12 @@ void ReadAhead::Checkpoint(IteratorContext& context, IteratorState& state) {
 void ReadAhead::Work() {
   IteratorContext context = background_;
   while (true) {
-    crew_->Await([this] { return !is_reading_ || !ShouldWork(); });
+    workers_->Await([this] { return !is_reading_ || !ShouldWork(); });
     if (!ShouldWork()) break;
     Produce(context);
   }
   --num_workers_;
-  crew_->Notify();
+  workers_->Notify();
 }
 
 void ReadAhead::Produce(IteratorContext& context) {
@@ -145,7 +146,7 @@ void ReadAhead::Produce(IteratorContext& context) {
   const int64_t start = is_timed ? NowNanos() : 0;
   Slot& slot = slots_.emplace_back();
   const auto run_unlocked = [&](auto step) {
-    const MutexUnlock unlock(crew_->mu());
+    const MutexUnlock unlock(workers_->mu());
     slot.outcome = CatchExceptions(step);
     if (!slot.outcome.value_or(false)) slot.element.clear();
     slot.bytes = BytesOf(slot.element);
@@ -154,7 +155,7 @@ void ReadAhead::Produce(IteratorContext& context) {
   run_unlocked([&] { return input_.Next(context, slot.element); });
   is_reading_ = false;
   if (transform_ && slot.outcome.value_or(false)) {
-    crew_->Notify();
+    workers_->Notify();
     run_unlocked([&] { return transform_(context, slot.element); });
   }
   if (!slot.outcome.value_or(true)) input_ended_ = true;
@@ -163,13 +164,13 @@ void ReadAhead::Produce(IteratorContext& context) {
   // The cap keeps one slow element, such as the first, from counting for long.
   if (is_timed)
     typical_nanos_ += (std::min(NowNanos() - start, 4 * kHandOverNanos) - typical_nanos_) / 8;
-  crew_->Notify();
+  workers_->Notify();
 }
 
-void ReadAhead::Hire() {
+void ReadAhead::StartWorkers() {
   while (ShouldWork() && num_workers_ < options_.parallelism) {
     ++num_workers_;
-    crew_->Submit(*this);
+    workers_->Submit(*this);
   }
 }
 
@@ -205,9 +206,9 @@ absl::StatusOr<bool> ReadAhead::Take(Slots::const_iterator slot, Element& elemen
 
 absl::Status ReadAhead::Pause(const Cancellation& cancellation) {
   is_paused_ = true;
-  num_workers_ -= crew_->Withdraw(*this);
-  crew_->Notify();
-  return crew_->Await(cancellation, [this] { return num_workers_ == 0; });
+  num_workers_ -= workers_->Withdraw(*this);
+  workers_->Notify();
+  return workers_->Await(cancellation, [this] { return num_workers_ == 0; });
 }
 
 Determinism::Determinism(const Attrs& attrs) {

@@ -9,16 +9,16 @@
 #include <optional>
 
 #include "tensord/lib/framework/attrs.h"
-#include "tensord/lib/kernels/data/crew.h"
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset.h"
+#include "tensord/lib/kernels/data/worker_threads.h"
 
 namespace tensord {
 
 // An iterator that reads its input in the background into a bounded buffer, and may transform the
 // elements on several threads. Errors keep their place among the elements. It starts at the first
 // Next, and holds no thread while the buffer is full. The destructor cancels its work and waits.
-class ReadAhead final : public Iterator, private Crew::Task {
+class ReadAhead final : public Iterator, private WorkerThreads::Producer {
  public:
   // More threads would only cost stacks.
   static constexpr int64_t kMaxParallelism = 256;
@@ -44,7 +44,7 @@ class ReadAhead final : public Iterator, private Crew::Task {
     bool deterministic = true;
     Threads threads = Threads::kAlways;
     // To share threads and waits with other iterators. May be null.
-    std::shared_ptr<Crew> crew = nullptr;
+    std::shared_ptr<WorkerThreads> shared_workers = nullptr;
   };
 
   // `transform` may be null.
@@ -73,20 +73,21 @@ class ReadAhead final : public Iterator, private Crew::Task {
   using Slots = std::list<Slot>;
 
   // All of these need the crew's lock.
-  void Work() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
+  void Work() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
   // Appends the next element. Nobody else is reading the input.
-  void Produce(IteratorContext& context) ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
-  void Hire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
+  void Produce(IteratorContext& context) ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
+  void StartWorkers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
   bool HasRoom(int64_t share) const;
   bool ShouldWork() const;
   Slots::const_iterator FindOutcome() const;
   absl::StatusOr<bool> Take(Slots::const_iterator slot, Element& element);
   // Returns once no other thread is at work.
-  absl::Status Pause(const Cancellation& cancellation) ABSL_EXCLUSIVE_LOCKS_REQUIRED(crew_->mu());
+  absl::Status Pause(const Cancellation& cancellation)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
 
   const Options options_;
   const Transform transform_;
-  const std::shared_ptr<Crew> crew_;
+  const std::shared_ptr<WorkerThreads> workers_;
   Cursor input_;  // Belongs to whoever has set `is_reading_`.
 
   // The rest is guarded by the crew's lock.

@@ -38,9 +38,9 @@ class RowReader : public SourceReader<D> {
 
   void Checkpoint(IteratorContext& context, IteratorState& state) final {
     SourceReader<D>::Checkpoint(context, state);
-    state.Fields(batch_, row_, turn_);
+    state.Fields(batch_, row_, piece_index_);
     num_rows_ = CountRows(batch_).value_or(-1);
-    state.Expect(row_ >= 0 && row_ <= num_rows_ && turn_ >= 0);
+    state.Expect(row_ >= 0 && row_ <= num_rows_ && piece_index_ >= 0);
     state.Expect(batch_.empty() || CheckTypes(batch_, this->dataset_.source()->types(), "").ok());
   }
 
@@ -68,7 +68,7 @@ class RowReader : public SourceReader<D> {
   }
 
   int64_t num_rows_ = 0;
-  int64_t turn_ = 0;  // For the subclass.
+  int64_t piece_index_ = 0;  // For the subclass.
 
  private:
   Element batch_;
@@ -115,12 +115,12 @@ struct RebatchDataset final : Dataset {
 
     absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
       const int64_t num_replicas = dataset_.num_replicas;
-      turn_ %= num_replicas;
-      if (turn_ == 0) {
+      piece_index_ %= num_replicas;
+      if (piece_index_ == 0) {
         ASSIGN_OR_RETURN(const bool found, NextBatch(context));
         if (!found) return false;
       }
-      ++turn_;
+      ++piece_index_;
       element = TakeRows(num_rows_ / num_replicas + (num_rows_ % num_replicas != 0));
       return true;
     }
@@ -145,8 +145,8 @@ struct RebatchDatasetV2 final : Dataset {
 
     absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
       if (!input_.is_open()) return false;
-      turn_ %= static_cast<int64_t>(dataset_.batch_sizes.size());
-      const int64_t wanted = dataset_.batch_sizes[turn_];
+      piece_index_ %= static_cast<int64_t>(dataset_.batch_sizes.size());
+      const int64_t wanted = dataset_.batch_sizes[piece_index_];
       std::vector<Element> pieces;
       int64_t count = 0;
       while (count < wanted) {
@@ -158,7 +158,7 @@ struct RebatchDatasetV2 final : Dataset {
         count += pieces.back()[0].dim(0);
       }
       if (count < wanted && (count == 0 || dataset_.drop_remainder)) return false;
-      ++turn_;
+      ++piece_index_;
       ASSIGN_OR_RETURN(element, pieces.empty() ? dataset_.EmptyBatch() : Join(context, pieces));
       return true;
     }

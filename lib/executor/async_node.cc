@@ -1,4 +1,4 @@
-#include "tensord/lib/executor/job.h"
+#include "tensord/lib/executor/async_node.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,107 +12,107 @@
 
 namespace tensord {
 
-Actor* Inbox::Post(Job& job) {
+Runnable* FinishedNodeQueue::Push(AsyncNode& async) {
   MutexLock lock(mu_);
-  jobs_.push_back(&job);
+  async_nodes_.push_back(&async);
   return std::exchange(is_owned_, true) ? nullptr : &run_;
 }
 
-void Inbox::Take(std::vector<Job*>& jobs) {
+void FinishedNodeQueue::Take(std::vector<AsyncNode*>& nodes) {
   MutexLock lock(mu_);
-  jobs.swap(jobs_);
+  nodes.swap(async_nodes_);
 }
 
-bool Inbox::TakeOrRelease(std::vector<Job*>& jobs) {
+bool FinishedNodeQueue::TakeOrRelease(std::vector<AsyncNode*>& nodes) {
   MutexLock lock(mu_);
-  jobs.swap(jobs_);
-  is_owned_ = !jobs.empty();
+  nodes.swap(async_nodes_);
+  is_owned_ = !nodes.empty();
   return is_owned_;
 }
 
-void Inbox::Hold(absl::FunctionRef<void(bool is_idle)> look) {
+void FinishedNodeQueue::Hold(absl::FunctionRef<void(bool is_idle)> look) {
   MutexLock lock(mu_);
   look(!is_owned_);
 }
 
 // Lives in a callback. One that is destroyed uncalled, as by an exception, still ends its job.
-class Job::Ending {
+class AsyncNode::Ending {
  public:
-  explicit Ending(Job* job) : job_(job) {}
-  Ending(Ending&& other) noexcept : job_(std::exchange(other.job_, nullptr)) {}
+  explicit Ending(AsyncNode* async) : node_(async) {}
+  Ending(Ending&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
   Ending& operator=(Ending&&) = delete;
   ~Ending() {
-    if (job_ != nullptr) (*this)(Internal("The node was abandoned before it had ended"));
+    if (node_ != nullptr) (*this)(Internal("The node was abandoned before it had ended"));
   }
 
   void operator()(absl::Status status) {
-    Job& job = *std::exchange(job_, nullptr);
-    job.End(std::move(status));
-    if (Actor* run = job.inbox_.Post(job)) Turn::Wake(*run);
+    AsyncNode& async = *std::exchange(node_, nullptr);
+    async.End(std::move(status));
+    if (Runnable* run = async.finished_queue_.Push(async)) TimeSlice::Wake(*run);
   }
 
  private:
-  Job* job_;
+  AsyncNode* node_;
 };
 
-void Job::Prepare(Dataflow::Task task, const StepContext& step, bool is_observed) {
-  const Plan::Node& node = task.node();
-  task_ = task;
+void AsyncNode::Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_observed) {
+  const Plan::Node& node = ready.node();
+  ready_ = ready;
   outputs_.resize(node.num_outputs);
-  context_.emplace(step, *node.device, task.inputs(), outputs(), task.position());
+  context_.emplace(step, *node.device, ready.inputs(), outputs(), ready.position());
   status_ = absl::OkStatus();
   has_run_ = false;
   is_observed_ = is_observed;
   if (is_observed_) timing_.start_nanos = MonotonicNanos();
 }
 
-Actor* Job::Do() {
+Runnable* AsyncNode::RunOffloaded() {
   absl::Status status = Attempt(&waiter_);
   if (IsVariableBusy(status)) {
     for (Tensor& output : outputs_) output.Reset();
     waiter_.Park(context_->step().cancellation, [this] {
       context_->pool().Schedule([this] {
-        if (Actor* const run = Do()) Turn::Wake(*run);
+        if (Runnable* const run = RunOffloaded()) TimeSlice::Wake(*run);
       });
     });
     return nullptr;
   }
   waiter_.Leave();
-  if (!status.ok() || task_.node().kind == Plan::Kind::kKernel) End(std::move(status));
-  return inbox_.Post(*this);
+  if (!status.ok() || ready_.node().kind == Plan::Kind::kKernel) End(std::move(status));
+  return finished_queue_.Push(*this);
 }
 
-void Job::Compute() {
+void AsyncNode::Compute() {
   if (absl::Status status = Attempt(nullptr); !IsVariableBusy(status)) End(std::move(status));
 }
 
-absl::Status Job::Attempt(VariableWaiter* waiter) {
+absl::Status AsyncNode::Attempt(VariableWaiter* waiter) {
   if (is_observed_) timing_.start_nanos = MonotonicNanos();
   RETURN_IF_ERROR(context_->step().cancellation.status());
   return CatchExceptions([&]() -> absl::Status {
-    const Plan::Node& node = task_.node();
-    ASSIGN_OR_RETURN(const bool has_read, ReadRefInputs(node, task_.inputs(), waiter));
+    const Plan::Node& node = ready_.node();
+    ASSIGN_OR_RETURN(const bool has_read, ReadRefInputs(node, ready_.inputs(), waiter));
     if (has_read) waiter_.Leave();  // Its places would hold up updates while the kernel runs.
     if (node.kind != Plan::Kind::kKernel) return absl::OkStatus();
     context_->set_waiter(waiter);
-    return node.may_read_deferred && HasDeferred(task_.inputs())
-               ? ComputeDeferred(node, *context_, task_.inputs())
+    return node.may_read_deferred && HasDeferred(ready_.inputs())
+               ? ComputeDeferred(node, *context_, ready_.inputs())
                : ComputeTimed(node, *context_, outputs_);
   });
 }
 
-void Job::StartAsyncKernel() { task_.node().kernel->ComputeAsync(*context_, Ending(this)); }
+void AsyncNode::StartAsyncKernel() { ready_.node().kernel->ComputeAsync(*context_, Ending(this)); }
 
-void Job::StartReceive(Rendezvous& rendezvous, const Edge& edge) {
-  rendezvous.Recv(edge, task_.position(),
+void AsyncNode::StartReceive(Rendezvous& rendezvous, const Edge& edge) {
+  rendezvous.Recv(edge, ready_.position(),
                   [this, end = Ending(this)](absl::StatusOr<Tensor> value) mutable {
                     if (value.ok()) outputs_[0] = std::move(*value);
                     end(value.status());
                   });
 }
 
-void Job::End(absl::Status status) {
-  for (Tensor& input : task_.inputs()) input.Reset();
+void AsyncNode::End(absl::Status status) {
+  for (Tensor& input : ready_.inputs()) input.Reset();
   status_ = std::move(status);
   has_run_ = true;
   if (is_observed_) {

@@ -1,6 +1,6 @@
 // Nodes that end while their run is doing something else.
-#ifndef TENSORD_LIB_EXECUTOR_JOB_H_
-#define TENSORD_LIB_EXECUTOR_JOB_H_
+#ifndef TENSORD_LIB_EXECUTOR_ASYNC_NODE_H_
+#define TENSORD_LIB_EXECUTOR_ASYNC_NODE_H_
 
 #include <cstdint>
 #include <optional>
@@ -11,50 +11,50 @@
 #include "absl/types/span.h"
 #include "tensord/lib/executor/dataflow.h"
 #include "tensord/lib/executor/run_observer.h"
-#include "tensord/lib/executor/turn.h"
+#include "tensord/lib/executor/time_slice.h"
 #include "tensord/lib/framework/variable_lock.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
 
-class Job;
+class AsyncNode;
 
 // Where ended jobs wait for the thread that owns their run. It also decides which thread that is:
 // whoever posts to an idle run owns it. Thread-safe.
-class Inbox {
+class FinishedNodeQueue {
  public:
   // The run starts out owned.
-  explicit Inbox(Actor& run) : run_(run) {}
+  explicit FinishedNodeQueue(Runnable& run) : run_(run) {}
 
   // Returns the run if it was idle. The caller must then let it act.
-  [[nodiscard]] Actor* Post(Job& job) ABSL_LOCKS_EXCLUDED(mu_);
+  [[nodiscard]] Runnable* Push(AsyncNode& async) ABSL_LOCKS_EXCLUDED(mu_);
 
   // For the owner. Each fills `jobs`, which must be empty. If there are none, the second leaves
   // the run idle and returns false, and the caller must not touch the run again.
-  void Take(std::vector<Job*>& jobs) ABSL_LOCKS_EXCLUDED(mu_);
-  bool TakeOrRelease(std::vector<Job*>& jobs) ABSL_LOCKS_EXCLUDED(mu_);
+  void Take(std::vector<AsyncNode*>& nodes) ABSL_LOCKS_EXCLUDED(mu_);
+  bool TakeOrRelease(std::vector<AsyncNode*>& nodes) ABSL_LOCKS_EXCLUDED(mu_);
 
   // For any thread. An idle run stays so until `look` returns, which may therefore read it.
   void Hold(absl::FunctionRef<void(bool is_idle)> look) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
-  Actor& run_;
+  Runnable& run_;
   Mutex mu_;
   bool is_owned_ ABSL_GUARDED_BY(mu_) = true;
-  std::vector<Job*> jobs_ ABSL_GUARDED_BY(mu_);
+  std::vector<AsyncNode*> async_nodes_ ABSL_GUARDED_BY(mu_);
 };
 
 // An expensive kernel, an asynchronous one, a receive, or a node that found a variable busy. It
 // posts itself to the inbox exactly once for each `Prepare` and start, and can then be used again.
-class Job final : public Chore {
+class AsyncNode final : public OffloadedWork {
  public:
-  explicit Job(Inbox& inbox) : inbox_(inbox) {}
+  explicit AsyncNode(FinishedNodeQueue& finished_queue) : finished_queue_(finished_queue) {}
 
-  void Prepare(Dataflow::Task task, const StepContext& step, bool is_observed);
+  void Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_observed);
 
   // The three ways to start. The first waits for busy variables, without a thread. For any node but
   // a synchronous kernel it only reads the references among the inputs.
-  Actor* Do() override;
+  Runnable* RunOffloaded() override;
   void StartAsyncKernel();
   void StartReceive(Rendezvous& rendezvous, const Edge& edge);
 
@@ -63,7 +63,7 @@ class Job final : public Chore {
   void Compute();
 
   // For a job that has ended.
-  Dataflow::Task task() const { return task_; }
+  Dataflow::ReadyNode ready() const { return ready_; }
   // If not, the node has yet to run, and still has its inputs.
   bool has_run() const { return has_run_; }
   const absl::Status& status() const { return status_; }
@@ -76,8 +76,8 @@ class Job final : public Chore {
   absl::Status Attempt(VariableWaiter* waiter);
   void End(absl::Status status);
 
-  Inbox& inbox_;
-  Dataflow::Task task_;
+  FinishedNodeQueue& finished_queue_;
+  Dataflow::ReadyNode ready_;
   std::optional<Context> context_;
   absl::InlinedVector<Tensor, 1> outputs_;
   absl::Status status_;
@@ -101,4 +101,4 @@ uint32_t CurrentThreadId();
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_EXECUTOR_JOB_H_
+#endif  // TENSORD_LIB_EXECUTOR_ASYNC_NODE_H_

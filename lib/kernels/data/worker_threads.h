@@ -1,5 +1,5 @@
-#ifndef TENSORD_LIB_KERNELS_DATA_CREW_H_
-#define TENSORD_LIB_KERNELS_DATA_CREW_H_
+#ifndef TENSORD_LIB_KERNELS_DATA_WORKER_THREADS_H_
+#define TENSORD_LIB_KERNELS_DATA_WORKER_THREADS_H_
 
 #include <cstdint>
 #include <deque>
@@ -14,23 +14,23 @@ namespace tensord {
 
 // A lock whose waits can be cancelled, and a limit on the threads that work for those who share
 // it. It holds no thread while there is no work. Must be owned by a shared_ptr.
-class Crew : public std::enable_shared_from_this<Crew> {
+class WorkerThreads : public std::enable_shared_from_this<WorkerThreads> {
  public:
-  class Task {
+  class Producer {
    public:
-    virtual ~Task() = default;
+    virtual ~Producer() = default;
     // Called with the lock held, which it releases while it works.
     virtual void Work() = 0;
   };
 
-  Crew(ThreadPool& pool, int64_t max_threads) : pool_(pool), max_threads_(max_threads) {}
+  WorkerThreads(ThreadPool& pool, int64_t max_threads) : pool_(pool), max_threads_(max_threads) {}
 
   Mutex& mu() ABSL_LOCK_RETURNED(mu_) { return mu_; }
 
   // Has `task` run once, when a thread is free.
-  void Submit(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Submit(Producer& producer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // Drops the runs of `task` that have not begun, and returns their number.
-  int64_t Withdraw(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  int64_t Withdraw(Producer& producer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   // Waits until `condition` holds, which is tested under the lock.
   void Await(absl::FunctionRef<bool()> condition) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
@@ -46,7 +46,7 @@ class Crew : public std::enable_shared_from_this<Crew> {
   const int64_t max_threads_;
   Mutex mu_;
   CondVar changed_;
-  std::deque<Task*> waiting_ ABSL_GUARDED_BY(mu_);
+  std::deque<Producer*> waiting_ ABSL_GUARDED_BY(mu_);
   int64_t num_threads_ ABSL_GUARDED_BY(mu_) = 0;
 };
 
@@ -64,4 +64,4 @@ class MutexUnlock {
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_DATA_CREW_H_
+#endif  // TENSORD_LIB_KERNELS_DATA_WORKER_THREADS_H_

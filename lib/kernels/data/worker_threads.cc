@@ -1,29 +1,30 @@
-#include "tensord/lib/kernels/data/crew.h"
+#include "tensord/lib/kernels/data/worker_threads.h"
 
 #include <algorithm>
 #include <cstdint>
 
 namespace tensord {
 
-void Crew::Submit(Task& task) {
-  waiting_.push_back(&task);
+void WorkerThreads::Submit(Producer& producer) {
+  waiting_.push_back(&producer);
   if (num_threads_ >= max_threads_) return;
   ++num_threads_;
   pool_.ScheduleBlocking([self = shared_from_this()] { self->Serve(); });
 }
 
-int64_t Crew::Withdraw(Task& task) {
-  const auto withdrawn = std::remove(waiting_.begin(), waiting_.end(), &task);
+int64_t WorkerThreads::Withdraw(Producer& producer) {
+  const auto withdrawn = std::remove(waiting_.begin(), waiting_.end(), &producer);
   const int64_t count = waiting_.end() - withdrawn;
   waiting_.erase(withdrawn, waiting_.end());
   return count;
 }
 
-void Crew::Await(absl::FunctionRef<bool()> condition) {
+void WorkerThreads::Await(absl::FunctionRef<bool()> condition) {
   while (!condition()) changed_.Wait(mu_);
 }
 
-absl::Status Crew::Await(const Cancellation& cancellation, absl::FunctionRef<bool()> condition) {
+absl::Status WorkerThreads::Await(const Cancellation& cancellation,
+                                  absl::FunctionRef<bool()> condition) {
   if (condition()) return absl::OkStatus();
   Cancellation::Subscription subscription;
   {
@@ -37,12 +38,12 @@ absl::Status Crew::Await(const Cancellation& cancellation, absl::FunctionRef<boo
   return cancellation.status();
 }
 
-void Crew::Serve() {
+void WorkerThreads::Serve() {
   MutexLock lock(mu_);
   while (!waiting_.empty()) {
-    Task* const task = waiting_.front();
+    Producer* const producer = waiting_.front();
     waiting_.pop_front();
-    task->Work();
+    producer->Work();
   }
   --num_threads_;
 }
