@@ -26,6 +26,11 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "async_loop",
+    hdrs = ["async_loop.h"],
+)
+
+tensord_cc_library(
     name = "background_sync",
     srcs = ["background_sync.cc"],
     hdrs = ["background_sync.h"],
@@ -198,7 +203,6 @@ tensord_cc_library(
         ":scratch_scope",
         "@com_google_absl//absl/base:config",
         "@com_google_absl//absl/base:core_headers",
-        "@com_google_absl//absl/strings",
     ],
     alwayslink = True,
 )
@@ -252,6 +256,11 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "monotonic_clock",
+    hdrs = ["monotonic_clock.h"],
+)
+
+tensord_cc_library(
     name = "mutex",
     hdrs = ["mutex.h"],
     deps = ["@com_google_absl//absl/base:core_headers"],
@@ -268,7 +277,10 @@ tensord_cc_library(
     name = "scratch_scope",
     srcs = ["scratch_scope.cc"],
     hdrs = ["scratch_scope.h"],
-    implementation_deps = [":memory_limit"],
+    implementation_deps = [
+        ":memory_limit",
+        ":unwind_check",
+    ],
     deps = [
         ":exception_status",
         ":status",
@@ -281,9 +293,18 @@ tensord_cc_test(
         ":limited_new",
         ":memory_limit",
         ":scratch_scope",
+        ":scratch_scope_testing",
         ":task_limits",
         ":thread_pool",
     ],
+)
+
+tensord_cc_library(
+    name = "scratch_scope_testing",
+    testonly = True,
+    srcs = ["scratch_scope_testing.cc"],
+    hdrs = ["scratch_scope_testing.h"],
+    copts = ["-fopenmp-simd"],
 )
 
 tensord_cc_library(
@@ -493,4 +514,11 @@ tensord_cc_library(
     srcs = ["socket_testing.cc"],
     hdrs = ["socket_testing.h"],
     deps = [":socket"],
+)
+
+tensord_cc_library(
+    name = "unwind_check",
+    srcs = ["unwind_check.cc"],
+    hdrs = ["unwind_check.h"],
+    deps = ["@com_google_absl//absl/strings"],
 )

@@ -1,18 +1,28 @@
 #include "tensord/platform/scratch_scope.h"
 
 #include "tensord/platform/memory_limit.h"
+#include "tensord/platform/unwind_check.h"
 
 namespace tensord {
 
 bool ScratchScope::MustSkip(size_t bytes) {
   if (current_ == nullptr || bytes == 0) return false;
-  std::atomic<bool>& has_skipped = current_->root_->has_skipped_;
-  if (has_skipped.load(std::memory_order_relaxed)) return true;
+  if (current_->has_failed()) return true;
   if (HasRoomFor(static_cast<double>(bytes))) return false;
-  has_skipped.store(true, std::memory_order_relaxed);
+  current_->root_->failed_action_.store("copying strings", std::memory_order_relaxed);
   return true;
 }
 
-absl::Status ScratchScope::SkipError() { return OutOfMemory("copying strings"); }
+bool ScratchScope::PrepareToThrow() {
+  const Unwinding unwinding = PredictUnwinding(this);
+  if (unwinding == Unwinding::kTerminates) {
+    root_->failed_action_.store("allocating scratch", std::memory_order_relaxed);
+  }
+  return unwinding == Unwinding::kSafe;
+}
+
+absl::Status ScratchScope::Error() const {
+  return OutOfMemory(root_->failed_action_.load(std::memory_order_relaxed));
+}
 
 }  // namespace tensord

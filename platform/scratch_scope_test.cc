@@ -2,12 +2,14 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <initializer_list>
 #include <list>
 #include <string>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tensord/platform/memory_limit.h"
+#include "tensord/platform/scratch_scope_testing.h"
 #include "tensord/platform/task_limits.h"
 #include "tensord/platform/thread_pool.h"
 
@@ -62,8 +64,32 @@ TEST_F(ScratchScopeTest, EveryShardIsInTheScope) {
     TakeTooMuch();
     ++granted;
   };
-  EXPECT_TRUE(absl::IsResourceExhausted(ScratchScope::Run([&] { pool.RunShards(64, shard); })));
+  EXPECT_TRUE(absl::IsResourceExhausted(ScratchScope::Run([&] {
+    pool.RunShards(64, shard);
+    ADD_FAILURE() << "The caller went on without its shards";
+  })));
   EXPECT_EQ(granted, 0);
+  EXPECT_TRUE(
+      absl::IsResourceExhausted(ScratchScope::Run([&]() noexcept { pool.RunShards(64, shard); })));
+}
+
+TEST_F(ScratchScopeTest, WhereAnExceptionCannotLeaveTheWorkFailsAfterwards) {
+  for (void (*allocate)(size_t) : std::initializer_list<void (*)(size_t)>{
+           AllocateInDestructor, AllocateInNoexceptFunction, AllocateInInlinedNoexceptFunction,
+           AllocateInSimdLoop, [](size_t bytes) noexcept { AllocateInOrdinaryFunction(bytes); }}) {
+    bool went_on = false;
+    const absl::Status status = ScratchScope::Run([&] {
+      allocate(kTooMuch);
+      went_on = true;
+      AllocateInOrdinaryFunction(kTooMuch);
+      ADD_FAILURE() << "The next allocation was not refused";
+    });
+    EXPECT_TRUE(went_on);
+    EXPECT_TRUE(absl::IsResourceExhausted(status));
+    EXPECT_THAT(ScratchScope::Run([&] { allocate(kTooMuch); }).message(),
+                testing::HasSubstr("--max_memory_mb"));
+    EXPECT_TRUE(ScratchScope::Run([&] { allocate(1000); }).ok());
+  }
 }
 
 TEST_F(ScratchScopeTest, NothingIsThrownThroughACLibrary) {

@@ -56,8 +56,14 @@ class ShardSet {
   void Wait() {
     MutexLock lock(mu_);
     while (finished_ < count_) all_finished_.Wait(mu_);
+    if (thrown_.ok()) return;
+    // A shard cannot tell whether its caller is noexcept. If so, the caller's scope fails instead.
+    if (scratch_scope_ != nullptr && absl::IsResourceExhausted(thrown_) &&
+        !scratch_scope_->PrepareToThrow() && scratch_scope_->has_failed()) {
+      return;
+    }
     // The exception goes on from here, as it would have if the caller had run every shard.
-    if (!thrown_.ok()) throw absl::BadStatusOrAccess(thrown_);
+    throw absl::BadStatusOrAccess(thrown_);
   }
 
  private:
