@@ -13,9 +13,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr double kFirstShare = 1.0 / 20;
-constexpr double kMinFirstBudget = 12 << 20;
-constexpr std::chrono::duration<double> kDoublingTime(4);
+constexpr double kFirstShare = 1.0 / 250;
+constexpr double kMinFirstBudget = 8 << 20;
+constexpr std::chrono::duration<double> kGrowthTime(4);
 
 std::atomic<int> num_saves = 0;  // Changes under `mu`.
 Mutex mu;
@@ -43,8 +43,9 @@ bool RunningSave::Exists() { return num_saves.load(std::memory_order_relaxed) > 
 double RunningSave::ChangedRowsBudget() {
   MutexLock lock(mu);
   if (num_saves == 0) return std::numeric_limits<double>::infinity();
-  const double age = (Clock::now() - began) / kDoublingTime;
-  return first_budget * (1 + age * age);
+  const double age = (Clock::now() - began) / kGrowthTime;
+  // The linear term lets updates trickle on from the start, where the cubic one is still flat.
+  return first_budget * (1 + age / 2 + age * age * age);
 }
 
 }  // namespace tensord

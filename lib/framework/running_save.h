@@ -16,8 +16,8 @@ class RunningSave {
   static bool Exists();
 
   // How many bytes the changed rows of all variables may take before updates slow down. At first
-  // that is a twentieth of the task's memory, so a quick save costs little of it. It grows with the
-  // square of the time, so a slow save costs few steps. Infinite while no save runs.
+  // that is 0.4% of the task's memory, so a quick save costs little of it. It grows with the cube
+  // of the time, so a slow save costs few steps. Infinite while no save runs.
   static double ChangedRowsBudget();
 };
 
