@@ -77,7 +77,7 @@ void Tighten(std::optional<int64_t>& limit, std::string_view amount, std::string
   limit = std::min(limit.value_or(value), value);
 }
 
-// The limits as last read, with 0 for none. Each stands alone, and orders nothing.
+// The limits as last read, with 0 for none. Readers may see one updated before the other.
 class KnownLimits {
  public:
   static KnownLimits& Get() {

@@ -23,7 +23,7 @@ constexpr double kMaxUnmeasuredBytes = 16 << 20;
 constexpr double kUnmeasuredShare = 1.0 / 64;
 thread_local double unmeasured_allowance = 0;
 
-// These order nothing.
+// Relaxed is enough for both: no other data is published through them.
 std::atomic<size_t> mapped_bytes = 0;
 std::atomic<void (*)()> release_idle_memory = nullptr;
 

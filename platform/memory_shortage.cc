@@ -13,7 +13,7 @@ namespace {
 struct Offers {
   Mutex mu;
   std::list<std::function<bool(double)>> all ABSL_GUARDED_BY(mu);
-  std::atomic<uint64_t> num_taken = 0;  // Orders nothing.
+  std::atomic<uint64_t> num_taken = 0;  // Only tells a thread that another has freed something.
 };
 
 thread_local int num_scopes = 0;

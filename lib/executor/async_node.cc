@@ -9,39 +9,40 @@
 #include "tensord/lib/executor/deferred_math.h"
 #include "tensord/lib/executor/edge_values.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/platform/monotonic_clock.h"
 
 namespace tensord {
 
 Runnable* FinishedNodeQueue::Push(AsyncNode& async) {
   MutexLock lock(mu_);
-  async_nodes_.push_back(&async);
+  nodes_.push_back(&async);
   return std::exchange(is_owned_, true) ? nullptr : &run_;
 }
 
 void FinishedNodeQueue::Take(std::vector<AsyncNode*>& nodes) {
   MutexLock lock(mu_);
-  nodes.swap(async_nodes_);
+  nodes.swap(nodes_);
 }
 
 bool FinishedNodeQueue::TakeOrRelease(std::vector<AsyncNode*>& nodes) {
   MutexLock lock(mu_);
-  nodes.swap(async_nodes_);
+  nodes.swap(nodes_);
   is_owned_ = !nodes.empty();
   return is_owned_;
 }
 
-void FinishedNodeQueue::Hold(absl::FunctionRef<void(bool is_idle)> look) {
+void FinishedNodeQueue::WhileLocked(absl::FunctionRef<void(bool is_idle)> inspect) {
   MutexLock lock(mu_);
-  look(!is_owned_);
+  inspect(!is_owned_);
 }
 
-// Lives in a callback. One that is destroyed uncalled, as by an exception, still ends its job.
-class AsyncNode::Ending {
+// Finishes the node. If it is destroyed uncalled, as by an exception, it does so with an error.
+class AsyncNode::DoneCallback {
  public:
-  explicit Ending(AsyncNode* async) : node_(async) {}
-  Ending(Ending&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
-  Ending& operator=(Ending&&) = delete;
-  ~Ending() {
+  explicit DoneCallback(AsyncNode* async) : node_(async) {}
+  DoneCallback(DoneCallback&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  DoneCallback& operator=(DoneCallback&&) = delete;
+  ~DoneCallback() {
     if (node_ != nullptr) (*this)(Internal("The node was abandoned before it had ended"));
   }
 
@@ -92,7 +93,7 @@ absl::Status AsyncNode::Attempt(VariableWaiter* waiter) {
   return CatchExceptions([&]() -> absl::Status {
     const Plan::Node& node = ready_.node();
     ASSIGN_OR_RETURN(const bool has_read, ReadRefInputs(node, ready_.inputs(), waiter));
-    if (has_read) waiter_.Leave();  // Its places would hold up updates while the kernel runs.
+    if (has_read) waiter_.Leave();  // While in a lock's queue it would hold up updates.
     if (node.kind != Plan::Kind::kKernel) return absl::OkStatus();
     context_->set_waiter(waiter);
     return node.may_read_deferred && HasDeferred(ready_.inputs())
@@ -101,11 +102,13 @@ absl::Status AsyncNode::Attempt(VariableWaiter* waiter) {
   });
 }
 
-void AsyncNode::StartAsyncKernel() { ready_.node().kernel->ComputeAsync(*context_, Ending(this)); }
+void AsyncNode::StartAsyncKernel() {
+  ready_.node().kernel->ComputeAsync(*context_, DoneCallback(this));
+}
 
 void AsyncNode::StartReceive(Rendezvous& rendezvous, const Edge& edge) {
   rendezvous.Recv(edge, ready_.position(),
-                  [this, end = Ending(this)](absl::StatusOr<Tensor> value) mutable {
+                  [this, end = DoneCallback(this)](absl::StatusOr<Tensor> value) mutable {
                     if (value.ok()) outputs_[0] = std::move(*value);
                     end(value.status());
                   });

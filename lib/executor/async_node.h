@@ -1,4 +1,5 @@
-// Nodes that end while their run is doing something else.
+// The nodes that a run does not compute inline. It starts them and goes on with others, and each
+// reports back through a queue when it has finished.
 #ifndef TENSORD_LIB_EXECUTOR_ASYNC_NODE_H_
 #define TENSORD_LIB_EXECUTOR_ASYNC_NODE_H_
 
@@ -19,59 +20,61 @@ namespace tensord {
 
 class AsyncNode;
 
-// Where ended jobs wait for the thread that owns their run. It also decides which thread that is:
-// whoever posts to an idle run owns it. Thread-safe.
+// The finished nodes of one run, whose outputs have yet to be passed on. The queue also decides
+// which thread works on the run, its owner: a run with nothing to do is idle, and the first thread
+// to push a node then becomes the owner. Thread-safe.
 class FinishedNodeQueue {
  public:
-  // The run starts out owned.
+  // The thread that starts the run is its first owner.
   explicit FinishedNodeQueue(Runnable& run) : run_(run) {}
 
-  // Returns the run if it was idle. The caller must then let it act.
+  // Returns the run if it was idle. The caller then owns it, and must give it a time slice.
   [[nodiscard]] Runnable* Push(AsyncNode& async) ABSL_LOCKS_EXCLUDED(mu_);
 
-  // For the owner. Each fills `jobs`, which must be empty. If there are none, the second leaves
+  // For the owner. Each fills `nodes`, which must be empty. If there are none, the second leaves
   // the run idle and returns false, and the caller must not touch the run again.
   void Take(std::vector<AsyncNode*>& nodes) ABSL_LOCKS_EXCLUDED(mu_);
   bool TakeOrRelease(std::vector<AsyncNode*>& nodes) ABSL_LOCKS_EXCLUDED(mu_);
 
-  // For any thread. An idle run stays so until `look` returns, which may therefore read it.
-  void Hold(absl::FunctionRef<void(bool is_idle)> look) ABSL_LOCKS_EXCLUDED(mu_);
+  // For any thread. No node is pushed until `inspect` returns, so it may read a run that is idle.
+  void WhileLocked(absl::FunctionRef<void(bool is_idle)> inspect) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
   Runnable& run_;
   Mutex mu_;
   bool is_owned_ ABSL_GUARDED_BY(mu_) = true;
-  std::vector<AsyncNode*> async_nodes_ ABSL_GUARDED_BY(mu_);
+  std::vector<AsyncNode*> nodes_ ABSL_GUARDED_BY(mu_);
 };
 
 // An expensive kernel, an asynchronous one, a receive, or a node that found a variable busy. It
-// posts itself to the inbox exactly once for each `Prepare` and start, and can then be used again.
+// pushes itself to the queue exactly once for each `Prepare` and start, and can then be used again.
 class AsyncNode final : public OffloadedWork {
  public:
   explicit AsyncNode(FinishedNodeQueue& finished_queue) : finished_queue_(finished_queue) {}
 
   void Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_observed);
 
-  // The three ways to start. The first waits for busy variables, without a thread. For any node but
-  // a synchronous kernel it only reads the references among the inputs.
+  // The three ways to start. RunOffloaded computes a synchronous kernel; for any other node it only
+  // reads the variables that its inputs refer to. If a variable is busy it returns at once, and
+  // tries again on the pool when the variable is free.
   Runnable* RunOffloaded() override;
   void StartAsyncKernel();
   void StartReceive(Rendezvous& rendezvous, const Edge& edge);
 
-  // For the run's owner, in place of a start: the job ends without being posted. It does not wait
-  // for a variable.
+  // In place of a start, for an owner that waits for the result: computes the kernel and pushes
+  // nothing. If a variable is busy, the node has not run.
   void Compute();
 
-  // For a job that has ended.
+  // The rest are for a node that has finished.
   Dataflow::ReadyNode ready() const { return ready_; }
-  // If not, the node has yet to run, and still has its inputs.
+  // If false, the node still has its inputs, and the owner must run it.
   bool has_run() const { return has_run_; }
   const absl::Status& status() const { return status_; }
   absl::Span<Tensor> outputs() { return absl::MakeSpan(outputs_); }
   const RunObserver::Timing& timing() const { return timing_; }
 
  private:
-  class Ending;
+  class DoneCallback;
 
   absl::Status Attempt(VariableWaiter* waiter);
   void End(absl::Status status);

@@ -25,13 +25,14 @@ class Dataflow {
   struct Iteration;
 
  public:
-  // One node in one iteration. It is valid from `TakeReady` until it is finished.
+  // A node whose inputs have all arrived, in one iteration. It is valid from `TakeReady` until it
+  // is finished.
   class ReadyNode {
    public:
     ReadyNode() = default;
 
     const Plan::Node& node() const { return *node_; }
-    // These stay in place, and only the task's holder touches them. It must leave them empty.
+    // These stay in place, and only whoever runs the node touches them. It must leave them empty.
     absl::Span<Tensor> inputs() const {
       return absl::Span<Tensor>(iteration_->slots.data() + node_->first_slot, node_->num_inputs);
     }
@@ -54,12 +55,13 @@ class Dataflow {
   ~Dataflow();
 
   void Start();
-  // Drops every tensor. Call it when no task is being worked on. Fails if a loop kept some node
+  // Drops every tensor. Call it when no node is running. Fails if a loop kept some node
   // from ever becoming ready, which means nothing if the run was given up.
   absl::Status Stop();
 
   bool HasReady() const { return !IsLevelTaken() || !next_level_.empty() || !sends_.empty(); }
-  // A wave is the nodes that were ready when the one before had all been taken.
+  // Nodes are taken a level at a time. A level is the nodes that became ready while those of the
+  // level before were being taken.
   bool IsLevelTaken() const { return next_ == level_.size(); }
   ReadyNode TakeReady() {
     if (!sends_.empty()) {
@@ -75,7 +77,7 @@ class Dataflow {
     return level_[next_++];
   }
 
-  // Each of these ends a task, and leaves the given tensors empty. One without a value is dead.
+  // Each of these finishes a node, and leaves the given tensors empty. One without a value is dead.
   // `is_dead` is what the node's control edges carry.
   void Finish(ReadyNode ready, Tensor* outputs, bool is_dead) {
     Deliver(*ready.node_, *ready.iteration_, outputs, is_dead);
@@ -96,7 +98,7 @@ class Dataflow {
     const Plan::Node* nodes = nullptr;
     std::vector<Tensor> slots;
     std::vector<Plan::Progress> progress;
-    int unfinished = 0;  // Tasks and inner loops.
+    int unfinished = 0;  // Ready nodes and inner loops.
     Context::Position position;
     Loop* loop = nullptr;  // Null while spare.
     Iteration* next = nullptr;
@@ -131,16 +133,18 @@ class Dataflow {
     std::vector<Loop*> spare_loops;
   };
 
-  void Arrive(const Plan::Successor& edge, Iteration& iteration) {
+  // Counts an edge that has arrived, and queues its node if that was the last.
+  [[gnu::always_inline]] void Arrive(const Plan::Successor& edge, Iteration& iteration) {
     if (--iteration.progress[edge.node].pending != 0) return;
     ++iteration.unfinished;
     const ReadyNode ready(iteration.nodes + edge.node, &iteration);
     if (ready.node().kind == Plan::Kind::kSend && ready.inputs()[0].dtype() != DataType::kRef) {
-      sends_.push_back(ready);
+      QueueSend(ready);
     } else {
       next_level_.push_back(ready);
     }
   }
+  [[gnu::noinline]] void QueueSend(ReadyNode send) { sends_.push_back(send); }
   void Retire(Iteration& iteration) {
     if (--iteration.unfinished == 0) EndIterations(iteration.loop);
   }
@@ -160,7 +164,7 @@ class Dataflow {
   const Plan& plan_;
   std::vector<Store> stores_;  // By frame.
   Loop* outermost_ = nullptr;
-  // A queue in two halves.
+  // The ready nodes: the current level from `next_` on, and then the next level.
   std::vector<ReadyNode> level_;
   size_t next_ = 0;
   std::vector<ReadyNode> next_level_;

@@ -24,7 +24,7 @@ namespace {
 
 // Never repeats, because the time is all that tells apart the files of a loop's iterations.
 int64_t UniqueMicros() {
-  static std::atomic<int64_t> last = 0;  // Orders nothing.
+  static std::atomic<int64_t> last = 0;  // Only has to give each caller a later time.
   const int64_t now = absl::ToUnixMicros(absl::Now());
   int64_t previous = last.load();
   while (!last.compare_exchange_weak(previous, std::max(now, previous + 1))) {

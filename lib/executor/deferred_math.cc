@@ -20,7 +20,7 @@ constexpr std::string_view kAssignmentOps[] = {
     "AssignSub", "AssignSubVariableOp", "AssignVariableOp"};
 
 constexpr double kNanosPerElement = 0.2;  // For each node.
-// Bounds the recursion, and the operands that a note keeps alive.
+// Bounds the recursion, and the operands that a deferred value keeps alive.
 constexpr int kMaxChainNodes = 16;
 
 using Operands = absl::InlinedVector<Tensor, 2>;
@@ -34,11 +34,11 @@ struct DeferredNode final : PiecewiseValue {
 
   StripProgram::Value AddTo(StripProgram& program) const;
   // Calls `run` with this chain's program for ranges of elements, in parallel.
-  void Share(const Context& context,
-             absl::FunctionRef<void(const StripProgram&, int64_t, int64_t)> run) const;
+  void RunInParallel(const Context& context,
+                     absl::FunctionRef<void(const StripProgram&, int64_t, int64_t)> run) const;
 
   const Plan::Node* node = nullptr;
-  Operands operands;  // Notes, scalars, and tensors of the result's shape made flat.
+  Operands operands;  // Deferred values, scalars, and flattened tensors of the result's shape.
   Shape result_shape;
   int num_nodes = 1;
 };
@@ -48,7 +48,8 @@ const DeferredNode* DeferredNodeIn(const Tensor& tensor) {
   return static_cast<const DeferredNode*>(tensor.scalar<Variant>().value().get());
 }
 
-// Takes the inputs, unless they need broadcasting.
+// Moves the inputs into a DeferredNode, unless they need broadcasting, are small, or would make a
+// chain of over `max_nodes`.
 std::optional<DeferredNode> Chain(const Plan::Node& node, absl::Span<Tensor> inputs,
                                   int max_nodes) {
   DeferredNode chain;
@@ -81,8 +82,9 @@ StripProgram::Value DeferredNode::AddTo(StripProgram& program) const {
                          values.back());
 }
 
-void DeferredNode::Share(const Context& context,
-                         absl::FunctionRef<void(const StripProgram&, int64_t, int64_t)> run) const {
+void DeferredNode::RunInParallel(
+    const Context& context,
+    absl::FunctionRef<void(const StripProgram&, int64_t, int64_t)> run) const {
   StripProgram program(dtype());
   AddTo(program);
   context.pool().ParallelFor(result_shape.num_elements(), kNanosPerElement * (num_nodes + 1),
@@ -113,14 +115,14 @@ absl::StatusOr<Tensor> DeferredNode::Evaluate(const Context& context) const {
       FindLargeOperand(*this, [](const Tensor& operand) { return operand.IsSoleOwner(); });
   ASSIGN_OR_RETURN(Tensor result, spare != nullptr ? spare->Reshaped(result_shape)
                                                    : context.Allocate(dtype(), result_shape));
-  Share(context, [&](const StripProgram& program, int64_t begin, int64_t end) {
+  RunInParallel(context, [&](const StripProgram& program, int64_t begin, int64_t end) {
     program.Write(begin, end, result.mutable_data());
   });
   return result;
 }
 
 void DeferredNode::ForEachPiece(const Context& context, PieceReader read) const {
-  Share(context, [&](const StripProgram& program, int64_t begin, int64_t end) {
+  RunInParallel(context, [&](const StripProgram& program, int64_t begin, int64_t end) {
     program.Read(begin, end, read);
   });
 }

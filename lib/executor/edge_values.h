@@ -17,14 +17,14 @@ namespace tensord {
 inline bool IsRef(const Tensor& value) { return value.dtype() == DataType::kRef; }
 
 // Reads the references among those inputs that the node needs as values. Returns whether there were
-// any. May be busy, as variable.h says, and can then be called again.
+// any. May give `VariableBusy()`, and can then be called again.
 absl::StatusOr<bool> ReadRefInputs(const Plan::Node& node, absl::Span<Tensor> inputs,
                                    VariableWaiter* waiter);
 
 // The value that a consumer would get now. It is empty if dead or uninitialized.
 Tensor PeekValue(const Tensor& value);
 
-// The same, without the elements.
+// What PeekType gives: the type and shape of PeekValue, without reading the elements.
 struct ValueType {
   DataType dtype;
   Shape shape;

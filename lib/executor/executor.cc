@@ -58,8 +58,9 @@ std::shared_ptr<FunctionLibraryRuntime> MakeFunctionRuntime(std::shared_ptr<cons
   return std::make_shared<FunctionLibraryRuntime>(std::move(scope));
 }
 
-// The names in a part of another task's function never come again, so the session would only hoard
-// their kernels. It keeps those with data, to which the function may have returned a handle.
+// Whether the partition's stateful kernels go into the session's KernelCache. The node names in a
+// part of another task's function are never used again, so caching those kernels would only leak
+// them. The exception is a part that owns data, to which the function may have returned a handle.
 bool SharesKernels(const tensorflow::GraphDef& partition, const OpRegistry& ops) {
   const bool is_of_function =
       !partition.node().empty() && partition.node(0).attr().contains(kRemoteCallDepthAttr);

@@ -47,7 +47,8 @@ class Executor {
 
   // Cheap nodes run on this thread, so a small step may be over on return. `done` gets the step's
   // first error, once no node is running or waiting. The executor stays alive until then. A step
-  // that is started from another's callback or kernel waits its turn, so never block on it there.
+  // that is started from another's callback or kernel may not begin until that has returned, so
+  // never block on it there.
   virtual void Run(Step step, Done done) const = 0;
 
   // The edges of the partition's _Recv nodes.

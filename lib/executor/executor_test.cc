@@ -13,7 +13,10 @@
 #include "tensord/lib/executor/executor_testing.h"
 #include "tensord/lib/framework/variable_writer.h"
 #include "tensord/platform/hash.h"
+#include "tensord/platform/memory_limit.h"
+#include "tensord/platform/scratch_scope_testing.h"
 #include "tensord/platform/status_testing.h"
+#include "tensord/platform/task_limits.h"
 #include "tensord/protobuf/step_stats.pb.h"
 
 namespace tensord {
@@ -320,12 +323,12 @@ TEST_F(ExecutorTest, EndlessLoopsLeaveTheCallerShareThePoolAndCanBeCancelled) {
     i = Merge(e, back)
     back = NextIteration(i)
     late = Feed()
-    echo = Fetch(late))"));
+    out = Fetch(late))"));
   std::vector<TestStep> steps(4);
   for (TestStep& step : steps) step.Start(*endless, {{"x", 0}});
   for (TestStep& step : steps) {
     step.rendezvous.Put("late", Tensor::Scalar(1));
-    EXPECT_OK(step.rendezvous.Take("echo"));
+    EXPECT_OK(step.rendezvous.Take("out"));
   }
   for (TestStep& step : steps) {
     step.options.cancellation.Cancel(DeadlineExceeded("enough"));
@@ -459,6 +462,40 @@ TEST_F(ExecutorTest, RecordsTheLiveNodesOnRequest) {
   EXPECT_EQ(costs.node(5).input_info(0).preceding_node(), 3);
   EXPECT_EQ(costs.node(5).output_info(0).size(), 4);
   EXPECT_EQ(executor->DeviceGraphs().at(0).node_size(), 6);
+}
+
+TEST_F(ExecutorTest, AKernelThatPassesTheLimitWhereItCannotThrowFailsOnlyItsStep) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "A sanitizer keeps its own `new`";
+#endif
+  struct Hungry {
+    absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& way,
+                                      const Tensor& mib) const {
+      void (*const ways[])(size_t) = {AllocateInDestructor, AllocateInNoexceptFunction,
+                                      AllocateInInlinedNoexceptFunction, AllocateInSimdLoop,
+                                      AllocateInOrdinaryFunction};
+      ways[way.scalar<int32_t>()](static_cast<size_t>(mib.scalar<int32_t>()) << 20);
+      return mib;
+    }
+  };
+  ASSERT_OK(tester_.ops().Declare("Hungry(way: int32; mib: int32) -> (y: int32)"));
+  tester_.ops().Add<Hungry>("Hungry");
+  ASSERT_OK_AND_ASSIGN(const auto executor, tester_.Create(R"(
+    way = Feed()
+    mib = Feed()
+    y = Hungry(way, mib))"));
+  const auto run = [&](int way, int mib) {
+    TestStep step;
+    step.Start(*executor, {{"way", way}, {"mib", mib}});
+    return step.Wait();
+  };
+  task_limits.max_memory_mb = static_cast<int64_t>(UsedMemoryBytes() >> 20) + 16;
+  for (int way = 0; way < 5; ++way) {
+    // These teach the executor that the node is cheap, so that it next runs inline.
+    for (int i = 0; i < 3; ++i) EXPECT_OK(run(way, 0));
+    for (int i = 0; i < 2; ++i) EXPECT_ERROR(run(way, 40), kResourceExhausted, "--max_memory_mb");
+  }
+  task_limits = {};
 }
 
 TEST_F(ExecutorTest, OutOfMemoryListsWhatTheStepHoldsOnRequest) {

@@ -17,7 +17,7 @@ class NodeCost {
     return input_size <= cheap_input_.load(std::memory_order_relaxed);
   }
 
-  // At least. For a size that is cheap.
+  // A lower bound on the time of a run, for a size that is cheap.
   int64_t EstimateNanos(int64_t input_size) const {
     return kCheapNanos * input_size / (int64_t{cheap_input_.load(std::memory_order_relaxed)} + 2);
   }
@@ -32,7 +32,7 @@ class NodeCost {
   }
 
  private:
-  // The largest sizes that should take kCheapNanos. Estimates: they order nothing.
+  // The largest sizes that should take kCheapNanos. Threads may overwrite each other's estimates.
   std::atomic<int32_t> cheap_input_ = -1;
   std::atomic<int32_t> cheap_output_ = -1;
 };

@@ -71,10 +71,7 @@ class NodeCompiler {
     node.keeps_refs = !source.types.inputs.empty() && source.types.inputs[0].is_ref;
     switch (node.kind) {
       case Kind::kKernel:
-        if (!initial_values_.contains(info.id)) return AddKernel(source, info, node);
-        info.kernel = MakeInitialValueKernel(source);
-        node.kernel = info.kernel.get();
-        return absl::OkStatus();
+        return AddKernel(source, info, node);
       case Kind::kSend:
       case Kind::kRecv:
         return AddEdge(source, node);
@@ -108,8 +105,9 @@ class NodeCompiler {
                            TaskOfDevice(env_.devices.front().name), ".");
   }
 
-  absl::StatusOr<std::shared_ptr<const Kernel>> MakeKernel(const Node& source,
-                                                           const Device& device) const {
+  absl::StatusOr<std::shared_ptr<const Kernel>> MakeKernel(NodeId id, const Device& device) const {
+    const Node& source = (*plan_.graph)[id];
+    if (initial_values_.contains(id)) return MakeInitialValueKernel(source);
     if (source.kind == OpKind::kDirectCall) {
       return env_.ops->CreateKernel(AsCallOp(source), device);
     }
@@ -124,7 +122,7 @@ class NodeCompiler {
 
   absl::Status AddKernel(const Node& source, Plan::NodeInfo& info, Plan::Node& node) {
     ASSIGN_OR_RETURN(info.kernel,
-                     CatchExceptions([&] { return MakeKernel(source, *node.device); }));
+                     CatchExceptions([&] { return MakeKernel(info.id, *node.device); }));
     node.kernel = info.kernel.get();
     node.keeps_refs = node.kernel->traits().keeps_refs;
     for (const EdgeType& output : source.types.outputs) {

@@ -18,6 +18,7 @@
 #include "tensord/lib/framework/variable_lock.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/platform/monotonic_clock.h"
 
 namespace tensord {
 namespace {
@@ -26,11 +27,12 @@ using Kind = Plan::Kind;
 using ReadyNode = Dataflow::ReadyNode;
 
 constexpr size_t kMaxSpareRuns = 16;
-constexpr int64_t kMaxElementsOfOneTick = 64;
-constexpr int64_t kNanosPerTick = 100;
-// Below this, a node gains less from another core than it loses by leaving this one's cache.
+// A node with inputs this small is taken to cost TimeSlice::kSmallNodeNanos.
+constexpr int64_t kMaxSmallNodeElements = 64;
+// Cheap nodes that are ready together form a group, which idle threads help to compute. Below this
+// cost a node is not grouped: it gains less from another core than it loses in cache misses.
 constexpr int64_t kMinGroupedNanos = 3'000;
-// No send leaves while a group runs.
+// Groups are kept short, since no send leaves while one runs.
 constexpr int64_t kMaxGroupNanos = 500'000;
 // An error names the node that failed, and the calls that led to it from this depth outwards.
 constexpr int kMaxNamedCallDepth = 8;
@@ -42,7 +44,7 @@ void Prefetch(const Kernel* kernel) {
   __builtin_prefetch(reinterpret_cast<const char*>(kernel) + ABSL_CACHELINE_SIZE);
 }
 
-absl::Status TryToReadRefs(ReadyNode ready) {
+[[gnu::noinline]] absl::Status TryToReadRefs(ReadyNode ready) {
   return ReadRefInputs(ready.node(), ready.inputs(), /*waiter=*/nullptr).status();
 }
 
@@ -62,7 +64,8 @@ absl::StatusOr<int> ChooseOutput(const Plan::Node& node, const Tensor& selector)
 
 }  // namespace
 
-// One run at a time. Only the thread that owns it, as its inbox decides, touches it.
+// The state of one run, which is reused for later ones. Only the thread that owns the run touches
+// it: see FinishedNodeQueue.
 class PlanRunner::PlanRun final : public Runnable {
  public:
   explicit PlanRun(const PlanRunner& runner)
@@ -77,32 +80,33 @@ class PlanRunner::PlanRun final : public Runnable {
  private:
   bool is_observed() const { return !request_->observers.empty(); }
 
-  // Returns false if the turn ended first.
-  bool RunReadyNodes(TimeSlice& slice);
+  // Returns false if the slice ended first. Calls are a good part of what a small node costs, so
+  // all that this calls is inlined, except the rarer paths that are marked below.
+  [[gnu::flatten]] bool RunReadyNodes(TimeSlice& slice);
   void Run(ReadyNode ready, TimeSlice& slice);
-  void FailOrWait(ReadyNode ready, absl::Status error);
+  [[gnu::noinline]] void FailOrWait(ReadyNode ready, absl::Status error);
   absl::Status RunNode(ReadyNode ready, TimeSlice& slice);
   absl::Status RunKernel(ReadyNode ready, TimeSlice& slice);
   absl::Status RunSwitch(ReadyNode ready);
   absl::Status RunMerge(ReadyNode ready);
   absl::Status RunForwarder(ReadyNode ready);
-  absl::Status RunTransfer(ReadyNode ready);
-  absl::Status RunArg(ReadyNode ready);
-  absl::Status RunRetval(ReadyNode ready);
+  [[gnu::noinline]] absl::Status RunTransfer(ReadyNode ready);
+  [[gnu::noinline]] absl::Status RunArg(ReadyNode ready);
+  [[gnu::noinline]] absl::Status RunRetval(ReadyNode ready);
   absl::Status Skip(ReadyNode ready);
 
-  absl::Status Observe(ReadyNode ready, const Tensor* outputs) const;
+  [[gnu::noinline]] absl::Status Observe(ReadyNode ready, const Tensor* outputs) const;
   absl::Status Finish(ReadyNode ready, Tensor* outputs);
   absl::Status CheckAndFinish(ReadyNode ready, Tensor* outputs);
 
-  AsyncNode& MakeAsyncNode(ReadyNode ready);
-  void RunGroupIfDue(TimeSlice& slice);
-  void OffloadExpensiveNodes(TimeSlice& slice);
-  void FinishAsyncNodes(TimeSlice& slice);
+  [[gnu::noinline]] AsyncNode& MakeAsyncNode(ReadyNode ready);
+  [[gnu::noinline]] void RunGroupIfDue(TimeSlice& slice);
+  [[gnu::noinline]] void OffloadExpensiveNodes(TimeSlice& slice);
+  [[gnu::noinline]] void FinishAsyncNodes(TimeSlice& slice);
   void Resume(ReadyNode ready, TimeSlice& slice);
   absl::Status FinishAsyncNode(AsyncNode& async);
 
-  void NoticeCancellation();
+  [[gnu::noinline]] void NoticeCancellation();
   void FailAt(const Plan::Node& node, absl::Status error);
   void Fail(const absl::Status& error);
   void End();
@@ -122,11 +126,11 @@ class PlanRunner::PlanRun final : public Runnable {
   std::deque<AsyncNode> async_nodes_;
   std::vector<AsyncNode*> spare_nodes_;
   std::vector<AsyncNode*> expensive_nodes_;  // Not yet started.
-  // Nodes of this wave that are too cheap to hand over singly, but may be worth sharing together.
+  // Nodes of this level that are too cheap to offload singly, but may be worth sharding together.
   std::vector<AsyncNode*> group_;
   int64_t group_nanos_ = 0;
   std::vector<AsyncNode*> finished_nodes_;
-  int num_outstanding_ = 0;
+  int num_outstanding_ = 0;  // Started, and their outputs not yet passed on.
 
   RunProbe probe_{plan_, finished_queue_, async_nodes_, spare_nodes_};
 };
@@ -149,7 +153,7 @@ void PlanRunner::PlanRun::RunDuring(TimeSlice& slice) {
       return;
     }
     if (!expensive_nodes_.empty()) {
-      // Ended jobs may lead to sends, which should not wait behind slow work.
+      // Finished nodes may lead to sends, which should not wait behind slow work.
       if (num_outstanding_ > 0) finished_queue_.Take(finished_nodes_);
       if (!finished_nodes_.empty()) continue;
       OffloadExpensiveNodes(slice);
@@ -166,7 +170,7 @@ bool PlanRunner::PlanRun::RunReadyNodes(TimeSlice& slice) {
   while (status_.ok() && flow_.HasReady()) {
     const ReadyNode ready = flow_.TakeReady();
     Prefetch(ready.node().upcoming_kernel);
-    slice.Tick();
+    slice.AddEstimatedWork(TimeSlice::kSmallNodeNanos);
     if (ABSL_PREDICT_FALSE(is_observed())) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
     Run(ready, slice);
     if (ABSL_PREDICT_FALSE(!group_.empty())) RunGroupIfDue(slice);
@@ -181,7 +185,7 @@ bool PlanRunner::PlanRun::RunReadyNodes(TimeSlice& slice) {
   return true;
 }
 
-[[gnu::always_inline]] inline void PlanRunner::PlanRun::Run(ReadyNode ready, TimeSlice& slice) {
+void PlanRunner::PlanRun::Run(ReadyNode ready, TimeSlice& slice) {
   absl::Status error = CatchExceptions([&] { return RunNode(ready, slice); });
   if (ABSL_PREDICT_FALSE(!error.ok())) FailOrWait(ready, std::move(error));
 }
@@ -248,14 +252,14 @@ absl::Status PlanRunner::PlanRun::RunKernel(ReadyNode ready, TimeSlice& slice) {
     expensive_nodes_.push_back(&MakeAsyncNode(ready));
     return absl::OkStatus();
   }
-  if (input_size > kMaxElementsOfOneTick) {
+  if (input_size > kMaxSmallNodeElements) {
     const int64_t nanos = node.cost.EstimateNanos(input_size);
     if (nanos >= kMinGroupedNanos && !(group_.empty() && flow_.IsLevelTaken())) {
       group_.push_back(&MakeAsyncNode(ready));
       group_nanos_ += nanos;
       return absl::OkStatus();
     }
-    slice.Tick(nanos / kNanosPerTick);
+    slice.AddEstimatedWork(nanos);
   }
   const absl::Span<Tensor> outputs(outputs_.data(), node.num_outputs);
   Context context(request_->step, *node.device, inputs, outputs, ready.position());
@@ -308,7 +312,7 @@ absl::Status PlanRunner::PlanRun::RunForwarder(ReadyNode ready) {
   return absl::OkStatus();
 }
 
-// These run even when dead, because the other end is waiting.
+// A _Send or _Recv runs even when dead, because the other end is waiting.
 absl::Status PlanRunner::PlanRun::RunTransfer(ReadyNode ready) {
   const Plan::Node& node = ready.node();
   Rendezvous& rendezvous = *request_->rendezvous;
@@ -383,7 +387,8 @@ AsyncNode& PlanRunner::PlanRun::MakeAsyncNode(ReadyNode ready) {
   return async;
 }
 
-// The group ends within its wave and in its order, so the run stays breadth first.
+// A group is computed before the next level begins, and its outputs are passed on in order. So the
+// run stays breadth first.
 void PlanRunner::PlanRun::RunGroupIfDue(TimeSlice& slice) {
   if (!flow_.IsLevelTaken() && group_nanos_ < kMaxGroupNanos) return;
   const int count = static_cast<int>(group_.size());
@@ -393,7 +398,7 @@ void PlanRunner::PlanRun::RunGroupIfDue(TimeSlice& slice) {
     BatchScope::Flush();
     pool().RunShards(count, [&](int i) { group_[i]->Compute(); });
   }
-  slice.Tick(std::exchange(group_nanos_, 0) / kNanosPerTick);
+  slice.AddEstimatedWork(std::exchange(group_nanos_, 0));
   num_outstanding_ += count;
   finished_nodes_.swap(group_);
   FinishAsyncNodes(slice);
@@ -429,7 +434,8 @@ void PlanRunner::PlanRun::FinishAsyncNodes(TimeSlice& slice) {
   finished_nodes_.clear();
 }
 
-// A kernel of a group found its variable busy, or another node has had its references read.
+// For a node that came back without having run: a kernel of a group that found its variable busy,
+// or another kind of node that was offloaded only to read the variables among its inputs.
 void PlanRunner::PlanRun::Resume(ReadyNode ready, TimeSlice& slice) {
   if (ready.node().kind == Kind::kKernel) return expensive_nodes_.push_back(&MakeAsyncNode(ready));
   if (is_observed()) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};

@@ -124,7 +124,7 @@ std::vector<RunSnapshot> RunProbe::Inspect(const ThreadPool& pool) {
 RunSnapshot RunProbe::Snapshot(size_t max_nodes) const {
   RunSnapshot run;
   std::vector<std::pair<State, const Plan::Node*>> busy;
-  finished_queue_.Hold([&](bool is_idle) {
+  finished_queue_.WhileLocked([&](bool is_idle) {
     run.step = step_.load(std::memory_order_relaxed);
     const int64_t begun = begun_nanos_.load(std::memory_order_relaxed);
     run.age = absl::Nanoseconds(CoarseNanos() - begun);

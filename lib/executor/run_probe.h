@@ -24,7 +24,7 @@ struct RunSnapshot {
 };
 
 // Lets any thread see what a run waits for. The run takes no lock for that and keeps no record:
-// an idle run is read in place, while its inbox is held shut. Thread-safe.
+// an idle run is read in place, while its FinishedNodeQueue is locked. Thread-safe.
 class RunProbe {
  public:
   static constexpr size_t kMaxDescribedRuns = 256;
@@ -52,7 +52,8 @@ class RunProbe {
   const std::vector<AsyncNode*>& spare_nodes_;
   std::list<const RunProbe*>::iterator place_;
 
-  std::atomic<const ThreadPool*> pool_ = nullptr;  // Null between runs. Orders the two below.
+  // Null between runs. It is stored last, so whoever sees it also sees the two below.
+  std::atomic<const ThreadPool*> pool_ = nullptr;
   std::atomic<StepId> step_ = 0;
   std::atomic<int64_t> begun_nanos_ = 0;
 };

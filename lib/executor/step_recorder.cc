@@ -7,9 +7,9 @@
 
 #include "absl/time/clock.h"
 #include "tensord/lib/executor/edge_values.h"
-#include "tensord/lib/executor/time_slice.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/graph.h"
+#include "tensord/platform/monotonic_clock.h"
 
 namespace tensord {
 namespace {

@@ -9,8 +9,9 @@
 
 namespace tensord {
 
-// Elementwise kernels that take turns on a strip of elements so short that the processor overlaps
-// their arithmetic with the loads of all their operands. The last step gives the result.
+// A sequence of elementwise kernels, run one after another on each strip of 512 bytes. A strip is
+// so short that the processor overlaps the arithmetic with the loads of all the operands. The last
+// step gives the result.
 class StripProgram {
  public:
   // A tensor, or the result of a step.

@@ -5,6 +5,7 @@
 #include "tensord/platform/batch.h"
 #include "tensord/platform/denormals.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/platform/monotonic_clock.h"
 #include "tensord/platform/thread_loan.h"
 
 namespace tensord {
@@ -14,21 +15,22 @@ namespace {
 constexpr int64_t kFlushNanos = 150'000;
 constexpr int64_t kBorrowedThreadNanos = 1'000'000;
 constexpr int64_t kPoolThreadNanos = 5'000'000;
-// How long a thread may go from one kept chore to the next while other tasks wait for the pool.
+// After this long a thread keeps no more offloaded work for itself, so the pool's queue moves.
 constexpr int64_t kKeptWorkChainNanos = 20'000'000;
 
-// Reading the clock costs as much as a small node. The gap between readings varies, so that no
-// node of a loop is always missed.
-constexpr int kMinTicks = 16;
-constexpr int kTickSpread = 61;
+// The estimated work between two readings of the clock. Up to kCheckSpread small nodes are added at
+// random, or else some nodes of a loop might never be timed.
+constexpr int64_t kMinCheckNanos = 16 * TimeSlice::kSmallNodeNanos;
+constexpr int64_t kCheckSpread = 61;
 
-// A thread that delivers a long batch of tensors should read on, while the pool works on them.
+// A network thread that delivers a long batch of tensors spends only this long on their nodes. It
+// then reads on, and leaves the rest to the pool.
 constexpr int64_t kMaxNanosLentInBatch = 100'000;
 
 thread_local TimeSlice* current_slice = nullptr;
 thread_local int64_t nanos_lent_in_batch = 0;
-// Outlives a turn, so that the nodes of a tiny graph are timed too.
-thread_local int64_t unused_ticks = kMinTicks;
+// Carried from one slice to the next, so that the nodes of a tiny graph are timed too.
+thread_local int64_t leftover_nanos_until_check = kMinCheckNanos;
 
 }  // namespace
 
@@ -43,7 +45,7 @@ void TimeSlice::Wake(Runnable& runnable) {
   } else {
     const ThreadLoan loan;
     const int64_t start = MonotonicNanos();
-    TimeSlice({&runnable}, kBorrowedThreadNanos, /*may_keep_work=*/false).Take();
+    TimeSlice({&runnable}, kBorrowedThreadNanos, /*may_keep_work=*/false).Run();
     const bool is_first = nanos_lent_in_batch == 0;
     nanos_lent_in_batch += MonotonicNanos() - start + 1;
     if (is_first) BatchScope::Defer([] { nanos_lent_in_batch = 0; });
@@ -51,39 +53,39 @@ void TimeSlice::Wake(Runnable& runnable) {
 }
 
 void TimeSlice::Schedule(WorkForPool offloaded) {
-  offloaded.pool->Schedule([work = offloaded.work] { Serve(work); });
+  offloaded.pool->Schedule([work = offloaded.work] { RunChain(work); });
 }
 
 void TimeSlice::Schedule(Runnables runnables) {
   ThreadPool& pool = runnables.back()->pool();
   pool.Schedule([runnables = std::move(runnables)]() mutable {
-    Serve(TimeSlice(std::move(runnables), kPoolThreadNanos, /*may_keep_work=*/true).Take());
+    RunChain(TimeSlice(std::move(runnables), kPoolThreadNanos, /*may_keep_work=*/true).Run());
   });
 }
 
-void TimeSlice::Serve(OffloadedWork* work) {
+void TimeSlice::RunChain(OffloadedWork* work) {
   const int64_t deadline = MonotonicNanos() + kKeptWorkChainNanos;
   while (work != nullptr) {
     Runnable* const woken = work->RunOffloaded();
     if (woken == nullptr) return;
-    work = TimeSlice({woken}, kPoolThreadNanos, MonotonicNanos() < deadline).Take();
+    work = TimeSlice({woken}, kPoolThreadNanos, MonotonicNanos() < deadline).Run();
   }
 }
 
-OffloadedWork* TimeSlice::Take() {
+OffloadedWork* TimeSlice::Run() {
   const BatchScope batch;
   const ScopedFlushDenormals flush_denormals;
   current_slice = this;
-  ticks_left_ = unused_ticks;
+  nanos_until_check_ = leftover_nanos_until_check;
   while (!waiting_.empty() && !is_over_) {
     Runnable* const runnable = waiting_.back();
     waiting_.pop_back();
-    LogExceptions([&] { runnable->RunDuring(*this); });  // The others must still get their turn.
+    LogExceptions([&] { runnable->RunDuring(*this); });  // The others must still run.
   }
-  unused_ticks = ticks_left_;
+  leftover_nanos_until_check = nanos_until_check_;
   current_slice = nullptr;
   if (waiting_.size() > 1) {
-    // The actor that has waited longest goes its own way, or an endless one would starve it.
+    // The one that has waited longest gets a slice of its own, or an endless one would starve it.
     Schedule(Runnables{waiting_.front()});
     waiting_.erase(waiting_.begin());
   }
@@ -92,7 +94,7 @@ OffloadedWork* TimeSlice::Take() {
 }
 
 bool TimeSlice::CheckClock(int64_t now_nanos) {
-  ticks_left_ = kMinTicks + now_nanos % kTickSpread;
+  nanos_until_check_ = kMinCheckNanos + now_nanos % kCheckSpread * kSmallNodeNanos;
   if (started_nanos_ == 0) started_nanos_ = flushed_nanos_ = now_nanos;
   if (now_nanos - flushed_nanos_ < kFlushNanos) return false;
   flushed_nanos_ = now_nanos;

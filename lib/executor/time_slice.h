@@ -1,9 +1,10 @@
-// How runs of graphs get threads. A run is an actor: one thread at a time works on it, namely the
-// one that brought it something to do, so its state needs no locks.
+// How the runs of graphs get threads. A run has no thread of its own, and only one thread works on
+// it at a time, so its state needs no locks. The thread that makes it runnable, by starting it or
+// by bringing a tensor that it waits for, runs its ready nodes for one time slice. What is left
+// after that goes on in the pool.
 #ifndef TENSORD_LIB_EXECUTOR_TIME_SLICE_H_
 #define TENSORD_LIB_EXECUTOR_TIME_SLICE_H_
 
-#include <chrono>
 #include <cstdint>
 
 #include "absl/container/inlined_vector.h"
@@ -13,53 +14,56 @@ namespace tensord {
 
 class TimeSlice;
 
-inline int64_t MonotonicNanos() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
+// What time slices are given to: one run of a graph or a function.
 class Runnable {
  public:
   virtual ~Runnable() = default;
 
   virtual ThreadPool& pool() const = 0;
-  // Works until there is nothing to do, or until the turn is over and it has called `Postpone`.
+  // Works until there is nothing to do, or until the slice is over and it has called `Postpone`.
   virtual void RunDuring(TimeSlice& slice) = 0;
 };
 
-// Work that is too slow to do while owning an actor.
+// Work, such as an expensive kernel, that a Runnable hands to the pool and does not wait for.
 class OffloadedWork {
  public:
   virtual ~OffloadedWork() = default;
 
-  // Returns an idle actor that now has something to do, or null.
+  // Returns the Runnable if that was idle and now has something to do, and otherwise null.
   virtual Runnable* RunOffloaded() = 0;
 };
 
-// A stretch of time in which one thread works on actors, inside a BatchScope. It is short, so that
-// a network thread is never held for long and an endless loop shares the pool.
+// The time for which one thread works on runnables: 1 ms on a thread that is not the pool's, such
+// as a network thread, and 5 ms in the pool, which an endless loop must share. Meanwhile the
+// thread's network writes are held back in a BatchScope, and flushed every 150 microseconds.
 class TimeSlice {
  public:
-  // Lets `actor` act on this thread: now, or if a turn is under way, after the current actor. So
-  // the stack stays flat however actors wake one another. The latest goes first, which makes
-  // recursive functions run depth first.
+  // What a small node is taken to cost.
+  static constexpr int64_t kSmallNodeNanos = 100;
+
+  // Runs `runnable` on this thread: now, or if the thread is in a slice, after the current one has
+  // returned. So the stack stays flat however runnables wake one another. The latest goes first,
+  // which makes recursive functions run depth first.
   static void Wake(Runnable& runnable);
 
   TimeSlice(const TimeSlice&) = delete;
   TimeSlice& operator=(const TimeSlice&) = delete;
 
-  // Counts work that is about to be done. A tick is about a tenth of a microsecond.
-  void Tick(int64_t ticks = 1) { ticks_left_ -= ticks; }
-  // True now and then. The actor should then time its next piece of work, and call `Checkpoint`.
-  bool is_clock_check_due() const { return ticks_left_ <= 0; }
-  // Whether what the actor is holding back has waited long enough, and should go out now.
+  // Reading the clock costs as much as a small node, so it is read only after every few
+  // microseconds of estimated work. This counts work that is about to be done.
+  void AddEstimatedWork(int64_t nanos) { nanos_until_check_ -= nanos; }
+  // If so, the runnable should time its next node, and then call `CheckClock`.
+  bool is_clock_check_due() const { return nanos_until_check_ <= 0; }
+  // Returns whether it has flushed the held-back writes. The runnable should then release what it
+  // holds back too, and look at `is_over`.
   bool CheckClock(int64_t now_nanos);
 
   bool is_over() const { return is_over_; }
-  // For when the turn is over: `actor` goes on in another, on the pool.
+  // For when the slice is over: `runnable` goes on in a new one, on the pool.
   void Postpone(Runnable& runnable) { waiting_.push_back(&runnable); }
 
-  // Has `chore` done on the pool. A thread that has nothing else to do keeps one for itself, and
-  // starts it when the turn ends.
+  // Has `work` done on the pool. If this is a thread of the pool, it keeps the first such work for
+  // itself, to start when the slice ends. It hands that on too if the slice turns out to be long.
   void Offload(OffloadedWork& work, ThreadPool& pool);
 
  private:
@@ -74,19 +78,20 @@ class TimeSlice {
 
   static void Schedule(WorkForPool offloaded);
   static void Schedule(Runnables runnables);
-  // The body of a task of the pool.
-  static void Serve(OffloadedWork* work);
+  // On a thread of the pool: runs `work`, then a slice of what that woke, then the work which that
+  // slice kept, and so on.
+  static void RunChain(OffloadedWork* work);
 
-  // Returns the chore that it kept, if any.
-  OffloadedWork* Take();
+  // Returns the work that it kept, if any.
+  OffloadedWork* Run();
   void ScheduleKeptWork();
 
   Runnables waiting_;  // A stack.
   const int64_t max_nanos_;
   const bool may_keep_work_;
   WorkForPool kept_;
-  int64_t ticks_left_ = 0;
-  int64_t started_nanos_ = 0;  // Zero until the first checkpoint, so a short turn reads no clock.
+  int64_t nanos_until_check_ = 0;
+  int64_t started_nanos_ = 0;  // Zero until the first check, so a short slice reads no clock.
   int64_t flushed_nanos_ = 0;
   bool is_over_ = false;
 };

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "gtest/gtest.h"
@@ -46,10 +47,11 @@ TEST(TimeSliceTest, WokenRunnablesFollowTheCurrentOneLatestFirstAndWritesComeLas
 TEST(TimeSliceTest, LongSliceFlushesAndGoesOnInThePool) {
   auto pool = std::make_unique<ThreadPool>(1);
   ThreadPool& threads = *pool;
+  const std::thread::id caller = std::this_thread::get_id();
   bool flushed = false;
   bool resumed = false;
   ScriptedRunnable runnable(threads, [&](TimeSlice& slice) {
-    resumed = threads.IsCurrentThread();
+    resumed = std::this_thread::get_id() != caller;
     if (resumed) return;
     BatchScope::Defer([&] { flushed = true; });
     EXPECT_FALSE(slice.CheckClock(1));
@@ -66,10 +68,11 @@ TEST(TimeSliceTest, LongSliceFlushesAndGoesOnInThePool) {
 TEST(TimeSliceTest, OffloadedWorkRunsOnThePoolAndResumesItsRunnable) {
   auto pool = std::make_unique<ThreadPool>(1);
   ThreadPool& threads = *pool;
+  const std::thread::id caller = std::this_thread::get_id();
   int num_done = 0;
   Runnable* owner = nullptr;
   ScriptedWork work([&] {
-    EXPECT_TRUE(threads.IsCurrentThread());
+    EXPECT_NE(std::this_thread::get_id(), caller);
     ++num_done;
     return owner;
   });

@@ -465,6 +465,7 @@ tensord_cc_library(
     name = "variable_lock",
     srcs = ["variable_lock.cc"],
     hdrs = ["variable_lock.h"],
+    implementation_deps = ["//platform:monotonic_clock"],
     deps = [
         ":cancellation",
         "//platform:mutex",

@@ -17,7 +17,8 @@ constexpr int64_t kMaxBlockBytes = 512 << 10;
 // A slot of the map, which is between half full and full.
 constexpr int64_t kIndexBytesPerRow = 32;
 
-std::atomic<int64_t> bytes_in_process = 0;  // A counter only.
+// Of all variables' changed rows. Threads that add a block at once may each pass the budget by it.
+std::atomic<int64_t> bytes_in_process = 0;
 
 }  // namespace
 

@@ -58,7 +58,7 @@ class ChangedRows {
   const int64_t element_size_;
   const int64_t row_bytes_;
   const Clock::time_point created_ = Clock::now();
-  std::atomic<int64_t> num_bytes_ = 0;  // A counter only.
+  std::atomic<int64_t> num_bytes_ = 0;  // Written under `mu_`, and read without it.
   std::array<Stripe, kNumStripes> stripes_;
 
   Mutex mu_;

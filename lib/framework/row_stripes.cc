@@ -9,7 +9,7 @@
 namespace tensord {
 namespace {
 
-// A stripe is held for some ten microseconds at most, so a network thread may take its turn.
+// A stripe is held for some ten microseconds at most, so a network thread may wait for one.
 constexpr int64_t kMaxHeldElements = 16 << 10;
 constexpr int64_t kMaxHeldSlices = 512;
 // A kernel's loop prefetches all but its first rows.

@@ -61,7 +61,8 @@ Tensor::Tensor(const Tensor& other)
 
 Tensor& Tensor::operator=(const Tensor& other) {
   if (this == &other) return *this;
-  shape_ = other.shape_;  // First, since it alone can fail.
+  // First, since it alone can fail. An executor's slot mostly has the shape from the step before.
+  if (shape_ != other.shape_) shape_ = other.shape_;
   if (other.buffer_ != nullptr) other.buffer_->owners.fetch_add(1, std::memory_order_relaxed);
   data_ = other.data_;
   num_elements_ = other.num_elements_;

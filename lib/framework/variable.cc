@@ -24,7 +24,7 @@ using Mode = VariableLock::Mode;
 // A reader may be the waiting step itself, and then never lets go.
 constexpr absl::Duration kMaxWaitForReaders = absl::Seconds(20);
 constexpr absl::Duration kFirstPhase = absl::Milliseconds(50);
-// Into fresh pages.
+// The cost of copying into fresh pages.
 constexpr double kCopyNanosPerByte = 0.5;
 // A wider row would hold its stripe for too long.
 constexpr int64_t kMaxLockableRowBytes = 64 << 10;
@@ -95,7 +95,7 @@ absl::StatusOr<Tensor> Variable::BeginCopy(VariableWaiter& waiter) {
   return value_;
 }
 
-// It takes the share by value, to drop it on return.
+// `value` is taken by value, so that this reference to the old elements ends on return.
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 absl::Status Variable::EndCopy(Tensor value) {
   absl::StatusOr<Tensor> copy = value.Clone();
@@ -123,7 +123,8 @@ bool Variable::CanWriteBack() const {
 
 void Variable::PollReaders(VariableWaiter& waiter) {
   // New readers are held back, or the value might never be free. But an old one may have to read
-  // again before it lets go. So the two take turns, each twice as long as the one before.
+  // again before it lets go. So phases with and without the hold alternate, each twice as long as
+  // the one before.
   const auto phase = absl::bit_width(static_cast<uint64_t>(waiter.waited() / kFirstPhase));
   const bool holds_back = phase % 2 == 0 && !RunningSave::Exists();
   waiter.AwaitReaders(holds_back ? shared_lock() : nullptr);

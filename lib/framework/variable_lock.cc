@@ -3,13 +3,13 @@
 #include <immintrin.h>
 
 #include <algorithm>
-#include <chrono>
 #include <future>
 #include <limits>
 #include <string_view>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "tensord/platform/monotonic_clock.h"
 #include "tensord/platform/scratch_scope.h"
 #include "tensord/platform/timer.h"
 
@@ -58,20 +58,17 @@ constexpr uint64_t ConflictsOf(Mode mode) {
   return 0;
 }
 
-// Adds a place to the modes of those ahead of it. A share that is itself held back holds back no
-// update.
+// Adds a waiter's mode to `ahead`, the set of modes that later waiters must yield to. A whole read
+// that is itself held back by kAwaitReaders is left out, so that it holds up no update.
 uint64_t WithPlace(uint64_t ahead, Mode mode) {
   return mode == Mode::kShare && (ahead & kAwaitingReaders) != 0 ? ahead : ahead | FieldOf(mode);
 }
 
-int64_t NowNanos() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-// Never the same twice. Two waiters of one age could stand in two queues in opposite orders.
+// The time, but never the same twice: two waiters of one age could stand in two queues in opposite
+// orders, and deadlock.
 int64_t UniqueNanos() {
   static std::atomic<int64_t> latest = 0;  // Only needs to be unique.
-  const int64_t now = NowNanos();
+  const int64_t now = MonotonicNanos();
   int64_t before = latest.load(std::memory_order_relaxed);
   while (!latest.compare_exchange_weak(before, std::max(now, before + 1))) {
   }
@@ -151,7 +148,7 @@ bool VariableLock::TryLockOutOfTurn(Mode mode) {
 }
 
 bool VariableLock::TryLockInTurn(Mode mode, int64_t since) {
-  const int64_t passes_from = std::min(since, NowNanos() - kMaxPassedNanos);
+  const int64_t passes_from = std::min(since, MonotonicNanos() - kMaxPassedNanos);
   bool ends_place = false;
   {
     MutexLock lock(mu_);
@@ -226,7 +223,7 @@ void VariableWaiter::Park(const Cancellation& cancellation, absl::AnyInvocable<v
   const std::shared_ptr<VariableLock::Signal> signal = wait().signal;
   wait_->subscription = cancellation.OnCancel([signal](const absl::Status&) { signal->Wake(); });
   if (std::exchange(wait_->polls, false)) {
-    const absl::Duration age = absl::Nanoseconds(NowNanos() - wait_->since);
+    const absl::Duration age = absl::Nanoseconds(MonotonicNanos() - wait_->since);
     wait_->alarm = PollTimer().After(std::clamp(age / 8, kMinPollInterval, kMaxPollInterval),
                                      [signal] { signal->Wake(); });
   }
@@ -257,10 +254,10 @@ void VariableWaiter::AwaitReaders(std::shared_ptr<VariableLock> lock) {
 }
 
 absl::Duration VariableWaiter::waited() const {
-  return wait_ ? absl::Nanoseconds(NowNanos() - wait_->clock_start) : absl::ZeroDuration();
+  return wait_ ? absl::Nanoseconds(MonotonicNanos() - wait_->clock_start) : absl::ZeroDuration();
 }
 
-void VariableWaiter::RestartClock() { wait().clock_start = NowNanos(); }
+void VariableWaiter::RestartClock() { wait().clock_start = MonotonicNanos(); }
 
 VariableWaiter::Wait& VariableWaiter::wait() {
   if (wait_ == nullptr) wait_ = std::make_unique<Wait>();

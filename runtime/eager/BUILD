@@ -182,6 +182,7 @@ tensord_cc_library(
     deps = [
         ":eager_context",
         ":tensor_copies",
+        "//platform:async_loop",
         "//protobuf:eager_service",
     ],
 )

@@ -1,8 +1,8 @@
 #include "tensord/runtime/eager/queue_run.h"
 
-#include <atomic>
 #include <utility>
 
+#include "tensord/platform/async_loop.h"
 #include "tensord/runtime/eager/tensor_copies.h"
 
 namespace tensord {
@@ -20,18 +20,17 @@ class QueueRun : public std::enable_shared_from_this<QueueRun> {
         cancellation_(std::move(cancellation)),
         done_(std::move(done)) {}
 
-  // A loop, so that the stack does not grow with the items that end at once.
   void Advance() {
     while (status_.ok() && response_.queue_response_size() < request_.queue_size()) {
       eager::QueueItem& item = *request_.mutable_queue(response_.queue_response_size());
       status_ = CheckMayRun(item);
       if (!status_.ok()) break;
-      is_half_over_.store(false);
+      items_.BeginCall();
       context_->Run(item, cancellation_, [self = shared_from_this(), &item](auto outcome) {
         self->Record(item, std::move(outcome));
-        if (self->is_half_over_.exchange(true)) self->Advance();
+        if (self->items_.ShouldContinue()) self->Advance();
       });
-      if (!is_half_over_.exchange(true)) return;
+      if (!items_.ShouldContinue()) return;
     }
     DoneWith<eager::EnqueueResponse> done = std::move(done_);
     context_ = nullptr;
@@ -69,8 +68,7 @@ class QueueRun : public std::enable_shared_from_this<QueueRun> {
   DoneWith<eager::EnqueueResponse> done_;
   eager::EnqueueResponse response_;
   absl::Status status_;
-  // Set by the first of an item's start and its end. The second goes on, and sees what both wrote.
-  std::atomic<bool> is_half_over_ = false;
+  AsyncLoop items_;
 };
 
 }  // namespace

@@ -31,6 +31,7 @@ tensord_cc_library(
         ":map_function",
         ":read_ahead",
         "//lib/framework:op_registry",
+        "//lib/framework:tensor",
         "//lib/kernels/array:layout",
         "//lib/kernels/sparse:serialization",
         "//lib/kernels/sparse:sparse_tensor",
@@ -365,6 +366,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "monitor",
+    srcs = ["monitor.cc"],
+    hdrs = ["monitor.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//platform:mutex",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
     name = "multi_device_iterator_ops",
     srcs = ["multi_device_iterator_ops.cc"],
     hdrs = ["multi_device_iterator_ops.h"],
@@ -372,8 +384,8 @@ tensord_cc_library(
         ":dataset_rewrite",
         ":element_spec",
         ":iterator_handles",
+        ":monitor",
         ":pipeline_run",
-        ":worker_threads",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
@@ -401,9 +413,9 @@ tensord_cc_library(
     deps = [
         ":cursor",
         ":dataset_function",
+        ":monitor",
         ":pipeline_settings",
         ":read_ahead",
-        ":worker_threads",
     ],
 )
 
@@ -446,6 +458,7 @@ tensord_cc_library(
         ":worker_threads",
         "//lib/framework:attrs",
         "//platform:exception_status",
+        "//platform:monotonic_clock",
     ],
 )
 
@@ -541,9 +554,7 @@ tensord_cc_library(
     srcs = ["worker_threads.cc"],
     hdrs = ["worker_threads.h"],
     deps = [
-        "//lib/framework:cancellation",
-        "//platform:mutex",
+        ":monitor",
         "//platform:thread_pool",
-        "@com_google_absl//absl/functional:function_ref",
     ],
 )

@@ -81,7 +81,7 @@ class Dataset {
   const std::vector<DataType>& types() const { return definition_.kind->types; }
   const std::vector<PartialShape>& shapes() const { return definition_.kind->shapes; }
   const std::vector<DatasetPtr>& sources() const { return definition_.sources; }
-  // The first of them.
+  // The first of the sources.
   const DatasetPtr& source() const { return definition_.sources.front(); }
 
   // The number of elements, or kInfinite or kUnknown.
@@ -105,7 +105,7 @@ class Dataset {
   int64_t cardinality_ = kUnknown;
 };
 
-// That of `count` passes, or of endless ones for a negative count.
+// The cardinality of `count` passes, or of endless ones for a negative count.
 int64_t RepeatedCardinality(int64_t cardinality, int64_t count);
 
 }  // namespace tensord

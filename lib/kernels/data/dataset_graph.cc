@@ -55,7 +55,7 @@ const DatasetVariant* AsDataset(const Tensor& tensor) {
   return dynamic_cast<const DatasetVariant*>(tensor.scalar<Variant>().value().get());
 }
 
-// That of the deepest dataset anywhere in the tensor, or zero.
+// The depth of the deepest dataset anywhere in the tensor, or zero.
 int EmbeddedDepth(const Tensor& tensor) {
   if (tensor.dtype() != DataType::kVariant) return 0;
   int depth = 0;
@@ -112,7 +112,7 @@ class GraphWriter {
     *graph_.mutable_library() = library_.Reachable(callees_);
   }
 
-  // These two stay out of the frames of the recursion.
+  // These two are not inlined, which keeps the recursion's stack frames small.
   [[gnu::noinline]] absl::StatusOr<std::string> AddOwnNode(const Dataset& dataset,
                                                            const std::vector<std::string>& inputs) {
     NodeDef& node = *graph_.add_node() = dataset.ExportNode();

@@ -19,7 +19,7 @@ namespace tensord {
 namespace {
 
 // Takes blocks from a cycle of inner iterators in turn. The place of one that has ended is filled
-// when its turn comes again. An Inner is an Iterator.
+// when the cycle comes back to it. An Inner is an Iterator.
 template <typename Inner>
 class CycleReader : public Iterator {
  public:
@@ -80,7 +80,7 @@ class CycleReader : public Iterator {
   virtual absl::StatusOr<std::unique_ptr<Inner>> OpenNext(IteratorContext& context) = 0;
   virtual std::unique_ptr<Inner> MakeInner(IteratorContext& context,
                                            absl::StatusOr<Element> args) = 0;
-  // Whether the iterator whose turn it is should be read, or else passed over.
+  // Whether the iterator at `cycle_index_` should be read, or else passed over.
   virtual absl::StatusOr<bool> ShouldReadCurrent(IteratorContext& /*context*/) { return true; }
   // Whether an error takes the place of an element in its block.
   virtual bool counts_errors() const { return false; }
@@ -168,7 +168,7 @@ struct InterleaveDataset : Dataset {
 
 // The same order, but each inner iterator is read ahead, from before it joins the cycle.
 struct ParallelInterleaveDataset final : InterleaveDataset {
-  // That many are opened at once, however few are read.
+  // A bound on the inner iterators, which are all opened at the start however few are read.
   static constexpr int64_t kMaxOpen = 1 << 16;
 
   class Reader final : public CycleReader<ReadAhead> {
@@ -274,7 +274,7 @@ struct ParallelInterleaveDataset final : InterleaveDataset {
     bool is_running_ = false;
   };
 
-  // It decides the order, so it is TensorFlow's choice.
+  // The cycle's length decides the order of the elements, so it must be what TensorFlow chooses.
   static int64_t TunedCycleLength(DatasetArgs& args) {
     if (!args.Has("num_parallel_calls")) return AvailableCpus();
     const int64_t parallelism = ReadParallelism(args);

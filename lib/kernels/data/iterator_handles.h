@@ -32,7 +32,7 @@ class IteratorHolder : public Resource {
     MutexLock lock(mu_);
     return run_;
   }
-  // Returns the one before.
+  // Returns the previous run.
   std::shared_ptr<Run> Replace(std::shared_ptr<Run> run) {
     MutexLock lock(mu_);
     return std::exchange(run_, std::move(run));
@@ -74,7 +74,7 @@ struct IteratorHandleOp {
                      context.device().resources->LookupOrCreate<R>(
                          handle.scalar<ResourceHandle>(), [&] { return prototype.Clone(); }));
     RETURN_IF_ERROR(prototype.spec().Check(iterator->spec()));
-    // The older ops have a "deleter", whose job the handle does.
+    // The older ops have a "deleter", which the owning handle makes needless.
     if (context.num_outputs() > 1) context.set_output(1, Tensor::Scalar(Variant()));
     context.set_output(0, std::move(handle));
     return iterator;

@@ -13,7 +13,7 @@ class MapFunction {
  public:
   explicit MapFunction(DatasetArgs& args);
 
-  // That of the results, from that of the arguments.
+  // The cardinality of the results, given that of the arguments.
   int64_t Cardinality(int64_t of_source) const {
     return preserves_cardinality_ ? of_source : Dataset::kUnknown;
   }

@@ -15,8 +15,8 @@
 #include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
 #include "tensord/lib/kernels/data/iterator_handles.h"
+#include "tensord/lib/kernels/data/monitor.h"
 #include "tensord/lib/kernels/data/pipeline_run.h"
-#include "tensord/lib/kernels/data/worker_threads.h"
 
 namespace tensord {
 namespace {
@@ -28,7 +28,6 @@ class Dealer {
   Dealer(const Context& context, DatasetPtr dataset, size_t num_shards, int64_t max_buffer_size,
          int64_t incarnation)
       : run_(PipelineRun::Start(context, std::move(dataset))),
-        workers_(std::make_shared<WorkerThreads>(context.pool(), /*max_threads=*/0)),
         capacity_(std::max<int64_t>(max_buffer_size, 1)),
         incarnation_(incarnation),
         buffers_(num_shards) {}
@@ -37,11 +36,11 @@ class Dealer {
 
   // Blocks.
   absl::StatusOr<Element> Next(const Cancellation& cancellation, size_t shard) {
-    MutexLock lock(workers_->mu());
+    MutexLock lock(monitor_->mu());
     Buffer& buffer = buffers_[shard];
     while (buffer.empty()) {
       if (has_ended_) return EndOfSequence();
-      RETURN_IF_ERROR(workers_->Await(cancellation, [&] {
+      RETURN_IF_ERROR(monitor_->Await(cancellation, [&] {
         return !buffer.empty() || has_ended_ ||
                (!is_dealing_ && buffers_[next_shard_].size() < capacity_);
       }));
@@ -49,14 +48,14 @@ class Dealer {
     }
     absl::StatusOr<Element> element = std::move(buffer.front());
     buffer.pop_front();
-    workers_->Notify();
+    monitor_->Notify();
     return element;
   }
 
   void End() {
-    MutexLock lock(workers_->mu());
+    MutexLock lock(monitor_->mu());
     has_ended_ = true;
-    workers_->Notify();
+    monitor_->Notify();
   }
 
  private:
@@ -67,11 +66,11 @@ class Dealer {
     Element element;
     absl::StatusOr<bool> found;
     {
-      const MutexUnlock unlock(workers_->mu());
+      const MutexUnlock unlock(monitor_->mu());
       found = run_->Next(cancellation, element);
     }
     is_dealing_ = false;
-    workers_->Notify();
+    monitor_->Notify();
     if (!found.ok()) RETURN_IF_ERROR(cancellation.status());
     if (!found.value_or(true)) {
       has_ended_ = true;
@@ -84,11 +83,11 @@ class Dealer {
   }
 
   const std::shared_ptr<PipelineRun> run_;
-  const std::shared_ptr<WorkerThreads> workers_;
+  const std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
   const size_t capacity_;
   const int64_t incarnation_;
 
-  // Guarded by the crew's lock.
+  // Guarded by the monitor's lock.
   std::vector<Buffer> buffers_;
   size_t next_shard_ = 0;
   bool is_dealing_ = false;
@@ -109,13 +108,13 @@ struct MultiDeviceIterator final : IteratorHolder<Dealer> {
     return std::make_shared<MultiDeviceIterator>(spec(), num_shards);
   }
 
-  // Those who wait for the dealer before would otherwise never be served.
+  // Ends the previous dealer, or the calls that wait on it would never return.
   void Restart(std::shared_ptr<Dealer> dealer) {
     if (const std::shared_ptr<Dealer> before = Replace(std::move(dealer))) before->End();
   }
 
   const size_t num_shards;
-  std::atomic<int64_t> last_incarnation = 0;  // Orders nothing.
+  std::atomic<int64_t> last_incarnation = 0;  // Only has to be unique.
 };
 
 struct InitShards {
@@ -143,7 +142,7 @@ struct GetNextFromShard {
     if (!InRange(shard, static_cast<int64_t>(iterator->num_shards))) {
       return InvalidArgument("There is no shard ", shard, " among ", iterator->num_shards);
     }
-    // To let go of the resource lets its deletion end the wait.
+    // The wait must not hold the resource, so that deleting it ends the wait.
     const std::shared_ptr<Dealer> dealer = std::exchange(iterator, nullptr)->run();
     if (dealer == nullptr) return FailedPrecondition("Iterator not initialized");
     if (dealer->incarnation() != incarnation) {

@@ -13,15 +13,15 @@ namespace tensord {
 
 class PipelineRun::Lease {
  public:
-  // Waits for its turn.
+  // Waits until no other caller has the cursor.
   Lease(PipelineRun& run, const Cancellation& cancellation) : run_(run) {
-    MutexLock lock(run.workers_->mu());
-    status_ = run.workers_->Await(cancellation, [&] { return !run.is_leased_; });
+    MutexLock lock(run.monitor_->mu());
+    status_ = run.monitor_->Await(cancellation, [&] { return !run.is_leased_; });
     if (status_.ok()) run.is_leased_ = true;
   }
-  // Does not.
+  // Fails at once if another caller has it.
   explicit Lease(PipelineRun& run) : run_(run) {
-    MutexLock lock(run.workers_->mu());
+    MutexLock lock(run.monitor_->mu());
     if (std::exchange(run.is_leased_, true)) status_ = Aborted("The iterator is in use");
   }
   Lease(const Lease&) = delete;
@@ -29,9 +29,9 @@ class PipelineRun::Lease {
 
   ~Lease() {
     if (!status_.ok()) return;
-    MutexLock lock(run_.workers_->mu());
+    MutexLock lock(run_.monitor_->mu());
     run_.is_leased_ = false;
-    run_.workers_->Notify();
+    run_.monitor_->Notify();
   }
 
   const absl::Status& status() const { return status_; }
@@ -49,8 +49,7 @@ std::shared_ptr<PipelineRun> PipelineRun::Start(const Context& context, DatasetP
 
 PipelineRun::PipelineRun(const Context& context, DatasetPtr dataset, Reader reader)
     : pipeline_(context, SettingsFor(*dataset, context.pool().num_threads())),
-      dataset_(std::move(dataset)),
-      workers_(std::make_shared<WorkerThreads>(context.pool(), /*max_threads=*/0)) {
+      dataset_(std::move(dataset)) {
   IteratorContext opening = MakeContext(context.step().cancellation);
   if (reader == Reader::kManySteps && pipeline_.settings().adds_prefetch) {
     cursor_ =

@@ -8,7 +8,7 @@
 
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_function.h"
-#include "tensord/lib/kernels/data/worker_threads.h"
+#include "tensord/lib/kernels/data/monitor.h"
 
 namespace tensord {
 
@@ -30,7 +30,7 @@ class PipelineRun {
     return {pipeline_, cancellation};
   }
 
-  // As Next if that is over at once, and otherwise nothing. Any thread may call it.
+  // As Next if that would not block, and otherwise returns nothing. Any thread may call it.
   std::optional<absl::StatusOr<bool>> TryNext(const Cancellation& cancellation, Element& element);
 
   // These block. `Restore` is for a run that has just been started.
@@ -46,8 +46,8 @@ class PipelineRun {
 
   Pipeline pipeline_;
   const DatasetPtr dataset_;
-  const std::shared_ptr<WorkerThreads> workers_;
-  bool is_leased_ = false;  // Guarded by the crew's lock.
+  const std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
+  bool is_leased_ = false;  // Guarded by the monitor's lock.
   Cursor cursor_;
 };
 

@@ -1,7 +1,6 @@
 #include "tensord/lib/kernels/data/read_ahead.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,6 +9,7 @@
 
 #include "tensord/lib/framework/attrs.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/platform/monotonic_clock.h"
 
 namespace tensord {
 namespace {
@@ -19,10 +19,6 @@ constexpr int64_t kMaxTunedElements = 256;
 constexpr int64_t kMaxTunedBytes = 1 << 20;
 // About what it costs to wake a thread.
 constexpr int64_t kHandOverNanos = 20'000;
-
-int64_t NowNanos() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 size_t BytesOf(const Element& element) {
   size_t bytes = 0;
@@ -79,7 +75,7 @@ absl::StatusOr<bool> ReadAhead::Next(IteratorContext& context, Element& element)
   is_paused_ = false;
   if (slots_.empty() && !input_ended_) {
     StartWorkers();
-    // With shared threads, all of them might be stuck in other inputs.
+    // Shared threads might all be blocked in other inputs, so this thread produces the element.
     if (options_.shared_workers) num_workers_ -= workers_->Withdraw(*this);
   }
   RETURN_IF_ERROR(
@@ -87,7 +83,8 @@ absl::StatusOr<bool> ReadAhead::Next(IteratorContext& context, Element& element)
   if (!HasOutcome()) Produce(context);
   if (slots_.empty()) return false;
   absl::StatusOr<bool> outcome = Take(FindOutcome(), element);
-  if (HasRoom(/*share=*/2)) StartWorkers();
+  // Waiting until the buffer is half empty lets one wake-up serve many elements.
+  if (HasRoom(/*divisor=*/2)) StartWorkers();
   return outcome;
 }
 
@@ -143,7 +140,7 @@ void ReadAhead::Work() {
 
 void ReadAhead::Produce(IteratorContext& context) {
   const bool is_timed = options_.threads != Threads::kAlways;
-  const int64_t start = is_timed ? NowNanos() : 0;
+  const int64_t start = is_timed ? MonotonicNanos() : 0;
   Slot& slot = slots_.emplace_back();
   const auto run_unlocked = [&](auto step) {
     const MutexUnlock unlock(workers_->mu());
@@ -163,7 +160,7 @@ void ReadAhead::Produce(IteratorContext& context) {
   num_bytes_ += slot.bytes;
   // The cap keeps one slow element, such as the first, from counting for long.
   if (is_timed)
-    typical_nanos_ += (std::min(NowNanos() - start, 4 * kHandOverNanos) - typical_nanos_) / 8;
+    typical_nanos_ += (std::min(MonotonicNanos() - start, 4 * kHandOverNanos) - typical_nanos_) / 8;
   workers_->Notify();
 }
 
@@ -174,19 +171,19 @@ void ReadAhead::StartWorkers() {
   }
 }
 
-// An autotuned buffer counts as that many times smaller.
-bool ReadAhead::HasRoom(int64_t share) const {
+bool ReadAhead::HasRoom(int64_t divisor) const {
   const auto size = static_cast<int64_t>(slots_.size());
   if (options_.capacity != kAutotune) return size < options_.capacity;
   return size <= options_.parallelism || size < options_.min_capacity ||
-         (size * share < kMaxTunedElements && num_bytes_ * share < kMaxTunedBytes);
+         (size * divisor < kMaxTunedElements && num_bytes_ * divisor < kMaxTunedBytes);
 }
 
 bool ReadAhead::ShouldWork() const {
-  return !is_paused_ && !input_ended_ && typical_nanos_ > kHandOverNanos && HasRoom(/*share=*/1);
+  return !is_paused_ && !input_ended_ && typical_nanos_ > kHandOverNanos && HasRoom(/*divisor=*/1);
 }
 
-// The end overtakes nothing, and nothing that follows it does.
+// Even without determinism, the end of the sequence is returned only after all the elements before
+// it, and a slot behind the end is never returned ahead of it.
 ReadAhead::Slots::const_iterator ReadAhead::FindOutcome() const {
   for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
     const bool is_end = slot->is_done && !slot->outcome.value_or(true);

@@ -30,7 +30,7 @@ class ReadAhead final : public Iterator, private WorkerThreads::Producer {
   enum class Threads {
     kAlways,
     kUnlessQuick,  // Next does the work itself while elements take only microseconds.
-    kOnceSlow,     // The same, and that is how it starts.
+    kOnceSlow,     // The same, but it assumes that they do until it has timed some.
   };
 
   struct Options {
@@ -40,10 +40,10 @@ class ReadAhead final : public Iterator, private WorkerThreads::Producer {
     int64_t capacity = kAutotune;
     // The least that kAutotune may stand for.
     int64_t min_capacity = 0;
-    // If not, finished elements overtake the others.
+    // If false, a finished element may be returned before earlier ones that are not.
     bool deterministic = true;
     Threads threads = Threads::kAlways;
-    // To share threads and waits with other iterators. May be null.
+    // Threads and a lock to share with other iterators. If null, it gets its own.
     std::shared_ptr<WorkerThreads> shared_workers = nullptr;
   };
 
@@ -60,7 +60,8 @@ class ReadAhead final : public Iterator, private WorkerThreads::Producer {
 
   // Starts before the first Next.
   void Start(const IteratorContext& context);
-  // Whether Next has no more to wait for, if only because it is at the end. Hold the crew's lock.
+  // Whether Next would return at once: with an element, an error or the end.
+  // Hold the workers' lock.
   bool HasOutcome() const;
 
  private:
@@ -72,13 +73,15 @@ class ReadAhead final : public Iterator, private WorkerThreads::Producer {
   };
   using Slots = std::list<Slot>;
 
-  // All of these need the crew's lock.
+  // All of these need the workers' lock.
   void Work() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
   // Appends the next element. Nobody else is reading the input.
   void Produce(IteratorContext& context) ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
   void StartWorkers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(workers_->mu());
-  bool HasRoom(int64_t share) const;
+  // Whether the buffer can take another element. An autotuned limit is divided by `divisor`.
+  bool HasRoom(int64_t divisor) const;
   bool ShouldWork() const;
+  // The slot that Next would take now, or the end of `slots_`.
   Slots::const_iterator FindOutcome() const;
   absl::StatusOr<bool> Take(Slots::const_iterator slot, Element& element);
   // Returns once no other thread is at work.
@@ -90,7 +93,7 @@ class ReadAhead final : public Iterator, private WorkerThreads::Producer {
   const std::shared_ptr<WorkerThreads> workers_;
   Cursor input_;  // Belongs to whoever has set `is_reading_`.
 
-  // The rest is guarded by the crew's lock.
+  // The rest is guarded by the workers' lock.
   IteratorContext background_;
   Slots slots_;
   size_t num_bytes_ = 0;

@@ -68,7 +68,7 @@ class RowReader : public SourceReader<D> {
   }
 
   int64_t num_rows_ = 0;
-  int64_t piece_index_ = 0;  // For the subclass.
+  int64_t piece_index_ = 0;  // Which replica, or which of the batch sizes, comes next.
 
  private:
   Element batch_;

@@ -9,7 +9,7 @@ void WorkerThreads::Submit(Producer& producer) {
   waiting_.push_back(&producer);
   if (num_threads_ >= max_threads_) return;
   ++num_threads_;
-  pool_.ScheduleBlocking([self = shared_from_this()] { self->Serve(); });
+  pool_.ScheduleBlocking([this, keep_alive = shared_from_this()] { Serve(); });
 }
 
 int64_t WorkerThreads::Withdraw(Producer& producer) {
@@ -17,25 +17,6 @@ int64_t WorkerThreads::Withdraw(Producer& producer) {
   const int64_t count = waiting_.end() - withdrawn;
   waiting_.erase(withdrawn, waiting_.end());
   return count;
-}
-
-void WorkerThreads::Await(absl::FunctionRef<bool()> condition) {
-  while (!condition()) changed_.Wait(mu_);
-}
-
-absl::Status WorkerThreads::Await(const Cancellation& cancellation,
-                                  absl::FunctionRef<bool()> condition) {
-  if (condition()) return absl::OkStatus();
-  Cancellation::Subscription subscription;
-  {
-    const MutexUnlock unlock(mu_);  // The callback may run at once.
-    subscription = cancellation.OnCancel([self = shared_from_this()](const absl::Status& /*why*/) {
-      MutexLock lock(self->mu_);
-      self->Notify();
-    });
-  }
-  Await([&] { return condition() || cancellation.cancelled(); });
-  return cancellation.status();
 }
 
 void WorkerThreads::Serve() {

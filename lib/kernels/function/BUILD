@@ -42,6 +42,7 @@ tensord_cc_library(
     deps = [
         ":kernel_call",
         "//lib/framework:op_registry",
+        "//platform:async_loop",
     ],
 )
 

@@ -1,6 +1,5 @@
 #include "tensord/lib/kernels/function/functional_ops.h"
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "tensord/lib/kernels/function/kernel_call.h"
+#include "tensord/platform/async_loop.h"
 
 namespace tensord {
 namespace {
@@ -91,22 +91,19 @@ class Loop {
   const Callee& body() const { return body_; }
 
  private:
-  // A call may end on this thread before it has returned, so this iterates instead of recursing.
   void Drive() {
     do {
       absl::StatusOr<Call> next = results_.ok() ? Next(*std::move(results_)) : results_.status();
       if (!next.ok()) return End(next.status());
       if (next->callee == nullptr) return End(SetOutputs(context_, body_, std::move(next->args)));
-      one_has_arrived_.store(false, std::memory_order_relaxed);
+      calls_.BeginCall();
       CallFunction(context_, *next->callee, context_.device().name, std::move(next->args),
                    [this](absl::StatusOr<Tensors> results) {
                      results_ = std::move(results);
-                     if (IsSecondToArrive()) Drive();
+                     if (calls_.ShouldContinue()) Drive();
                    });
-    } while (IsSecondToArrive());
+    } while (calls_.ShouldContinue());
   }
-
-  bool IsSecondToArrive() { return one_has_arrived_.exchange(true, std::memory_order_acq_rel); }
 
   void End(absl::Status status) {
     Done done = std::move(done_);
@@ -118,8 +115,7 @@ class Loop {
   const Callee& body_;
   absl::StatusOr<Tensors> results_;
   Done done_;
-  // The starter of a call and its callback race to this. It hands the loop to the second.
-  std::atomic<bool> one_has_arrived_ = false;
+  AsyncLoop calls_;
 };
 
 class WhileLoop final : public Loop {

@@ -150,10 +150,9 @@ tensord_cc_library(
     implementation_deps = ["//platform:exception_status"],
     deps = [
         ":queue_spec",
+        ":resource_with_waiters",
         "//lib/framework:context",
-        "//lib/framework:resource_mgr",
         "//lib/kernels/random:philox",
-        "//platform:mutex",
         "//platform:random",
     ],
 )
@@ -189,7 +188,6 @@ tensord_cc_library(
     ],
     deps = [
         "//lib/framework:tensor",
-        "//platform:memory",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
@@ -233,6 +231,17 @@ tensord_cc_library(
         "//lib/framework:resource_handle",
         "//lib/framework:resource_mgr",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "resource_with_waiters",
+    hdrs = ["resource_with_waiters.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:resource_mgr",
+        "//platform:mutex",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -446,9 +455,8 @@ tensord_cc_library(
     hdrs = ["waiting_resource.h"],
     implementation_deps = ["//platform:exception_status"],
     deps = [
+        ":resource_with_waiters",
         "//lib/framework:context",
-        "//lib/framework:resource_mgr",
-        "//platform:mutex",
         "//platform:status",
         "@com_google_absl//absl/functional:any_invocable",
     ],

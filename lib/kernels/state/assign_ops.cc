@@ -56,7 +56,7 @@ struct Assign {
   absl::Status operator()(Context& context, const Tensor& target, const Tensor& input) const {
     Tensor read;
     if (input.dtype() == DataType::kRef) {
-      // A restore in place ends so.
+      // After a restore in place, the variable is assigned to itself.
       if (FindVariable(context, target).value_or(nullptr) == input.scalar<VariableRef>()) {
         ForwardRef(context);
         return absl::OkStatus();

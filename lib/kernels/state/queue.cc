@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/state/queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/random.h"
@@ -26,6 +27,11 @@ Philox ShuffleStream(const QueueSpec& spec) {
 
 }  // namespace
 
+void QueueCall::Finish() {
+  if (!outcome.ok()) return done(outcome);
+  done(std::move(tuples));
+}
+
 Queue::Queue(std::string name, QueueSpec spec)
     : name_(std::move(name)), spec_(std::move(spec)), random_(ShuffleStream(spec_)) {}
 
@@ -47,107 +53,42 @@ bool Queue::closed() const {
 
 void Queue::Enqueue(const StepContext& step, std::vector<Tuple> tuples, Done done) {
   if (tuples.empty()) return done(absl::OkStatus());
-  Call call = MakeCall(Call::Kind::kEnqueue, step, IgnoringTuples(std::move(done)));
   std::reverse(tuples.begin(), tuples.end());
-  call.tuples = std::move(tuples);
-  Submit(std::move(call));
+  Submit(writers_, {WaitingCall(step), Call::Kind::kEnqueue, IgnoringTuples(std::move(done)),
+                    std::move(tuples)});
 }
 
 void Queue::Dequeue(const StepContext& step, int64_t count, ShortBatch short_batch,
                     DoneWith<std::vector<Tuple>> done) {
   if (count == 0) return done(std::vector<Tuple>());
-  Call call = MakeCall(Call::Kind::kDequeue, step, std::move(done));
+  Call call = {WaitingCall(step), Call::Kind::kDequeue, std::move(done)};
   call.wanted = count;
-  call.short_batch = short_batch;
-  Submit(std::move(call));
+  call.accepts_short_batch = short_batch == ShortBatch::kAccept;
+  Submit(readers_, std::move(call));
 }
 
 void Queue::Return(std::vector<Tuple> tuples) {
-  Line ended;
-  {
-    MutexLock lock(mu_);
+  ChangeAndServe([&](Calls& /*ended*/) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // The next dequeue may have begun to gather what came later.
     if (!readers_.empty()) PutBack(readers_.begin()->second.tuples);
     PutBack(tuples);
-    Serve(ended);
-  }
-  FinishOnPools(ended);
+  });
 }
 
 void Queue::Close(const StepContext& step, Done done) {
-  Submit(MakeCall(Call::Kind::kClose, step, IgnoringTuples(std::move(done))));
+  Submit(writers_, {WaitingCall(step), Call::Kind::kClose, IgnoringTuples(std::move(done))});
 }
 
 void Queue::CloseAndCancelEnqueues() {
-  Line ended;
-  {
-    MutexLock lock(mu_);
+  ChangeAndServe([&](Calls& ended) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     closed_ = true;
     ended.swap(writers_);
     for (auto& [id, call] : ended) call.outcome = Cancelled("Enqueue operation was cancelled");
-    Serve(ended);
-  }
-  FinishOnPools(ended);
+  });
 }
 
-Queue::Call Queue::MakeCall(Call::Kind kind, const StepContext& step,
-                            DoneWith<std::vector<Tuple>> done) {
-  return {kind, step.pool, step.cancellation, std::move(done)};
-}
-
-void Queue::Finish(Call& call) {
-  if (!call.outcome.ok()) return call.done(call.outcome);
-  call.done(std::move(call.tuples));
-}
-
-// A finished call goes on with its step, which should not hold up the step that woke it.
-void Queue::FinishOnPools(Line& calls) {
-  for (auto& [id, call] : calls) {
-    ThreadPool* const pool = call.pool;
-    pool->Schedule([call = std::move(call)]() mutable { Finish(call); });
-  }
-}
-
-void Queue::Submit(Call call) {
-  const Cancellation cancellation = call.cancellation;
-  const bool reads = call.kind == Call::Kind::kDequeue;
-  uint64_t id = 0;
-  Line ended;
-  {
-    MutexLock lock(mu_);
-    id = next_id_++;
-    (reads ? readers_ : writers_).emplace(id, std::move(call));
-    Serve(ended);
-  }
-  const Line::node_type own = ended.extract(id);
-  FinishOnPools(ended);
-  if (own) return Finish(own.mapped());
-
-  Cancellation::Subscription subscription =
-      cancellation.OnCancel([weak = weak_from_this(), id](const absl::Status& /*why*/) {
-        if (const std::shared_ptr<Queue> queue = weak.lock()) queue->Withdraw(id);
-      });
-  MutexLock lock(mu_);
-  Line& line = reads ? readers_ : writers_;
-  if (const auto waiting = line.find(id); waiting != line.end()) {
-    waiting->second.subscription = std::move(subscription);
-  }
-}
-
-void Queue::Withdraw(uint64_t id) {
-  Line ended;
-  {
-    MutexLock lock(mu_);
-    ended.insert(readers_.count(id) > 0 ? readers_.extract(id) : writers_.extract(id));
-    if (ended.empty()) return;
-    Advance(ended.begin()->second);
-    Serve(ended);
-  }
-  FinishOnPools(ended);
-}
-
-void Queue::Serve(Line& ended) {
-  const auto serve = [&](Line& line) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+void Queue::Serve(Calls& ended) {
+  const auto serve = [&](Calls& line) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
     while (!line.empty() && Advance(line.begin()->second)) ended.insert(line.extract(line.begin()));
   };
   size_t size_before_readers = 0;
@@ -196,7 +137,7 @@ bool Queue::AdvanceEnqueue(Call& call) {
 bool Queue::AdvanceDequeue(Call& call) {
   if (closed_ && call.tuples.size() + tuples_.size() < call.wanted) {
     PutBack(call.tuples);
-    if (tuples_.empty() || call.short_batch == ShortBatch::kFail) {
+    if (tuples_.empty() || !call.accepts_short_batch) {
       call.outcome = OutOfRange(spec_.KindName(), " '", name_,
                                 "' is closed and has insufficient elements (requested ",
                                 call.wanted, ", current size ", tuples_.size(), ")");

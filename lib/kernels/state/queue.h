@@ -3,27 +3,37 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
-#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "tensord/lib/framework/context.h"
-#include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/kernels/random/philox.h"
 #include "tensord/lib/kernels/state/queue_spec.h"
-#include "tensord/platform/mutex.h"
+#include "tensord/lib/kernels/state/resource_with_waiters.h"
 
 namespace tensord {
+
+// An enqueue, a dequeue or a close, which may go on bit by bit.
+struct QueueCall : WaitingCall {
+  enum class Kind { kEnqueue, kClose, kDequeue };
+
+  void Finish();
+
+  Kind kind;
+  DoneWith<std::vector<Tuple>> done;
+  // For an enqueue those still to enter, the next one last. For a dequeue those gathered so far.
+  std::vector<Tuple> tuples = {};
+  int64_t wanted = 0;
+  bool accepts_short_batch = false;
+};
 
 // A bounded queue of tuples, owned by a shared_ptr. Thread-safe.
 //
 // Calls never block, and are served in their order. One that has to wait finishes on its step's
 // pool: when it can, or when its step is cancelled, or when the queue is destroyed. A dequeue that
 // fails puts back what it had gathered.
-class Queue : public Resource, public std::enable_shared_from_this<Queue> {
+class Queue : public ResourceWithWaiters<QueueCall> {
  public:
   static constexpr std::string_view kTypeName = "N10tensorflow14QueueInterfaceE";
 
@@ -55,34 +65,11 @@ class Queue : public Resource, public std::enable_shared_from_this<Queue> {
   void CloseAndCancelEnqueues();
 
  private:
-  struct Call {
-    enum class Kind { kEnqueue, kClose, kDequeue };
+  using Call = QueueCall;
 
-    Kind kind = Kind::kEnqueue;
-    ThreadPool* pool = nullptr;
-    Cancellation cancellation;
-    DoneWith<std::vector<Tuple>> done;
-    // Still to enter, the next one last; or gathered so far.
-    std::vector<Tuple> tuples;
-    int64_t wanted = 0;
-    ShortBatch short_batch = ShortBatch::kFail;
-    Cancellation::Subscription subscription;
-    absl::Status outcome;
-  };
-  // By order of arrival.
-  using Line = std::map<uint64_t, Call>;
-
-  static Call MakeCall(Call::Kind kind, const StepContext& step, DoneWith<std::vector<Tuple>> done);
-  static void Finish(Call& call);
-  static void FinishOnPools(Line& calls);
-
-  void Submit(Call call);
-  void Withdraw(uint64_t id);
-
-  // Moves the calls that have ended to `ended`, until none can go on.
-  void Serve(Line& ended) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  // These advance a call as far as they can, and return whether it has ended.
-  bool Advance(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Only the first writer and the first reader can go on.
+  void Serve(Calls& ended) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  bool Advance(Call& call) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   bool AdvanceEnqueue(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   bool AdvanceDequeue(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void AddOne(Tuple&& tuple) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
@@ -92,13 +79,12 @@ class Queue : public Resource, public std::enable_shared_from_this<Queue> {
   const std::string name_;
   const QueueSpec spec_;
 
-  mutable Mutex mu_;
   std::deque<Tuple> tuples_ ABSL_GUARDED_BY(mu_);
   bool closed_ ABSL_GUARDED_BY(mu_) = false;
   PhiloxWords random_ ABSL_GUARDED_BY(mu_);
-  uint64_t next_id_ ABSL_GUARDED_BY(mu_) = 0;
-  Line writers_ ABSL_GUARDED_BY(mu_);  // Enqueues and closes.
-  Line readers_ ABSL_GUARDED_BY(mu_);
+  // Both are guarded by `mu_`.
+  Calls writers_;  // Enqueues and closes.
+  Calls readers_;
 };
 
 }  // namespace tensord

@@ -39,7 +39,7 @@ ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_
 }
 
 std::string PrivateResourceName(std::string_view node_name) {
-  static std::atomic<int64_t> next_number = 0;  // Orders nothing.
+  static std::atomic<int64_t> next_number = 0;  // Only has to be unique.
   return absl::StrCat("_", next_number.fetch_add(1, std::memory_order_relaxed), "_", node_name);
 }
 

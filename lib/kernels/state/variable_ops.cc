@@ -99,8 +99,8 @@ struct ReadVariableOp {
   DataType dtype;
 };
 
-// Leaves the reading to its consumer. lib/graph/optimizer/checkpoint_streaming.h puts it into
-// graphs.
+// Like ReadVariableOp, but outputs a reference, so that a save can take a snapshot of the variable
+// itself. lib/graph/optimizer/checkpoint_streaming.h puts it into graphs.
 struct LendVariableOp {
   static constexpr std::string_view kSignature =
       "_LendVariableOp(resource: resource) -> (value: dtype) {dtype: type} stateful";
@@ -179,7 +179,7 @@ struct ResourceGatherNd {
   DataType dtype;
 };
 
-// There is no such mode here to turn off.
+// tensord has no copy-on-read mode to turn off, so this only checks that the variable exists.
 struct DisableCopyOnRead {
   absl::Status operator()(Context& context, const Tensor& handle) const {
     const absl::Status found = FindVariable(context, handle).status();

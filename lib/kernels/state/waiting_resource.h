@@ -1,61 +1,50 @@
 #ifndef TENSORD_LIB_KERNELS_STATE_WAITING_RESOURCE_H_
 #define TENSORD_LIB_KERNELS_STATE_WAITING_RESOURCE_H_
 
-#include <cstdint>
-#include <map>
-#include <memory>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/any_invocable.h"
 #include "tensord/lib/framework/context.h"
-#include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/platform/mutex.h"
+#include "tensord/lib/kernels/state/resource_with_waiters.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
 
-// A resource, owned by a shared_ptr, on which calls wait for a condition without holding a thread.
-// Thread-safe.
-class WaitingResource : public Resource, public std::enable_shared_from_this<WaitingResource> {
+// A call that waits until it can be done all at once.
+struct AtomicCall : WaitingCall {
+  // Runs under the resource's lock. Either does the whole call and returns true, or changes
+  // nothing.
+  using Attempt = absl::AnyInvocable<absl::StatusOr<bool>()>;
+
+  void Finish() { done(std::move(outcome)); }
+
+  std::string_view what;
+  Attempt attempt;
+  Done done;
+};
+
+// A resource whose calls each wait for a condition of their own. Unlike those of a Queue, a later
+// call may pass an earlier one. Thread-safe.
+class WaitingResource : public ResourceWithWaiters<AtomicCall> {
  public:
   // Fails the calls that still wait with ABORTED.
   ~WaitingResource() override;
 
  protected:
-  // Runs under `mu_`. Either does the whole call and returns true, or changes nothing.
-  using Attempt = absl::AnyInvocable<absl::StatusOr<bool>()>;
-
   // Makes the attempt now and after each change, earlier calls first, until it succeeds or fails or
-  // the step is cancelled. A call that has had to wait ends on its step's pool. `what` is a literal
-  // that names the call in errors.
-  void Await(const StepContext& step, std::string_view what, Attempt attempt, Done done)
+  // the step is cancelled. `what` is a literal that names the call in errors.
+  void Await(const StepContext& step, std::string_view what, AtomicCall::Attempt attempt, Done done)
       ABSL_LOCKS_EXCLUDED(mu_);
 
-  // Follows each change that is not made by an attempt.
+  // Call it after each change that is not made by an attempt.
   void Retry() ABSL_LOCKS_EXCLUDED(mu_);
 
-  mutable Mutex mu_;  // Guards the subclass's state too.
-
  private:
-  struct Waiter {
-    std::string_view what;
-    ThreadPool* pool;
-    Cancellation cancellation;
-    Attempt attempt;
-    Done done;
-    Cancellation::Subscription subscription;
-    absl::Status outcome;
-  };
-  // By order of arrival.
-  using Waiters = std::map<uint64_t, Waiter>;
+  bool Advance(AtomicCall& call) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Serve(Calls& ended) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
-  // Takes out the calls that have ended, until no other can.
-  Waiters Serve() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  static bool TryToEnd(Waiter& waiter);
-  static void FinishOnPools(Waiters& ended);
-
-  uint64_t next_id_ ABSL_GUARDED_BY(mu_) = 0;
-  Waiters waiters_ ABSL_GUARDED_BY(mu_);
+  Calls waiting_;  // Guarded by `mu_`.
 };
 
 }  // namespace tensord
