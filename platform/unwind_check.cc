@@ -134,7 +134,13 @@ bool LandingPadsMayTerminate(Address function) {
     return CallsTerminate(CodeOfFunction(part));
   };
   constexpr std::string_view kJump = "\xE9";
-  return CallsTerminate(code) || AnyTarget(code, kJump, leads_to_terminate);
+  if (CallsTerminate(code) || AnyTarget(code, kJump, leads_to_terminate)) return true;
+  for (int condition = 0; condition < 16; ++condition) {
+    const char conditional_jump[] = {0x0F, static_cast<char>(0x80 + condition)};
+    if (AnyTarget(code, {conditional_jump, sizeof conditional_jump}, leads_to_terminate))
+      return true;
+  }
+  return false;
 }
 
 #else
@@ -148,12 +154,11 @@ Unwinding PredictFrame(_Unwind_Context* frame) {
   if (!IsInExceptionSafeObject(call)) return Unwinding::kDamagesLibrary;
   const auto table = static_cast<Address>(_Unwind_GetLanguageSpecificData(frame));
   if (table == nullptr) return Unwinding::kSafe;
-  const uintptr_t function = _Unwind_GetRegionStart(frame);
-  const CallSite site = FindCallSite(table, call - function);
+  const uintptr_t start = _Unwind_GetRegionStart(frame);
+  const CallSite site = FindCallSite(table, call - start);
+  const auto function = reinterpret_cast<Address>(start);  // NOLINT(performance-no-int-to-ptr)
   const bool terminates = site == CallSite::kUnlisted ||
-                          // NOLINTNEXTLINE(performance-no-int-to-ptr)
-                          (site == CallSite::kHasLandingPad &&
-                           LandingPadsMayTerminate(reinterpret_cast<Address>(function)));
+                          (site == CallSite::kHasLandingPad && LandingPadsMayTerminate(function));
   return terminates ? Unwinding::kTerminates : Unwinding::kSafe;
 }
 

@@ -15,8 +15,8 @@ enum class Unwinding {
 };
 
 // For an exception that the caller would throw now. `local` is a local variable of a function
-// further up this thread's stack, and only the calls below that function are examined. It takes
-// tens of microseconds, and does not use `new`.
+// further up this thread's stack, and only the calls below that function are examined. It is slow,
+// and does not use `new`.
 Unwinding PredictUnwinding(const void* local);
 
 }  // namespace tensord
