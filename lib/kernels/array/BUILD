@@ -142,6 +142,7 @@ tensord_cc_library(
     hdrs = ["gather.h"],
     deps = [
         ":integers",
+        ":prefetch",
         ":row_copier",
         "//lib/framework:attrs",
         "//lib/framework:context",
@@ -302,6 +303,11 @@ tensord_cc_library(
         ":layout",
         "//lib/framework:op_registry",
     ],
+)
+
+tensord_cc_library(
+    name = "prefetch",
+    hdrs = ["prefetch.h"],
 )
 
 tensord_cc_library(

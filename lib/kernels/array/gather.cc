@@ -9,16 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "tensord/lib/framework/variable_rows.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 
 namespace tensord {
 namespace {
 
-// The rows of a big table miss the cache, so each is asked for this many rows early. The hardware
-// follows a long row by itself once it has seen the first lines.
-constexpr int64_t kPrefetchRows = 8;
-constexpr int64_t kPrefetchBytes = 256;
-constexpr int64_t kCacheLineBytes = 64;
 constexpr double kCacheMissNanos = 5;
 
 // This loop is so short that the CPU overlaps its cache misses unasked.
@@ -34,11 +30,9 @@ void CopyRows(RowCopier copy, const char* table, Integers indices, int64_t first
               char* out) {
   if (copy.bytes() == 4) return CopyWords<4>(table, indices, first, count, out);
   if (copy.bytes() == 8) return CopyWords<8>(table, indices, first, count, out);
-  const int64_t prefetched = std::min(copy.bytes(), kPrefetchBytes);
   for (int64_t i = 0; i < count; ++i) {
     if (i + kPrefetchRows < count) {
-      const char* ahead = table + indices[first + i + kPrefetchRows] * copy.bytes();
-      for (int64_t at = 0; at < prefetched; at += kCacheLineBytes) __builtin_prefetch(ahead + at);
+      PrefetchRow(table + indices[first + i + kPrefetchRows] * copy.bytes(), copy.bytes());
     }
     copy(table, indices[first + i], out, i);
   }

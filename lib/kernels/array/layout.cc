@@ -18,7 +18,7 @@ struct Loop {
   int64_t to_step;
 };
 
-// Loops of one turn are dropped, and the product of the others is an int64.
+// Loops of one iteration are dropped, and the product of the other counts fits in an int64.
 constexpr int kMaxLoops = 64;
 // The unit of parallel work.
 constexpr int64_t kTileBytes = 16 << 10;
@@ -99,28 +99,29 @@ class TiledCopy {
   }
 
   void CopyTiles(const char* from, char* to, int64_t begin, int64_t end) const {
-    std::array<int64_t, kMaxLoops> turn;
+    std::array<int64_t, kMaxLoops> iteration;
     int64_t from_at = 0;
     int64_t to_at = 0;
-    const auto advance = [&](int loop, int64_t turns) {
-      turn[loop] += turns;
-      from_at += turns * loops_[loop].from_step;
-      to_at += turns * loops_[loop].to_step;
+    const auto advance = [&](int loop, int64_t iterations) {
+      iteration[loop] += iterations;
+      from_at += iterations * loops_[loop].from_step;
+      to_at += iterations * loops_[loop].to_step;
     };
-    std::fill_n(turn.begin(), num_loops_, 0);
+    std::fill_n(iteration.begin(), num_loops_, 0);
     for (int64_t loop = num_loops_ - 1, rest = begin; rest > 0; rest /= loops_[loop--].count) {
       advance(static_cast<int>(loop), rest % loops_[loop].count);
     }
     for (int64_t tile = begin; tile < end; ++tile) {
       Loop rows = rows_;
       Loop columns = columns_;
-      rows.count = std::min(tile_rows_, rows.count - turn[num_loops_ - 2] * tile_rows_);
-      columns.count = std::min(tile_columns_, columns.count - turn[num_loops_ - 1] * tile_columns_);
+      rows.count = std::min(tile_rows_, rows.count - iteration[num_loops_ - 2] * tile_rows_);
+      columns.count =
+          std::min(tile_columns_, columns.count - iteration[num_loops_ - 1] * tile_columns_);
       CopyTile(from + from_at, to + to_at, rows, columns);
       for (int loop = num_loops_ - 1; loop >= 0; --loop) {
         advance(loop, 1);
-        if (turn[loop] < loops_[loop].count) break;
-        advance(loop, -turn[loop]);
+        if (iteration[loop] < loops_[loop].count) break;
+        advance(loop, -iteration[loop]);
       }
     }
   }
@@ -140,7 +141,7 @@ class TiledCopy {
     }
   }
 
-  // A loop of one turn stands in for a missing one.
+  // A loop of one iteration stands in for a missing one.
   Loop TakeLoop(int index) {
     if (index < 0) return {1, element_bytes_, element_bytes_};
     const Loop taken = loops_[index];

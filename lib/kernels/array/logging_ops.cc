@@ -64,7 +64,7 @@ struct Print {
   std::string message;
   int64_t first_n;
   int64_t summarize;
-  mutable std::atomic<int64_t> calls = 0;  // Orders nothing.
+  mutable std::atomic<int64_t> calls = 0;  // Only a counter.
 };
 
 struct PrintV2 {

@@ -3,6 +3,21 @@ load("//bazel:rules.bzl", "tensord_cc_library")
 package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
+    name = "batch_parser",
+    srcs = ["batch_parser.cc"],
+    hdrs = ["batch_parser.h"],
+    deps = [
+        ":example_batch",
+        ":feature_set",
+        ":for_each_record",
+        "//lib/framework:shape",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_library(
     name = "csv",
     srcs = ["csv.cc"],
     hdrs = ["csv.h"],
@@ -86,10 +101,10 @@ tensord_cc_library(
     srcs = ["example_parser.cc"],
     hdrs = ["example_parser.h"],
     deps = [
+        ":batch_parser",
         ":example_batch",
         ":example_wire",
         ":feature_set",
-        ":for_each_record",
         "//lib/framework:tensor",
         "//lib/kernels/array:integers",
         "//platform:status",
@@ -109,10 +124,10 @@ tensord_cc_library(
     srcs = ["feature_list_parser.cc"],
     hdrs = ["feature_list_parser.h"],
     deps = [
+        ":batch_parser",
         ":example_batch",
         ":example_wire",
         ":feature_set",
-        ":for_each_record",
         "//lib/framework:tensor",
         "//lib/kernels/array:integers",
         "//platform:status",

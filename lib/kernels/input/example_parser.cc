@@ -7,35 +7,21 @@
 
 #include "tensord/lib/framework/copy_elements.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/input/batch_parser.h"
 #include "tensord/lib/kernels/input/example_wire.h"
-#include "tensord/lib/kernels/input/for_each_record.h"
 
 namespace tensord {
 namespace {
 
 using Form = FeatureSpec::Form;
 
-// Locates and counts every value, then allocates each result at its final size, then decodes into
-// place. So no value is copied twice, and both passes are parallel over the examples.
-class FeatureParser {
+class FeatureParser final : public BatchParser {
  public:
   FeatureParser(const FeatureSet& features, const ExampleBatch& batch,
                 absl::Span<const Tensor> defaults)
-      : features_(features),
-        specs_(features.specs()),
-        batch_(batch),
+      : BatchParser(features, batch, NumResults(features.specs())),
         defaults_(defaults),
-        cells_(batch.size() * specs_.size()),
-        columns_(specs_.size()),
-        results_(3 * specs_.num_sparse + specs_.num_dense + 2 * specs_.num_ragged) {}
-
-  absl::StatusOr<std::vector<Tensor>> Parse(ThreadPool& pool) && {
-    const double nanos = batch_.NanosPerExample();
-    RETURN_IF_ERROR(ForEachRecord(pool, batch_.size(), nanos, [&](int64_t i) { return Scan(i); }));
-    for (int f = 0; f < specs_.size(); ++f) RETURN_IF_ERROR(AllocateResults(f));
-    RETURN_IF_ERROR(ForEachRecord(pool, batch_.size(), nanos, [&](int64_t i) { return Fill(i); }));
-    return std::move(results_);
-  }
+        cells_(batch.size() * specs_.size()) {}
 
  private:
   // One feature of one example.
@@ -43,12 +29,10 @@ class FeatureParser {
     example_wire::Values values;
     int64_t first = 0;  // Where they go, if the feature is not dense.
   };
-  // Where one feature's results go.
-  struct Column {
-    void* values = nullptr;
-    int64_t* indices = nullptr;  // If sparse.
-    int64_t width = 0;           // If dense, the elements of each example.
-  };
+
+  static int NumResults(const FeatureSpecs& specs) {
+    return 3 * specs.num_sparse + specs.num_dense + 2 * specs.num_ragged;
+  }
 
   Cell* CellsOf(int64_t example) { return cells_.data() + example * specs_.size(); }
   const Tensor& DefaultOf(int f) const { return defaults_[f - specs_.num_sparse]; }
@@ -62,7 +46,7 @@ class FeatureParser {
     return Error(example, f, "Can't parse serialized Example.");
   }
 
-  absl::Status Scan(int64_t example) {
+  absl::Status Scan(int64_t example) override {
     Cell* const cells = CellsOf(example);
     // Until all the entries are seen, a cell's list stands for its whole Feature.
     const auto keep = [&](std::string_view key, std::string_view feature) {
@@ -128,21 +112,7 @@ class FeatureParser {
     return extent;
   }
 
-  absl::Status AllocateValues(int f, Shape shape) {
-    // The sparse values are the second group of results, and all others follow the third.
-    Tensor& values = results_[f + (f < specs_.num_sparse ? 1 : 2) * specs_.num_sparse];
-    ASSIGN_OR_RETURN(values, Tensor::Allocate(specs_.all[f].dtype, std::move(shape)));
-    columns_[f].values = values.mutable_data();
-    return absl::OkStatus();
-  }
-
-  absl::Status AllocateResults(int f) {
-    const Form form = specs_.all[f].form;
-    if (form == Form::kDense) return AllocateDense(f);
-    return form == Form::kSparse ? AllocateSparse(f) : AllocateRagged(f);
-  }
-
-  absl::Status AllocateDense(int f) {
+  absl::Status AllocateDense(int f) override {
     const FeatureSpec& spec = specs_.all[f];
     Shape shape = spec.item_shape;
     columns_[f].width = spec.item_size;
@@ -150,29 +120,24 @@ class FeatureParser {
       columns_[f].width = Place(f).longest;
       shape.Insert(0, columns_[f].width / std::max<int64_t>(spec.item_size, 1));
     }
-    return AllocateValues(f, batch_.Batched(std::move(shape)));
+    return AllocateValues(f, 2 * specs_.num_sparse + f, batch_.Batched(std::move(shape)));
   }
 
-  absl::Status AllocateSparse(int f) {
+  absl::Status AllocateSparse(int f) override {
     const Extent extent = Place(f);
-    const Shape dense_shape = batch_.Batched({extent.longest});
-    ASSIGN_OR_RETURN(results_[f],
-                     Tensor::Allocate(DataType::kInt64, {extent.total, dense_shape.rank()}));
-    columns_[f].indices = results_[f].mutable_data<int64_t>();
-    results_[2 * specs_.num_sparse + f] = Tensor::Vector(dense_shape.dims());
-    return AllocateValues(f, {extent.total});
+    return AllocateSparseTensor(f, extent.total, {extent.longest});
   }
 
-  absl::Status AllocateRagged(int f) {
+  absl::Status AllocateRagged(int f) override {
     const Extent extent = Place(f);
     std::vector<int64_t> splits(batch_.size() + 1, extent.total);
     for (int64_t i = 0; i < batch_.size(); ++i) splits[i] = CellsOf(i)[f].first;
     ASSIGN_OR_RETURN(results_[2 * specs_.num_sparse + specs_.num_ragged + f],
                      MakeIntegers(specs_.all[f].splits_dtype, {batch_.size() + 1}, splits));
-    return AllocateValues(f, {extent.total});
+    return AllocateValues(f, 2 * specs_.num_sparse + f, {extent.total});
   }
 
-  absl::Status Fill(int64_t example) {
+  absl::Status Fill(int64_t example) override {
     const Cell* const cells = CellsOf(example);
     for (int f = 0; f < specs_.size(); ++f) {
       const Cell& cell = cells[f];
@@ -209,13 +174,8 @@ class FeatureParser {
     }
   }
 
-  const FeatureSet& features_;
-  const FeatureSpecs& specs_;
-  const ExampleBatch& batch_;
   const absl::Span<const Tensor> defaults_;
   std::vector<Cell> cells_;
-  std::vector<Column> columns_;
-  std::vector<Tensor> results_;
 };
 
 }  // namespace

@@ -4,50 +4,32 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <utility>
 
 #include "tensord/lib/framework/copy_elements.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/input/batch_parser.h"
 #include "tensord/lib/kernels/input/example_wire.h"
-#include "tensord/lib/kernels/input/for_each_record.h"
 
 namespace tensord {
 namespace {
 
 using Form = FeatureSpec::Form;
 
-// Works in the two passes of example_parser.cc. A step is one Feature of a list.
-class FeatureListParser {
+// A step is one Feature of a list.
+class FeatureListParser final : public BatchParser {
  public:
   FeatureListParser(const FeatureSet& features, const ExampleBatch& batch,
                     absl::FunctionRef<bool(int)> may_be_missing)
-      : features_(features),
-        specs_(features.specs()),
-        batch_(batch),
+      : BatchParser(features, batch, NumResults(features.specs())),
         may_be_missing_(may_be_missing),
-        cells_(batch.size() * specs_.size()),
-        columns_(specs_.size()),
-        results_(3 * specs_.num_sparse + 2 * specs_.num_dense + 3 * specs_.num_ragged) {}
-
-  absl::StatusOr<std::vector<Tensor>> Parse(ThreadPool& pool) && {
-    const double nanos = batch_.NanosPerExample();
-    RETURN_IF_ERROR(ForEachRecord(pool, batch_.size(), nanos, [&](int64_t i) { return Scan(i); }));
-    for (int f = 0; f < specs_.size(); ++f) RETURN_IF_ERROR(AllocateResults(f));
-    RETURN_IF_ERROR(ForEachRecord(pool, batch_.size(), nanos, [&](int64_t i) { return Fill(i); }));
-    return std::move(results_);
-  }
+        cells_(batch.size() * specs_.size()) {}
 
  private:
   // One feature list of one example.
   struct Cell {
     std::optional<std::string_view> list;
     std::vector<example_wire::Values> steps;
-    int64_t first = 0;  // Where its values go.
-  };
-  // Where one feature list's results go.
-  struct Column {
-    void* values = nullptr;
-    int64_t* indices = nullptr;  // If sparse.
+    int64_t first = 0;  // Where its values go, if the list is not dense.
   };
   // One feature list over the whole batch.
   struct Extent {
@@ -57,9 +39,13 @@ class FeatureListParser {
     int64_t total = 0;
   };
 
+  static int NumResults(const FeatureSpecs& specs) {
+    return 3 * specs.num_sparse + 2 * specs.num_dense + 3 * specs.num_ragged;
+  }
+
   Cell& CellAt(int64_t example, int f) { return cells_[example * specs_.size() + f]; }
 
-  absl::Status Scan(int64_t example) {
+  absl::Status Scan(int64_t example) override {
     const auto keep = [&](std::string_view key, std::string_view list) {
       const int f = features_.IndexOf(key);
       if (f != FeatureSet::kNotWanted) CellAt(example, f).list = list;
@@ -121,43 +107,27 @@ class FeatureListParser {
     return extent;
   }
 
-  absl::Status AllocateResults(int f) {
-    const Form form = specs_.all[f].form;
-    if (form == Form::kDense) return AllocateDense(f, Place(f));
-    return form == Form::kSparse ? AllocateSparse(f, Place(f)) : AllocateRagged(f, Place(f));
+  absl::Status AllocateSparse(int f) override {
+    const Extent extent = Place(f);
+    return AllocateSparseTensor(f, extent.total, {extent.most_steps, extent.longest_step});
   }
 
-  absl::Status AllocateValues(int f, int result, const Extent& extent) {
-    ASSIGN_OR_RETURN(results_[result], Tensor::Allocate(specs_.all[f].dtype, {extent.total}));
-    columns_[f].values = results_[result].mutable_data();
-    return absl::OkStatus();
-  }
-
-  absl::Status AllocateSparse(int f, const Extent& extent) {
-    const Shape dense_shape = batch_.Batched({extent.most_steps, extent.longest_step});
-    ASSIGN_OR_RETURN(results_[f],
-                     Tensor::Allocate(DataType::kInt64, {extent.total, dense_shape.rank()}));
-    columns_[f].indices = results_[f].mutable_data<int64_t>();
-    results_[2 * specs_.num_sparse + f] = Tensor::Vector(dense_shape.dims());
-    return AllocateValues(f, specs_.num_sparse + f, extent);
-  }
-
-  absl::Status AllocateDense(int f, const Extent& extent) {
+  absl::Status AllocateDense(int f) override {
+    const Extent extent = Place(f);
     const FeatureSpec& spec = specs_.all[f];
     const int result = 2 * specs_.num_sparse + f;
     Shape shape = spec.item_shape;
     shape.Insert(0, extent.most_steps);
     ASSIGN_OR_RETURN(results_[result], Tensor::Zeros(spec.dtype, batch_.Batched(shape)));
     columns_[f].values = results_[result].mutable_data();
-    for (int64_t example = 0; example < batch_.size(); ++example) {
-      CellAt(example, f).first = example * extent.most_steps * spec.item_size;
-    }
+    columns_[f].width = extent.most_steps * spec.item_size;
     ASSIGN_OR_RETURN(const Tensor lengths, CopyToVector<int64_t>(extent.lengths));
     results_[result + specs_.num_dense] = lengths.Reshaped(batch_.Batched({}));
     return absl::OkStatus();
   }
 
-  absl::Status AllocateRagged(int f, const Extent& extent) {
+  absl::Status AllocateRagged(int f) override {
+    const Extent extent = Place(f);
     const int result = 2 * specs_.num_sparse + specs_.num_dense + f;
     std::vector<int64_t> outer = {0};
     std::vector<int64_t> inner = {0};
@@ -174,13 +144,13 @@ class FeatureListParser {
                                          : Tensor::Zeros(dtype, {}));
     ASSIGN_OR_RETURN(results_[result + 2 * specs_.num_ragged],
                      MakeIntegers(dtype, {outer.back() + 1}, inner));
-    return AllocateValues(f, result, extent);
+    return AllocateValues(f, result, {extent.total});
   }
 
-  absl::Status Fill(int64_t example) {
+  absl::Status Fill(int64_t example) override {
     for (int f = 0; f < specs_.size(); ++f) {
       const Cell& cell = CellAt(example, f);
-      int64_t first = cell.first;
+      int64_t first = specs_.all[f].form == Form::kDense ? example * columns_[f].width : cell.first;
       for (const example_wire::Values& step : cell.steps) {
         if (!example_wire::Decode(step, columns_[f].values, first))
           return batch_.Malformed(example);
@@ -202,13 +172,8 @@ class FeatureListParser {
     }
   }
 
-  const FeatureSet& features_;
-  const FeatureSpecs& specs_;
-  const ExampleBatch& batch_;
   const absl::FunctionRef<bool(int)> may_be_missing_;
   std::vector<Cell> cells_;
-  std::vector<Column> columns_;
-  std::vector<Tensor> results_;
 };
 
 }  // namespace

@@ -32,23 +32,24 @@ struct Reader::Call {
 };
 
 Reader::Reader(ReaderFormat format)
-    : format_(std::move(format)), turn_(std::make_shared<Queue>(format_.name, QueueSpec())) {
-  FreeTurn();
+    : format_(std::move(format)), token_(std::make_shared<Queue>(format_.name, QueueSpec())) {
+  ReturnToken();
 }
 
-void Reader::FreeTurn() {
-  turn_->Enqueue(StepContext(), {Tuple()}, [](const absl::Status& /*there is always room*/) {});
+void Reader::ReturnToken() {
+  token_->Enqueue(StepContext(), {Tuple()}, [](const absl::Status& /*there is always room*/) {});
 }
 
 void Reader::Read(const StepContext& step, std::weak_ptr<Queue> units, int64_t limit,
                   DoneWith<Records> done) {
   auto call = std::make_unique<Call>(
       Call{shared_from_this(), step, std::move(units), limit, std::move(done), std::nullopt});
-  turn_->Dequeue(step, 1, Queue::ShortBatch::kFail,
-                 [call = std::move(call)](const absl::StatusOr<std::vector<Tuple>>& token) mutable {
-                   if (!token.ok()) return call->done(token.status());
-                   ReadOnBlockingThread(std::move(call));
-                 });
+  token_->Dequeue(
+      step, 1, Queue::ShortBatch::kFail,
+      [call = std::move(call)](const absl::StatusOr<std::vector<Tuple>>& token) mutable {
+        if (!token.ok()) return call->done(token.status());
+        ReadOnBlockingThread(std::move(call));
+      });
 }
 
 void Reader::ReadOnBlockingThread(std::unique_ptr<Call> call) {
@@ -80,7 +81,7 @@ void Reader::AwaitUnit(std::unique_ptr<Call> call) {
 }
 
 void Reader::Finish(Call& call, absl::StatusOr<Records> outcome) {
-  call.reader->FreeTurn();
+  call.reader->ReturnToken();
   call.done(std::move(outcome));
 }
 

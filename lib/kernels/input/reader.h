@@ -44,7 +44,7 @@ class Reader : public Resource, public std::enable_shared_from_this<Reader> {
   explicit Reader(ReaderFormat format);
 
   // Gives from one to `limit` records, all of one unit; `limit` is positive. Never blocks. Reads
-  // take turns, and one that waits for its turn or for the queue ends when its step is cancelled.
+  // run one at a time. One that waits for another, or for the queue, ends if its step is cancelled.
   void Read(const StepContext& step, std::weak_ptr<Queue> units, int64_t limit,
             DoneWith<Records> done);
 
@@ -68,7 +68,7 @@ class Reader : public Resource, public std::enable_shared_from_this<Reader> {
     int64_t next_number = 0;  // Within the file.
   };
 
-  // A call that has the turn goes back and forth between these two until it has records.
+  // The call that holds the token goes back and forth between these two until it has records.
   static void ReadOnBlockingThread(std::unique_ptr<Call> call);
   static void AwaitUnit(std::unique_ptr<Call> call);
   static void Finish(Call& call, absl::StatusOr<Records> outcome);
@@ -78,10 +78,11 @@ class Reader : public Resource, public std::enable_shared_from_this<Reader> {
   absl::Status OpenUnit(const Cancellation& cancellation, Records& records)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::Status ReadRecord(Records& records) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void FreeTurn();
+  void ReturnToken();
 
   const ReaderFormat format_;
-  const std::shared_ptr<Queue> turn_;  // Holds a token while no read has the turn.
+  // Has one element while no read is running: a lock whose waiters hold no thread.
+  const std::shared_ptr<Queue> token_;
   mutable Mutex mu_;
   State state_ ABSL_GUARDED_BY(mu_);
 };

@@ -46,7 +46,8 @@ absl::StatusOr<std::shared_ptr<const TensorList>> ReadList(const Tensor& handle,
 
 absl::StatusOr<TensorList*> ForwardList(Context& context) {
   const Tensor& handle = context.input(0);
-  // Counted before taking a share, whose atomic increment orders former readers before our writes.
+  // The owners are counted before `list` adds one. That atomic increment then orders the reads of
+  // former owners before our writes.
   const bool is_unshared = handle.rank() == 0 && handle.IsSoleOwner() &&
                            handle.scalar<Variant>().value().use_count() == 1;
   ASSIGN_OR_RETURN(const std::shared_ptr<const TensorList> list, UnwrapVariant<TensorList>(handle));

@@ -73,7 +73,7 @@ struct NewArray {
   absl::Status operator()(Context& context, const Tensor& size_input) const {
     ASSIGN_OR_RETURN(const int64_t size, ReadScalar(size_input, "TensorArray size"));
     TensorArray::Options own = options;
-    own.name += PrivateResourceName(node_name);  // A loop makes an array on each turn.
+    own.name += PrivateResourceName(node_name);  // A loop makes an array in each iteration.
     const auto create = [&] { return TensorArray::Create(own, size); };
     ASSIGN_OR_RETURN(Tensor handle, StepHandle<TensorArray>(context, own.name, create));
     context.set_output(0, std::move(handle));
@@ -86,7 +86,7 @@ struct NewArray {
 };
 
 // An array has one gradient for each `source`, which stands for a call of tf.gradients. A loop asks
-// for it on every turn.
+// for it in every iteration.
 struct GradientArray {
   explicit GradientArray(const Attrs& attrs) : source(attrs.String("source")) {}
 

@@ -10,7 +10,7 @@
 namespace tensord {
 namespace {
 
-// For each element.
+// The cost of one element, for ThreadPool::ParallelFor.
 constexpr double kVectorNanos = 0.15;
 constexpr double kSlowVectorNanos = 0.4;
 constexpr double kScalarNanos = 0.4;

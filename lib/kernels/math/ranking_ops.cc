@@ -100,8 +100,9 @@ uint64_t SortKey(T value) {
   }
 }
 
-// The best k > 0 of the elements offered. Pruning only now and then makes the time linear.
-class Leaders {
+// Finds the k > 0 largest elements of a row. Dropping the others only now and then makes the time
+// linear.
+class TopKFinder {
  public:
   struct Entry {
     uint64_t key;
@@ -111,7 +112,7 @@ class Leaders {
     }
   };
 
-  explicit Leaders(int64_t k) : k_(k) {}
+  explicit TopKFinder(int64_t k) : k_(k) {}
 
   // Best first.
   template <typename T>
@@ -183,21 +184,21 @@ struct TopK {
     ASSIGN_OR_RETURN(Tensor indices, context.Allocate(DataType::kInt64, shape));
 
     const auto rank_rows = [&](int64_t begin, int64_t end) {
-      Leaders leaders(k);
+      TopKFinder finder(k);
       VisitType(kRealTypes, input.dtype(), [&](auto tag) {
         using T = TypeOf<decltype(tag)>;
         for (int64_t row = begin, at = begin * k; row < end; ++row) {
           const T* const in = input.data<T>() + row * columns;
-          for (const Leaders::Entry& entry : leaders.Find(in, columns)) {
+          for (const TopKFinder::Entry& entry : finder.Find(in, columns)) {
             values.mutable_data<T>()[at] = in[entry.index];
             indices.mutable_data<int64_t>()[at++] = entry.index;
           }
         }
       }).IgnoreError();
     };
-    constexpr double kNanosPerLeader = 50;
+    constexpr double kNanosPerResult = 50;
     const double nanos =
-        kNanosPerElement * static_cast<double>(columns) + kNanosPerLeader * static_cast<double>(k);
+        kNanosPerElement * static_cast<double>(columns) + kNanosPerResult * static_cast<double>(k);
     if (k > 0) context.pool().ParallelFor(input.num_elements() / columns, nanos, rank_rows);
     ASSIGN_OR_RETURN(indices, CastTensor(indices, index_type, context.pool()));
     context.set_output(0, std::move(values));

@@ -71,7 +71,7 @@ struct Mean {
     ASSIGN_OR_RETURN(const ReducedAxes reduced, ReducedAxes::Read(input, indices, keeps_dims));
     const auto& [axes, shape] = reduced;
     const int64_t size = shape.num_elements();
-    if (size < 0) return context.Allocate(dtype, shape);  // Which says why not.
+    if (size < 0) return context.Allocate(dtype, shape);  // Fails, and names the shape.
     if (size == input.num_elements()) return input.Reshaped(shape);
     const int64_t count = input.num_elements() / size;
     const DataType wide = summer.compute_type();

@@ -56,7 +56,7 @@ T CrossEntropyRow(const T* logits, const T* labels, int64_t size, T* gradient) {
 
 template <typename T>
 T SparseCrossEntropyRow(const T* logits, int64_t label, int64_t size, T* gradient) {
-  const T logit = logits[label];  // The gradient may overwrite it.
+  const T logit = logits[label];  // Read first: `gradient` may be `logits`.
   const ExpSum<T> total = SoftmaxRow(logits, size, gradient);
   gradient[label] -= 1;
   return std::log(total.sum) - (logit - total.max);

@@ -123,7 +123,8 @@ absl::Status FusedOps::Apply(Context& context, absl::Span<const Tensor> args, Da
     return InvalidArgument("the fused ops take ", num_args_, " arguments, got ", args.size());
   }
   ThreadPool& pool = context.pool();
-  Tensor bias;  // Put off, as the last one shares the activation's pass over the result.
+  // A bias is added late, so that the last one can share the activation's pass over the result.
+  Tensor bias;
   for (const Step step : steps_) {
     if (bias.has_value()) AddBias(pool, std::exchange(bias, {}), Activation(), result);
     if (step == Step::kBiasAdd) {

@@ -237,7 +237,8 @@ struct BlockingUntilPrepared {
   }
 
   BoundKernel<UnigramSampler> kernel;
-  mutable std::atomic<bool> is_prepared = false;  // Orders nothing: the kernel has its own lock.
+  // Only a hint: the kernel's own lock guards the distribution.
+  mutable std::atomic<bool> is_prepared = false;
 };
 
 struct AllCandidates {

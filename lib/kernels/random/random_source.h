@@ -35,7 +35,7 @@ class StatefulSource {
 
  private:
   const Philox start_;
-  mutable std::atomic<uint64_t> blocks_taken_ = 0;  // Orders nothing else.
+  mutable std::atomic<uint64_t> blocks_taken_ = 0;  // Only a counter.
 };
 
 // The input `seed`, two integers that are scrambled to a key and a counter.

@@ -62,7 +62,7 @@ struct ReduceJoin {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
                                     const Tensor& axes) const {
     const int rank = input.rank();
-    std::vector<int64_t> order;  // Is built backwards.
+    std::vector<int64_t> order;  // Of the axes, from the one that varies fastest.
     std::vector<bool> is_joined(rank);
     for (const int32_t given : axes.span<int32_t>()) {
       if (given < -rank || given >= rank) {
