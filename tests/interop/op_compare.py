@@ -220,7 +220,7 @@ def _step_difference(ours, stock, rtol, atol):
     return None
 
 
-def _stock_session():
+def stock_session():
     """Unoptimized, and placing only what a step needs, so that one case cannot fail another."""
     config = tf.ConfigProto(operation_timeout_in_ms=STEP_TIMEOUT_MS)
     config.device_count["CPU"] = NUM_DEVICES
@@ -256,7 +256,7 @@ class Comparer:
     def _check(self, cases, tolerance):
         with tf.Graph().as_default():
             built = [None if case.names_device else _build(case) for case in cases]
-            with self.session() as ours, _stock_session() as stock:
+            with self.session() as ours, stock_session() as stock:
                 for case, common in zip(cases, built):
                     print(case.name, flush=True)
                     fetches, feeds = common or _build(case, stock.list_devices()[0])
@@ -279,7 +279,7 @@ class Comparer:
 
     def where_stock_fails(self, case):
         """As `alone`, for a case of an op that stock cannot run at all. It counts as reached."""
-        with tf.Graph().as_default(), _stock_session() as stock:
+        with tf.Graph().as_default(), stock_session() as stock:
             (fetches,), feeds = _build(case)
             assert _failed(_run(stock, fetches, feeds)), f"stock runs {case.name}, so compare it"
             self.ops_reached |= needed_ops(fetches, feeds)

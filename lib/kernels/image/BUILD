@@ -72,6 +72,7 @@ tensord_cc_library(
     hdrs = ["resampling.h"],
     deps = [
         "//lib/framework:tensor",
+        "//lib/kernels/math:row_caster",
         "//platform:thread_pool",
     ],
 )
@@ -87,5 +88,6 @@ tensord_cc_library(
         "//lib/kernels/array:integers",
         "//lib/kernels/math:cast",
         "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:wrapping",
     ],
 )

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <utility>
+
+#include "tensord/lib/kernels/math/row_caster.h"
 
 namespace tensord {
 namespace {
@@ -19,6 +22,32 @@ void AddScaled(const float* from, float weight, int64_t count, float* to) {
 }
 
 float Lerp(float from, float to, float fraction) { return from + (to - from) * fraction; }
+
+// Gives one row of a batch of images at a time, as floats.
+class ImageRows {
+ public:
+  explicit ImageRows(const Tensor& images)
+      : images_(images),
+        width_(images.dim(2) * images.dim(3)),
+        widen_(images.dtype(), DataType::kFloat) {}
+
+  // `row` counts through the whole batch. The result is valid until the next call.
+  const float* Read(int64_t row) {
+    if (images_.dtype() == DataType::kFloat) return images_.data<float>() + row * width_;
+    if (std::exchange(last_row_, row) != row) {
+      floats_.resize(width_);
+      widen_(images_.data() + row * width_ * DataTypeSize(images_.dtype()), width_, floats_.data());
+    }
+    return floats_.data();
+  }
+
+ private:
+  const Tensor& images_;
+  int64_t width_;
+  RowCaster widen_;
+  int64_t last_row_ = -1;
+  std::vector<float> floats_;
+};
 
 }  // namespace
 
@@ -118,12 +147,13 @@ void ApplyFilters(const Tensor& input, const Filter& down, const Filter& across,
   const int64_t output_row = output.dim(2) * channels;
   const int64_t height = output.dim(1);
   const auto filter_rows = [&](int64_t begin, int64_t end) {
+    ImageRows rows(input);
     std::vector<float> blend;
     for (int64_t row = begin; row < end; ++row) {
-      const float* image = input.data<float>() + row / height * input.dim(1) * input_row;
+      const int64_t image = row / height * input.dim(1);
       blend.assign(input_row, 0);
       for (const Filter::Tap& tap : down.taps[row % height]) {
-        AddScaled(image + tap.index * input_row, tap.weight, input_row, blend.data());
+        AddScaled(rows.Read(image + tap.index), tap.weight, input_row, blend.data());
       }
       float* pixel = output.mutable_data<float>() + row * output_row;
       std::fill_n(pixel, output_row, 0);
@@ -144,15 +174,16 @@ void Interpolate(const Tensor& input, const ResizedAxis& down, const ResizedAxis
   const std::vector<ResizedAxis::Between> ys = down.Neighbors();
   const std::vector<ResizedAxis::Between> xs = across.Neighbors();
   const int64_t channels = input.dim(3);
-  const int64_t input_row = input.dim(2) * channels;
   const int64_t output_row = output.dim(2) * channels;
   const int64_t height = output.dim(1);
   const auto interpolate_rows = [&](int64_t begin, int64_t end) {
+    ImageRows top_rows(input);
+    ImageRows bottom_rows(input);
     for (int64_t row = begin; row < end; ++row) {
-      const float* image = input.data<float>() + row / height * input.dim(1) * input_row;
+      const int64_t image = row / height * input.dim(1);
       const ResizedAxis::Between y = ys[row % height];
-      const float* top = image + y.lower * input_row;
-      const float* bottom = image + y.upper * input_row;
+      const float* top = top_rows.Read(image + y.lower);
+      const float* bottom = bottom_rows.Read(image + y.upper);
       float* sample = output.mutable_data<float>() + row * output_row;
       for (const ResizedAxis::Between x : xs) {
         const int64_t left = x.lower * channels;

@@ -58,7 +58,7 @@ class ResizedAxis {
   float scale_;
 };
 
-// Both take float images [batch, height, width, channels].
+// Both take images [batch, height, width, channels] of any real type, and write floats.
 void ApplyFilters(const Tensor& input, const Filter& down, const Filter& across, ThreadPool& pool,
                   Tensor& output);
 // Unlike the linear filters it keeps a flat area exact, so that a cast to uint8 cannot darken it.

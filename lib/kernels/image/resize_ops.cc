@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 #include <vector>
 
 #include "tensord/lib/kernels/array/integers.h"
@@ -10,6 +9,7 @@
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/in_batches.h"
+#include "tensord/lib/kernels/math/wrapping.h"
 
 namespace tensord {
 namespace {
@@ -74,15 +74,14 @@ struct Resize : ResizeOp {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& images,
                                     const Tensor& size) const {
     ASSIGN_OR_RETURN(const Shape shape, ResizedShape(images, size));
-    ASSIGN_OR_RETURN(Tensor input, CastTensor(images, DataType::kFloat, context.pool()));
-    if (shape == input.shape()) return input;
+    if (shape == images.shape()) return CastTensor(images, DataType::kFloat, context.pool());
     ASSIGN_OR_RETURN(Tensor output, context.Allocate(DataType::kFloat, shape));
     if (output.num_elements() == 0) return output;
-    const auto [down, across] = Between(input.shape(), shape);
+    const auto [down, across] = Between(images.shape(), shape);
     if (kFilter == &ResizedAxis::Linear) {
-      Interpolate(input, down, across, context.pool(), output);
+      Interpolate(images, down, across, context.pool(), output);
     } else {
-      ApplyFilters(input, (down.*kFilter)(), (across.*kFilter)(), context.pool(), output);
+      ApplyFilters(images, (down.*kFilter)(), (across.*kFilter)(), context.pool(), output);
     }
     return output;
   }
@@ -142,9 +141,9 @@ struct ResizeNearestGrad : ResizeOp {
     ASSIGN_OR_RETURN(const Shape shape, ResizedShape(grads, size));
     ASSIGN_OR_RETURN(Tensor output, Tensor::Zeros(grads.dtype(), shape));
     const int64_t channels = shape[3];
-    RETURN_IF_ERROR(VisitType(kFullFloatTypes | Types<int32_t>(), grads.dtype(), [&](auto tag) {
-      using Signed = TypeOf<decltype(tag)>;
-      using T = std::conditional_t<std::is_integral_v<Signed>, uint32_t, Signed>;  // May wrap.
+    constexpr auto kTypes = kFullFloatTypes | Types<int32_t, int8_t, uint8_t>();
+    RETURN_IF_ERROR(VisitType(kTypes, grads.dtype(), [&](auto tag) {
+      using T = decltype(Wrapping(TypeOf<decltype(tag)>()));
       ForEachNearest(Between(shape, grads.shape()), shape, [&](int64_t resized, int64_t original) {
         for (int64_t c = 0; c < channels; ++c) {
           output.mutable_data<T>()[original * channels + c] +=
@@ -159,12 +158,13 @@ struct ResizeNearestGrad : ResizeOp {
 }  // namespace
 
 void RegisterResizeOps(OpRegistry& ops) {
-  ops.Add<InBatches<Resize<&ResizedAxis::Linear>>>("ResizeBilinear")
-      .Add<InBatches<Resize<&ResizedAxis::Cubic>>>("ResizeBicubic")
-      .Add<InBatches<Resize<&ResizedAxis::Area>>>("ResizeArea")
+  ops.Add<Resize<&ResizedAxis::Linear>>("ResizeBilinear")
+      .Add<Resize<&ResizedAxis::Cubic>>("ResizeBicubic")
+      .Add<Resize<&ResizedAxis::Area>>("ResizeArea")
       .Add<ResizeGrad<&ResizedAxis::Linear>>("ResizeBilinearGrad")
       .Add<ResizeGrad<&ResizedAxis::Cubic>>("ResizeBicubicGrad")
       .Add<ResizeNearest>("ResizeNearestNeighbor")
+      .Add<ResizeNearestGrad>("ResizeNearestNeighborGrad", Types<int8_t, uint8_t>())
       .Add<InBatches<Widened<ResizeNearestGrad>>>("ResizeNearestNeighborGrad");
 }
 

@@ -59,9 +59,7 @@ tensord_cc_library(
     deps = [
         ":labeled_tensor",
         "//lib/framework:op_registry",
-        "//lib/kernels/math:cast",
         "//lib/kernels/math:compute_type",
-        "//lib/kernels/nn:working_form",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/strings",
     ],
@@ -76,7 +74,7 @@ tensord_cc_library(
         "//lib/framework:tensor",
         "//lib/kernels/array:layout",
         "//lib/kernels/math:reducer",
-        "//lib/kernels/nn:matmul",
+        "//lib/kernels/nn:tiled_matmul",
         "//platform:status",
         "@com_google_absl//absl/container:inlined_vector",
     ],

@@ -4,16 +4,13 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "tensord/lib/kernels/linalg/labeled_tensor.h"
-#include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
-#include "tensord/lib/kernels/nn/working_form.h"
 
 namespace tensord {
 namespace {
@@ -74,7 +71,7 @@ class Einsum {
  public:
   explicit Einsum(const Attrs& attrs) { attrs.Reject(Parse(attrs.String("equation"))); }
 
-  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& first) const {
+  absl::StatusOr<Tensor> operator()(Context& context) const {
     if (context.num_inputs() != inputs_.size()) {
       return InvalidArgument("Expected ", inputs_.size(),
                              " inputs but got: ", context.num_inputs());
@@ -96,8 +93,7 @@ class Einsum {
     ASSIGN_OR_RETURN(const LabeledTensor sum,
                      operands.size() == 1 ? Simplify(context, operands[0], output)
                                           : Multiply(context, operands[0], operands[1], output));
-    ASSIGN_OR_RETURN(const Tensor result, Arrange(context, sum, output));
-    return CastTensor(result, first.dtype(), context.pool());
+    return Arrange(context, sum, output);
   }
 
  private:
@@ -121,7 +117,7 @@ class Einsum {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<LabeledTensor> Label(Context& context, int index) const {
+  absl::StatusOr<LabeledTensor> Label(const Context& context, int index) const {
     const Subscripts& subscripts = inputs_[index];
     const int rank = context.input(index).rank();
     const int unnamed = rank - subscripts.num_letters();
@@ -130,8 +126,7 @@ class Einsum {
                              subscripts.has_ellipsis() ? "at least " : "", subscripts.num_letters(),
                              " but got: ", rank);
     }
-    ASSIGN_OR_RETURN(Tensor working, ToWorkingType(context, context.input(index)));
-    return LabeledTensor{std::move(working), subscripts.Expand(unnamed)};
+    return LabeledTensor{context.input(index), subscripts.Expand(unnamed)};
   }
 
   static absl::StatusOr<LabeledTensor> Multiply(Context& context, const LabeledTensor& a,

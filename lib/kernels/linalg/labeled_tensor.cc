@@ -5,7 +5,7 @@
 
 #include "tensord/lib/kernels/array/layout.h"
 #include "tensord/lib/kernels/math/reducer.h"
-#include "tensord/lib/kernels/nn/matmul.h"
+#include "tensord/lib/kernels/nn/tiled_matmul.h"
 
 namespace tensord {
 namespace {
@@ -120,8 +120,9 @@ absl::StatusOr<LabeledTensor> Contract(Context& context, const LabeledTensor& a,
 
   ASSIGN_OR_RETURN(const Matrices x, AsMatrices(context, left, batch, rows, contracted));
   ASSIGN_OR_RETURN(const Matrices y, AsMatrices(context, right, batch, columns, contracted));
-  ASSIGN_OR_RETURN(const Tensor product, MultiplyMatrices(context, x.tensor, y.tensor,
-                                                          {x.ends_with_free, !y.ends_with_free}));
+  ASSIGN_OR_RETURN(const Tensor product,
+                   MultiplyInTiles(context, x.tensor, y.tensor,
+                                   {x.ends_with_free, !y.ends_with_free}, a.tensor.dtype()));
   Shape shape = product.shape().Sub(0, product.rank() - 2);
   shape.Append(left.SizesOf(rows));
   shape.Append(right.SizesOf(columns));

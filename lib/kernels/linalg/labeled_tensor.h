@@ -27,7 +27,6 @@ struct LabeledTensor {
 };
 
 // Keeps the diagonal of the axes that share a label, and sums over the labels that are not `kept`.
-// The tensor has a working type (nn/working_form.h).
 absl::StatusOr<LabeledTensor> Simplify(Context& context, const LabeledTensor& x,
                                        const Labels& kept);
 

@@ -219,6 +219,7 @@ tensord_cc_library(
     deps = [
         ":compute_type",
         "//lib/framework:kernel",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -375,7 +376,10 @@ tensord_cc_library(
         ":reducer",
         "//lib/framework:tensor",
         "//lib/kernels/array:integers",
+        "//lib/kernels/array:prefetch",
+        "//platform:status",
         "//platform:thread_pool",
+        "@com_google_absl//absl/types:span",
     ],
 )
 

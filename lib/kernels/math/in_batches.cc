@@ -17,33 +17,54 @@ Shape WithBatch(Shape batch, const Tensor& tensor, int replaced) {
 absl::Status ComputeParts(const Kernel& kernel, BatchAxes axes, const Shape& batch,
                           Context& context) {
   const int64_t size = batch.num_elements();
-  const int64_t member_elements = context.input(0).num_elements() / size;
-  const int64_t part_size = std::max<int64_t>(1, kElementsInBatchPart / member_elements);
   std::vector<Tensor> results(context.num_outputs());
-  for (int64_t begin = 0; begin < size; begin += part_size) {
-    const int64_t end = std::min(begin + part_size, size);
+  const auto compute = [&](BatchPart part) -> absl::Status {
     std::vector<Tensor> inputs(context.inputs().begin(), context.inputs().end());
     for (int i = 0; i < axes.num_inputs; ++i) {
-      inputs[i] = inputs[i].Reshaped(WithBatch({size}, inputs[i], axes.rank)).Rows(begin, end);
+      inputs[i] = part.Of(inputs[i].Reshaped(WithBatch({size}, inputs[i], axes.rank)));
     }
     std::vector<Tensor> outputs(results.size());
-    Context part(context.step(), context.device(), absl::MakeSpan(inputs), absl::MakeSpan(outputs),
-                 context.position());
-    RETURN_IF_ERROR(kernel.Compute(part));
+    Context of_part(context.step(), context.device(), absl::MakeSpan(inputs),
+                    absl::MakeSpan(outputs), context.position());
+    RETURN_IF_ERROR(kernel.Compute(of_part));
     for (size_t i = 0; i < results.size(); ++i) {
-      const Tensor& output = outputs[i];
-      if (begin == 0) {
-        ASSIGN_OR_RETURN(results[i], context.Allocate(output.dtype(), WithBatch(batch, output, 1)));
-      }
-      std::memcpy(results[i].mutable_data() + results[i].num_bytes() / size * begin, output.data(),
-                  output.num_bytes());
+      RETURN_IF_ERROR(part.Store(std::move(outputs[i]), results[i]));
     }
+    return absl::OkStatus();
+  };
+  const Tensor& first = context.input(0);
+  RETURN_IF_ERROR(ForEachBatchPart(first.dtype(), size, first.num_elements(), compute));
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    context.set_output(i, results[i].Reshaped(WithBatch(batch, results[i], 1)));
   }
-  for (int i = 0; i < context.num_outputs(); ++i) context.set_output(i, std::move(results[i]));
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::Status BatchPart::Store(Tensor result, Tensor& batch) const {
+  if (is_whole()) {
+    batch = std::move(result);
+    return absl::OkStatus();
+  }
+  if (begin == 0) {
+    ASSIGN_OR_RETURN(batch, Tensor::Allocate(result.dtype(), WithBatch({batch_size}, result, 1)));
+  }
+  std::memcpy(Of(batch).mutable_data(), result.data(), result.num_bytes());
+  return absl::OkStatus();
+}
+
+absl::Status ForEachBatchPart(DataType dtype, int64_t batch_size, int64_t num_elements,
+                              absl::FunctionRef<absl::Status(BatchPart)> visit) {
+  if (num_elements <= kElementsInBatchPart || ComputeType(dtype) == dtype) {
+    return visit({0, batch_size, batch_size});
+  }
+  const int64_t step = std::max<int64_t>(1, kElementsInBatchPart / (num_elements / batch_size));
+  for (int64_t begin = 0; begin < batch_size; begin += step) {
+    RETURN_IF_ERROR(visit({begin, std::min(begin + step, batch_size), batch_size}));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status ComputeInBatches(const Kernel& kernel, BatchAxes axes, Context& context) {
   if (axes.rank < 1) return kernel.Compute(context);

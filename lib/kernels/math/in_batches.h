@@ -1,14 +1,40 @@
-// For kernels that widen all of their input (compute_type.h), but treat each member of a batch by
-// itself: runs them on a part of a large batch at a time, so that only that part is ever wide.
+// For kernels that convert their whole input to a wider type (compute_type.h). Running them on a
+// part of a large batch at a time keeps the wide copy small.
 #ifndef TENSORD_LIB_KERNELS_MATH_IN_BATCHES_H_
 #define TENSORD_LIB_KERNELS_MATH_IN_BATCHES_H_
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "tensord/lib/framework/kernel.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 
 namespace tensord {
+
+inline constexpr int64_t kElementsInBatchPart = int64_t{1} << 21;
+
+// The positions [begin, end) of a first axis that has `batch_size`.
+struct BatchPart {
+  bool is_whole() const { return end - begin == batch_size; }
+
+  Tensor Of(const Tensor& batch) const { return batch.Rows(begin, end); }
+  Shape Of(Shape batch) const {
+    batch[0] = end - begin;
+    return batch;
+  }
+
+  // Copies this part's result to its place in `batch`, which the first part allocates.
+  absl::Status Store(Tensor result, Tensor& batch) const;
+
+  int64_t begin;
+  int64_t end;
+  int64_t batch_size;
+};
+
+// Visits the parts in order, until one fails. `num_elements` is that of the largest tensor that the
+// kernel widens. A batch that is small, or of a compute type, is a single part.
+absl::Status ForEachBatchPart(DataType dtype, int64_t batch_size, int64_t num_elements,
+                              absl::FunctionRef<absl::Status(BatchPart)> visit);
 
 // The batch is the first `rank` axes of the first `num_inputs` inputs, and of every output.
 struct BatchAxes {
@@ -27,10 +53,9 @@ BatchAxes AllButLastAxes(const Context& context) {
   return {kInputs, context.input(0).rank() - kInnerRank};
 }
 
-inline constexpr int64_t kElementsInBatchPart = int64_t{1} << 21;
-
 absl::Status ComputeInBatches(const Kernel& kernel, BatchAxes axes, Context& context);
 
+// The kernel K, which must treat each member of the batch by itself, run on one part at a time.
 template <typename K, BatchAxes (*kAxes)(const Context&) = FirstAxis<>>
 class InBatches {
  public:

@@ -5,15 +5,13 @@
 #include <cstring>
 #include <optional>
 
+#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/math/row_caster.h"
 
 namespace tensord {
 namespace {
 
 constexpr double kNanosPerRow = 4;
-constexpr int64_t kPrefetchRows = 8;
-constexpr int64_t kPrefetchBytes = 256;
-constexpr int64_t kCacheLineBytes = 64;
 
 // The rows of a result that is not empty, and the rows of the data that go into them.
 class RowAccess {
@@ -29,12 +27,9 @@ class RowAccess {
   const char* Member(int64_t i) const {
     return rows_.data.data() + (rows_.picks.has_value() ? (*rows_.picks)[i] : i) * row_bytes_;
   }
-  // Picked rows miss the cache, so each is asked for a few members early.
-  void PrefetchAfter(int64_t i) const {
+  [[gnu::always_inline]] void PrefetchAfter(int64_t i) const {
     if (!rows_.picks.has_value() || i + kPrefetchRows >= rows_.ids.size()) return;
-    const char* const ahead = Member(i + kPrefetchRows);
-    const int64_t bytes = std::min(row_bytes_, kPrefetchBytes);
-    for (int64_t at = 0; at < bytes; at += kCacheLineBytes) __builtin_prefetch(ahead + at);
+    PrefetchRow(Member(i + kPrefetchRows), row_bytes_);
   }
   char* Segment(int64_t id) const { return result_ + (id - rows_.first_id) * segment_bytes_; }
 
@@ -184,6 +179,21 @@ void CombineIntoSegments(const SegmentedRows& rows, const Reducer& reducer, Tens
   if (access.width() < kWidthWorthSharing) return combine_range(0, segments);
   const double nanos = combine.nanos() * static_cast<double>(rows.ids.size());
   pool.ParallelFor(segments, nanos / static_cast<double>(segments), combine_range);
+}
+
+absl::StatusOr<Tensor> ReduceRuns(const Tensor& values, absl::Span<const int64_t> bounds,
+                                  const Reducer& reducer) {
+  const auto runs = static_cast<int64_t>(bounds.size()) - 1;
+  ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(values.dtype(), {runs}));
+  const RowCombiner combine(reducer, values.dtype(), /*width=*/1);
+  const RowCaster narrow(reducer.compute_type(), values.dtype());
+  const int64_t size = DataTypeSize(values.dtype());
+  alignas(Complex128) char folded[sizeof(Complex128)];
+  for (int64_t run = 0; run < runs; ++run) {
+    combine.Fold(values.data() + bounds[run] * size, bounds[run + 1] - bounds[run], folded);
+    narrow(folded, 1, result.mutable_data() + run * size);
+  }
+  return result;
 }
 
 void DivideRow(Divisor divisor, int64_t count, Tensor& tensor, int64_t row) {

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/types/span.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/math/reducer.h"
+#include "tensord/platform/status.h"
 #include "tensord/platform/thread_pool.h"
 
 namespace tensord {
@@ -32,6 +34,11 @@ void ReduceSortedSegments(const SegmentedRows& rows, const Reducer& reducer, Div
 // Combines each row into what `result` holds, in order.
 void CombineIntoSegments(const SegmentedRows& rows, const Reducer& reducer, Tensor& result,
                          ThreadPool& pool);
+
+// Reduces the elements [bounds[i], bounds[i + 1]) of a vector, at least one, to element i of a
+// result that has the vector's type.
+absl::StatusOr<Tensor> ReduceRuns(const Tensor& values, absl::Span<const int64_t> bounds,
+                                  const Reducer& reducer);
 
 // Divides one row of `tensor` as for a segment with `count` > 0 members.
 void DivideRow(Divisor divisor, int64_t count, Tensor& tensor, int64_t row);

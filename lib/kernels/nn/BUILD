@@ -22,8 +22,11 @@ tensord_cc_library(
         "//lib/kernels/array:integers",
         "//lib/kernels/array:layout",
         "//lib/kernels/array:pad",
+        "//lib/kernels/math:broadcast",
         "//lib/kernels/math:cast",
+        "//lib/kernels/math:formulas",
         "//lib/kernels/math:reducer",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -66,9 +69,7 @@ tensord_cc_library(
     deps = [
         ":window",
         ":window_maxima",
-        ":working_form",
         "//lib/framework:op_registry",
-        "//lib/kernels/math:cast",
     ],
 )
 
@@ -187,7 +188,6 @@ tensord_cc_library(
     hdrs = ["matmul_ops.h"],
     implementation_deps = [
         ":tiled_matmul",
-        "//lib/kernels/math:in_batches",
     ],
     deps = [
         ":fused_ops",
@@ -241,6 +241,7 @@ tensord_cc_library(
     name = "normalization_ops",
     srcs = ["normalization_ops.cc"],
     hdrs = ["normalization_ops.h"],
+    copts = LOOP_COPTS,  # keep
     deps = [
         ":fused_ops",
         ":normalization",
@@ -248,6 +249,8 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/kernels/math:activation",
         "//lib/kernels/math:cast",
+        "//lib/kernels/math:in_batches",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -302,7 +305,6 @@ tensord_cc_library(
         ":window",
         "//lib/framework:tensor",
         "//lib/kernels/math:simd_targets",
-        "//platform:status",
         "//platform:thread_pool",
         "@com_google_absl//absl/types:span",
         "@highway//:hwy",
@@ -321,7 +323,6 @@ tensord_cc_library(
         ":working_form",
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
-        "//lib/kernels/math:cast",
         "//lib/kernels/math:reducer",
         "@com_google_absl//absl/strings",
     ],
@@ -361,6 +362,7 @@ tensord_cc_library(
     deps = [
         ":matmul",
         "//lib/framework:context",
+        "//lib/kernels/math:row_caster",
     ],
 )
 
@@ -386,8 +388,13 @@ tensord_cc_library(
         ":window",
         ":working_form",
         "//lib/framework:tensor",
+        "//lib/kernels/array:row_copier",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/math:row_caster",
+        "//lib/kernels/math:wrapping",
         "//platform:status",
         "//platform:thread_pool",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -400,6 +407,7 @@ tensord_cc_library(
         "//lib/framework:tensor",
         "//lib/kernels/array:layout",
         "//lib/kernels/math:cast",
+        "//lib/kernels/math:wrapping",
         "//platform:status",
     ],
 )

@@ -1,14 +1,18 @@
 #include "tensord/lib/kernels/nn/conv_ops.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
 #include "tensord/lib/kernels/array/pad.h"
+#include "tensord/lib/kernels/math/broadcast.h"
 #include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/math/formulas.h"
 #include "tensord/lib/kernels/math/in_batches.h"
 #include "tensord/lib/kernels/math/reducer.h"
 #include "tensord/lib/kernels/nn/conv_problem.h"
@@ -80,7 +84,7 @@ class Convolution {
 
   DataFormat format() const { return window_.format(); }
 
-  // Both passes return their result in the working form.
+  // The result is in the working form.
   absl::StatusOr<Tensor> Forward(Context& context, const Tensor& input,
                                  const Tensor& filter) const {
     ConvProblem problem = {ConvPass::kForward};
@@ -92,28 +96,69 @@ class Convolution {
     return std::move(problem.output);
   }
 
-  // `problem` has the pass, and the input or the filter. The other of the two is computed.
-  absl::StatusOr<Tensor> Backward(Context& context, ConvProblem problem, Shape result_shape,
-                                  const Tensor& output_gradient) const {
-    if (result_shape.num_elements() < 0) {
-      return InvalidArgument("The shape ", result_shape, " is negative or too large");
-    }
-    const bool for_input = problem.pass == ConvPass::kInputGradient;
-    ASSIGN_OR_RETURN(problem.output, format().ToWorking(context, output_gradient));
-    ASSIGN_OR_RETURN(const Shape expected,
-                     Fit(for_input ? result_shape : problem.input.shape(),
-                         for_input ? problem.filter.shape() : result_shape, problem));
-    if (expected != problem.output.shape()) {
-      return InvalidArgument("out_backprop has shape ", problem.output.shape(),
-                             " with channels last, but the convolution gives ", expected);
-    }
-    ASSIGN_OR_RETURN(problem.result(),
-                     context.Allocate(problem.output.dtype(), std::move(result_shape)));
-    RETURN_IF_ERROR(Solve(context, problem));
-    return std::move(problem.result());
+  // `input` is the shape of the result, with channels last.
+  absl::StatusOr<Tensor> InputGradient(Context& context, const Shape& input, const Tensor& filter,
+                                       const Tensor& gradient) const {
+    ConvProblem problem = {ConvPass::kInputGradient};
+    RETURN_IF_ERROR(FitGradient(input, filter.shape(), gradient, problem));
+    ASSIGN_OR_RETURN(problem.filter, ToWorkingType(context, filter));
+    Tensor result;
+    const auto solve = [&](BatchPart part) -> absl::Status {
+      ASSIGN_OR_RETURN(problem.output, format().ToWorking(context, part.Of(gradient)));
+      ASSIGN_OR_RETURN(problem.input, context.Allocate(problem.output.dtype(), part.Of(input)));
+      RETURN_IF_ERROR(Solve(context, problem));
+      ASSIGN_OR_RETURN(Tensor images,
+                       format().FromWorking(context, problem.input, gradient.dtype()));
+      return part.Store(std::move(images), result);
+    };
+    RETURN_IF_ERROR(ForEachPart(input, gradient, solve));
+    return result;
+  }
+
+  absl::StatusOr<Tensor> FilterGradient(Context& context, const Tensor& input, const Shape& filter,
+                                        const Tensor& gradient) const {
+    ConvProblem problem = {ConvPass::kFilterGradient};
+    const Shape images = format().ToWorking(input.shape());
+    RETURN_IF_ERROR(FitGradient(images, filter, gradient, problem));
+    Tensor sum;
+    const auto solve = [&](BatchPart part) -> absl::Status {
+      ASSIGN_OR_RETURN(problem.input, format().ToWorking(context, part.Of(input)));
+      ASSIGN_OR_RETURN(problem.output, format().ToWorking(context, part.Of(gradient)));
+      ASSIGN_OR_RETURN(problem.filter, context.Allocate(problem.output.dtype(), filter));
+      RETURN_IF_ERROR(Solve(context, problem));
+      if (sum.has_value()) {
+        MapElements(FindMapping("AddV2", sum.dtype()), {&sum, &problem.filter}, sum,
+                    context.pool());
+      } else {
+        sum = std::move(problem.filter);
+      }
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(ForEachPart(images, gradient, solve));
+    return CastTensor(sum, gradient.dtype(), context.pool());
   }
 
  private:
+  static absl::Status ForEachPart(const Shape& input, const Tensor& gradient,
+                                  absl::FunctionRef<absl::Status(BatchPart)> visit) {
+    return ForEachBatchPart(gradient.dtype(), input[0],
+                            std::max(input.num_elements(), gradient.num_elements()), visit);
+  }
+
+  // As Fit, and checks that `gradient` has the shape of the output.
+  absl::Status FitGradient(const Shape& input, const Shape& filter, const Tensor& gradient,
+                           ConvProblem& problem) const {
+    const Shape& result = problem.pass == ConvPass::kInputGradient ? input : filter;
+    if (result.num_elements() < 0) {
+      return InvalidArgument("The shape ", result, " is negative or too large");
+    }
+    ASSIGN_OR_RETURN(const Shape expected, Fit(input, filter, problem));
+    const Shape given = format().ToWorking(gradient.shape());
+    if (given == expected) return absl::OkStatus();
+    return InvalidArgument("out_backprop has shape ", given,
+                           " with channels last, but the convolution gives ", expected);
+  }
+
   // Sets the problem's window and groups, and returns the shape of its output. A depthwise filter,
   // [spatial..., channels, multiplier], is in memory a filter with a group for each channel.
   absl::StatusOr<Shape> Fit(const Shape& input, const Shape& filter, ConvProblem& problem) const {
@@ -197,11 +242,7 @@ struct ConvBackpropInput {
     const bool is_spatial = shape.rank() == 2 && filter.rank() == 4 && gradient.rank() == 4;
     shape = is_spatial ? Shape{gradient.dim(0), shape[0], shape[1], filter.dim(2)}
                        : conv.format().ToWorking(shape);
-    ConvProblem problem = {ConvPass::kInputGradient};
-    ASSIGN_OR_RETURN(problem.filter, ToWorkingType(context, filter));
-    ASSIGN_OR_RETURN(const Tensor result,
-                     conv.Backward(context, std::move(problem), std::move(shape), gradient));
-    return conv.format().FromWorking(context, result, gradient.dtype());
+    return conv.InputGradient(context, shape, filter, gradient);
   }
 
   Convolution conv;
@@ -213,21 +254,16 @@ struct ConvBackpropFilter {
 
   absl::Status operator()(Context& context, const Tensor& input, const Tensor& filter_sizes,
                           const Tensor& gradient) const {
-    ASSIGN_OR_RETURN(Shape shape, ReadSizes(filter_sizes, "filter_sizes"));
-    ConvProblem problem = {ConvPass::kFilterGradient};
-    ASSIGN_OR_RETURN(problem.input, conv.format().ToWorking(context, input));
-    ASSIGN_OR_RETURN(Tensor result,
-                     conv.Backward(context, std::move(problem), std::move(shape), gradient));
-    ASSIGN_OR_RETURN(result, CastTensor(result, gradient.dtype(), context.pool()));
+    ASSIGN_OR_RETURN(const Shape shape, ReadSizes(filter_sizes, "filter_sizes"));
+    ASSIGN_OR_RETURN(Tensor result, conv.FilterGradient(context, input, shape, gradient));
     context.set_output(0, std::move(result));
     if (context.num_outputs() == 1) return absl::OkStatus();
 
-    ASSIGN_OR_RETURN(const Tensor dy, conv.format().ToWorking(context, gradient));
+    ASSIGN_OR_RETURN(const Tensor dy, conv.format().ToChannelsLast(context, gradient));
     const int last = dy.rank() - 1;
     ASSIGN_OR_RETURN(
         Tensor bias,
         SumMiddleAxis(context, dy, {1, dy.shape().Product(0, last), dy.dim(last)}, {dy.dim(last)}));
-    ASSIGN_OR_RETURN(bias, CastTensor(bias, gradient.dtype(), context.pool()));
     context.set_output(1, std::move(bias));
     return absl::OkStatus();
   }

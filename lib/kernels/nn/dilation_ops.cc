@@ -2,10 +2,8 @@
 
 #include <cstdint>
 
-#include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/nn/window.h"
 #include "tensord/lib/kernels/nn/window_maxima.h"
-#include "tensord/lib/kernels/nn/working_form.h"
 
 namespace tensord {
 namespace {
@@ -24,9 +22,7 @@ class Dilation {
     }
     ASSIGN_OR_RETURN(const Window window,
                      window_.Slide(input.shape(), filter.shape().Sub(0, 2), strides_));
-    ASSIGN_OR_RETURN(const Tensor image, ToWorkingType(context, input));
-    ASSIGN_OR_RETURN(const Tensor heights, ToWorkingType(context, filter));
-    return WindowMaxima::Find(context.pool(), window, image, heights);
+    return WindowMaxima(context.pool(), window, input, filter);
   }
 
  private:
@@ -40,7 +36,7 @@ struct Dilate : Dilation {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
                                     const Tensor& filter) const {
     ASSIGN_OR_RETURN(const WindowMaxima maxima, Find(context, input, filter));
-    return CastTensor(maxima.values, input.dtype(), context.pool());
+    return maxima.Values();
   }
 };
 
@@ -49,18 +45,13 @@ struct DilationGradient : Dilation {
       : Dilation(attrs), is_for_input(attrs.op() == "Dilation2DBackpropInput") {}
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input, const Tensor& filter,
-                                    const Tensor& any_gradient) const {
+                                    const Tensor& gradient) const {
     ASSIGN_OR_RETURN(const WindowMaxima maxima, Find(context, input, filter));
-    if (any_gradient.shape() != maxima.values.shape()) {
-      return InvalidArgument("out_backprop has incompatible size: ", any_gradient.shape(), " vs. ",
-                             maxima.values.shape());
+    if (gradient.shape() != maxima.shape()) {
+      return InvalidArgument("out_backprop has incompatible size: ", gradient.shape(), " vs. ",
+                             maxima.shape());
     }
-    ASSIGN_OR_RETURN(const Tensor gradient, ToWorkingType(context, any_gradient));
-    ASSIGN_OR_RETURN(const Tensor sums,
-                     is_for_input
-                         ? SumAtElements(gradient, maxima.elements, input.shape())
-                         : SumAtElements(gradient, maxima.filter_elements, filter.shape()));
-    return CastTensor(sums, input.dtype(), context.pool());
+    return is_for_input ? maxima.InputGradient(gradient) : maxima.FilterGradient(gradient);
   }
 
   bool is_for_input;

@@ -30,6 +30,12 @@ struct Batch {
   const T* b_matrix(int64_t i) const {
     return b.data<T>() + BroadcastSource(b_batch, batch, i) * gemm.k * gemm.n;
   }
+  Shape ProductShape() const {
+    Shape shape = batch;
+    shape.Append(gemm.m);
+    shape.Append(gemm.n);
+    return shape;
+  }
 
   const Tensor& a;
   const Tensor& b;
@@ -171,14 +177,19 @@ int64_t BroadcastSource(const Shape& from, const Shape& to, int64_t index) {
   return source;
 }
 
+absl::StatusOr<Shape> ProductShape(const Tensor& a, const Tensor& b, MatMulOptions options) {
+  ASSIGN_OR_RETURN(const GemmShape gemm, MatchMatrices(a, b, options));
+  Batch batch{a, b, gemm, a.shape().Sub(0, a.rank() - 2), b.shape().Sub(0, b.rank() - 2)};
+  RETURN_IF_ERROR(BroadcastBatches(batch));
+  return batch.ProductShape();
+}
+
 absl::StatusOr<Tensor> MultiplyMatrices(Context& context, const Tensor& a, const Tensor& b,
                                         MatMulOptions options) {
   ASSIGN_OR_RETURN(const GemmShape gemm, MatchMatrices(a, b, options));
   Batch batch{a, b, gemm, a.shape().Sub(0, a.rank() - 2), b.shape().Sub(0, b.rank() - 2)};
   RETURN_IF_ERROR(BroadcastBatches(batch));
-  Shape shape = batch.batch;
-  shape.Append(gemm.m);
-  shape.Append(gemm.n);
+  Shape shape = batch.ProductShape();
   if (a.num_elements() == 0 || b.num_elements() == 0) {
     return Tensor::Zeros(a.dtype(), std::move(shape));
   }
@@ -193,7 +204,7 @@ absl::StatusOr<Tensor> MultiplyMatrices(Context& context, const Tensor& a, const
     return c;
   }
   RETURN_IF_ERROR(VisitType(Types<double, int64_t, Complex128>(), a.dtype(), [&](auto tag) {
-    using T = Wrapping<TypeOf<decltype(tag)>>;
+    using T = WrappingType<TypeOf<decltype(tag)>>;
     MultiplyPlainly(context.pool(), batch, options.conjugate, c.mutable_data<T>());
   }));
   return c;

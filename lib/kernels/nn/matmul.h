@@ -20,6 +20,9 @@ struct MatMulOptions {
 absl::StatusOr<Tensor> MultiplyMatrices(Context& context, const Tensor& a, const Tensor& b,
                                         MatMulOptions options);
 
+// The shape of that product, or the error about the operands' shapes.
+absl::StatusOr<Shape> ProductShape(const Tensor& a, const Tensor& b, MatMulOptions options);
+
 // The index of the element of an array of shape `from` that broadcasts to element `index` of `to`.
 int64_t BroadcastSource(const Shape& from, const Shape& to, int64_t index);
 

@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/math/cast.h"
-#include "tensord/lib/kernels/math/in_batches.h"
 #include "tensord/lib/kernels/nn/fused_ops.h"
 #include "tensord/lib/kernels/nn/matmul.h"
 #include "tensord/lib/kernels/nn/tiled_matmul.h"
@@ -37,13 +36,8 @@ class MatMul {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& a, const Tensor& b) const {
     RETURN_IF_ERROR(CheckBatches(a.shape(), b.shape()));
+    if (fused_.empty()) return MultiplyInTiles(context, a, b, options_, dtype_);
     const DataType working = WorkingType(dtype_);
-    if (a.dtype() == working && b.dtype() == working && dtype_ == working && fused_.empty()) {
-      return MultiplyMatrices(context, a, b, options_);
-    }
-    if (fused_.empty() && IsWorthTiling(a, b, options_)) {
-      return MultiplyInTiles(context, a, b, options_, dtype_);
-    }
     ASSIGN_OR_RETURN(const Tensor x, CastTensor(a, working, context.pool()));
     ASSIGN_OR_RETURN(const Tensor y, CastTensor(b, working, context.pool()));
     ASSIGN_OR_RETURN(Tensor product, MultiplyMatrices(context, x, y, options_));
@@ -69,13 +63,6 @@ class MatMul {
   FusedOps fused_;
 };
 
-BatchAxes BatchOfMatrices(const Context& context) {
-  const int rank = context.input(0).rank();
-  const int other_rank = context.input(1).rank();
-  if (context.num_inputs() > 2 || rank < 3 || other_rank > rank) return {1, 0};
-  return {other_rank == rank ? 2 : 1, 1};
-}
-
 }  // namespace
 
 void RegisterMatMulOps(OpRegistry& ops) {
@@ -83,7 +70,7 @@ void RegisterMatMulOps(OpRegistry& ops) {
   for (const char* op : {"MatMul", "SparseMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3",
                          "_FusedMatMul", "_MklMatMul", "_MklBatchMatMul", "_MklBatchMatMulV2",
                          "_MklNativeFusedMatMul", "_MklFusedBatchMatMulV2"}) {
-    ops.Add<InBatches<MatMul, BatchOfMatrices>>(op);
+    ops.Add<MatMul>(op);
   }
 }
 

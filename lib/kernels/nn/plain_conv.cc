@@ -77,8 +77,8 @@ absl::Status ConvolvePlainly(ThreadPool& pool, ConvProblem& problem) {
   return VisitType(Types<float, double, int64_t>(), result.dtype(), [&](auto tag) {
     pool.ParallelFor(total, nanos, [&](int64_t begin, int64_t end) {
       const Range shard = {begin, end};
-      AccumulateAll<Wrapping<TypeOf<decltype(tag)>>>(problem, by_channel ? images : shard,
-                                                     by_channel ? shard : channels);
+      AccumulateAll<WrappingType<TypeOf<decltype(tag)>>>(problem, by_channel ? images : shard,
+                                                         by_channel ? shard : channels);
     });
   });
 }

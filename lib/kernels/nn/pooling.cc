@@ -161,11 +161,9 @@ namespace {
 HWY_EXPORT(PoolFloatPixels);
 HWY_EXPORT(UnpoolFloatImage);
 
-// Types other than float are too rare to be compiled for each instruction set.
+// double is too rare to be compiled for each instruction set.
 namespace baseline = HWY_STATIC_NAMESPACE;
-
-template <typename T>
-using Baseline = baseline::hn::ScalableTag<T>;
+using BaselineDoubles = baseline::hn::ScalableTag<double>;
 
 double NanosPerPixel(const Window& window, int64_t channels) {
   double taps = 1;
@@ -176,32 +174,24 @@ double NanosPerPixel(const Window& window, int64_t channels) {
 
 }  // namespace
 
-absl::Status Pool(ThreadPool& pool, Pooling pooling, const Window& window, const Tensor& input,
-                  Tensor& output) {
-  auto* pool_pixels = HWY_DYNAMIC_POINTER(PoolFloatPixels);
-  if (output.dtype() != DataType::kFloat) {
-    RETURN_IF_ERROR(VisitType(Types<double, int64_t>(), output.dtype(), [&](auto tag) {
-      pool_pixels = baseline::PoolPixels<Baseline<TypeOf<decltype(tag)>>>;
-    }));
-  }
-  if (output.num_elements() == 0) return absl::OkStatus();
+void Pool(ThreadPool& pool, Pooling pooling, const Window& window, const Tensor& input,
+          Tensor& output) {
+  auto* const pool_pixels = output.dtype() == DataType::kFloat
+                                ? HWY_DYNAMIC_POINTER(PoolFloatPixels)
+                                : baseline::PoolPixels<BaselineDoubles>;
+  if (output.num_elements() == 0) return;
   const int64_t channels = output.dim(output.rank() - 1);
   pool.ParallelFor(
       output.num_elements() / channels, NanosPerPixel(window, channels),
       [&](int64_t begin, int64_t end) { pool_pixels(pooling, window, input, begin, end, output); });
-  return absl::OkStatus();
 }
 
-absl::Status PoolGradient(ThreadPool& pool, Pooling pooling, const Window& window,
-                          const Tensor& input, const Tensor& output_gradient,
-                          Tensor& input_gradient) {
-  auto* unpool_image = HWY_DYNAMIC_POINTER(UnpoolFloatImage);
-  if (input_gradient.dtype() != DataType::kFloat) {
-    RETURN_IF_ERROR(VisitType(Types<double, int64_t>(), input_gradient.dtype(), [&](auto tag) {
-      unpool_image = baseline::UnpoolImage<Baseline<TypeOf<decltype(tag)>>>;
-    }));
-  }
-  if (input_gradient.num_elements() == 0) return absl::OkStatus();
+void PoolGradient(ThreadPool& pool, Pooling pooling, const Window& window, const Tensor& input,
+                  const Tensor& output_gradient, Tensor& input_gradient) {
+  auto* const unpool_image = input_gradient.dtype() == DataType::kFloat
+                                 ? HWY_DYNAMIC_POINTER(UnpoolFloatImage)
+                                 : baseline::UnpoolImage<BaselineDoubles>;
+  if (input_gradient.num_elements() == 0) return;
   const double nanos = 2 * static_cast<double>(window.output_pixels()) *
                        NanosPerPixel(window, input_gradient.dim(input_gradient.rank() - 1));
   pool.ParallelFor(input_gradient.dim(0), nanos, [&](int64_t begin, int64_t end) {
@@ -209,7 +199,6 @@ absl::Status PoolGradient(ThreadPool& pool, Pooling pooling, const Window& windo
       unpool_image(pooling, window, input, output_gradient, image, input_gradient);
     }
   });
-  return absl::OkStatus();
 }
 
 }  // namespace tensord

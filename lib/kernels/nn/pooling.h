@@ -4,7 +4,6 @@
 
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/nn/window.h"
-#include "tensord/platform/status.h"
 #include "tensord/platform/thread_pool.h"
 
 namespace tensord {
@@ -13,14 +12,13 @@ namespace tensord {
 // lowest finite value, and its gradient goes to the first of equal elements.
 enum class Pooling { kMax, kAverage };
 
-// The tensors are all float or all double, or for kMax all int64, and have the window's shapes.
-absl::Status Pool(ThreadPool& pool, Pooling pooling, const Window& window, const Tensor& input,
-                  Tensor& output);
+// The tensors are all float or all double, and have the window's shapes.
+void Pool(ThreadPool& pool, Pooling pooling, const Window& window, const Tensor& input,
+          Tensor& output);
 
 // Only kMax reads `input`.
-absl::Status PoolGradient(ThreadPool& pool, Pooling pooling, const Window& window,
-                          const Tensor& input, const Tensor& output_gradient,
-                          Tensor& input_gradient);
+void PoolGradient(ThreadPool& pool, Pooling pooling, const Window& window, const Tensor& input,
+                  const Tensor& output_gradient, Tensor& input_gradient);
 
 }  // namespace tensord
 

@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/in_batches.h"
 #include "tensord/lib/kernels/math/reducer.h"
 #include "tensord/lib/kernels/nn/pooling.h"
@@ -15,6 +14,8 @@
 
 namespace tensord {
 namespace {
+
+bool IsInteger(DataType dtype) { return TypeSet(kIntegerTypes).contains(dtype); }
 
 // What the pooling ops share. `ksize` and `strides` are attrs, or in a V2 op the last two inputs.
 class Pooler {
@@ -28,7 +29,7 @@ class Pooler {
   DataFormat format() const { return window_.format(); }
 
   absl::StatusOr<Tensor> Forward(Context& context, const Tensor& any_input) const {
-    ASSIGN_OR_RETURN(const Tensor input, format().ToWorking(context, any_input));
+    ASSIGN_OR_RETURN(const Tensor input, format().ToChannelsLast(context, any_input));
     ASSIGN_OR_RETURN(const Lists lists, ReadLists(context));
     const bool spans_channels = pooling_ == Pooling::kMax && !format().channels_first() &&
                                 input.rank() == 4 && lists.sizes.rank() == 4 && lists.sizes[3] > 1;
@@ -37,18 +38,36 @@ class Pooler {
     return format().FromWorking(context, output, any_input.dtype());
   }
 
-  // `input`, which only max pooling needs, and its shape are in the working form.
-  absl::StatusOr<Tensor> Backward(Context& context, const Tensor& input, const Shape& shape,
+  // Only max pooling needs the input. `shape` is the input's, with channels last.
+  absl::StatusOr<Tensor> Backward(Context& context, const Tensor& any_input, const Shape& shape,
                                   const Tensor& any_gradient) const {
-    ASSIGN_OR_RETURN(const Tensor gradient, format().ToWorking(context, any_gradient));
     ASSIGN_OR_RETURN(const Window window, Slide(context, shape));
-    if (const Shape expected = PooledShape(window, shape); gradient.shape() != expected) {
-      return InvalidArgument("grad has shape ", gradient.shape(),
+    const Shape given = format().ToWorking(any_gradient.shape());
+    if (const Shape expected = PooledShape(window, shape); given != expected) {
+      return InvalidArgument("grad has shape ", given,
                              " with channels last, but the pooling gives ", expected);
     }
-    ASSIGN_OR_RETURN(Tensor result, context.Allocate(gradient.dtype(), shape));
-    RETURN_IF_ERROR(PoolGradient(context.pool(), pooling_, window, input, gradient, result));
-    return format().FromWorking(context, result, any_gradient.dtype());
+    const DataType dtype = any_gradient.dtype();
+    if (IsInteger(dtype)) {
+      ASSIGN_OR_RETURN(const WindowMaxima maxima, FindMaxima(context, any_input));
+      ASSIGN_OR_RETURN(const Tensor gradient, format().ToChannelsLast(context, any_gradient));
+      ASSIGN_OR_RETURN(const Tensor sums, maxima.InputGradient(gradient));
+      return format().FromWorking(context, sums, dtype);
+    }
+    Tensor result;
+    const auto compute = [&](BatchPart part) -> absl::Status {
+      Tensor input;
+      if (pooling_ == Pooling::kMax) {
+        ASSIGN_OR_RETURN(input, format().ToWorking(context, part.Of(any_input)));
+      }
+      ASSIGN_OR_RETURN(const Tensor gradient, format().ToWorking(context, part.Of(any_gradient)));
+      ASSIGN_OR_RETURN(Tensor sums, context.Allocate(gradient.dtype(), part.Of(shape)));
+      PoolGradient(context.pool(), pooling_, window, input, gradient, sums);
+      ASSIGN_OR_RETURN(sums, format().FromWorking(context, sums, dtype));
+      return part.Store(std::move(sums), result);
+    };
+    RETURN_IF_ERROR(ForEachBatchPart(dtype, shape[0], shape.num_elements(), compute));
+    return result;
   }
 
   absl::StatusOr<Window> Slide(const Context& context, const Shape& input) const {
@@ -58,10 +77,10 @@ class Pooler {
     return window_.Slide(input, sizes, strides);
   }
 
-  // For a working input.
-  absl::StatusOr<WindowMaxima> FindMaxima(Context& context, const Tensor& input) const {
+  absl::StatusOr<WindowMaxima> FindMaxima(Context& context, const Tensor& any_input) const {
+    ASSIGN_OR_RETURN(Tensor input, format().ToChannelsLast(context, any_input));
     ASSIGN_OR_RETURN(const Window window, Slide(context, input.shape()));
-    return WindowMaxima::Find(context.pool(), window, input);
+    return WindowMaxima(context.pool(), window, std::move(input));
   }
 
  private:
@@ -84,9 +103,11 @@ class Pooler {
 
   absl::StatusOr<Tensor> PoolPixels(Context& context, const Tensor& input) const {
     ASSIGN_OR_RETURN(const Window window, Slide(context, input.shape()));
+    if (IsInteger(input.dtype())) return WindowMaxima(context.pool(), window, input).Values();
+    ASSIGN_OR_RETURN(const Tensor wide, ToWorkingType(context, input));
     ASSIGN_OR_RETURN(Tensor output,
-                     context.Allocate(input.dtype(), PooledShape(window, input.shape())));
-    RETURN_IF_ERROR(Pool(context.pool(), pooling_, window, input, output));
+                     context.Allocate(wide.dtype(), PooledShape(window, wide.shape())));
+    Pool(context.pool(), pooling_, window, wide, output);
     return output;
   }
 
@@ -127,7 +148,8 @@ struct PoolOp {
   Pooler pooler;
 };
 
-// The second output is for the gradient's sake, and ours does without it.
+// The second output is oneDNN's workspace for the gradient. Our gradient needs none, so it is
+// empty.
 struct MaxPoolWithWorkspace {
   explicit MaxPoolWithWorkspace(const Attrs& attrs) : pooler(attrs, Pooling::kMax) {}
 
@@ -154,8 +176,8 @@ struct MaxPoolGrad {
       return InvalidArgument("orig_input is ", any_input.dtype(), ", but grad is ",
                              gradient.dtype());
     }
-    ASSIGN_OR_RETURN(const Tensor input, pooler.format().ToWorking(context, any_input));
-    return pooler.Backward(context, input, input.shape(), gradient);
+    return pooler.Backward(context, any_input, pooler.format().ToWorking(any_input.shape()),
+                           gradient);
   }
 
   Pooler pooler;
@@ -171,14 +193,13 @@ struct MaxPoolGradGrad {
       return InvalidArgument("Expected grad shape to be ", any_input.shape(), ", but got ",
                              any_gradient.shape());
     }
-    ASSIGN_OR_RETURN(const Tensor input, pooler.format().ToWorking(context, any_input));
-    ASSIGN_OR_RETURN(const WindowMaxima maxima, pooler.FindMaxima(context, input));
-    if (pooler.format().ToWorking(output.shape()) != maxima.values.shape()) {
-      return InvalidArgument("Expected orig_output shape to be ", maxima.values.shape(),
+    ASSIGN_OR_RETURN(const WindowMaxima maxima, pooler.FindMaxima(context, any_input));
+    if (pooler.format().ToWorking(output.shape()) != maxima.shape()) {
+      return InvalidArgument("Expected orig_output shape to be ", maxima.shape(),
                              " with channels last, but got ", output.shape());
     }
-    ASSIGN_OR_RETURN(const Tensor gradient, pooler.format().ToWorking(context, any_gradient));
-    ASSIGN_OR_RETURN(const Tensor picked, PickElements(gradient, maxima.elements));
+    ASSIGN_OR_RETURN(const Tensor gradient, pooler.format().ToChannelsLast(context, any_gradient));
+    ASSIGN_OR_RETURN(const Tensor picked, maxima.Pick(gradient));
     return pooler.format().FromWorking(context, picked, any_gradient.dtype());
   }
 
@@ -197,16 +218,16 @@ struct ArgmaxPooler {
 struct MaxPoolWithArgmax : ArgmaxPooler {
   using ArgmaxPooler::ArgmaxPooler;
 
-  absl::Status operator()(Context& context, const Tensor& any_input) const {
-    ASSIGN_OR_RETURN(const Tensor input, ToWorkingType(context, any_input));
-    ASSIGN_OR_RETURN(WindowMaxima maxima, pooler.FindMaxima(context, input));
+  absl::Status operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(const WindowMaxima maxima, pooler.FindMaxima(context, input));
+    Tensor argmax;
+    ASSIGN_OR_RETURN(Tensor output, maxima.Values(&argmax));
     if (!counts_batch && input.num_elements() > 0) {
       const int64_t image_size = input.num_elements() / input.dim(0);
-      for (int64_t& index : maxima.elements.mutable_span<int64_t>()) index %= image_size;
+      for (int64_t& index : argmax.mutable_span<int64_t>()) index %= image_size;
     }
-    ASSIGN_OR_RETURN(Tensor output, CastTensor(maxima.values, any_input.dtype(), context.pool()));
     context.set_output(0, std::move(output));
-    context.set_output(1, std::move(maxima.elements));
+    context.set_output(1, std::move(argmax));
     return absl::OkStatus();
   }
 };
@@ -214,13 +235,13 @@ struct MaxPoolWithArgmax : ArgmaxPooler {
 struct MaxPoolGradWithArgmax : ArgmaxPooler {
   using ArgmaxPooler::ArgmaxPooler;
 
-  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
-                                    const Tensor& any_gradient, const Tensor& argmax) const {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input, const Tensor& gradient,
+                                    const Tensor& argmax) const {
     ASSIGN_OR_RETURN(const Window window, pooler.Slide(context, input.shape()));
     const Shape expected = window.OutputShape(input.dim(0), input.dim(3));
-    if (any_gradient.shape() != expected || argmax.shape() != expected) {
+    if (gradient.shape() != expected || argmax.shape() != expected) {
       return InvalidArgument("Expected grad and argmax shape to be ", expected, ", but got ",
-                             any_gradient.shape(), " and ", argmax.shape());
+                             gradient.shape(), " and ", argmax.shape());
     }
     ASSIGN_OR_RETURN(Tensor elements, argmax.Clone());
     const int64_t image_size = input.shape().Product(1, 4);
@@ -233,9 +254,7 @@ struct MaxPoolGradWithArgmax : ArgmaxPooler {
       }
       if (!counts_batch) index += i / pooled_size * image_size;
     }
-    ASSIGN_OR_RETURN(const Tensor gradient, ToWorkingType(context, any_gradient));
-    ASSIGN_OR_RETURN(const Tensor sums, SumAtElements(gradient, elements, input.shape()));
-    return CastTensor(sums, input.dtype(), context.pool());
+    return SumAtElements(context.pool(), gradient, elements, input.shape());
   }
 };
 
@@ -263,7 +282,7 @@ void RegisterPoolingOps(OpRegistry& ops) {
     ops.Add<MaxPoolWithWorkspace>(op);
   for (const char* op : {"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "_MklNativeMaxPoolGrad",
                          "_MklNativeMaxPool3DGrad"}) {
-    ops.Add<InBatches<MaxPoolGrad, FirstAxis<3>>>(op, kOrdered);
+    ops.Add<MaxPoolGrad>(op, kOrdered);
   }
   for (const char* op : {"MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad"}) {
     ops.Add<MaxPoolGradGrad>(op, kOrdered);

@@ -35,9 +35,13 @@ Shape DataFormat::ToWorking(Shape shape) const {
   return shape;
 }
 
+absl::StatusOr<Tensor> DataFormat::ToChannelsLast(Context& context, const Tensor& tensor) const {
+  if (!channels_first_) return tensor;
+  return RotateAxes(context, tensor, 2);
+}
+
 absl::StatusOr<Tensor> DataFormat::ToWorking(Context& context, const Tensor& tensor) const {
-  if (!channels_first_) return ToWorkingType(context, tensor);
-  ASSIGN_OR_RETURN(const Tensor channels_last, RotateAxes(context, tensor, 2));
+  ASSIGN_OR_RETURN(const Tensor channels_last, ToChannelsLast(context, tensor));
   return ToWorkingType(context, channels_last);
 }
 

@@ -1,13 +1,13 @@
-// Kernels compute in a few types, and with channels last. This converts to and from that form.
+// Convolutions, pooling and matrix products are compiled for a few types only, the working types,
+// and for images with channels last. A tensor that has both is in the working form.
 #ifndef TENSORD_LIB_KERNELS_NN_WORKING_FORM_H_
 #define TENSORD_LIB_KERNELS_NN_WORKING_FORM_H_
 
-#include <cstdint>
 #include <string_view>
-#include <type_traits>
 
 #include "tensord/lib/framework/context.h"
 #include "tensord/lib/framework/tensor.h"
+#include "tensord/lib/kernels/math/wrapping.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
@@ -17,7 +17,7 @@ DataType WorkingType(DataType dtype);
 
 // What to multiply and add in, for a working type: integers wrap around, so they are unsigned.
 template <typename T>
-using Wrapping = std::conditional_t<std::is_same_v<T, int64_t>, uint64_t, T>;
+using WrappingType = decltype(Wrapping(T()));
 
 // The order of the axes of a batch of images or volumes.
 class DataFormat {
@@ -33,6 +33,7 @@ class DataFormat {
   Shape ToWorking(Shape shape) const;
 
   // A tensor that is in the wanted form already is shared, not copied.
+  absl::StatusOr<Tensor> ToChannelsLast(Context& context, const Tensor& tensor) const;
   absl::StatusOr<Tensor> ToWorking(Context& context, const Tensor& tensor) const;
   absl::StatusOr<Tensor> FromWorking(Context& context, const Tensor& tensor, DataType dtype) const;
 

@@ -43,6 +43,7 @@ tensord_cc_library(
         "//lib/kernels/array:row_copier",
         "//lib/kernels/math:cast",
         "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:row_caster",
         "//lib/kernels/state:combine",
         "//lib/kernels/state:rows",
         "//lib/kernels/state:scatter_nd",
@@ -75,10 +76,10 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/kernels/array:integers",
         "//lib/kernels/array:layout",
+        "//lib/kernels/array:prefetch",
         "//lib/kernels/math:cast",
         "//lib/kernels/math:compute_type",
         "//lib/kernels/math:wrapping",
-        "//lib/kernels/nn:matmul",
     ],
 )
 
@@ -104,6 +105,7 @@ tensord_cc_library(
         "//lib/kernels/math:cast",
         "//lib/kernels/math:compute_type",
         "//lib/kernels/math:reducer",
+        "//lib/kernels/math:segments",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -153,7 +155,8 @@ tensord_cc_library(
     deps = [
         ":sparse_tensor",
         "//lib/framework:op_registry",
-        "//lib/kernels/math:cast",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:row_caster",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "tensord/lib/framework/copy_elements.h"
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
+#include "tensord/lib/kernels/math/row_caster.h"
 #include "tensord/lib/kernels/sparse/sparse_tensor.h"
 #include "tensord/lib/kernels/state/combine.h"
 #include "tensord/lib/kernels/state/rows.h"
@@ -101,16 +101,23 @@ struct SparseAdd {
     RETURN_IF_ERROR(CheckScalar(context.input(6), "The magnitude threshold"));
     ASSIGN_OR_RETURN(const Tensor threshold, CastTensor(context.input(6), DataType::kDouble, pool));
     ASSIGN_OR_RETURN(SparseUnion sum, Unite(context, Combiner::kAdd, a, b));
-    ASSIGN_OR_RETURN(const Tensor values,
-                     CastTensor(sum.tensor.values(), DataType::kComplex128, pool));
-    std::vector<int64_t> kept;
-    for (int64_t entry = 0; entry < sum.tensor.size(); ++entry) {
-      const Complex128 value = values.data<Complex128>()[entry];
-      const double magnitude = value.imag() == 0 ? std::abs(value.real()) : std::abs(value);
-      if (!sum.is_in_both[entry] || magnitude >= threshold.scalar<double>()) kept.push_back(entry);
-    }
-    if (kept.size() < sum.is_in_both.size()) {
-      ASSIGN_OR_RETURN(const Tensor entries, CopyToVector<int64_t>(kept));
+    std::vector<bool> is_kept;
+    int64_t num_kept = 0;
+    ForEachCastPiece<Complex128>(sum.tensor.values(), [&](absl::Span<const Complex128> values) {
+      for (const Complex128 value : values) {
+        const double magnitude = value.imag() == 0 ? std::abs(value.real()) : std::abs(value);
+        const bool keeps =
+            !sum.is_in_both[is_kept.size()] || magnitude >= threshold.scalar<double>();
+        is_kept.push_back(keeps);
+        num_kept += keeps ? 1 : 0;
+      }
+    });
+    if (num_kept < sum.tensor.size()) {
+      ASSIGN_OR_RETURN(Tensor entries, context.Allocate(DataType::kInt64, {num_kept}));
+      auto* next = entries.mutable_data<int64_t>();
+      for (int64_t entry = 0; entry < sum.tensor.size(); ++entry) {
+        if (is_kept[entry]) *next++ = entry;
+      }
       ASSIGN_OR_RETURN(sum.tensor, sum.tensor.Pick(context, entries));
     }
     sum.tensor.SetOutputs(context);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "tensord/lib/kernels/array/gather.h"
 #include "tensord/lib/kernels/array/integers.h"
@@ -15,19 +16,19 @@
 namespace tensord {
 namespace {
 
-struct RowCensus {
-  Tensor counts;    // Of int64: the entries of each row.
+struct RowCounts {
+  Tensor entries;   // Of int64: how many each row has.
   Tensor is_empty;  // For each row.
   int64_t num_empty = 0;
   bool is_in_row_order = true;
 };
 
-absl::StatusOr<RowCensus> TakeCensus(const SparseTensor& input) {
+absl::StatusOr<RowCounts> CountRows(const SparseTensor& input) {
   const int64_t rows = input.shape()[0];
-  RowCensus census;
-  ASSIGN_OR_RETURN(census.counts, Tensor::Zeros(DataType::kInt64, {rows}));
-  ASSIGN_OR_RETURN(census.is_empty, Tensor::Allocate(DataType::kBool, {rows}));
-  auto* const counts = census.counts.mutable_data<int64_t>();
+  RowCounts row_counts;
+  ASSIGN_OR_RETURN(row_counts.entries, Tensor::Zeros(DataType::kInt64, {rows}));
+  ASSIGN_OR_RETURN(row_counts.is_empty, Tensor::Allocate(DataType::kBool, {rows}));
+  auto* const counts = row_counts.entries.mutable_data<int64_t>();
   const int64_t* index = input.index(0);
   const int rank = input.rank();
   bool is_in_row_order = true;
@@ -40,23 +41,23 @@ absl::StatusOr<RowCensus> TakeCensus(const SparseTensor& input) {
     ++counts[row];
     is_in_row_order &= row >= std::exchange(last_row, row);
   }
-  census.is_in_row_order = is_in_row_order;
-  census.num_empty = std::count(counts, counts + rows, 0);
-  std::transform(counts, counts + rows, census.is_empty.mutable_data<bool>(),
+  row_counts.is_in_row_order = is_in_row_order;
+  row_counts.num_empty = std::count(counts, counts + rows, 0);
+  std::transform(counts, counts + rows, row_counts.is_empty.mutable_data<bool>(),
                  [](int64_t count) { return count == 0; });
-  return census;
+  return row_counts;
 }
 
 // A counting sort by row. `places` gets the number that each entry has in the result.
 absl::StatusOr<SparseTensor> Refill(const SparseTensor& input, const Tensor& fill,
-                                    RowCensus& census, absl::Span<int64_t> places) {
+                                    RowCounts& row_counts, absl::Span<int64_t> places) {
   ASSIGN_OR_RETURN(
       SparseTensor result,
-      SparseTensor::Allocate(fill.dtype(), input.size() + census.num_empty, input.shape()));
+      SparseTensor::Allocate(fill.dtype(), input.size() + row_counts.num_empty, input.shape()));
   const int rank = input.rank();
   const RowCopier copy_value(fill.dtype(), 1);
   char* const values = result.mutable_values().mutable_data();
-  const absl::Span<int64_t> next_place = census.counts.mutable_span<int64_t>();
+  const absl::Span<int64_t> next_place = row_counts.entries.mutable_span<int64_t>();
   int64_t start = 0;
   for (size_t row = 0; row < next_place.size(); ++row) {
     const int64_t count = std::exchange(next_place[row], start);
@@ -82,16 +83,16 @@ absl::StatusOr<SparseTensor> Refill(const SparseTensor& input, const Tensor& fil
 absl::StatusOr<Tensor> FillEmptyRows(Context& context, SparseTensor input, const Tensor& fill) {
   RETURN_IF_ERROR(CheckScalar(fill, "default_value"));
   if (input.rank() == 0) return InvalidArgument("Dense shape cannot be empty");
-  ASSIGN_OR_RETURN(RowCensus census, TakeCensus(input));
+  ASSIGN_OR_RETURN(RowCounts row_counts, CountRows(input));
   ASSIGN_OR_RETURN(Tensor reverse_map, context.Allocate(DataType::kInt64, {input.size()}));
   const absl::Span<int64_t> places = reverse_map.mutable_span<int64_t>();
-  if (census.num_empty == 0 && census.is_in_row_order) {
+  if (row_counts.num_empty == 0 && row_counts.is_in_row_order) {
     std::iota(places.begin(), places.end(), 0);
   } else {
-    ASSIGN_OR_RETURN(input, Refill(input, fill, census, places));
+    ASSIGN_OR_RETURN(input, Refill(input, fill, row_counts, places));
   }
   context.set_output(1, input.values());
-  context.set_output(2, std::move(census.is_empty));
+  context.set_output(2, std::move(row_counts.is_empty));
   context.set_output(3, std::move(reverse_map));
   return input.indices();
 }
@@ -124,19 +125,22 @@ struct FillEmptyRowsGrad {
     RETURN_IF_ERROR(CheckVector(places, "reverse_index_map"));
     RETURN_IF_ERROR(CheckVector(gradient, "grad_values"));
     const int64_t size = gradient.dim(0);
-    ASSIGN_OR_RETURN(Tensor fillers, context.Allocate(DataType::kInt64, {size}));
-    auto* const first = fillers.mutable_data<int64_t>();
-    std::iota(first, first + size, 0);
+    std::vector<bool> is_filler(size, true);
+    int64_t num_fillers = size;
     for (const int64_t place : places.span<int64_t>()) {
       if (!InRange(place, size)) {
         return InvalidArgument("Elements in reverse index must be in [0, ", size, ") but got ",
                                place);
       }
-      first[place] = -1;
+      if (is_filler[place]) --num_fillers;
+      is_filler[place] = false;
     }
-    fillers = fillers.Rows(0, std::remove(first, first + size, -1) - first);
     ASSIGN_OR_RETURN(Tensor of_values, Gather(context, gradient, places, 0, 0));
-    ASSIGN_OR_RETURN(const Tensor of_fillers, Gather(context, gradient, fillers, 0, 0));
+    ASSIGN_OR_RETURN(Tensor of_fillers, context.Allocate(gradient.dtype(), {num_fillers}));
+    const RowCopier copy(gradient.dtype(), 1);
+    for (int64_t place = 0, next = 0; place < size; ++place) {
+      if (is_filler[place]) copy(gradient.data(), place, of_fillers.mutable_data(), next++);
+    }
     ASSIGN_OR_RETURN(Tensor of_default,
                      summer.Reduce(of_fillers, AxisSet().set(0), Shape(), context.pool()));
     context.set_output(0, std::move(of_values));
@@ -152,8 +156,8 @@ struct FillEmptyRowsGrad {
 void RegisterFillEmptyRowsOps(OpRegistry& ops) {
   ops.Add<SparseFillEmptyRows>("SparseFillEmptyRows", kEntryTypes)
       .Add<RaggedFillEmptyRows>("RaggedFillEmptyRows", kEntryTypes)
-      .Add<Widened<FillEmptyRowsGrad, 2>>("SparseFillEmptyRowsGrad", kNumberTypes)
-      .Add<Widened<FillEmptyRowsGrad, 2>>("RaggedFillEmptyRowsGrad", kNumberTypes);
+      .Add<FillEmptyRowsGrad>("SparseFillEmptyRowsGrad", kNumberTypes)
+      .Add<FillEmptyRowsGrad>("RaggedFillEmptyRowsGrad", kNumberTypes);
 }
 
 }  // namespace tensord

@@ -6,11 +6,11 @@
 
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
+#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/widen.h"
 #include "tensord/lib/kernels/math/wrapping.h"
-#include "tensord/lib/kernels/nn/matmul.h"
 #include "tensord/lib/kernels/sparse/sparse_tensor.h"
 
 namespace tensord {
@@ -19,8 +19,6 @@ namespace {
 // Each shard reads all the indices, which pays only if the rows are long.
 constexpr int64_t kWidthWorthSharing = 32;
 constexpr double kNanosPerProduct = 0.2;
-// The rows of a big table miss the cache, so each is asked for this many entries early.
-constexpr int64_t kPrefetchEntries = 8;
 // The compiler turns a loop into vector code only if it is of fixed length and reads all first.
 constexpr int64_t kBlock = 8;
 
@@ -49,20 +47,21 @@ void AddMultiple(T factor, const Stored* row, int64_t width, T* sum) {
 
 // The product has the compute type.
 template <typename Stored>
-void MultiplyRows(const SparseProduct& job, int64_t first_row, int64_t end_row) {
+void MultiplyRows(const SparseProduct& operands, int64_t first_row, int64_t end_row) {
   using T = WideType<Stored>;
-  const int64_t size = job.values.num_elements();
-  const int64_t width = job.b.dim(1);
-  const Stored* const values = job.values.data<Stored>();
-  const Stored* const b = job.b.data<Stored>();
-  T* const product = job.product.mutable_data<T>();
+  const int64_t size = operands.values.num_elements();
+  const int64_t width = operands.b.dim(1);
+  const Stored* const values = operands.values.data<Stored>();
+  const Stored* const b = operands.b.data<Stored>();
+  T* const product = operands.product.mutable_data<T>();
   for (int64_t entry = 0; entry < size; ++entry) {
-    const int64_t row = job.m[2 * entry];
+    const int64_t row = operands.m[2 * entry];
     if (row < first_row || row >= end_row) continue;
-    if (entry + kPrefetchEntries < size) {
-      __builtin_prefetch(b + job.k[2 * (entry + kPrefetchEntries)] * width);
+    if (entry + kPrefetchRows < size) {
+      __builtin_prefetch(b + operands.k[2 * (entry + kPrefetchRows)] * width);
     }
-    AddMultiple(Widen(values[entry]), b + job.k[2 * entry] * width, width, product + row * width);
+    AddMultiple(Widen(values[entry]), b + operands.k[2 * entry] * width, width,
+                product + row * width);
   }
 }
 
@@ -116,11 +115,11 @@ struct SparseTensorDenseMatMul {
       ASSIGN_OR_RETURN(b, Extract(context, b, Layout(b.shape()).Permute({1, 0})));
       ASSIGN_OR_RETURN(b, Conjugated(b));
     }
-    const SparseProduct job = {a.index(0) + m, a.index(0) + k, values, b, product};
+    const SparseProduct operands = {a.index(0) + m, a.index(0) + k, values, b, product};
     const double products = static_cast<double>(a.size()) * static_cast<double>(width);
     const double nanos = width < kWidthWorthSharing ? 0 : kNanosPerProduct * products;
     context.pool().ParallelFor(rows, nanos / static_cast<double>(rows),
-                               [&](int64_t begin, int64_t end) { multiply(job, begin, end); });
+                               [&](int64_t begin, int64_t end) { multiply(operands, begin, end); });
     return CastTensor(product, b.dtype(), context.pool());
   }
 
@@ -129,29 +128,11 @@ struct SparseTensorDenseMatMul {
   void (*multiply)(const SparseProduct&, int64_t, int64_t) = nullptr;
 };
 
-// Both operands are dense. The attrs a_is_sparse and b_is_sparse only hint that many elements are
-// zero, and the dense product is the same.
-struct SparseMatMul {
-  explicit SparseMatMul(const Attrs& attrs)
-      : options{attrs.Bool("transpose_a"), attrs.Bool("transpose_b")} {}
-
-  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& a, const Tensor& b) const {
-    if (a.rank() != 2) return InvalidArgument("a is not a matrix: it has shape ", a.shape());
-    if (b.rank() != 2) return InvalidArgument("b is not a matrix: it has shape ", b.shape());
-    ASSIGN_OR_RETURN(const Tensor left, CastTensor(a, DataType::kFloat, context.pool()));
-    ASSIGN_OR_RETURN(const Tensor right, CastTensor(b, DataType::kFloat, context.pool()));
-    return MultiplyMatrices(context, left, right, options);
-  }
-
-  MatMulOptions options;
-};
-
 }  // namespace
 
 void RegisterSparseMatMulOps(OpRegistry& ops) {
   ops.Add<SparseTensorDenseMatMul>("SparseTensorDenseMatMul",
-                                   kFloatTypes | kComplexTypes | Types<int32_t>())
-      .Add<SparseMatMul>("SparseMatMul");
+                                   kFloatTypes | kComplexTypes | Types<int32_t>());
 }
 
 }  // namespace tensord

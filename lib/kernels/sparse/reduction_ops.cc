@@ -10,6 +10,7 @@
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/reducer.h"
+#include "tensord/lib/kernels/math/segments.h"
 #include "tensord/lib/kernels/sparse/sparse_tensor.h"
 
 namespace tensord {
@@ -58,7 +59,7 @@ class SparseReduce {
     ASSIGN_OR_RETURN(const AxisSet axes, ReadReducedAxes(context.input(3), input.rank()));
     ASSIGN_OR_RETURN(const SparseTensor projected, Project(input, axes));
     ASSIGN_OR_RETURN(const SparseTensor sorted, projected.Sorted(context));
-    ASSIGN_OR_RETURN(const SparseTensor result, FoldRepeats(sorted, context.pool()));
+    ASSIGN_OR_RETURN(const SparseTensor result, FoldRepeats(sorted));
     if (context.num_outputs() > 1) {
       result.SetOutputs(context);
       return absl::OkStatus();
@@ -87,21 +88,15 @@ class SparseReduce {
     return SparseTensor::Make(indices, input.values(), std::move(shape));
   }
 
-  absl::StatusOr<SparseTensor> FoldRepeats(const SparseTensor& sorted, ThreadPool& pool) const {
-    const DataType dtype = sorted.values().dtype();
-    ASSIGN_OR_RETURN(const Tensor values, CastTensor(sorted.values(), ComputeType(dtype), pool));
+  absl::StatusOr<SparseTensor> FoldRepeats(const SparseTensor& sorted) const {
     const std::vector<int64_t> bounds = RunBounds(sorted, sorted.rank());
-    const auto runs = static_cast<int64_t>(bounds.size()) - 1;
-    ASSIGN_OR_RETURN(SparseTensor result,
-                     SparseTensor::Allocate(values.dtype(), runs, sorted.shape()));
-    const int64_t bytes = DataTypeSize(values.dtype());
-    for (int64_t run = 0; run < runs; ++run) {
-      std::copy_n(sorted.index(bounds[run]), sorted.rank(), result.mutable_index(run));
-      reducer_.combine().fold(values.data() + bounds[run] * bytes, 1, bounds[run + 1] - bounds[run],
-                              result.mutable_values().mutable_data() + run * bytes);
+    ASSIGN_OR_RETURN(Tensor values, ReduceRuns(sorted.values(), bounds, reducer_));
+    const int rank = sorted.rank();
+    ASSIGN_OR_RETURN(Tensor indices, Tensor::Allocate(DataType::kInt64, {values.dim(0), rank}));
+    for (int64_t run = 0; run < values.dim(0); ++run) {
+      std::copy_n(sorted.index(bounds[run]), rank, indices.mutable_data<int64_t>() + run * rank);
     }
-    ASSIGN_OR_RETURN(result.mutable_values(), CastTensor(result.values(), dtype, pool));
-    return result;
+    return SparseTensor::Make(indices, std::move(values), sorted.shape());
   }
 
   Reducer reducer_;
