@@ -1,7 +1,7 @@
 """Runs each stage, whatever the others found, and counts the results.
 
-A result is a linter, the build, a test case, a check of the example workspace, or a file under
-clang-tidy.
+A result is a linter, the build, a test case, a check of the example workspace, a file under
+clang-tidy, or a test under a sanitizer.
 """
 
 import subprocess
@@ -14,6 +14,7 @@ import bazel_tests
 import consumers
 import lint
 import repo
+import sanitizers
 import tidy
 
 
@@ -22,10 +23,14 @@ def build() -> bazel_tests.Results:
     yield "build", run.returncode == 0
 
 
-def tests_beside(other: background.Stage) -> bazel_tests.Results:
+def tests_beside(other: background.Stage, sanitizer_stage: sanitizers.Stage) -> bazel_tests.Results:
     """The tests wait for half of their time, which is enough for `other` to do most of its work."""
-    other.start()
-    yield from bazel_tests.check(["tools/bazel", "test", "//..."], repo.ROOT)
+    other.start()  # It forks, so it comes before any thread.
+    sanitizer_stage.start_building()
+    try:
+        yield from bazel_tests.check(["tools/bazel", "test", "//..."], repo.ROOT)
+    finally:
+        sanitizer_stage.stop_building()
 
 
 def tidy_changes() -> bazel_tests.Results:
@@ -35,12 +40,15 @@ def tidy_changes() -> bazel_tests.Results:
 def main() -> int:
     results: list[tuple[str, bool]] = []
     consumer_stage = background.Stage(consumers.check)
+    sanitizer_stage = sanitizers.Stage()
     stages = {
         "linters": lint.check(),
         "build": build(),
-        "tests": tests_beside(consumer_stage),
+        "choice of sanitizer checks": sanitizer_stage.choose(),
+        "tests": tests_beside(consumer_stage, sanitizer_stage),
         "consumers": consumer_stage.results(),
         "clang-tidy": tidy_changes(),
+        "sanitizers": sanitizer_stage.results(),
     }
     for name, stage in stages.items():
         print(f"== {name}")
@@ -54,6 +62,8 @@ def main() -> int:
     failed = [name for name, passed in results if not passed]
     for name in failed:
         print("FAILED:", name)
+    if sanitizer_stage.num_left_out:
+        print(f"NOT RUN: {sanitizer_stage.num_left_out} sanitizer checks, which are listed above")
     print(f"{len(results) - len(failed)} passed, {len(failed)} failed")
     return 1 if failed else 0
 

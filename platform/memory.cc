@@ -37,6 +37,10 @@ constexpr size_t kMaxIdleBlocks = 1024;
 // Aligns by hand, since aligned_alloc bypasses malloc's per-thread cache. The distance back to
 // what malloc returned is stored in the byte before the block.
 void* AlignedMalloc(size_t bytes) {
+  if (!kRecycle) {  // Padding would hide short overruns from the sanitizer.
+    void* block = nullptr;
+    return posix_memalign(&block, kBlockAlignment, bytes) == 0 ? block : nullptr;
+  }
   auto* raw = static_cast<unsigned char*>(std::malloc(bytes + kBlockAlignment));
   if (raw == nullptr) return nullptr;
   const size_t padding = kBlockAlignment - reinterpret_cast<uintptr_t>(raw) % kBlockAlignment;
@@ -45,6 +49,7 @@ void* AlignedMalloc(size_t bytes) {
 }
 
 void AlignedFree(void* block) {
+  if (!kRecycle) return std::free(block);
   auto* bytes = static_cast<unsigned char*>(block);
   std::free(bytes - bytes[-1]);
 }

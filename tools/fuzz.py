@@ -26,7 +26,11 @@ PARSERS = {
         "lib/io/tensor_slice",
     ],
     "csv": ["lib/kernels/input/csv"],
-    "example": ["lib/kernels/input/example_parser", "lib/kernels/input/feature_list_parser"],
+    "example": [
+        "lib/kernels/input/batch_parser",
+        "lib/kernels/input/example_parser",
+        "lib/kernels/input/feature_list_parser",
+    ],
     "graph": [
         "lib/executor/plan_layout",
         "lib/framework/node_def",
@@ -59,17 +63,8 @@ INSTRUMENTATION = [
 ASAN_OPTIONS = "detect_container_overflow=0:allocator_may_return_null=1:quarantine_size_mb=32"
 
 
-def is_current(output: pathlib.Path) -> bool:
-    """Whether an object is newer than all that its compiler read."""
-    listing = output.with_suffix(".d")
-    if not (output.exists() and listing.exists()):
-        return False
-    inputs = [repo.ROOT / word for word in listing.read_text().split()[1:] if word != "\\"]
-    return all(path.exists() and path.stat().st_mtime < output.stat().st_mtime for path in inputs)
-
-
 def instrument(command: Sequence[str], output: pathlib.Path) -> None:
-    if not is_current(output):
+    if not compile_commands.is_current(output):
         clang = [repo.linter("clang++-22"), *command[1:], *INSTRUMENTATION]
         subprocess.run([*clang, "-MD", "-o", output], cwd=repo.ROOT, check=True)
 

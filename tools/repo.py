@@ -22,6 +22,18 @@ def linter(name: str) -> str:
     return f"{conda_prefix('lint')}/bin/{name}"
 
 
+@functools.cache
+def output_base() -> pathlib.Path:
+    """Bazel's folder for this checkout, which `bazel clean --expunge` deletes."""
+    return pathlib.Path(output("tools/bazel", "info", "output_base"))
+
+
+def label_of(test: str) -> str:
+    """A C++ test is named after its source."""
+    folder, name = os.path.split(test.removesuffix(".cc"))
+    return f"//{folder}:{name}"
+
+
 def _git_paths(command: str, *arguments: str) -> list[str]:
     paths = set(output("git", command, "-z", *arguments).split("\0"))
     return sorted(path for path in paths if (ROOT / path).is_file())

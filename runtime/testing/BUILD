@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+load("//bazel:rules.bzl", "tensord_cc_library")
 
 # Only tests may depend on these, so they need no place in the order of folders.
 package(

@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
+load("//bazel:rules.bzl", "tensord_cc_library")
 
 package(default_visibility = ["//:above_lib_graph_model"])
 
