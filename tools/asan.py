@@ -174,4 +174,4 @@ def checks_for(files: Sequence[str], one_package_at_a_time: bool) -> list[Check]
     if one_package_at_a_time:
         return checks
     tests = dict.fromkeys(check.test for check in checks)
-    return [Check(test, f"{len(sources)} sources", checks[0].compilations) for test in tests]
+    return [Check(test, "all the chosen kernels", checks[0].compilations) for test in tests]
