@@ -177,7 +177,7 @@ tensord_cc_library(
     srcs = ["watched_nodes.cc"],
     hdrs = ["watched_nodes.h"],
     deps = [
-        "//lib/graph/functions:expansion",
+        "//lib/graph/functions:call_site",
         "//lib/graph/ir:graph",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/log",

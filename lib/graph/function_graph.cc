@@ -137,7 +137,7 @@ absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrLis
   RenameRemoteState(graph, devices, names);
   RETURN_IF_ERROR(Optimize(graph, {options.pool}, names));
   const FeedsByNode feeds = FeedRemoteResources(graph, devices, names);
-  RETURN_IF_ERROR(CutBetweenDevices(graph, devices, {}, names));
+  RETURN_IF_ERROR(PartitionByDevice(graph, devices, {}, names));
 
   tensorflow::VersionDef versions;
   versions.set_producer(kGraphDefVersion);  // A function has no version of its own.

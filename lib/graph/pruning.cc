@@ -181,7 +181,7 @@ class Pruner {
     return absl::OkStatus();
   }
 
-  // An expanded node that is watched runs whole, and so may need other watched nodes.
+  // An inlined call that is watched runs whole, and so may need other watched nodes.
   absl::Status KeepWatchedNodes(const PlacementFailures& failures) {
     std::vector<WatchedNode> unneeded = FindWatchedNodes(whole_, signature_.watched_nodes);
     for (size_t before = 0; unneeded.size() != before;) {
@@ -202,7 +202,7 @@ class Pruner {
   }
 
   absl::Status AddReader(const WatchedNode& watched) {
-    if (whole_[watched.id].name() == watched.name) {  // The NoOp that stands for an expanded node.
+    if (whole_[watched.id].name() == watched.name) {  // The NoOp that stands for an inlined call.
       const NodeId copy = CopyOf(watched.id);
       graph()[copy].MutableDef().set_name(names_.Next(watched.name));
     }
@@ -245,8 +245,9 @@ class Pruner {
 
 }  // namespace
 
-absl::StatusOr<PrunedGraph> PrunedGraph::Cut(const Graph& whole, const PlacementFailures& failures,
-                                             const StepSignature& signature, NameSource& names) {
+absl::StatusOr<PrunedGraph> PrunedGraph::Prune(const Graph& whole,
+                                               const PlacementFailures& failures,
+                                               const StepSignature& signature, NameSource& names) {
   return Pruner(whole, signature, names).Run(failures);
 }
 

@@ -15,8 +15,8 @@ namespace tensord {
 struct PrunedGraph {
   // Checks the signature, with the errors that a client expects. `whole` is placed, but for the
   // nodes in `failures`.
-  static absl::StatusOr<PrunedGraph> Cut(const Graph& whole, const PlacementFailures& failures,
-                                         const StepSignature& signature, NameSource& names);
+  static absl::StatusOr<PrunedGraph> Prune(const Graph& whole, const PlacementFailures& failures,
+                                           const StepSignature& signature, NameSource& names);
 
   // A feed is an _Arg and a fetch a _Retval, whose `index` is a position in the signature. Those
   // that are fetched, targeted or watched are kept.

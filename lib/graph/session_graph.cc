@@ -48,7 +48,7 @@ StepOptions StepOptionsOf(const ConfigProto& config, ThreadPool* pool) {
       IsOn(rewrites, rewrites.arithmetic_optimization());
   options.optimizer.prune_dependencies = IsOn(rewrites, rewrites.dependency_optimization());
   // A copy would escape the truncation that was asked for.
-  options.partition.localization.copy_constants = folds && !graph.enable_bfloat16_sendrecv();
+  options.partition.copying.copy_constants = folds && !graph.enable_bfloat16_sendrecv();
   options.partition.truncate_floats = graph.enable_bfloat16_sendrecv();
   options.partition.schedule_receives = graph.enable_recv_scheduling();
   if (config.experimental().collective_deterministic_sequential_execution()) {
@@ -181,8 +181,8 @@ absl::StatusOr<StepGraph> SessionGraph::BuildStep(const StepSignature& signature
     StepOptions options;
     {
       MutexLock lock(state_->mu);
-      ASSIGN_OR_RETURN(pruned,
-                       PrunedGraph::Cut(state_->graph, state_->failures, signature, state_->names));
+      ASSIGN_OR_RETURN(
+          pruned, PrunedGraph::Prune(state_->graph, state_->failures, signature, state_->names));
       options = state_->step_options;
     }
     return FinishStep(*std::move(pruned), signature, state_->devices, std::move(options),

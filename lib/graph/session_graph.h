@@ -14,7 +14,7 @@ class ConfigProto;
 
 namespace tensord {
 
-// A client's whole graph, checked and placed, from which each step's graph is cut. Thread-safe.
+// A client's whole graph, checked and placed, from which each step's graph is pruned. Thread-safe.
 class SessionGraph {
  public:
   struct Options {

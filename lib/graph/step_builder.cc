@@ -48,7 +48,7 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
                                      NameSource& names) {
   Graph& graph = pruned.graph;
   options.optimizer.args_are_ready = !signature.is_partial;
-  options.partition.localization.copy_args = !options.partition.truncate_floats;
+  options.partition.copying.copy_args = !options.partition.truncate_floats;
   if (options.partition.truncate_floats) PassFeedsAndFetchesThroughMaster(graph);
   RETURN_IF_ERROR(Optimize(graph, options.optimizer, names));
   if (options.optimizer.prune_dependencies && !signature.is_partial) {
@@ -62,7 +62,7 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
   if (options.collective_order && pruned.step.collective_graph_key != 0) {
     RETURN_IF_ERROR(OrderCollectives(graph, *options.collective_order, names));
   }
-  RETURN_IF_ERROR(CutBetweenDevices(graph, devices, options.partition, names));
+  RETURN_IF_ERROR(PartitionByDevice(graph, devices, options.partition, names));
 
   absl::flat_hash_map<NodeId, StepGraph::Endpoint> endpoints;
   for (NodeId id = 0; id < graph.size(); ++id) {

@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
-#include "tensord/lib/graph/functions/expansion.h"
+#include "tensord/lib/graph/functions/call_site.h"
 
 namespace tensord {
 namespace {

@@ -12,8 +12,8 @@ namespace tensord {
 struct WatchedNode {
   std::string name;
   NodeId id = 0;
-  // Empty if the node still has that name and its outputs. Otherwise it was expanded or came from
-  // an expansion, and a node of that name must be added to read these.
+  // Empty if the node still has that name and its outputs. Otherwise it is an inlined call or is
+  // inside one, and a node of that name must be added to read these.
   Outputs stand_ins;
 };
 

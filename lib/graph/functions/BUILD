@@ -3,11 +3,24 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:above_lib_graph_functions"])
 
 tensord_cc_library(
+    name = "call_site",
+    srcs = ["call_site.cc"],
+    hdrs = ["call_site.h"],
+    deps = [
+        ":function_body",
+        "//lib/graph/ir:device_name",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "control_flow_lowering",
     srcs = ["control_flow_lowering.cc"],
     hdrs = ["control_flow_lowering.h"],
     deps = [
-        ":expansion",
+        ":call_site",
         ":function_body",
     ],
 )
@@ -17,20 +30,20 @@ tensord_cc_library(
     srcs = ["derivatives.cc"],
     hdrs = ["derivatives.h"],
     deps = [
-        ":term",
+        ":expr",
         "//lib/graph/ir:graph",
     ],
 )
 
 tensord_cc_library(
-    name = "expansion",
-    srcs = ["expansion.cc"],
-    hdrs = ["expansion.h"],
+    name = "expr",
+    srcs = ["expr.cc"],
+    hdrs = ["expr.h"],
     deps = [
-        ":function_body",
-        "//lib/graph/ir:device_name",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:attr_inference",
+        "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
-        "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -63,8 +76,8 @@ tensord_cc_library(
     hdrs = ["function_gradient.h"],
     deps = [
         ":derivatives",
+        ":expr",
         ":function_body",
-        ":term",
         "//lib/framework:tensor_coding",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/types:span",
@@ -76,8 +89,8 @@ tensord_cc_library(
     srcs = ["function_inlining.cc"],
     hdrs = ["function_inlining.h"],
     deps = [
+        ":call_site",
         ":control_flow_lowering",
-        ":expansion",
         ":function_body",
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
@@ -91,18 +104,5 @@ tensord_cc_test(
         "//lib/graph/ir:frames",
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
-    ],
-)
-
-tensord_cc_library(
-    name = "term",
-    srcs = ["term.cc"],
-    hdrs = ["term.h"],
-    deps = [
-        "//lib/framework:tensor_coding",
-        "//lib/graph/ir:attr_inference",
-        "//lib/graph/ir:graph",
-        "//lib/graph/ir:node_builder",
-        "@com_google_absl//absl/types:span",
     ],
 )

@@ -7,20 +7,20 @@
 namespace tensord {
 namespace {
 
-using Argument = Expansion::Argument;
+using Argument = CallSite::Argument;
 
 // The side effects of a branch or a loop are its control outputs alone, as in stock.
-Expansion::Inlined InlineBlock(FunctionBody block, absl::Span<const Argument> args, NodeId gate,
-                               Expansion& expansion) {
+CallSite::Inlined InlineBlock(FunctionBody block, absl::Span<const Argument> args, NodeId gate,
+                              CallSite& site) {
   const std::vector<NodeId> effects = block.control_outputs;
-  return expansion.Inline(std::move(block), args, gate, effects);
+  return site.Inline(std::move(block), args, gate, effects);
 }
 
-NodeId AddMerge(const Outputs& values, Expansion& expansion) {
-  NodeBuilder merge = expansion.Begin("Merge");
-  merge.Type("T", expansion.TypeOf(values[0])).Int("N", static_cast<int64_t>(values.size()));
+NodeId AddMerge(const Outputs& values, CallSite& site) {
+  NodeBuilder merge = site.Begin("Merge");
+  merge.Type("T", site.TypeOf(values[0])).Int("N", static_cast<int64_t>(values.size()));
   for (const Output value : values) merge.Input(value);
-  return expansion.Add(merge);
+  return site.Add(merge);
 }
 
 // Whether the body passes a loop variable on and does nothing else on the way.
@@ -37,47 +37,46 @@ bool IsInvariant(const FunctionBody& body, int variable) {
 
 // Only the selector goes through a Switch. A branch reads its arguments where they are, and is
 // dead because its pivot is.
-void LowerBranches(std::vector<FunctionBody> branches, Expansion& expansion) {
-  const Node& caller = expansion.caller();
+void LowerBranches(std::vector<FunctionBody> branches, CallSite& site) {
+  const Node& caller = site.caller();
   const Output selector = caller.inputs[0];
   const bool is_if = caller.kind == OpKind::kIf;
   const auto arg_types = absl::MakeConstSpan(caller.types.inputs).subspan(1);
   const auto fits = [&](const FunctionBody& branch) {
     return HasTypes(branch, arg_types, caller.types.outputs);
   };
-  if ((is_if && expansion.TypeOf(selector) != DataType::kBool) || branches.size() > kMaxNodeArity ||
+  if ((is_if && site.TypeOf(selector) != DataType::kBool) || branches.size() > kMaxNodeArity ||
       !std::all_of(branches.begin(), branches.end(), fits)) {
     return;
   }
 
-  NodeBuilder choice = expansion.Begin(is_if ? "Switch" : "_SwitchN", selector);
+  NodeBuilder choice = site.Begin(is_if ? "Switch" : "_SwitchN", selector);
   if (!is_if) choice.Int("num_outs", static_cast<int64_t>(branches.size()));
-  const NodeId chosen = expansion.Add(choice.Input(selector).After(caller.controls));
+  const NodeId chosen = site.Add(choice.Input(selector).After(caller.controls));
   std::vector<Argument> args;
   for (size_t i = 1; i < caller.inputs.size(); ++i) args.push_back({caller.inputs[i]});
 
   std::vector<Outputs> alternatives(caller.types.outputs.size());
   Outputs endings;
   for (int i = 0; i < branches.size(); ++i) {
-    const Output pivot = expansion.AddIdentity({chosen, i});
-    const Expansion::Inlined branch =
-        InlineBlock(std::move(branches[i]), args, pivot.node, expansion);
+    const Output pivot = site.AddIdentity({chosen, i});
+    const CallSite::Inlined branch = InlineBlock(std::move(branches[i]), args, pivot.node, site);
     NodeIds after;
-    if (const auto effects = expansion.AddBarrier(branch.effects)) after.push_back(*effects);
+    if (const auto effects = site.AddBarrier(branch.effects)) after.push_back(*effects);
     for (size_t output = 0; output < alternatives.size(); ++output) {
-      alternatives[output].push_back(expansion.AddIdentity(branch.results[output], after));
+      alternatives[output].push_back(site.AddIdentity(branch.results[output], after));
     }
-    endings.push_back(expansion.AddIdentity(pivot, after));
+    endings.push_back(site.AddIdentity(pivot, after));
   }
   Outputs outputs;
-  for (const Outputs& values : alternatives) outputs.push_back({AddMerge(values, expansion), 0});
-  expansion.Finish(outputs, {AddMerge(endings, expansion)});
+  for (const Outputs& values : alternatives) outputs.push_back({AddMerge(values, site), 0});
+  site.Finish(outputs, {AddMerge(endings, site)});
 }
 
 // An invariant variable enters as a constant, so that it costs an iteration nothing, and a
 // resource stays on its device.
-void LowerWhile(FunctionBody condition, FunctionBody body, Expansion& expansion) {
-  const Node& caller = expansion.caller();
+void LowerWhile(FunctionBody condition, FunctionBody body, CallSite& site) {
+  const Node& caller = site.caller();
   const auto& types = caller.types.inputs;
   const int count = static_cast<int>(types.size());
   if (count == 0 || !HasTypes(condition, types, {{DataType::kBool}}) ||
@@ -94,46 +93,45 @@ void LowerWhile(FunctionBody condition, FunctionBody body, Expansion& expansion)
   std::vector<Argument> args(count);
   for (const int i : carried) args[i].is_gated = true;
   NodeIds entry;
-  if (const auto barrier = expansion.AddBarrier(caller.controls)) entry.push_back(*barrier);
+  if (const auto barrier = site.AddBarrier(caller.controls)) entry.push_back(*barrier);
   const int64_t parallel_iterations = std::max<int64_t>(caller.attr("parallel_iterations").i(), 1);
   for (int i = 0; i < count; ++i) {
-    args[i].value.node = expansion.Add(expansion.Begin("Enter", caller.inputs[i])
-                                           .String("frame_name", expansion.scope())
-                                           .Bool("is_constant", !args[i].is_gated)
-                                           .Int("parallel_iterations", parallel_iterations)
-                                           .After(entry));
+    args[i].value.node = site.Add(site.Begin("Enter", caller.inputs[i])
+                                      .String("frame_name", site.scope())
+                                      .Bool("is_constant", !args[i].is_gated)
+                                      .Int("parallel_iterations", parallel_iterations)
+                                      .After(entry));
   }
   std::vector<NodeId> merges(count);
   for (const int i : carried) {
     // The second input becomes the back edge.
-    args[i].value.node = merges[i] = AddMerge({args[i].value, args[i].value}, expansion);
+    args[i].value.node = merges[i] = AddMerge({args[i].value, args[i].value}, site);
   }
 
-  const Expansion::Inlined test =
-      InlineBlock(std::move(condition), args, merges[driver], expansion);
+  const CallSite::Inlined test = InlineBlock(std::move(condition), args, merges[driver], site);
   const NodeId proceed =
-      expansion.Add(expansion.Begin("LoopCond").Input(test.results[0]).After(test.effects));
+      site.Add(site.Begin("LoopCond").Input(test.results[0]).After(test.effects));
   Outputs outputs(count);
   for (const int i : carried) {
-    const NodeId fork = expansion.Add(expansion.Begin("Switch", args[i].value).Input({proceed, 0}));
+    const NodeId fork = site.Add(site.Begin("Switch", args[i].value).Input({proceed, 0}));
     args[i].value = {fork, 1};
-    outputs[i].node = expansion.Add(expansion.Begin("Exit", {fork, 0}));
+    outputs[i].node = site.Add(site.Begin("Exit", {fork, 0}));
   }
 
-  const NodeId pivot = expansion.AddIdentity(args[driver].value).node;
-  const Expansion::Inlined turn = InlineBlock(std::move(body), args, pivot, expansion);
-  const std::optional<NodeId> effects = expansion.AddBarrier(turn.effects);
+  const NodeId pivot = site.AddIdentity(args[driver].value).node;
+  const CallSite::Inlined turn = InlineBlock(std::move(body), args, pivot, site);
+  const std::optional<NodeId> effects = site.AddBarrier(turn.effects);
   for (const int i : carried) {
-    NodeBuilder next = expansion.Begin("NextIteration", turn.results[i]);
+    NodeBuilder next = site.Begin("NextIteration", turn.results[i]);
     if (effects) next.After({*effects});
-    const NodeId back_edge = expansion.Add(next);
-    expansion.node(merges[i]).inputs[1] = {back_edge, 0};
+    const NodeId back_edge = site.Add(next);
+    site.node(merges[i]).inputs[1] = {back_edge, 0};
   }
   for (int i = 0; i < count; ++i) {
     if (args[i].is_gated) continue;
-    outputs[i] = expansion.AddIdentity(caller.inputs[i], {outputs[driver].node});
+    outputs[i] = site.AddIdentity(caller.inputs[i], {outputs[driver].node});
   }
-  expansion.Finish(outputs, {});
+  site.Finish(outputs, {});
 }
 
 }  // namespace tensord

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "tensord/lib/graph/functions/expansion.h"
+#include "tensord/lib/graph/functions/call_site.h"
 #include "tensord/lib/graph/functions/function_body.h"
 
 namespace tensord {
@@ -12,8 +12,8 @@ namespace tensord {
 // leave a node whose functions do not fit its types, or whose condition is no bool, to its kernel.
 
 // For an If, the else branch and then the then branch; for a Case, its branches.
-void LowerBranches(std::vector<FunctionBody> branches, Expansion& expansion);
-void LowerWhile(FunctionBody condition, FunctionBody body, Expansion& expansion);
+void LowerBranches(std::vector<FunctionBody> branches, CallSite& site);
+void LowerWhile(FunctionBody condition, FunctionBody body, CallSite& site);
 
 }  // namespace tensord
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "tensord/lib/graph/functions/term.h"
+#include "tensord/lib/graph/functions/expr.h"
 #include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
@@ -12,14 +12,14 @@ namespace tensord {
 // A node whose gradient is wanted.
 struct Backward {
   const Node& node;
-  Terms x;   // Its inputs, of which there is at least one.
-  Terms y;   // Its outputs.
-  Terms dy;  // The gradient of each output.
+  Exprs x;   // Its inputs, of which there is at least one.
+  Exprs y;   // Its outputs.
+  Exprs dy;  // The gradient of each output.
 };
 
 // Returns the gradients of the first inputs. The others have none, and neither has an input that is
 // not differentiable, whatever is returned for it.
-using Derivative = Terms (*)(const Backward&);
+using Derivative = Exprs (*)(const Backward&);
 
 // Null for an op that has none here. They hold for real numbers only.
 Derivative FindDerivative(std::string_view op);

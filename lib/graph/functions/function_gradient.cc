@@ -11,7 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/functions/derivatives.h"
-#include "tensord/lib/graph/functions/term.h"
+#include "tensord/lib/graph/functions/expr.h"
 
 namespace tensord {
 namespace {
@@ -31,7 +31,7 @@ bool IsDifferentiable(EdgeType type) {
 class Differentiation {
  public:
   Differentiation(FunctionBody& body, std::vector<DataType> gradient_types)
-      : body_(body), graph_(body.graph), writer_(body.graph), types_(std::move(gradient_types)) {}
+      : body_(body), graph_(body.graph), builder_(body.graph), types_(std::move(gradient_types)) {}
 
   absl::Status Run() {
     const int num_args = static_cast<int>(body_.args.size());
@@ -43,18 +43,18 @@ class Differentiation {
     for (const NodeId result : std::exchange(body_.results, {})) TurnIntoArgument(result);
     for (auto id = order.rbegin(); id != order.rend(); ++id) RETURN_IF_ERROR(PassBack(*id));
     for (int i = 0; i < num_args; ++i) {
-      const Term gradient = TotalGradient({body_.args[i], 0});
+      const Expr gradient = TotalGradient({body_.args[i], 0});
       body_.results.push_back(
-          writer_.Add("_Retval", {gradient}, {{"index", int64_t{i}}}).output.node);
+          builder_.Add("_Retval", {gradient}, {{"index", int64_t{i}}}).output.node);
     }
-    RETURN_IF_ERROR(writer_.status());
+    RETURN_IF_ERROR(builder_.status());
     return graph_.CheckEdges();
   }
 
  private:
   void TurnIntoArgument(NodeId result) {
     const Output value = graph_[result].inputs[0];
-    const Term gradient = writer_.Add(
+    const Expr gradient = builder_.Add(
         "_Arg", {},
         {{"T", graph_.type(value).dtype}, {"index", static_cast<int64_t>(body_.args.size())}});
     body_.args.push_back(gradient.output.node);
@@ -62,7 +62,7 @@ class Differentiation {
     graph_.Replace(result, {}, {});
   }
 
-  void Contribute(Output to, Term gradient) {
+  void Contribute(Output to, Expr gradient) {
     if (IsDifferentiable(graph_.type(to))) contributions_[to].push_back(gradient);
   }
 
@@ -72,10 +72,10 @@ class Differentiation {
     return output.node < types_.size() ? types_[output.node] : DataType::kFloat;
   }
 
-  Term TotalGradient(Output output) {
-    const Terms& parts = contributions_[output];
+  Expr TotalGradient(Output output) {
+    const Exprs& parts = contributions_[output];
     if (!parts.empty()) return parts.size() == 1 ? parts[0] : Op("AddN", parts);
-    Term value = {&writer_, output};
+    Expr value = {&builder_, output};
     if (value.dtype() == DataType::kResource) {
       value = Op("ReadVariableOp", {value}, {{"dtype", GradientType(output)}});
     }
@@ -92,49 +92,49 @@ class Differentiation {
       return absl::OkStatus();
     }
     Backward backward = {node, {}, {}, {}};
-    for (const Output input : node.inputs) backward.x.push_back({&writer_, input});
+    for (const Output input : node.inputs) backward.x.push_back({&builder_, input});
     for (int i = 0; i < num_outputs; ++i) {
-      backward.y.push_back({&writer_, {id, i}});
+      backward.y.push_back({&builder_, {id, i}});
       backward.dy.push_back(TotalGradient({id, i}));
     }
-    ASSIGN_OR_RETURN(const Terms gradients, InputGradients(backward));
-    RETURN_IF_ERROR(writer_.status());
+    ASSIGN_OR_RETURN(const Exprs gradients, InputGradients(backward));
+    RETURN_IF_ERROR(builder_.status());
     for (size_t i = 0; i < gradients.size(); ++i) Contribute(node.inputs[i], gradients[i]);
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Terms> InputGradients(const Backward& backward) const {
+  absl::StatusOr<Exprs> InputGradients(const Backward& backward) const {
     const Node& node = backward.node;
     if (node.kind == OpKind::kDirectCall || node.kind == OpKind::kPartitionedCall) {
       return ThroughCall(backward);
     }
     const Derivative derivative = FindDerivative(node.op());
     const bool is_complex = std::any_of(backward.x.begin(), backward.x.end(),
-                                        [](Term x) { return IsComplex(x.dtype()); });
+                                        [](Expr x) { return IsComplex(x.dtype()); });
     if (derivative != nullptr && !is_complex) return derivative(backward);
     return Unimplemented("tensord cannot differentiate ", node.op(),
                          is_complex ? " of complex numbers" : "", " (node '", node.name(),
                          "'). Use tf.function, or give the function a grad_func.");
   }
 
-  Terms ThroughCall(const Backward& call) const {
+  Exprs ThroughCall(const Backward& call) const {
     tensorflow::AttrValue callee;
     *callee.mutable_func() = CalleeOf(call.node);
     std::vector<DataType> types;
     for (const Output input : call.node.inputs) types.push_back(GradientType(input));
-    Terms inputs = call.x;
+    Exprs inputs = call.x;
     inputs.insert(inputs.end(), call.dy.begin(), call.dy.end());
-    const Term first = Op(kSymbolicGradient, inputs, {{"f", callee}, {"Tout", types}});
-    Terms gradients;
+    const Expr first = Op(kSymbolicGradient, inputs, {{"f", callee}, {"Tout", types}});
+    Exprs gradients;
     for (int i = 0; i < static_cast<int>(types.size()); ++i) gradients.push_back(first.Sibling(i));
     return gradients;
   }
 
   FunctionBody& body_;
   Graph& graph_;
-  TermWriter writer_;
+  ExprBuilder builder_;
   const std::vector<DataType> types_;
-  absl::flat_hash_map<Output, Terms> contributions_;
+  absl::flat_hash_map<Output, Exprs> contributions_;
 };
 
 // A client copies all the attrs of the call's node, and not only those of the function.

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/graph/functions/call_site.h"
 #include "tensord/lib/graph/functions/control_flow_lowering.h"
-#include "tensord/lib/graph/functions/expansion.h"
 #include "tensord/lib/graph/functions/function_body.h"
 
 namespace tensord {
@@ -83,7 +83,7 @@ class Inliner {
  private:
   static constexpr int kNoScope = -1;
 
-  // One expansion.
+  // One call, branch or loop that has been inlined.
   struct Scope {
     std::vector<const tensorflow::FunctionDef*> functions;
     int parent;
@@ -145,40 +145,40 @@ class Inliner {
 
   void Expand(NodeId id, std::vector<FunctionBody> bodies, const Scope& scope) {
     graph_.ResolveInputs(id);
-    Expansion expansion(graph_, id, names_);
-    if (IsCall(expansion.caller())) {
-      InlineCall(std::move(bodies[0]), has_raw_control_flow_ || scope.is_conditional, expansion);
-    } else if (expansion.caller().kind == OpKind::kWhile) {
-      LowerWhile(std::move(bodies[0]), std::move(bodies[1]), expansion);
+    CallSite site(graph_, id, names_);
+    if (IsCall(site.caller())) {
+      InlineCall(std::move(bodies[0]), has_raw_control_flow_ || scope.is_conditional, site);
+    } else if (site.caller().kind == OpKind::kWhile) {
+      LowerWhile(std::move(bodies[0]), std::move(bodies[1]), site);
     } else {
-      LowerBranches(std::move(bodies), expansion);
+      LowerBranches(std::move(bodies), site);
     }
   }
 
-  static void InlineCall(FunctionBody body, bool is_conditional, Expansion& expansion) {
-    const Node& caller = expansion.caller();
+  static void InlineCall(FunctionBody body, bool is_conditional, CallSite& site) {
+    const Node& caller = site.caller();
     const auto effects = EffectsToAwait(body, HasRawControlFlow(body.graph));
     if (!effects || !HasTypes(body, caller.types.inputs, caller.types.outputs)) return;
 
     // Elsewhere nothing can show whether the body started before all its inputs had come.
     const bool is_strict = is_conditional || !body.SideEffects().empty();
     NodeIds before = caller.controls;
-    std::vector<Expansion::Argument> args;
+    std::vector<CallSite::Argument> args;
     for (const Output input : caller.inputs) {
       args.push_back({input});
-      if (is_strict) before.push_back(expansion.AddIdentity(input).node);
+      if (is_strict) before.push_back(site.AddIdentity(input).node);
     }
-    const std::optional<NodeId> entry = expansion.AddBarrier(before);
-    const Expansion::Inlined inlined = expansion.Inline(std::move(body), args, entry, *effects);
+    const std::optional<NodeId> entry = site.AddBarrier(before);
+    const CallSite::Inlined inlined = site.Inline(std::move(body), args, entry, *effects);
 
     NodeIds after;
-    if (const auto barrier = expansion.AddBarrier(inlined.effects)) after.push_back(*barrier);
+    if (const auto barrier = site.AddBarrier(inlined.effects)) after.push_back(*barrier);
     Outputs outputs;
     for (const Output result : inlined.results) {
-      outputs.push_back(expansion.AddIdentity(result, after));
+      outputs.push_back(site.AddIdentity(result, after));
     }
     if (entry) after.push_back(*entry);
-    expansion.Finish(outputs, std::move(after));
+    site.Finish(outputs, std::move(after));
   }
 
   Graph& graph_;

@@ -82,7 +82,7 @@ struct Node {
   NodeIds controls;
   DeviceId device = kNoDevice;  // Set by placement.
   OpKind kind = OpKind::kOther;
-  bool is_inlined = false;  // It comes from the expansion of a call, branch or loop.
+  bool is_inlined = false;  // It comes from inlining a call, branch or loop.
   bool is_kept = false;     // It must run, under its name, whatever is optimized away.
 };
 

@@ -26,7 +26,7 @@ class NameSource {
 
  private:
   const std::string tag_;
-  std::atomic<int64_t> count_ = 0;  // Orders nothing.
+  std::atomic<int64_t> count_ = 0;  // Only a counter, so relaxed.
 };
 
 //   NodeBuilder(name, "Exit").Type("T", dtype).Input(value).On(device).AddTo(graph);

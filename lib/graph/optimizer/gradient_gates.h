@@ -7,10 +7,11 @@
 
 namespace tensord {
 
-// An optimizer holds back each gradient of an op until all are computed (tf.tuple), so that no
-// update changes a variable that the others still read. For matrix products and convolutions, this
-// makes the gate wait only until their inputs have been read. So one gradient can travel while the
-// next is computed, and one that nothing uses, as of a network's input, is dropped.
+// A TensorFlow 1 optimizer (`gate_gradients`) holds back each gradient of an op until all are
+// computed (tf.tuple), so that no update changes a variable that the others still read. For matrix
+// products and convolutions, this makes the gate wait only until their inputs have been read. So
+// one gradient can travel while the next is computed, and one that nothing uses, as of a network's
+// input, is dropped.
 void OpenGradientGates(Graph& graph, const DeviceSet& devices, NameSource& names);
 
 }  // namespace tensord

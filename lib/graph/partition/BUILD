@@ -15,9 +15,9 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "localization",
-    srcs = ["localization.cc"],
-    hdrs = ["localization.h"],
+    name = "node_copying",
+    srcs = ["node_copying.cc"],
+    hdrs = ["node_copying.h"],
     deps = [
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
@@ -32,7 +32,7 @@ tensord_cc_library(
     srcs = ["partitioner.cc"],
     hdrs = ["partitioner.h"],
     deps = [
-        ":localization",
+        ":node_copying",
         ":recv_scheduling",
         ":transfers",
         "//lib/graph/ir:device_set",

@@ -10,9 +10,9 @@
 
 namespace tensord {
 
-absl::Status CutBetweenDevices(Graph& graph, const DeviceSet& devices,
+absl::Status PartitionByDevice(Graph& graph, const DeviceSet& devices,
                                const PartitionOptions& options, NameSource& names) {
-  Localize(graph, options.localization, names);
+  CopyNodesToReaders(graph, options.copying, names);
   ASSIGN_OR_RETURN(const std::vector<Transfer> transfers,
                    AddTransfers(graph, devices, options.truncate_floats, names));
   return options.schedule_receives ? ScheduleReceives(graph, transfers, names) : absl::OkStatus();

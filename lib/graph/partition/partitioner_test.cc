@@ -14,7 +14,7 @@ namespace {
 Graph Cut(const std::string& text, const PartitionOptions& options = {}) {
   Graph graph = PlacedGraph("x = Placeholder() @/job:worker\n" + text);
   NameSource names;
-  EXPECT_OK(CutBetweenDevices(graph, TestDeviceSet(), options, names));
+  EXPECT_OK(PartitionByDevice(graph, TestDeviceSet(), options, names));
   // Each part must stand alone, and hold whole loops.
   for (TaskGraph& part : SplitByTask(graph, TestDeviceSet(), {})) {
     const absl::StatusOr<Graph> imported = Graph::FromGraphDef(part.graph, TestOps());
@@ -120,7 +120,7 @@ TEST(PartitionerTest, RefusesWhatWouldHang) {
   const auto cut = [](const std::string& text) {
     Graph graph = PlacedGraph("x = Placeholder()\n" + text);
     NameSource names;
-    return CutBetweenDevices(graph, TestDeviceSet(), {}, names);
+    return PartitionByDevice(graph, TestDeviceSet(), {}, names);
   };
   EXPECT_ERROR(cut(std::string(kLoop) + "out = _Retval(body) index=0"), kInvalidArgument,
                "inside a loop");

@@ -12,10 +12,10 @@
 namespace tensord {
 namespace {
 
-class Cutter {
+class SendRecvInserter {
  public:
-  Cutter(Graph& graph, const DeviceSet& devices, bool truncate_floats, NameSource& names,
-         Frames frames, ControlLoops loops)
+  SendRecvInserter(Graph& graph, const DeviceSet& devices, bool truncate_floats, NameSource& names,
+                   Frames frames, ControlLoops loops)
       : graph_(graph),
         devices_(devices),
         truncate_floats_(truncate_floats),
@@ -23,16 +23,16 @@ class Cutter {
         frames_(std::move(frames)),
         loops_(std::move(loops)) {}
 
-  // Data goes first, so that a control edge can ride on it.
+  // Data edges come first, so that a control edge from the same node needs no transfer of its own.
   std::vector<Transfer> Run() && {
     const NodeId end = graph_.size();
-    for (NodeId id = 0; id < end; ++id) CutInputs(id);
-    for (NodeId id = 0; id < end; ++id) CutControls(id);
+    for (NodeId id = 0; id < end; ++id) TransferInputs(id);
+    for (NodeId id = 0; id < end; ++id) TransferControls(id);
     return std::move(transfers_);
   }
 
  private:
-  void CutInputs(NodeId id) {
+  void TransferInputs(NodeId id) {
     const DeviceId device = graph_[id].device;
     for (size_t i = 0; i < graph_[id].inputs.size(); ++i) {
       const Output input = graph_[id].inputs[i];
@@ -43,7 +43,7 @@ class Cutter {
     }
   }
 
-  void CutControls(NodeId id) {
+  void TransferControls(NodeId id) {
     const DeviceId device = graph_[id].device;
     NodeIds controls;
     std::map<DeviceId, std::vector<NodeId>> remote;
@@ -160,7 +160,9 @@ absl::StatusOr<std::vector<Transfer>> AddTransfers(Graph& graph, const DeviceSet
   ASSIGN_OR_RETURN(Frames frames, Frames::Analyze(graph));
   RETURN_IF_ERROR(CheckEdgesCanCross(graph, frames));
   ASSIGN_OR_RETURN(ControlLoops loops, AddControlLoops(graph, frames, names));
-  return Cutter(graph, devices, truncate_floats, names, std::move(frames), std::move(loops)).Run();
+  return SendRecvInserter(graph, devices, truncate_floats, names, std::move(frames),
+                          std::move(loops))
+      .Run();
 }
 
 }  // namespace tensord

@@ -40,13 +40,13 @@ bool RunsFunctions(const Node& node) {
 }
 
 // Numbers each distinct device name, so that a node costs one look-up and a merge seldom any.
-class Wishes {
+class DeviceConstraints {
  public:
   static constexpr int kAnywhere = 0;
 
-  explicit Wishes(std::deque<DeviceName>& names) : names_(names) { Add(DeviceName()); }
+  explicit DeviceConstraints(std::deque<DeviceName>& names) : names_(names) { Add(DeviceName()); }
 
-  const DeviceName& operator[](int wish) const { return names_[wish]; }
+  const DeviceName& operator[](int constraint) const { return names_[constraint]; }
 
   int Add(const DeviceName& name) {
     const auto [found, is_new] = by_text_.try_emplace(name.ToString(), names_.size());
@@ -57,9 +57,9 @@ class Wishes {
   absl::StatusOr<int> Parse(const std::string& text) {
     if (const auto found = by_text_.find(text); found != by_text_.end()) return found->second;
     ASSIGN_OR_RETURN(const DeviceName name, DeviceName::Parse(text));
-    const int wish = Add(name);
-    by_text_[text] = wish;
-    return wish;
+    const int constraint = Add(name);
+    by_text_[text] = constraint;
+    return constraint;
   }
 
   // What satisfies both. If `is_soft`, they need only agree on the task.
@@ -80,7 +80,7 @@ class Wishes {
 class Finder {
  public:
   Finder(const Graph& graph, const DeviceSet& devices, bool is_soft)
-      : graph_(graph), devices_(devices), is_soft_(is_soft), wishes_(result_.wishes) {}
+      : graph_(graph), devices_(devices), is_soft_(is_soft), constraints_(result_.constraints) {}
 
   absl::StatusOr<Colocation> Run() && {
     sets_.reserve(graph_.size());
@@ -98,9 +98,10 @@ class Finder {
       if (Root(id) != id) continue;
       const Set& set = sets_[id];
       result_.group_of[id] = static_cast<int>(result_.groups.size());
-      const int wanted = set.pinned != kNoDevice
-                             ? set.anchor
-                             : wishes_.Merge(set.anchor, set.requested, false).value_or(set.anchor);
+      const int wanted =
+          set.pinned != kNoDevice
+              ? set.anchor
+              : constraints_.Merge(set.anchor, set.requested, false).value_or(set.anchor);
       result_.groups.push_back({wanted, set.is_inlined});
     }
     for (NodeId id = 0; id < graph_.size(); ++id) result_.group_of[id] = result_.group_of[Root(id)];
@@ -121,11 +122,11 @@ class Finder {
 
   absl::Status AddSet(NodeId id) {
     const Node& node = graph_[id];
-    const absl::StatusOr<int> requested = wishes_.Parse(node.def->device());
+    const absl::StatusOr<int> requested = constraints_.Parse(node.def->device());
     if (!requested.ok()) return AtNode(requested.status(), node.name());
-    int anchor = CreatesState(node) ? *requested : Wishes::kAnywhere;
+    int anchor = CreatesState(node) ? *requested : DeviceConstraints::kAnywhere;
     if (node.device != kNoDevice) {
-      ASSIGN_OR_RETURN(anchor, wishes_.Parse(devices_[node.device].name));
+      ASSIGN_OR_RETURN(anchor, constraints_.Parse(devices_[node.device].name));
     }
     sets_.push_back({id, *requested, anchor, node.device, node.is_inlined});
     return absl::OkStatus();
@@ -140,7 +141,7 @@ class Finder {
   bool Join(Set& kept, Set& absorbed, int requested, bool is_soft) {
     const bool are_both_pinned = kept.pinned != kNoDevice && absorbed.pinned != kNoDevice;
     const std::optional<int> anchor =
-        wishes_.Merge(kept.anchor, absorbed.anchor, is_soft && !are_both_pinned);
+        constraints_.Merge(kept.anchor, absorbed.anchor, is_soft && !are_both_pinned);
     if (!anchor) return false;
     if (kept.pinned == kNoDevice) {
       kept.pinned = absorbed.pinned;
@@ -153,13 +154,13 @@ class Finder {
   }
 
   absl::Status Conflict(NodeId a, NodeId b, std::string_view reason) {
-    const auto wish = [&](NodeId id) {
+    const auto constraint = [&](NodeId id) {
       const Set& set = sets_[Root(id)];
-      return wishes_[set.anchor].CompletedBy(wishes_[set.requested]).ToString();
+      return constraints_[set.anchor].CompletedBy(constraints_[set.requested]).ToString();
     };
     return InvalidArgument("Cannot colocate nodes {{colocation_node ", graph_[a].name(),
                            "}} and {{colocation_node ", graph_[b].name(), "}}, which ", reason,
-                           ": one needs '", wish(a), "' and the other '", wish(b), "'");
+                           ": one needs '", constraint(a), "' and the other '", constraint(b), "'");
   }
 
   absl::Status JoinNamedGroups(NodeId id) {
@@ -173,7 +174,8 @@ class Finder {
       Set& theirs = sets_[Root(other)];
       Set& own = sets_[Root(id)];
       if (&own == &theirs) continue;
-      const std::optional<int> requested = wishes_.Merge(own.requested, theirs.requested, is_soft);
+      const std::optional<int> requested =
+          constraints_.Merge(own.requested, theirs.requested, is_soft);
       if ((!requested || !Join(theirs, own, *requested, is_soft)) && !is_soft) {
         return Conflict(other, id, "are in one colocation group");
       }
@@ -199,10 +201,10 @@ class Finder {
       Set& own = sets_[Root(id)];
       if (&own == &theirs) continue;
       // A device that a body got from its caller must not draw the client's variable there.
-      const int requested =
-          own.is_inlined && !theirs.is_inlined
-              ? theirs.requested
-              : wishes_.Merge(own.requested, theirs.requested, false).value_or(theirs.requested);
+      const int requested = own.is_inlined && !theirs.is_inlined
+                                ? theirs.requested
+                                : constraints_.Merge(own.requested, theirs.requested, false)
+                                      .value_or(theirs.requested);
       if (!Join(theirs, own, requested, is_soft) && !is_soft) {
         return Conflict(source, id, "a reference or resource edge connects");
       }
@@ -244,7 +246,7 @@ class Finder {
   const DeviceSet& devices_;
   const bool is_soft_;
   Colocation result_;
-  Wishes wishes_;
+  DeviceConstraints constraints_;
   std::vector<Set> sets_;
   absl::flat_hash_map<std::string_view, NodeId> by_name_;
   absl::flat_hash_map<Output, Output> origins_;

@@ -14,7 +14,7 @@ namespace tensord {
 // that a reference or a resource links.
 struct Colocation {
   struct Group {
-    int wanted = 0;           // A position in `wishes`.
+    int wanted = 0;           // A position in `constraints`.
     bool is_inlined = false;  // All its nodes are.
   };
 
@@ -24,7 +24,7 @@ struct Colocation {
   static absl::StatusOr<Colocation> Find(const Graph& graph, const DeviceSet& devices,
                                          bool is_soft);
 
-  std::deque<DeviceName> wishes;  // Distinct.
+  std::deque<DeviceName> constraints;  // Distinct.
   std::vector<Group> groups;
   std::vector<int> group_of;  // By node.
 };

@@ -26,7 +26,7 @@ class Placer {
         devices_(devices),
         colocation_(std::move(colocation)),
         is_soft_(is_soft),
-        best_matches_(colocation_.wishes.size()),
+        best_matches_(colocation_.constraints.size()),
         group_devices_(colocation_.groups.size(), kNoDevice) {}
 
   absl::StatusOr<PlacementFailures> Run() && {
@@ -51,10 +51,10 @@ class Placer {
 
   DeviceId& DeviceOf(NodeId id) { return group_devices_[colocation_.group_of[id]]; }
 
-  const Match& BestMatch(int wish) {
-    std::optional<Match>& match = best_matches_[wish];
+  const Match& BestMatch(int constraint) {
+    std::optional<Match>& match = best_matches_[constraint];
     if (match) return *match;
-    const DeviceName& wanted = colocation_.wishes[wish];
+    const DeviceName& wanted = colocation_.constraints[constraint];
     if (const auto exact = devices_.BestMatch(wanted)) return match.emplace(Match{exact, true});
     return match.emplace(Match{devices_.BestMatch(wanted.WithoutDevice()), false});
   }
@@ -62,7 +62,7 @@ class Placer {
   absl::Status Assign(NodeId id, DeviceId preferred) {
     if (DeviceOf(id) != kNoDevice) return absl::OkStatus();
     const Colocation::Group& group = colocation_.groups[colocation_.group_of[id]];
-    const DeviceName& wanted = colocation_.wishes[group.wanted];
+    const DeviceName& wanted = colocation_.constraints[group.wanted];
     const Match& match = BestMatch(group.wanted);
     if (!match.device || !(match.is_exact || is_soft_ || group.is_inlined)) {
       absl::Status failure =
@@ -99,7 +99,7 @@ class Placer {
   const DeviceSet& devices_;
   const Colocation colocation_;
   const bool is_soft_;
-  std::vector<std::optional<Match>> best_matches_;  // By wish.
+  std::vector<std::optional<Match>> best_matches_;  // By constraint.
   std::vector<DeviceId> group_devices_;
   PlacementFailures failures_;
 };

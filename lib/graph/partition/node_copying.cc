@@ -1,4 +1,4 @@
-#include "tensord/lib/graph/partition/localization.h"
+#include "tensord/lib/graph/partition/node_copying.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,9 +11,9 @@
 namespace tensord {
 namespace {
 
-class Localizer {
+class NodeCopier {
  public:
-  Localizer(Graph& graph, const LocalizationOptions& options, NameSource& names)
+  NodeCopier(Graph& graph, const NodeCopyingOptions& options, NameSource& names)
       : graph_(graph), options_(options), names_(names) {}
 
   // New nodes go to the end, where the loop comes to them too.
@@ -107,7 +107,7 @@ class Localizer {
   }
 
   Graph& graph_;
-  const LocalizationOptions options_;
+  const NodeCopyingOptions options_;
   NameSource& names_;
   absl::flat_hash_set<std::pair<Output, DeviceId>> crossings_;
   absl::flat_hash_map<std::pair<NodeId, DeviceId>, NodeId> copies_;
@@ -117,8 +117,8 @@ class Localizer {
 
 }  // namespace
 
-void Localize(Graph& graph, const LocalizationOptions& options, NameSource& names) {
-  Localizer(graph, options, names).Run();
+void CopyNodesToReaders(Graph& graph, const NodeCopyingOptions& options, NameSource& names) {
+  NodeCopier(graph, options, names).Run();
 }
 
 }  // namespace tensord

@@ -1,5 +1,5 @@
-#ifndef TENSORD_LIB_GRAPH_FUNCTIONS_EXPANSION_H_
-#define TENSORD_LIB_GRAPH_FUNCTIONS_EXPANSION_H_
+#ifndef TENSORD_LIB_GRAPH_FUNCTIONS_CALL_SITE_H_
+#define TENSORD_LIB_GRAPH_FUNCTIONS_CALL_SITE_H_
 
 #include <optional>
 #include <string>
@@ -12,13 +12,14 @@
 
 namespace tensord {
 
-// Adds the nodes that take the place of one call, branch or loop. They share a fresh name scope,
-// and ask for the caller's device wherever they name none.
-class Expansion {
+// A call, If, Case or While node that is being inlined. It adds the nodes that take the node's
+// place. They share a fresh name scope, and ask for the caller's device wherever they name none.
+class CallSite {
  public:
   struct Argument {
     Output value;
-    // Whether it is alive exactly when the body is to run, so that its readers need no gate.
+    // Whether it is dead exactly when the body is not to run. If not, its readers need a control
+    // edge from the body's gate: the node that is alive only then, as a branch's pivot is.
     bool is_gated = false;
   };
 
@@ -27,7 +28,7 @@ class Expansion {
     NodeIds effects;
   };
 
-  Expansion(Graph& graph, NodeId caller, NameSource& names);
+  CallSite(Graph& graph, NodeId caller, NameSource& names);
 
   // The caller as it was.
   const Node& caller() const { return caller_; }
@@ -64,7 +65,7 @@ class Expansion {
   int names_used_ = 0;
 };
 
-// "call/inner" for the copy of the node `inner` that expanding `call` made, however deeply nested.
+// "call/inner" for the copy of the node `inner` that inlining `call` made, however deeply nested.
 // Empty for a node that no function's body has.
 std::string NameAsWritten(const Node& node);
 
@@ -74,4 +75,4 @@ bool HasTypes(const FunctionBody& body, absl::Span<const EdgeType> args,
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_GRAPH_FUNCTIONS_EXPANSION_H_
+#endif  // TENSORD_LIB_GRAPH_FUNCTIONS_CALL_SITE_H_

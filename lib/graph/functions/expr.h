@@ -1,6 +1,6 @@
 // Writes formulas into a graph: `g * Op("Cos", {x})` adds two nodes.
-#ifndef TENSORD_LIB_GRAPH_FUNCTIONS_TERM_H_
-#define TENSORD_LIB_GRAPH_FUNCTIONS_TERM_H_
+#ifndef TENSORD_LIB_GRAPH_FUNCTIONS_EXPR_H_
+#define TENSORD_LIB_GRAPH_FUNCTIONS_EXPR_H_
 
 #include <cstdint>
 #include <string_view>
@@ -12,18 +12,18 @@
 
 namespace tensord {
 
-class TermWriter;
+class ExprBuilder;
 
-// A tensor of the graph that `writer` extends.
-struct Term {
+// A tensor of the graph that `builder` extends.
+struct Expr {
   DataType dtype() const;
   // Another output of the same node.
-  Term Sibling(int index) const { return {writer, {output.node, index}}; }
+  Expr Sibling(int index) const { return {builder, {output.node, index}}; }
 
-  TermWriter* writer = nullptr;
+  ExprBuilder* builder = nullptr;
   Output output;
 };
-using Terms = std::vector<Term>;
+using Exprs = std::vector<Expr>;
 
 struct NamedAttr {
   NamedAttr(std::string_view name, tensorflow::AttrValue value);
@@ -37,21 +37,21 @@ struct NamedAttr {
 };
 
 // Adds nodes to a graph, each checked against its op, with the attrs inferred that can be. After a
-// failure it adds no more, and its terms mean nothing.
-class TermWriter {
+// failure it adds no more, and its expressions mean nothing.
+class ExprBuilder {
  public:
-  explicit TermWriter(Graph& graph) : graph_(graph) {}
+  explicit ExprBuilder(Graph& graph) : graph_(graph) {}
 
   // Returns the first output. `op` is a stock op.
-  Term Add(std::string_view op, const Terms& inputs, absl::Span<const NamedAttr> attrs = {});
-  Term Constant(const Tensor& value);
-  Term Int(int32_t value) { return Constant(Tensor::Scalar(value)); }
+  Expr Add(std::string_view op, const Exprs& inputs, absl::Span<const NamedAttr> attrs = {});
+  Expr Constant(const Tensor& value);
+  Expr Int(int32_t value) { return Constant(Tensor::Scalar(value)); }
 
   DataType TypeOf(Output output) const;
   const absl::Status& status() const { return status_; }
 
  private:
-  absl::StatusOr<NodeId> TryToAdd(std::string_view op, const Terms& inputs,
+  absl::StatusOr<NodeId> TryToAdd(std::string_view op, const Exprs& inputs,
                                   absl::Span<const NamedAttr> attrs);
 
   Graph& graph_;
@@ -60,17 +60,17 @@ class TermWriter {
 };
 
 // There is at least one input.
-Term Op(std::string_view op, const Terms& inputs, absl::Span<const NamedAttr> attrs = {});
-Term CastTo(Term x, DataType dtype);
+Expr Op(std::string_view op, const Exprs& inputs, absl::Span<const NamedAttr> attrs = {});
+Expr CastTo(Expr x, DataType dtype);
 // A scalar of the type of `like`.
-Term Number(float value, Term like);
+Expr Number(float value, Expr like);
 
-Term operator+(Term a, Term b);
-Term operator-(Term a, Term b);
-Term operator*(Term a, Term b);
-Term operator/(Term a, Term b);
-Term operator-(Term x);
+Expr operator+(Expr a, Expr b);
+Expr operator-(Expr a, Expr b);
+Expr operator*(Expr a, Expr b);
+Expr operator/(Expr a, Expr b);
+Expr operator-(Expr x);
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_GRAPH_FUNCTIONS_TERM_H_
+#endif  // TENSORD_LIB_GRAPH_FUNCTIONS_EXPR_H_

@@ -1,4 +1,4 @@
-#include "tensord/lib/graph/functions/expansion.h"
+#include "tensord/lib/graph/functions/call_site.h"
 
 #include <algorithm>
 #include <utility>
@@ -18,7 +18,7 @@ bool MayBeExpanded(OpKind kind) {
          kind == OpKind::kCase || kind == OpKind::kWhile;
 }
 
-bool NeedsGate(const Node& node, absl::Span<const Expansion::Argument> args) {
+bool NeedsGate(const Node& node, absl::Span<const CallSite::Argument> args) {
   size_t ungated = 0;
   const auto count = [&](NodeId source) {
     if (source < args.size() && !args[source].is_gated) ++ungated;
@@ -31,42 +31,42 @@ bool NeedsGate(const Node& node, absl::Span<const Expansion::Argument> args) {
 
 }  // namespace
 
-Expansion::Expansion(Graph& graph, NodeId caller, NameSource& names)
+CallSite::CallSite(Graph& graph, NodeId caller, NameSource& names)
     : graph_(graph),
       caller_id_(caller),
       caller_(graph[caller]),
       caller_device_(DeviceName::Parse(caller_.def->device()).value_or(DeviceName())),
       scope_(names.Next(caller_.name())) {}
 
-DataType Expansion::TypeOf(Output value) const { return graph_.type(value).dtype; }
+DataType CallSite::TypeOf(Output value) const { return graph_.type(value).dtype; }
 
-NodeBuilder Expansion::Begin(std::string_view op) {
+NodeBuilder CallSite::Begin(std::string_view op) {
   return {absl::StrCat(scope_, "/_", names_used_++, "_", op), op};
 }
 
-NodeBuilder Expansion::Begin(std::string_view op, Output input) {
+NodeBuilder CallSite::Begin(std::string_view op, Output input) {
   NodeBuilder node = Begin(op);
   node.Type("T", TypeOf(input)).Input(input);
   return node;
 }
 
-NodeId Expansion::Add(NodeBuilder& node) {
+NodeId CallSite::Add(NodeBuilder& node) {
   const NodeId id = node.AddTo(graph_);
   graph_[id].MutableDef().set_device(caller_.def->device());
   graph_[id].is_inlined = true;
   return id;
 }
 
-Output Expansion::AddIdentity(Output value, absl::Span<const NodeId> controls) {
+Output CallSite::AddIdentity(Output value, absl::Span<const NodeId> controls) {
   return {Add(Begin("Identity", value).After(controls)), 0};
 }
 
-std::optional<NodeId> Expansion::AddBarrier(absl::Span<const NodeId> controls) {
+std::optional<NodeId> CallSite::AddBarrier(absl::Span<const NodeId> controls) {
   if (controls.empty()) return std::nullopt;
   return Add(Begin("NoOp").After(controls));
 }
 
-void Expansion::Adopt(Node& node, const std::string& prefix) const {
+void CallSite::Adopt(Node& node, const std::string& prefix) const {
   node.is_inlined = true;
   tensorflow::NodeDef& def = node.MutableDef();
   def.set_name(prefix + def.name());
@@ -86,8 +86,8 @@ void Expansion::Adopt(Node& node, const std::string& prefix) const {
   }
 }
 
-Expansion::Inlined Expansion::Inline(FunctionBody body, absl::Span<const Argument> args,
-                                     std::optional<NodeId> gate, absl::Span<const NodeId> effects) {
+CallSite::Inlined CallSite::Inline(FunctionBody body, absl::Span<const Argument> args,
+                                   std::optional<NodeId> gate, absl::Span<const NodeId> effects) {
   const std::string prefix = absl::StrCat(scope_, "/_", names_used_++, "/");
   // A body has its _Arg nodes first and its _Retval nodes last.
   const auto begin = static_cast<NodeId>(args.size());
@@ -124,7 +124,7 @@ Expansion::Inlined Expansion::Inline(FunctionBody body, absl::Span<const Argumen
   return inlined;
 }
 
-void Expansion::Finish(const Outputs& outputs, NodeIds effects) {
+void CallSite::Finish(const Outputs& outputs, NodeIds effects) {
   for (const Output output : outputs) effects.push_back(output.node);
   graph_.Replace(caller_id_, outputs, std::move(effects));
 }
