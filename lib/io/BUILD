@@ -67,6 +67,7 @@ tensord_cc_library(
     deps = [
         ":bundle_files",
         ":directory_lock",
+        ":file_owner",
         ":path",
         ":staged_file",
         "//lib/framework:cancellation",
@@ -104,10 +105,12 @@ tensord_cc_test(
         ":bundle_publishing",
         ":bundle_reader",
         ":bundle_writer",
+        ":killed_saves",
         ":path",
         ":prefix_lock",
         "//platform:file_system",
         "//platform:status_testing",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )
 
@@ -184,6 +187,7 @@ tensord_cc_library(
     hdrs = ["directory_lock.h"],
     implementation_deps = ["//platform:allowed_paths"],
     deps = [
+        "//platform:allowed_paths",
         "//platform:fingerprint",
         "//platform:mutex",
         "//platform:random",
@@ -198,6 +202,33 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "failed_saves",
+    srcs = ["failed_saves.cc"],
+    hdrs = ["failed_saves.h"],
+    deps = [
+        ":bundle_parts",
+        "//platform:blocking_threads",
+        "//platform:mutex",
+        "//platform:status",
+        "//platform:timer",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "file_owner",
+    srcs = ["file_owner.cc"],
+    hdrs = ["file_owner.h"],
+    deps = [
+        "//platform:fingerprint",
+        "//platform:random",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
     name = "glob",
     srcs = ["glob.cc"],
     hdrs = ["glob.h"],
@@ -205,6 +236,7 @@ tensord_cc_library(
     deps = [
         ":name_pattern",
         ":path",
+        "//platform:allowed_paths",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/status:statusor",
@@ -229,8 +261,26 @@ tensord_cc_library(
     deps = [
         ":compression",
         "//platform:file_system",
+        "//platform:memory_limit",
         "//platform:status",
         "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "killed_saves",
+    srcs = ["killed_saves.cc"],
+    hdrs = ["killed_saves.h"],
+    deps = [
+        ":bundle_parts",
+        ":directory_lock",
+        ":path",
+        ":prefix_lock",
+        ":staged_file",
+        "//lib/framework:cancellation",
+        "//platform:file_system",
+        "@com_google_absl//absl/strings",
+        "@com_googlesource_code_re2//:re2",
     ],
 )
 
@@ -242,6 +292,7 @@ tensord_cc_library(
     deps = [
         ":compression",
         ":input_stream",
+        "//platform:memory_limit",
         "//platform:status",
         "@com_google_absl//absl/strings",
     ],
@@ -293,6 +344,7 @@ tensord_cc_library(
     hdrs = ["path.h"],
     implementation_deps = ["//platform:allowed_paths"],
     deps = [
+        "//platform:allowed_paths",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/status",
@@ -358,6 +410,7 @@ tensord_cc_library(
     hdrs = ["sorted_table.h"],
     implementation_deps = ["//platform:exception_status"],
     deps = [
+        "//platform:exception_status",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/functional:function_ref",
@@ -372,9 +425,12 @@ tensord_cc_library(
     hdrs = ["staged_file.h"],
     deps = [
         ":append",
+        ":file_owner",
         "//platform:file_system",
         "//platform:random",
         "//platform:status",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_googlesource_code_re2//:re2",
     ],
 )
 
@@ -401,7 +457,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:cancellation",
         "//platform:file_system",
-        "//platform:memory",
+        "//platform:memory_limit",
         "//platform:status",
         "@com_google_absl//absl/types:span",
     ],

@@ -122,6 +122,10 @@ absl::StatusOr<BundleEntries> BundleIndex::ReadAll() {
   return entries;
 }
 
+std::string StagingTag(const BundleHeaderProto::SaveStamp& save) {
+  return absl::StrCat(static_cast<uint64_t>(save.step_id()));
+}
+
 absl::StatusOr<std::unique_ptr<StagedFile>> StageBundleIndex(
     std::string_view prefix, int num_shards, const BundleEntries& entries,
     const BundleHeaderProto::SaveStamp* stamp) {
@@ -132,7 +136,9 @@ absl::StatusOr<std::unique_ptr<StagedFile>> StageBundleIndex(
   std::map<std::string, std::string> values;
   values.emplace(kHeaderKey, header.SerializeAsString());
   for (const auto& [key, entry] : entries) values.emplace(key, entry.SerializeAsString());
-  ASSIGN_OR_RETURN(std::unique_ptr<StagedFile> file, StagedFile::Create(BundleIndexPath(prefix)));
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<StagedFile> file,
+      StagedFile::Create(BundleIndexPath(prefix), stamp != nullptr ? StagingTag(*stamp) : ""));
   RETURN_IF_ERROR(file->Append(EncodeSortedTable(values)));
   RETURN_IF_ERROR(file->Finish());
   return file;

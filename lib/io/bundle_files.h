@@ -49,6 +49,9 @@ class BundleIndex {
   tensorflow::BundleHeaderProto header_;
 };
 
+// For StagedFile::Create, so that the unfinished files of a part say which step they are of.
+std::string StagingTag(const tensorflow::BundleHeaderProto::SaveStamp& save);
+
 // A finished index, for the caller to rename to BundleIndexPath(prefix). Blocks.
 absl::StatusOr<std::unique_ptr<StagedFile>> StageBundleIndex(
     std::string_view prefix, int num_shards, const BundleEntries& entries,

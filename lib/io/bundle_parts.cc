@@ -1,5 +1,6 @@
 #include "tensord/lib/io/bundle_parts.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <memory>
@@ -21,6 +22,8 @@ namespace {
 
 // More saves than this do not overlap. It bounds the header of a part that no one merges.
 constexpr int kMostReplacedSteps = 64;
+// A stamp's number has the day above these bits.
+constexpr int kCountBits = 40;
 
 struct PartName {
   std::string_view stem;      // Up to the part's number, without the directory.
@@ -40,30 +43,8 @@ std::optional<PartName> ParsePartName(std::string_view prefix) {
   return std::nullopt;
 }
 
-// That of the merged checkpoint, since the parts' own comes and goes.
-std::string_view DirectoryToLock(std::string_view part) {
-  return ParsePartName(part)->has_own_directory ? Dirname(Dirname(part)) : Dirname(part);
-}
-
-// Null for a part of stock's, or one with no sound index.
-std::optional<SaveStamp> ReadStamp(std::string_view part) {
-  const absl::StatusOr<BundleIndex> index = BundleIndex::Open(part);
-  if (!index.ok() || !index->header().has_tensord_save()) return std::nullopt;
-  return index->header().tensord_save();
-}
-
 bool BeganEarlierInSameProcess(const SaveStamp& first, const SaveStamp& second) {
   return first.process() == second.process() && first.number() < second.number();
-}
-
-// The index goes first, so that it never describes other data.
-absl::Status DeletePart(std::string_view part) {
-  absl::Status deleted = Files().Delete(BundleIndexPath(part));
-  if (!deleted.ok() && !absl::IsNotFound(deleted) && !absl::IsUnimplemented(deleted)) {
-    return deleted;
-  }
-  Files().Delete(BundleDataPath(part, 0, 1)).IgnoreError();
-  return absl::OkStatus();
 }
 
 bool IsLeftOver(std::string_view other, std::string_view part, const SaveStamp& save,
@@ -78,26 +59,59 @@ bool IsLeftOver(std::string_view other, std::string_view part, const SaveStamp& 
 }  // namespace
 
 SaveStamp NewSaveStamp(int64_t step_id) {
-  static const uint64_t process = RandomId();
-  static std::atomic<uint64_t> count = 0;  // Orders nothing.
+  // Tells this process from an earlier one that had its id.
+  static const uint64_t random_bits = RandomId() << FileOwner::kProcessBits;
+  static std::atomic<uint64_t> last_number = 0;
+  const FileOwner owner = FileOwner::Current();
+  uint64_t last = last_number;
+  uint64_t number = 0;
+  do {
+    number = std::max(last + 1, uint64_t{owner.day} << kCountBits);
+  } while (!last_number.compare_exchange_weak(last, number));
   SaveStamp save;
   save.set_step_id(step_id);
-  save.set_process(process);
-  save.set_number(++count);
+  save.set_process(random_bits | owner.process);
+  save.set_number(number);
   return save;
+}
+
+FileOwner OwnerOf(const SaveStamp& save) {
+  return {save.process() % (uint64_t{1} << FileOwner::kProcessBits),
+          static_cast<uint16_t>(save.number() >> kCountBits)};
 }
 
 bool IsBundlePart(std::string_view prefix) { return ParsePartName(prefix).has_value(); }
 
-std::string StagingTag(const SaveStamp& save) {
-  return absl::StrCat(absl::Dec(static_cast<uint64_t>(save.step_id()), absl::kZeroPad20));
+std::string GroupOfPart(std::string_view part) {
+  const PartName name = ParsePartName(part).value();
+  return absl::StrCat(Dirname(part), "/", name.stem, name.of_count);
+}
+
+std::string_view CheckpointDirectory(std::string_view part) {
+  return ParsePartName(part)->has_own_directory ? Dirname(Dirname(part)) : Dirname(part);
+}
+
+std::optional<SaveStamp> ReadStamp(std::string_view part) {
+  const absl::StatusOr<BundleIndex> index = BundleIndex::Open(part);
+  if (!index.ok() || !index->header().has_tensord_save()) return std::nullopt;
+  return index->header().tensord_save();
+}
+
+// The index goes first, so that it never describes other data.
+absl::Status DeletePart(std::string_view part) {
+  absl::Status deleted = Files().Delete(BundleIndexPath(part));
+  if (!deleted.ok() && !absl::IsNotFound(deleted) && !absl::IsUnimplemented(deleted)) {
+    return deleted;
+  }
+  Files().Delete(BundleDataPath(part, 0, 1)).IgnoreError();
+  return absl::OkStatus();
 }
 
 absl::Status PublishBundlePart(std::string_view part, const SaveStamp& save,
                                const BundleEntries& entries, std::string_view shard,
                                const Cancellation& cancellation) {
   const auto is_wanted = [&] { return cancellation.status(); };
-  ASSIGN_OR_RETURN(const auto lock, DirectoryLock::Acquire(DirectoryToLock(part), is_wanted));
+  ASSIGN_OR_RETURN(const auto lock, DirectoryLock::Acquire(CheckpointDirectory(part), is_wanted));
   SaveStamp stamp = save;
   if (const std::optional<SaveStamp> old = ReadStamp(part)) {
     if (BeganEarlierInSameProcess(save, *old)) {
@@ -127,9 +141,9 @@ void DeleteBundleParts(std::string_view part, const SaveStamp& save, Leftovers l
   const std::optional<PartName> name = ParsePartName(part);
   if (!name) return;
   const RE2 file_of_part(absl::StrCat("(", RE2::QuoteMeta(name->stem), R"(\d+)", name->of_count,
-                                      R"()\.(?:index|data-00000-of-00001)(\.tempstate\d+)?)"),
+                                      R"()\.(?:index|data-00000-of-00001)(\.tempstate\w+)?)"),
                          RE2::Latin1);
-  const std::string staged_by_step = absl::StrCat(".tempstate", StagingTag(save));
+  const std::string staged_by_step = absl::StrCat(".tempstate", StagingTag(save), "_");
   const std::string_view directory = Dirname(part);
   const absl::StatusOr<std::vector<std::string>> files = Files().List(directory);
   if (!files.ok()) return;
@@ -148,7 +162,7 @@ void DeleteBundleParts(std::string_view part, const SaveStamp& save, Leftovers l
     // Going on without the lock can at worst fail another save, and cannot damage a checkpoint.
     using Clock = std::chrono::steady_clock;
     const Clock::time_point give_up = Clock::now() + std::chrono::seconds(5);
-    const auto lock = DirectoryLock::Acquire(DirectoryToLock(part), [&] {
+    const auto lock = DirectoryLock::Acquire(CheckpointDirectory(part), [&] {
       return Clock::now() < give_up ? absl::OkStatus() : DeadlineExceeded("The lock is held");
     });
     for (const std::string& other : finished) {

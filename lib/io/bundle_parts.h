@@ -5,11 +5,13 @@
 #define TENSORD_LIB_IO_BUNDLE_PARTS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "tensord/lib/framework/cancellation.h"
 #include "tensord/lib/io/bundle_files.h"
+#include "tensord/lib/io/file_owner.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
@@ -23,8 +25,17 @@ SaveStamp NewSaveStamp(int64_t step_id);
 // Whether TensorFlow's savers would give a part this prefix.
 bool IsBundlePart(std::string_view prefix);
 
-// For StagedFile::Create, so that the files of a task that was killed can be told from others.
-std::string StagingTag(const SaveStamp& save);
+// The process that made the stamp.
+FileOwner OwnerOf(const SaveStamp& save);
+
+// These take the prefix of a part.
+// Equal for the parts of one save, and of its retries.
+std::string GroupOfPart(std::string_view part);
+// That of the merged checkpoint. Lock it to change a part, since the parts' own comes and goes.
+std::string_view CheckpointDirectory(std::string_view part);
+// Null for a part of stock's, or one with no sound index.
+std::optional<SaveStamp> ReadStamp(std::string_view part);
+absl::Status DeletePart(std::string_view part);
 
 // Makes `part` of `entries` and the file `shard`, which is renamed. Its index is never beside the
 // data of another save. ABORTED if it would replace that of a save which began later.

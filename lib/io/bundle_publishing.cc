@@ -37,14 +37,30 @@ void DeleteShards(std::string_view prefix, int count) {
   }
 }
 
-// Which checkpoint the prefix has after an attempt to replace its index.
+// Which checkpoint the prefix has after an attempt to replace its index, and would have after a
+// crash. Unless that is known, the shards of both must stay.
 enum class InPlace { kOld, kNew, kUnknown };
 
-// A rename may take place and still report an error, as when the sync of its directory fails.
-InPlace AfterFailedRename(std::string_view prefix, int new_count) {
-  const absl::StatusOr<std::optional<int>> count = CountShards(prefix);
-  if (!count.ok()) return InPlace::kUnknown;
-  return *count == new_count ? InPlace::kNew : InPlace::kOld;
+struct Replacement {
+  absl::Status status;
+  InPlace in_place;
+};
+
+// Renames `staged`, which is the index of `entries` in `count` shards.
+Replacement ReplaceIndex(std::string_view prefix, const StagedFile& staged, int count,
+                         const BundleEntries& entries) {
+  const absl::Status renamed = Files().Rename(staged.path(), BundleIndexPath(prefix));
+  if (renamed.ok()) return {renamed, InPlace::kNew};
+  const absl::StatusOr<std::optional<int>> found = CountShards(prefix);
+  if (!found.ok()) return {renamed, InPlace::kUnknown};
+  if (*found != count) return {renamed, InPlace::kOld};
+  // The rename took place, but the sync of its directory failed, so a crash could bring the old
+  // index back. A second sync would prove nothing, but a second rename has to be written anew.
+  const auto again = StageBundleIndex(prefix, count, entries);
+  if (again.ok() && Files().Rename((*again)->path(), BundleIndexPath(prefix)).ok()) {
+    return {absl::OkStatus(), InPlace::kNew};
+  }
+  return {renamed, InPlace::kUnknown};
 }
 
 absl::Status CopyFile(std::string_view from, std::string_view to) {
@@ -76,10 +92,7 @@ void MoveToUsualNames(std::string_view prefix, const BundleEntries& entries, int
   InPlace in_place = InPlace::kOld;
   if (AddUsualNames(prefix, count).ok()) {
     const auto index = StageBundleIndex(prefix, count, entries);
-    if (index.ok()) {
-      const bool is_renamed = Files().Rename((*index)->path(), BundleIndexPath(prefix)).ok();
-      in_place = is_renamed ? InPlace::kNew : AfterFailedRename(prefix, count);
-    }
+    if (index.ok()) in_place = ReplaceIndex(prefix, **index, count, entries).in_place;
   }
   if (in_place == InPlace::kNew) DeleteShards(prefix, count + 1);
   if (in_place != InPlace::kOld) return;
@@ -122,8 +135,9 @@ absl::Status PublishBundle(std::string_view prefix, const PrefixLock& lock,
   if (status.ok()) status = confirm();
   RETURN_IF_ERROR(lock.CheckHeld());
   if (status.ok()) {
-    status = Files().Rename(index->path(), BundleIndexPath(prefix));
-    in_place = status.ok() ? InPlace::kNew : AfterFailedRename(prefix, count);
+    const Replacement replacement = ReplaceIndex(prefix, *index, count, entries);
+    status = replacement.status;
+    in_place = replacement.in_place;
   }
   if (!lock.CheckHeld().ok()) return status;
   // A failed save that replaced nothing can still leave nothing.

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tensord/lib/io/bundle_merging.h"
@@ -17,6 +18,7 @@
 #include "tensord/lib/io/bundle_publishing.h"
 #include "tensord/lib/io/bundle_reader.h"
 #include "tensord/lib/io/bundle_writer.h"
+#include "tensord/lib/io/killed_saves.h"
 #include "tensord/lib/io/path.h"
 #include "tensord/lib/io/prefix_lock.h"
 #include "tensord/platform/file_system.h"
@@ -229,6 +231,29 @@ TEST(BundlePublishing, AnyFaultLeavesTheOldCheckpointOrTheNew) {
   }
 }
 
+TEST(BundlePublishing, TheOldShardsStayUntilARenameOfTheIndexHasBeenSynced) {
+  for (const int failures : {1, 2}) {
+    store = {};
+    ASSERT_OK(SaveStep(2, 1));
+    const std::map<std::string, Bytes> before = store.files;
+    int left = failures;
+    store.intercept = [&](const Action& action) {
+      const Bytes index = store.files["d/m.index"];
+      const absl::Status status = action();
+      return store.files["d/m.index"] != index && left-- > 0 ? Unavailable("not synced") : status;
+    };
+    EXPECT_EQ(SaveStep(0, 2).ok(), failures == 1);
+    store.intercept = nullptr;
+    EXPECT_THAT(Steps(), ElementsAre(2));
+    if (failures == 1) {
+      EXPECT_THAT(Names(), ElementsAre("d/m.data-00000-of-00001", "d/m.index"));
+    } else {
+      store.files["d/m.index"] = before.at("d/m.index");  // As after a crash.
+      EXPECT_THAT(Steps(), ElementsAre(1, 1));
+    }
+  }
+}
+
 TEST(BundlePublishing, AReplacedCheckpointHasTheUsualNamesWhereThatIsCheap) {
   for (const auto& [has_links, size] : {std::pair<bool, int64_t>{true, kLarge}, {false, 1}}) {
     store = {{}, has_links};
@@ -366,6 +391,59 @@ TEST(BundleParts, TheUnfinishedFilesOfAStepCanBeDeleted) {
     EXPECT_EQ(Names().size(), 1);
   }
   EXPECT_THAT(Names(), IsEmpty());
+}
+
+// A stamp from a process of another host, so many days ago.
+SaveStamp StampFromAfar(int64_t step, int days) {
+  SaveStamp save = NewSaveStamp(step);
+  save.set_process(save.process() ^ uint64_t{1} << 40);
+  save.set_number(save.number() - (static_cast<uint64_t>(days) << 40));
+  return save;
+}
+
+void AddStagedFile(const std::string& destination, const SaveStamp& save) {
+  const FileOwner owner = OwnerOf(save);
+  store.files[absl::StrFormat("%s.tempstate%s_%012x%04x00000000", destination, StagingTag(save),
+                              owner.process, owner.day)] = std::make_shared<std::string>();
+}
+
+void Sweep(std::string_view prefix) {
+  store.files["d/m_temp"] =
+      std::make_shared<std::string>();  // So that a listing has the directory.
+  SweepKilledSaves(prefix, Cancellation());
+  store.files.erase("d/m_temp");
+}
+
+TEST(KilledSaves, OneGoneWriterEndsAllThePartsOfItsStep) {
+  for (const int days : {1, 2}) {
+    store = {};
+    ASSERT_OK(Save(Part(0, 2), 0, NewSaveStamp(1)));
+    AddStagedFile("d/m_temp/part-1-of-2.data-00000-of-00001", StampFromAfar(1, days));
+    Sweep("here://d/next");
+    EXPECT_EQ(Names().size(), days == 2 ? 0 : 3);
+  }
+}
+
+TEST(KilledSaves, ARetryKeepsItsParts) {
+  store = {};
+  ASSERT_OK(Save(Part(1, 2), 1, StampFromAfar(1, 2)));
+  ASSERT_OK(Save(Part(0, 2), 0, NewSaveStamp(2)));
+  Sweep(Part(1, 2));
+  EXPECT_EQ(Names().size(), 4);
+  Sweep("here://d/next");
+  EXPECT_THAT(Names(), testing::Each(testing::HasSubstr("part-0")));
+  ASSERT_OK(Save(Part(1, 2), 1, NewSaveStamp(2)));
+  ASSERT_OK(Merge(2, 2));
+}
+
+TEST(KilledSaves, ShardsThatNoIndexLeadsToGoAndTheCheckpointStays) {
+  store = {};
+  ASSERT_OK(SaveStep(0, 1));
+  const std::vector<std::string> before = Names();
+  store.files["d/m.data-00000-of-00002"] = std::make_shared<std::string>();
+  AddStagedFile("d/m.index", StampFromAfar(2, 2));
+  Sweep("here://d/next");
+  EXPECT_EQ(Names(), before);
 }
 
 }  // namespace

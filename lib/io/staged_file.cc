@@ -1,8 +1,11 @@
 #include "tensord/lib/io/staged_file.h"
 
+#include <atomic>
 #include <cstddef>
 #include <utility>
 
+#include "absl/strings/str_format.h"
+#include "re2/re2.h"
 #include "tensord/lib/io/append.h"
 #include "tensord/platform/random.h"
 
@@ -13,10 +16,24 @@ constexpr size_t kGatherBytes = size_t{256} << 10;
 
 }  // namespace
 
+std::optional<StagedFile::Name> StagedFile::Name::Parse(std::string_view path) {
+  static const LazyRE2 kName = {
+      R"((?s)(.*)\.tempstate(\d*)_([0-9a-f]{12})([0-9a-f]{4})[0-9a-f]{8})", RE2::Latin1};
+  Name name;
+  if (!RE2::FullMatch(path, *kName, &name.destination, &name.tag, RE2::Hex(&name.owner.process),
+                      RE2::Hex(&name.owner.day))) {
+    return std::nullopt;
+  }
+  return name;
+}
+
 absl::StatusOr<std::unique_ptr<StagedFile>> StagedFile::Create(std::string_view destination,
                                                                std::string_view tag) {
-  // Stock's name for such a file, which people's clean-up scripts know.
-  std::string path = absl::StrCat(destination, ".tempstate", tag, RandomId());
+  static std::atomic<uint32_t> count = RandomId();
+  const FileOwner owner = FileOwner::Current();
+  // ".tempstate" is stock's word for such a file, which people's clean-up scripts know.
+  std::string path = absl::StrFormat("%s.tempstate%s_%012x%04x%08x", destination, tag,
+                                     owner.process, owner.day, ++count);
   ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> file, Files().OpenForWriting(path));
   return std::make_unique<StagedFile>(std::move(path), std::move(file));
 }

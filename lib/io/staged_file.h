@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "tensord/lib/io/file_owner.h"
 #include "tensord/platform/file_system.h"
 #include "tensord/platform/status.h"
 
@@ -15,8 +17,18 @@ namespace tensord {
 // Whatever still has that name is deleted with this object. For one thread at a time.
 class StagedFile {
  public:
+  // What the name of a staged file says. The views are of that name.
+  struct Name {
+    // Null for any other file, and for a temporary file of stock's.
+    static std::optional<Name> Parse(std::string_view path);
+
+    std::string_view destination;
+    std::string_view tag;
+    FileOwner owner;
+  };
+
   // The file is made beside `destination`, which is left alone. Its name goes on with
-  // ".tempstate", the digits of `tag`, and random ones.
+  // ".tempstate", the digits of `tag`, and its owner.
   static absl::StatusOr<std::unique_ptr<StagedFile>> Create(std::string_view destination,
                                                             std::string_view tag = "");
 

@@ -34,27 +34,13 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "failed_saves",
-    srcs = ["failed_saves.cc"],
-    hdrs = ["failed_saves.h"],
-    deps = [
-        "//lib/framework:context",
-        "//lib/framework:resource_mgr",
-        "//lib/io:bundle_parts",
-        "//platform:status",
-        "//platform:timer",
-        "@com_google_absl//absl/base:no_destructor",
-        "@com_google_absl//absl/time",
-    ],
-)
-
-tensord_cc_library(
     name = "file_ops",
     srcs = ["file_ops.cc"],
     hdrs = ["file_ops.h"],
     deps = [
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
+        "//lib/framework:tensor",
         "//lib/io:append",
         "//lib/io:glob",
         "//lib/io:path",
@@ -75,9 +61,12 @@ tensord_cc_library(
     deps = [
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
+        "//lib/framework:tensor",
         "//lib/io:bundle_reader",
         "//lib/io:line_reader",
         "//lib/kernels/array:integers",
+        "//platform:hash_table_room",
+        "//platform:memory_limit",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
     ],
@@ -101,17 +90,32 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "save_failures",
+    srcs = ["save_failures.cc"],
+    hdrs = ["save_failures.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:resource_mgr",
+        "//lib/io:bundle_parts",
+        "//lib/io:failed_saves",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
     name = "save_ops",
     srcs = ["save_ops.cc"],
     hdrs = ["save_ops.h"],
     deps = [
         ":checkpoint_request",
-        ":failed_saves",
+        ":save_failures",
         ":saved_values",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
         "//lib/io:bundle_merging",
         "//lib/io:bundle_writer",
+        "//lib/io:failed_saves",
+        "//lib/io:killed_saves",
         "//lib/io:path",
         "//lib/kernels/array:integers",
         "@com_google_absl//absl/strings:str_format",

@@ -17,7 +17,7 @@ namespace {
 
 // TensorBoard reads a directory's files in the order of their names.
 std::string NewFilename(std::string_view suffix) {
-  static std::atomic<int64_t> next_number = 0;  // Orders nothing.
+  static std::atomic<int64_t> next_number = 0;
   char host[256] = {};
   gethostname(host, sizeof host - 1);
   return absl::StrFormat("events.out.tfevents.%010d.%s.%d.%d%s%s", absl::ToUnixSeconds(absl::Now()),

@@ -11,10 +11,12 @@
 #include "tensord/lib/framework/blocking_kernel.h"
 #include "tensord/lib/io/bundle_merging.h"
 #include "tensord/lib/io/bundle_writer.h"
+#include "tensord/lib/io/failed_saves.h"
+#include "tensord/lib/io/killed_saves.h"
 #include "tensord/lib/io/path.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/storage/checkpoint_request.h"
-#include "tensord/lib/kernels/storage/failed_saves.h"
+#include "tensord/lib/kernels/storage/save_failures.h"
 #include "tensord/lib/kernels/storage/saved_values.h"
 
 namespace tensord {
@@ -38,6 +40,8 @@ struct SaveV2 {
         const CheckpointRequest request,
         CheckpointRequest::Parse(context, context.num_inputs() - CheckpointRequest::kNumInputs));
     const SaveStamp save = NewSaveStamp(context.step().id);
+    if (IsBundlePart(request.prefix)) RememberSave(request.prefix, save);
+    SweepKilledSaves(request.prefix, context.step().cancellation);  // First, to make room.
     absl::Status saved = SaveItems(context, request, save);
     if (saved.ok()) {
       DeletePartsIfStepFails(context, request.prefix, save);

@@ -1,7 +1,6 @@
-// Deletes the parts of a sharded save that will never be merged. No one else would, and they may be
-// what fills the disk. Nothing here touches a prefix that is not a part's.
-#ifndef TENSORD_LIB_KERNELS_STORAGE_FAILED_SAVES_H_
-#define TENSORD_LIB_KERNELS_STORAGE_FAILED_SAVES_H_
+// When a kernel deletes the parts of a sharded save. Nothing here touches any other prefix.
+#ifndef TENSORD_LIB_KERNELS_STORAGE_SAVE_FAILURES_H_
+#define TENSORD_LIB_KERNELS_STORAGE_SAVE_FAILURES_H_
 
 #include <string_view>
 
@@ -21,4 +20,4 @@ void DeletePartsIfStepFails(const Context& context, std::string_view part, const
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_STORAGE_FAILED_SAVES_H_
+#endif  // TENSORD_LIB_KERNELS_STORAGE_SAVE_FAILURES_H_
