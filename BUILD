@@ -93,6 +93,7 @@ layers(
             "runtime/collective",
             "runtime/link",
         ],
+        ["runtime/step"],
         [
             "runtime/master",
             "runtime/worker",

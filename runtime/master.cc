@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "tensord/platform/random.h"
+#include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/core/snapshot.h"
 #include "tensord/runtime/master/device_finder.h"
 #include "tensord/runtime/master/optional_tasks.h"
@@ -20,8 +21,6 @@ namespace {
 namespace tf = tensorflow;
 using Clock = std::chrono::steady_clock;
 using TasksOrError = absl::StatusOr<std::vector<ClusterTask>>;
-
-absl::Status ShuttingDown() { return Unavailable("The master is shutting down"); }
 
 absl::Status ClosedByClient() {
   return Cancelled("Step was cancelled by an explicit call to `Session::Close()`.");
@@ -113,7 +112,7 @@ void Master::CreateSession(const CallOptions& options, tf::CreateSessionRequest 
   if (!search.ok()) return done(search.status());
   search->workers = WithNamedTasks(search->workers, core->config, request.graph_def());
   search->cancellation = call->cancellation;
-  search->tracker = options_.tracker;
+  search->tracker = env_.task.master_steps;
   core->workers = search->workers;
 
   FindDevices(*search, env_.task.timer,

@@ -90,7 +90,7 @@ class Master : public MasterInterface {
   const MasterEnv env_;
   const MasterOptions options_;
   const Cancellation shutdown_;
-  std::atomic<bool> draining_ = false;  // Orders nothing.
+  std::atomic<bool> draining_ = false;
   const std::shared_ptr<InFlight> work_ = std::make_shared<InFlight>();
   RecentRequestIds recent_ids_{10'000};
   Timer::Alarm collector_;

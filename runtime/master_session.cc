@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "tensord/runtime/core/devices.h"
 #include "tensord/runtime/master/create_worker_sessions.h"
+#include "tensord/runtime/master/master_step.h"
 
 namespace tensord {
 namespace {
@@ -134,27 +135,25 @@ void MasterSession::RunWholeStep(const std::shared_ptr<ScopedCall>& call,
   std::vector<int> feed_order = FirstIndices(request.num_tensors());
   absl::c_sort(feed_order,
                [&](int a, int b) { return request.tensor_name(a) < request.tensor_name(b); });
-  StepInputs inputs;
+  std::vector<Tensor> feeds;
   for (const int index : feed_order) {
     absl::StatusOr<Tensor> value = request.tensor(index);
     if (!value.ok()) return done(value.status());
     spec.signature.feeds.push_back(request.tensor_name(index));
-    inputs.feeds.push_back(*std::move(value));
+    feeds.push_back(*std::move(value));
   }
 
   FindGraph(*call, spec,
-            [call, &request, &response, inputs = std::move(inputs),
+            [call, &request, &response, feeds = std::move(feeds),
              done = std::move(done)](const GraphOrError& graph) mutable {
-              const absl::Status status =
-                  graph.ok() ? (*graph)->CheckFeeds(inputs.feeds) : graph.status();
+              const absl::Status status = graph.ok() ? (*graph)->CheckFeeds(feeds) : graph.status();
               if (!status.ok()) return done(status);
-              std::make_shared<MasterStep>(*graph, call->ticket)
-                  ->Run(call->cancellation, request.fields().options(), std::move(inputs),
-                        [call, graph = *graph, &response,
-                         done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {
-                          const auto all = FirstIndices(graph->signature().fetches.size());
-                          done(Respond(*graph, all, std::move(outputs), response));
-                        });
+              RunMasterStep(*graph, *call, request.fields().options(), std::move(feeds),
+                            [call, graph = *graph, &response,
+                             done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {
+                              const auto all = FirstIndices(graph->signature().fetches.size());
+                              done(Respond(*graph, all, std::move(outputs), response));
+                            });
             });
 }
 
@@ -172,8 +171,8 @@ void MasterSession::PartialRunSetup(const CallOptions& options,
   FindGraph(**call, spec,
             [this, call = *call, done = std::move(done)](const GraphOrError& graph) mutable {
               if (!graph.ok()) return done(graph.status());
-              const absl::StatusOr<std::string> handle = AddPartialRun(
-                  std::make_shared<PartialRun>(std::make_shared<MasterStep>(*graph, call->ticket)));
+              const absl::StatusOr<std::string> handle =
+                  AddPartialRun(std::make_shared<PartialRun>(*graph, call->ticket));
               if (!handle.ok()) return done(handle.status());
               tf::PartialRunSetupResponse response;
               response.set_partial_run_handle(*handle);
@@ -204,16 +203,17 @@ void MasterSession::RunPartialStep(const std::shared_ptr<ScopedCall>& call,
   absl::StatusOr<PartialRun::Part> part = run->Admit(request);
   if (!part.ok()) return done(part.status());
 
-  const bool is_last = part->inputs.is_last;
-  run->step().Run(call->cancellation, request.fields().options(), std::move(part->inputs),
-                  [this, call, run, handle, is_last, fetches = std::move(part->fetches), &response,
-                   done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {
-                    if (is_last || !outputs.ok()) {
-                      MutexLock lock(mu_);
-                      partial_runs_.erase(handle);
-                    }
-                    done(Respond(run->step().graph(), fetches, std::move(outputs), response));
-                  });
+  const bool is_last = part->is_last;
+  std::vector<int> fetches = std::move(part->fetches);
+  run->Run(call->cancellation, request.fields().options(), *std::move(part),
+           [this, call, run, handle, is_last, fetches = std::move(fetches), &response,
+            done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {
+             if (is_last || !outputs.ok()) {
+               MutexLock lock(mu_);
+               partial_runs_.erase(handle);
+             }
+             done(Respond(run->graph(), fetches, std::move(outputs), response));
+           });
 }
 
 void MasterSession::Close(const absl::Status& why, Done done) {

@@ -14,7 +14,7 @@
 
 namespace tensord {
 
-// One client's session: its graph, and the steps, partial runs and callables cut from it. The
+// One client's session: its graph, and the steps, partial runs and callables pruned from it. The
 // methods are those of MasterService. No call blocks. Thread-safe.
 class MasterSession : public std::enable_shared_from_this<MasterSession> {
  public:

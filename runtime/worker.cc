@@ -6,15 +6,15 @@
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/io/failed_saves.h"
 #include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/core/step_tracker.h"
 
 namespace tensord {
 namespace {
 
 namespace tf = tensorflow;
-
-absl::Status ShuttingDown() { return Unavailable("The task is shutting down"); }
 
 DoneWith<Tensor> AsReceived(DoneWith<ReceivedTensor> done) {
   return [done = std::move(done)](absl::StatusOr<Tensor> value) mutable {
@@ -42,21 +42,10 @@ void PrepareLinks(const Executor& executor, WorkerCache& workers, Done done) {
       std::move(done));
 }
 
-// Lists the step with `tracker`, if there is one, until the result is called.
-Done Tracked(StepTracker* tracker, const tf::RunGraphRequest& request, Done done) {
-  if (tracker == nullptr) return done;
-  auto entry = std::make_unique<StepTracker::Entry>(*tracker, 0, [&request](StepSnapshot& step) {
-    step.id = request.step_id();
-    step.session = request.session_handle();
-  });
-  return StepTracker::EndBefore(std::move(done), std::move(entry));
-}
-
 }  // namespace
 
 Worker::Worker(const TaskEnv& env, Options options)
     : env_(env),
-      tracker_(options.tracker),
       devices_(NewCpuDevices(options.task, options.num_cpu_devices)),
       workers_(std::make_shared<WorkerCache>(std::move(options.cluster), options.task, *this,
                                              std::move(options.dial), std::move(options.workers))),
@@ -100,7 +89,6 @@ void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest requ
   tf::GetStatusResponse response;
   for (const Device& device : devices_) *response.add_device_attributes() = AttributesOf(device);
   response.set_tensord_link_version(kLinkVersion);
-  response.set_tensord_takes_attempts(true);
   done(std::move(response));
 }
 
@@ -162,38 +150,43 @@ void Worker::DeregisterGraph(const CallOptions& options, tf::DeregisterGraphRequ
 
 void Worker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                       RunGraphResponseWrapper& response, Done done) {
-  const auto run = RunFor(options, request.fields());
-  if (!run.ok()) return done(RouteError(run.status(), request, response));
-  // Shutdown may have swept the steps just before this one began.
-  if (shutdown_.cancelled()) (*run)->cancellation().Cancel(ShuttingDown());
   Done respond = [&request, &response, done = std::move(done)](const absl::Status& status) mutable {
     done(RouteError(status, request, response));
   };
-  (*run)->Serve(options, request, response,
-                Tracked(tracker_, request.fields(), std::move(respond)));
+  const absl::Status refusal = StartRun(options, request, response, respond);
+  if (!refusal.ok()) respond(refusal);
 }
 
-absl::StatusOr<std::shared_ptr<GraphRun>> Worker::RunFor(const CallOptions& options,
-                                                         const tf::RunGraphRequest& request) {
+absl::Status Worker::StartRun(const CallOptions& options, const RunGraphRequestWrapper& request,
+                              RunGraphResponseWrapper& response, Done& done) {
+  const tf::RunGraphRequest& fields = request.fields();
+  const StepId step = fields.step_id();
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return ShuttingDown();
-  if (RefusesNewWork(options) && !partial_runs_.Contains(request.step_id())) return ShuttingDown();
-  RETURN_IF_ERROR(recent_ids_.Track(request.request_id(), "RunGraph"));
-  ASSIGN_OR_RETURN(auto session, SessionFor(options, request));
-  ASSIGN_OR_RETURN(auto graph, session->graphs().Find(request.graph_handle()));
+  if (RefusesNewWork(options) && !partial_runs_.Contains(step)) return ShuttingDown();
+  RETURN_IF_ERROR(recent_ids_.Track(fields.request_id(), "RunGraph"));
+  ASSIGN_OR_RETURN(auto session, SessionFor(options, fields));
+  ASSIGN_OR_RETURN(auto graph, session->graphs().Find(fields.graph_handle()));
   // Other masters may use an id again, as stock allows.
-  if (request.tensord_may_clean_up()) RETURN_IF_ERROR(steps_.CheckNotCleanedUp(request.step_id()));
+  if (fields.tensord_may_clean_up()) RETURN_IF_ERROR(steps_.CheckNotCleanedUp(step));
   const auto create = [&] {
     return std::make_shared<GraphRun>(std::move(ticket), std::move(session), std::move(graph),
-                                      request, options.link);
+                                      fields, options.link);
   };
-  if (!request.is_partial()) return create();
-  return partial_runs_.Join(request.step_id(), create);
+  const auto serve = [&](const auto& run) {
+    // Shutdown may have swept the steps just before this one began.
+    if (shutdown_.cancelled()) run->cancellation().Cancel(ShuttingDown());
+    StepTracker::TrackPartition(env_.worker_steps, step, fields.session_handle(), done);
+    run->Serve(options, request, response, std::move(done));
+  };
+  fields.is_partial() ? serve(partial_runs_.Join(step, create)) : serve(create());
+  return absl::OkStatus();
 }
 
 void Worker::CleanupGraph(const CallOptions& /*options*/, tf::CleanupGraphRequest request,
                           DoneWith<tf::CleanupGraphResponse> done) {
-  steps_.Cleanup(request.step_id());
+  // A stock master tells a task whose partition has ended of a failure in no other way.
+  if (steps_.Cleanup(request.step_id())) DeletePartsOfFailedStep(request.step_id());
   done(tf::CleanupGraphResponse());
 }
 

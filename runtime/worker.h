@@ -16,8 +16,6 @@
 
 namespace tensord {
 
-class StepTracker;
-
 // This task's worker: it runs the partitions that masters register, and serves their tensors.
 class Worker final : public WorkerInterface {
  public:
@@ -28,7 +26,6 @@ class Worker final : public WorkerInterface {
     WorkerCache::Dial dial;
     WorkerCache::Options workers;
     FaultOptions faults;
-    StepTracker* tracker = nullptr;  // If not null, it outlives the worker.
   };
 
   Worker(const TaskEnv& env, Options options);
@@ -60,16 +57,16 @@ class Worker final : public WorkerInterface {
   absl::StatusOr<std::shared_ptr<WorkerSession>> SessionFor(const CallOptions& options,
                                                             const Request& request) const;
   bool RefusesNewWork(const CallOptions& options) const;
-  absl::StatusOr<std::shared_ptr<GraphRun>> RunFor(const CallOptions& options,
-                                                   const tensorflow::RunGraphRequest& request);
+  // Takes `done` unless it refuses the call.
+  absl::Status StartRun(const CallOptions& options, const RunGraphRequestWrapper& request,
+                        RunGraphResponseWrapper& response, Done& done);
   absl::StatusOr<TensorKey> CheckRecv(const tensorflow::RecvTensorRequest& request);
 
   const TaskEnv env_;
-  StepTracker* const tracker_;
   const std::vector<Device> devices_;
   const std::shared_ptr<WorkerCache> workers_;
   const Cancellation shutdown_;
-  std::atomic<bool> draining_ = false;  // Orders nothing.
+  std::atomic<bool> draining_ = false;
   InFlight calls_;
   RecentRequestIds recent_ids_{100'000};
   StepSequences step_sequences_;

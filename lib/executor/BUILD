@@ -231,10 +231,11 @@ tensord_cc_library(
         ":plan_compiler",
         ":plan_runner",
         ":remote_call_graph",
-        ":remote_functions",
+        ":remote_partition",
         ":step_recorder",
         "//lib/graph:function_graph",
         "//lib/graph/ir:function_library",
+        "//protobuf:config",
     ],
 )
 
@@ -379,6 +380,7 @@ tensord_cc_library(
         "//lib/graph/ir:graph",
         "//lib/graph/ir:transfer_nodes",
         "//lib/graph/optimizer:checkpoint_streaming",
+        "//lib/graph/optimizer:sharded_saves",
         "//platform:exception_status",
         "@com_google_absl//absl/strings",
     ],
@@ -427,12 +429,12 @@ tensord_cc_library(
     srcs = ["remote_call_graph.cc"],
     hdrs = ["remote_call_graph.h"],
     deps = [
-        ":remote_functions",
         "//lib/framework:op_registry",
         "//lib/graph/ir:function_library",
         "//lib/graph/ir:graph",
         "//lib/graph/ir:graph_export",
         "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:step_graph",
         "//lib/graph/ir:transfer_nodes",
         "//platform:random",
     ],
@@ -443,8 +445,38 @@ tensord_cc_library(
     hdrs = ["remote_functions.h"],
     deps = [
         "//lib/framework:rendezvous",
-        "//protobuf:graph",
+        "//lib/graph/ir:step_graph",
+        "//protobuf:config",
         "@com_google_absl//absl/functional:any_invocable",
+    ],
+)
+
+tensord_cc_library(
+    name = "remote_partition",
+    srcs = ["remote_partition.cc"],
+    hdrs = ["remote_partition.h"],
+    deps = [
+        ":node_state",
+        ":remote_functions",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_handle",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:transfer_nodes",
+        "//platform:mutex",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "remote_partition_test",
+    deps = [
+        ":remote_partition",
+        "//lib/framework:resource_mgr",
+        "//lib/graph:function_graph",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
     ],
 )
 

@@ -48,9 +48,7 @@ std::shared_ptr<FunctionLibraryRuntime> MakeFunctionRuntime(std::shared_ptr<cons
                                                             const Graph& graph,
                                                             const tensorflow::ConfigProto* config) {
   FunctionInstance::Scope scope{std::move(env), graph.library()};
-  scope.fold_constants =
-      config == nullptr ||
-      config->graph_options().optimizer_options().opt_level() != tensorflow::OptimizerOptions::L0;
+  if (config != nullptr) scope.Configure(*config);
   for (const Node& node : graph.nodes()) {
     scope.remote_call_depth =
         std::max(scope.remote_call_depth, node.attr(kRemoteCallDepthAttr).i());

@@ -26,11 +26,20 @@ struct Trace {
 
 }  // namespace
 
+void FunctionInstance::Scope::Configure(const tensorflow::ConfigProto& whole) {
+  const tensorflow::GraphOptions& graph = whole.graph_options();
+  *config.mutable_graph_options()->mutable_optimizer_options() = graph.optimizer_options();
+  *config.mutable_graph_options()->mutable_rewrite_options() = graph.rewrite_options();
+  config.mutable_experimental()->set_disable_functional_ops_lowering(
+      whole.experimental().disable_functional_ops_lowering());
+}
+
 absl::StatusOr<std::unique_ptr<const FunctionInstance>> FunctionInstance::Create(
     const Scope& scope, const tensorflow::NameAttrList& function, const std::string& device,
     ResourceDevices resource_devices) {
   std::unique_ptr<FunctionInstance> instance(new FunctionInstance());
   instance->name_ = function.name();
+  instance->tasks_ = scope.env->remote_functions.get();
   RETURN_IF_ERROR(TaskOfDevice(device) == TaskOfDevice(scope.env->devices.front().name)
                       ? instance->CompileHere(scope, function, device, std::move(resource_devices))
                       : instance->PrepareElsewhere(scope, function, device));
@@ -48,7 +57,8 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
   }
   FunctionGraph::Options options;
   options.ops = env.ops;
-  options.pool = scope.fold_constants ? env.pool : nullptr;
+  options.pool = env.pool;
+  options.config = &scope.config;
   options.devices = env.devices;
   options.devices.insert(options.devices.end(), env.remote_devices.begin(),
                          env.remote_devices.end());
@@ -62,17 +72,9 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
       CompilePlan(std::move(graph.partitions.front().graph), env, scope.kernels.get()));
   local_ = std::make_unique<PlanRunner>(std::move(plan));
 
-  std::vector<RemoteFunctions::Part> parts;
-  for (FunctionGraph::Partition& partition : absl::MakeSpan(graph.partitions).subspan(1)) {
-    parts.push_back({std::move(partition.task), std::move(partition.graph), {}, {}});
-    for (FunctionGraph::Feed& feed : partition.feeds) {
-      parts.back().feed_keys.push_back(std::move(feed.key));
-      fed_args_.push_back(feed.arg);
-    }
-  }
-  // Tensors may cross between this task's own devices too, and then need a rendezvous.
-  const bool needs_own_step = !parts.empty() || !local_->plan().edges.empty();
-  return needs_own_step ? PrepareRemote(scope, std::move(parts)) : absl::OkStatus();
+  // Tensors may cross between this task's own devices too.
+  if (graph.partitions.size() == 1 && local_->plan().edges.empty()) return absl::OkStatus();
+  return PrepareRemote(scope, absl::MakeSpan(graph.partitions).subspan(1));
 }
 
 absl::Status FunctionInstance::PrepareElsewhere(const Scope& scope,
@@ -81,14 +83,13 @@ absl::Status FunctionInstance::PrepareElsewhere(const Scope& scope,
   ASSIGN_OR_RETURN(RemoteCallGraph call,
                    RemoteCallGraph::Build(function, scope.library, *scope.env->ops, device));
   arg_types_ = std::move(call.arg_types);
-  std::vector<RemoteFunctions::Part> parts;
-  parts.push_back(std::move(call.part));
-  return PrepareRemote(scope, std::move(parts));
+  return PrepareRemote(scope, absl::MakeSpan(&call.part, 1));
 }
 
 absl::Status FunctionInstance::PrepareRemote(const Scope& scope,
-                                             std::vector<RemoteFunctions::Part> parts) {
-  if (scope.env->remote_functions == nullptr) {
+                                             absl::Span<StepGraph::Partition> parts) {
+  needs_rendezvous_ = true;
+  if (tasks_ == nullptr) {
     return FailedPrecondition("The function ", name_, " needs other tasks, and there are none");
   }
   if (scope.remote_call_depth >= kMaxRemoteCallDepth) {
@@ -96,12 +97,13 @@ absl::Status FunctionInstance::PrepareRemote(const Scope& scope,
                              kMaxRemoteCallDepth, " deep at ", name_,
                              ". Is there recursion without a base case?");
   }
-  for (RemoteFunctions::Part& part : parts) {
-    if (part.graph.node().empty()) continue;
+  for (StepGraph::Partition& part : parts) {
     (*part.graph.mutable_node(0)->mutable_attr())[kRemoteCallDepthAttr].set_i(
         scope.remote_call_depth + 1);
+    ASSIGN_OR_RETURN(remote_.emplace_back(),
+                     RemotePartition::Create(*tasks_, std::move(part), *scope.env->ops,
+                                             scope.config.graph_options()));
   }
-  ASSIGN_OR_RETURN(remote_, scope.env->remote_functions->Prepare(std::move(parts)));
   return absl::OkStatus();
 }
 
@@ -118,34 +120,39 @@ absl::Status FunctionInstance::CheckArgs(const Tensors& args) const {
   return absl::OkStatus();
 }
 
-void FunctionInstance::Call(StepContext step, std::shared_ptr<Timeline> timeline, Tensors args,
+void FunctionInstance::Call(StepContext step, CallOptions options, Tensors args,
                             DoneWith<Tensors> done) const {
   if (absl::Status status = CheckArgs(args); !status.ok()) return done(std::move(status));
-  if (local_ == nullptr) {
-    return remote_->Call(step.cancellation, std::move(args), nullptr, std::move(done));
-  }
   PlanRunner::Request request{std::move(step)};
-  request.args = std::move(args);
-  if (timeline != nullptr) {
-    auto trace = std::make_unique<Trace>(local_->plan(), std::move(timeline));
+  if (options.timeline != nullptr && local_ != nullptr) {
+    auto trace = std::make_unique<Trace>(local_->plan(), std::move(options.timeline));
     request.observers = trace->observers;
     done = [trace = std::move(trace), done = std::move(done)](
                absl::StatusOr<Tensors> results) mutable { done(std::move(results)); };
   }
-  if (remote_ == nullptr) return CallLocal(std::move(request), std::move(done));
+  if (!needs_rendezvous_ && (!options.is_step || tasks_ == nullptr)) {
+    request.args = std::move(args);
+    return CallLocal(std::move(request), std::move(done));
+  }
 
-  Tensors feeds;
-  feeds.reserve(fed_args_.size());
-  for (const int arg : fed_args_) feeds.push_back(request.args[arg]);
-  const Cancellation caller = request.step.cancellation;
-  auto local_part = [this, request = std::move(request)](Rendezvous& rendezvous,
-                                                         const Cancellation& cancellation,
-                                                         DoneWith<Tensors> part_done) mutable {
-    request.step.cancellation = cancellation;
-    request.rendezvous = &rendezvous;
-    local_->Run(std::move(request), std::move(part_done));
-  };
-  remote_->Call(caller, std::move(feeds), std::move(local_part), std::move(done));
+  RemoteFunctions::Call call{name_, {}, request.step.cancellation, {}, std::move(args), nullptr};
+  if (options.is_step) call.step = request.step.id;
+  for (const std::unique_ptr<RemotePartition>& partition : remote_) {
+    absl::StatusOr<RemotePartition::Prepared> prepared = partition->For(call.args);
+    if (!prepared.ok()) return done(prepared.status());
+    call.partitions.push_back(*std::move(prepared));
+  }
+  if (local_ != nullptr) {
+    call.local = [this, request = std::move(request)](
+                     Rendezvous& rendezvous, const Cancellation& cancellation, Tensors local_args,
+                     DoneWith<Tensors> ended) mutable {
+      request.step.cancellation = cancellation;
+      request.rendezvous = &rendezvous;
+      request.args = std::move(local_args);
+      local_->Run(std::move(request), std::move(ended));
+    };
+  }
+  tasks_->Run(std::move(call), std::move(done));
 }
 
 void FunctionInstance::CallLocal(PlanRunner::Request request, DoneWith<Tensors> done) const {

@@ -23,6 +23,25 @@ bool Contains(const std::vector<Device>& devices, std::string_view name) {
                      [&](const Device& device) { return device.name == name; });
 }
 
+// Null for an argument that is no resource.
+const std::string* DeviceOfResource(const Tensor& arg) {
+  if (arg.dtype() != DataType::kResource || arg.num_elements() == 0) return nullptr;
+  return &arg.scalar<ResourceHandle>().address().device;
+}
+
+// Whether the resources among `args` are where `expected` says, and the others on `device`.
+bool AreOn(const std::vector<Tensor>& args, const FunctionInstance::ResourceDevices& expected,
+           std::string_view device) {
+  auto next = expected.begin();
+  for (int i = 0; i < static_cast<int>(args.size()); ++i) {
+    const std::string* const home = DeviceOfResource(args[i]);
+    if (home == nullptr) continue;
+    const bool is_listed = next != expected.end() && next->first == i;
+    if (is_listed ? *home != (next++)->second : *home != device) return false;
+  }
+  return next == expected.end();
+}
+
 }  // namespace
 
 class FunctionLibraryRuntime::Traced final : public FunctionRuntime {
@@ -34,7 +53,7 @@ class FunctionLibraryRuntime::Traced final : public FunctionRuntime {
             std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) override {
     StepContext step = caller;
     step.functions = this;
-    library_.Start(callee, device, std::move(step), timeline_->is_open() ? timeline_ : nullptr,
+    library_.Start(callee, device, std::move(step), {timeline_->is_open() ? timeline_ : nullptr},
                    std::move(args), std::move(done));
   }
 
@@ -59,11 +78,19 @@ void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
                                   DoneWith<std::vector<Tensor>> done) {
   StepContext step = caller;
   step.functions = this;
-  Start(callee, device, std::move(step), /*timeline=*/nullptr, std::move(args), std::move(done));
+  Start(callee, device, std::move(step), {}, std::move(args), std::move(done));
+}
+
+void FunctionLibraryRuntime::CallAsStep(const Callee& callee, std::string_view device,
+                                        StepContext step, std::vector<Tensor> args,
+                                        DoneWith<std::vector<Tensor>> done) {
+  step.functions = this;
+  Start(callee, device, std::move(step), {nullptr, /*is_step=*/true}, std::move(args),
+        std::move(done));
 }
 
 void FunctionLibraryRuntime::Start(const Callee& callee, std::string_view device, StepContext step,
-                                   std::shared_ptr<Timeline> timeline, std::vector<Tensor> args,
+                                   FunctionInstance::CallOptions options, std::vector<Tensor> args,
                                    DoneWith<std::vector<Tensor>> done) {
   if (step.call_depth >= kShallowDepth) {
     const int others = deep_calls_.fetch_add(1, std::memory_order_relaxed);
@@ -81,23 +108,37 @@ void FunctionLibraryRuntime::Start(const Callee& callee, std::string_view device
     }
   }
   ++step.call_depth;
-  const ResourceDevices resource_devices = FindResourceDevices(device, args);
   const FunctionInstance* instance = nullptr;
   {
     MutexLock lock(mu_);
-    auto entry = instances_.find(std::tie(callee.key(), device, resource_devices));
-    if (entry == instances_.end()) {
-      entry = instances_.try_emplace(Key(callee.key(), device, resource_devices)).first;
-      scope_.env->pool->Schedule([this, callee, entry] { Compile(callee, entry); });
-    }
-    instance = entry->second.instance.get();
+    Entry& entry = FindOrAdd(callee, device, args);
+    instance = entry.instance.get();
     if (instance == nullptr) {
-      entry->second.waiting.push_back(
-          {std::move(step), std::move(timeline), std::move(args), std::move(done)});
+      entry.waiting.push_back(
+          {std::move(step), std::move(options), std::move(args), std::move(done)});
       return;
     }
   }
-  instance->Call(std::move(step), std::move(timeline), std::move(args), std::move(done));
+  instance->Call(std::move(step), std::move(options), std::move(args), std::move(done));
+}
+
+FunctionLibraryRuntime::Entry& FunctionLibraryRuntime::FindOrAdd(const Callee& callee,
+                                                                 std::string_view device,
+                                                                 const std::vector<Tensor>& args) {
+  // A function has few instances. To try them builds no key, and searches no list of devices.
+  const ResourceDevices none;
+  for (auto entry = instances_.lower_bound(std::tie(callee.key(), device, none));
+       entry != instances_.end(); ++entry) {
+    const auto& [its_function, its_device, its_resources] = entry->first;
+    if (its_function != callee.key() || its_device != device) break;
+    if (AreOn(args, its_resources, device)) return entry->second;
+  }
+  const auto added =
+      instances_.try_emplace(Key(callee.key(), device, FindResourceDevices(device, args)));
+  if (added.second) {
+    scope_.env->pool->Schedule([this, callee, entry = added.first] { Compile(callee, entry); });
+  }
+  return added.first->second;
 }
 
 void FunctionLibraryRuntime::Compile(const Callee& callee, Entries::iterator entry) {
@@ -123,7 +164,7 @@ void FunctionLibraryRuntime::Compile(const Callee& callee, Entries::iterator ent
       std::exchange(call.done, nullptr)(failure);
       continue;
     }
-    instance->Call(std::move(call.step), std::move(call.timeline), std::move(call.args),
+    instance->Call(std::move(call.step), std::move(call.options), std::move(call.args),
                    std::move(call.done));
   }
 }
@@ -144,11 +185,10 @@ FunctionInstance::ResourceDevices FunctionLibraryRuntime::FindResourceDevices(
     std::string_view device, const std::vector<Tensor>& args) const {
   ResourceDevices found;
   for (int i = 0; i < static_cast<int>(args.size()); ++i) {
-    if (args[i].dtype() != DataType::kResource || args[i].num_elements() == 0) continue;
-    const std::string& home = args[i].scalar<ResourceHandle>().address().device;
-    if (home != device &&
-        (Contains(scope_.env->devices, home) || Contains(scope_.env->remote_devices, home))) {
-      found.emplace(i, home);
+    const std::string* const home = DeviceOfResource(args[i]);
+    if (home != nullptr && *home != device &&
+        (Contains(scope_.env->devices, *home) || Contains(scope_.env->remote_devices, *home))) {
+      found.emplace(i, *home);
     }
   }
   return found;

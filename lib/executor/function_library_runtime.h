@@ -26,6 +26,10 @@ class FunctionLibraryRuntime final : public FunctionRuntime {
   void Call(const Callee& callee, std::string_view device, const StepContext& caller,
             std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) override;
 
+  // Likewise, for a call that is a client's whole step: `step.id` is its own, on every task.
+  void CallAsStep(const Callee& callee, std::string_view device, StepContext step,
+                  std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done);
+
   const OpRegistry& ops() const override { return *scope_.env->ops; }
   const FunctionLibrary& library() const override { return scope_.library; }
   std::shared_ptr<FunctionRuntime> Fork(FunctionLibrary library) const override;
@@ -40,7 +44,7 @@ class FunctionLibraryRuntime final : public FunctionRuntime {
 
   struct WaitingCall {
     StepContext step;
-    std::shared_ptr<Timeline> timeline;
+    FunctionInstance::CallOptions options;
     std::vector<Tensor> args;
     DoneWith<std::vector<Tensor>> done;
   };
@@ -52,15 +56,18 @@ class FunctionLibraryRuntime final : public FunctionRuntime {
 
   // `step` is the caller's, but with the runtime that nested calls are to use.
   void Start(const Callee& callee, std::string_view device, StepContext step,
-             std::shared_ptr<Timeline> timeline, std::vector<Tensor> args,
+             FunctionInstance::CallOptions options, std::vector<Tensor> args,
              DoneWith<std::vector<Tensor>> done);
+  // Schedules the compilation of a new entry.
+  Entry& FindOrAdd(const Callee& callee, std::string_view device, const std::vector<Tensor>& args)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   ResourceDevices FindResourceDevices(std::string_view device,
                                       const std::vector<Tensor>& args) const;
   // Then starts or fails the calls that wait for it.
   void Compile(const Callee& callee, Entries::iterator entry) ABSL_LOCKS_EXCLUDED(mu_);
 
   const FunctionInstance::Scope scope_;
-  std::atomic<int> deep_calls_ = 0;  // Orders nothing.
+  std::atomic<int> deep_calls_ = 0;  // Only a counter, so relaxed.
   Mutex mu_;
   Entries instances_ ABSL_GUARDED_BY(mu_);
 };

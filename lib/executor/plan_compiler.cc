@@ -20,6 +20,7 @@
 #include "tensord/lib/graph/ir/graph.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
+#include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {
@@ -186,6 +187,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
                                                         KernelCache* shared_kernels) {
   ASSIGN_OR_RETURN(Graph graph, Graph::FromGraphDef(std::move(partition), *env.ops));
   RETURN_IF_ERROR(StreamCheckpoints(graph));
+  RETURN_IF_ERROR(ReceiveOtherPartsLast(graph));
   ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
   RETURN_IF_ERROR(CheckKernelsExist(graph));
   if (shared_kernels != nullptr) shared_kernels->constants().ShareDefinitions(graph);

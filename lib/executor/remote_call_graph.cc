@@ -38,7 +38,7 @@ absl::StatusOr<RemoteCallGraph> RemoteCallGraph::Build(const tensorflow::NameAtt
     const NodeId arg =
         RecvOf(edge, type.dtype, edge.tensor_name()).Bool("client_terminated", true).AddTo(graph);
     graph[call].inputs.push_back({arg, 0});
-    result.part.feed_keys.push_back(edge.Key());
+    result.part.feeds.push_back({static_cast<int>(result.arg_types.size()), edge.Key()});
     result.arg_types.push_back(type.dtype);
   }
   for (int i = 0; i < static_cast<int>(types.outputs.size()); ++i) {
@@ -47,7 +47,7 @@ absl::StatusOr<RemoteCallGraph> RemoteCallGraph::Build(const tensorflow::NameAtt
         .Bool("client_terminated", true)
         .Input({call, i})
         .AddTo(graph);
-    result.part.fetch_keys.push_back(edge.Key());
+    result.part.fetches.push_back({i, edge.Key()});
   }
   result.part.task = TaskOfDevice(device);
   result.part.graph = ExportGraph(graph);

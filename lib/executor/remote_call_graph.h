@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "tensord/lib/executor/remote_functions.h"
 #include "tensord/lib/framework/op_registry.h"
 #include "tensord/lib/graph/ir/function_library.h"
+#include "tensord/lib/graph/ir/step_graph.h"
 
 namespace tensord {
 
@@ -18,7 +18,7 @@ struct RemoteCallGraph {
                                                const FunctionLibrary& library,
                                                const OpRegistry& ops, const std::string& device);
 
-  RemoteFunctions::Part part;
+  StepGraph::Partition part;
   std::vector<DataType> arg_types;
 };
 

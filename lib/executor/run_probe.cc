@@ -61,14 +61,14 @@ State StateOf(const Plan& plan, const Plan::Node& busy) {
 
 // Drops what a master, ours or stock, puts in front to make the name unique.
 std::string_view NameInProgram(std::string_view tensor_name) {
-  static const LazyRE2 prefix = {R"(_S\d+/|edge_\d+_)"};
+  static const LazyRE2 prefix = {R"(_S\d+/|_F[0-9a-f]+_\d+/|edge_\d+_)"};
   RE2::Consume(&tensor_name, *prefix);
   return tensor_name;
 }
 
 BusyNode Describe(const Plan& plan, const Plan::Node& busy, State state) {
   const Node& node = (*plan.graph)[busy.info->id];
-  BusyNode result{state, node.name(), node.op(), {}, {}};
+  BusyNode result{state, std::string(NameInProgram(node.name())), node.op(), {}, {}};
   if (busy.kind == Plan::Kind::kRecv) {
     const Edge& edge = plan.edges[busy.index];
     result.subject = NameInProgram(edge.tensor_name());

@@ -8,6 +8,7 @@ tensord_cc_library(
     srcs = ["function_graph.cc"],
     hdrs = ["function_graph.h"],
     deps = [
+        ":graph_passes",
         "//lib/framework:op_registry",
         "//lib/graph/functions:function_body",
         "//lib/graph/functions:function_gradient",
@@ -15,12 +16,12 @@ tensord_cc_library(
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:function_library",
         "//lib/graph/ir:graph_def_version",
+        "//lib/graph/ir:step_graph",
         "//lib/graph/ir:transfer_nodes",
-        "//lib/graph/optimizer",
         "//lib/graph/partition:partitioner",
         "//lib/graph/placement:placer",
         "//platform:random",
-        "//protobuf:graph",
+        "//protobuf:config",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
 )
@@ -94,6 +95,24 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "graph_passes",
+    srcs = ["graph_passes.cc"],
+    hdrs = ["graph_passes.h"],
+    deps = [
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:node_builder",
+        "//lib/graph/optimizer",
+        "//lib/graph/optimizer:collective_order",
+        "//lib/graph/optimizer:control_pruning",
+        "//lib/graph/optimizer:gradient_gates",
+        "//lib/graph/optimizer:sharded_saves",
+        "//lib/graph/optimizer:sparse_gradients",
+        "//lib/graph/partition:partitioner",
+        "//protobuf:config",
+    ],
+)
+
+tensord_cc_library(
     name = "pruning",
     srcs = ["pruning.cc"],
     hdrs = ["pruning.h"],
@@ -154,19 +173,13 @@ tensord_cc_library(
     srcs = ["step_builder.cc"],
     hdrs = ["step_builder.h"],
     deps = [
+        ":graph_passes",
         ":pruning",
         "//lib/framework:rendezvous",
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:node_builder",
         "//lib/graph/ir:step_graph",
         "//lib/graph/ir:transfer_nodes",
-        "//lib/graph/optimizer",
-        "//lib/graph/optimizer:collective_order",
-        "//lib/graph/optimizer:control_pruning",
-        "//lib/graph/optimizer:gradient_gates",
-        "//lib/graph/optimizer:sharded_saves",
-        "//lib/graph/optimizer:sparse_gradients",
-        "//lib/graph/partition:partitioner",
         "//lib/graph/partition:recv_scheduling",
         "@com_google_absl//absl/container:flat_hash_map",
     ],

@@ -7,10 +7,10 @@
 #include "tensord/lib/graph/functions/function_body.h"
 #include "tensord/lib/graph/functions/function_gradient.h"
 #include "tensord/lib/graph/functions/function_inlining.h"
+#include "tensord/lib/graph/graph_passes.h"
 #include "tensord/lib/graph/ir/device_set.h"
 #include "tensord/lib/graph/ir/graph_def_version.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
-#include "tensord/lib/graph/optimizer/optimizer.h"
 #include "tensord/lib/graph/partition/partitioner.h"
 #include "tensord/lib/graph/placement/placer.h"
 #include "tensord/platform/random.h"
@@ -31,8 +31,8 @@ absl::StatusOr<DeviceSet> WithDefaultFirst(const FunctionGraph::Options& options
 }
 
 // For placement, a resource argument is where its resource is, so that its users go there.
-absl::Status PinEnds(FunctionBody& body, const DeviceSet& devices,
-                     const std::map<int, std::string>& resource_devices) {
+absl::Status PinArgsAndResults(FunctionBody& body, const DeviceSet& devices,
+                               const std::map<int, std::string>& resource_devices) {
   for (const NodeId id : body.results) body.graph[id].device = kDefaultDevice;
   for (const NodeId id : body.args) body.graph[id].device = kDefaultDevice;
   for (const auto& [position, name] : resource_devices) {
@@ -71,8 +71,9 @@ void RenameRemoteState(Graph& graph, const DeviceSet& devices, NameSource& names
   }
 }
 
-using FeedsByNode = absl::flat_hash_map<std::string, FunctionGraph::Feed>;
+using FeedsByNode = absl::flat_hash_map<std::string, StepGraph::Endpoint>;
 
+// A resource argument that another task reads becomes a feed of that task, so it needs no transfer.
 FeedsByNode FeedRemoteResources(Graph& graph, const DeviceSet& devices, NameSource& names) {
   FeedsByNode feeds;
   absl::flat_hash_map<std::pair<NodeId, DeviceId>, NodeId> receives;
@@ -101,8 +102,8 @@ FeedsByNode FeedRemoteResources(Graph& graph, const DeviceSet& devices, NameSour
   return feeds;
 }
 
-std::vector<FunctionGraph::Feed> FeedsOf(const tensorflow::GraphDef& part, const FeedsByNode& all) {
-  std::vector<FunctionGraph::Feed> feeds;
+std::vector<StepGraph::Endpoint> FeedsOf(const tensorflow::GraphDef& part, const FeedsByNode& all) {
+  std::vector<StepGraph::Endpoint> feeds;
   for (const tensorflow::NodeDef& node : part.node()) {
     if (const auto feed = all.find(node.name()); feed != all.end()) feeds.push_back(feed->second);
   }
@@ -128,23 +129,27 @@ absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrLis
     graph[id].is_kept = true;
   }
   for (const NodeId id : body.SideEffects()) graph[id].is_kept = true;
-  RETURN_IF_ERROR(PinEnds(body, devices, options.resource_devices));
+  RETURN_IF_ERROR(PinArgsAndResults(body, devices, options.resource_devices));
 
   NameSource names(absl::StrCat("F", absl::Hex(RandomId(), absl::kZeroPad16), "_"));
-  InlineFunctions(graph, 0, {/*inline_calls=*/true, options.lower_control_flow}, names);
+  const tensorflow::ConfigProto& config =
+      options.config != nullptr ? *options.config : tensorflow::ConfigProto::default_instance();
+  const bool lowers = !config.experimental().disable_functional_ops_lowering();
+  InlineFunctions(graph, 0, {/*inline_calls=*/true, lowers}, names);
   graph.RemoveUnused();
   RETURN_IF_ERROR(PlaceBody(graph, devices));
   RenameRemoteState(graph, devices, names);
-  RETURN_IF_ERROR(Optimize(graph, {options.pool}, names));
+  const PassOptions passes = PassOptions::FromOptimizerSwitches(config, options.pool);
+  RETURN_IF_ERROR(OptimizePlacedGraph(graph, devices, passes, names));
   const FeedsByNode feeds = FeedRemoteResources(graph, devices, names);
-  RETURN_IF_ERROR(PartitionByDevice(graph, devices, {}, names));
+  RETURN_IF_ERROR(PartitionByDevice(graph, devices, passes.partition, names));
 
   tensorflow::VersionDef versions;
   versions.set_producer(kGraphDefVersion);  // A function has no version of its own.
-  result.partitions.push_back({std::string(devices.task(kDefaultDevice)), {}, {}});
+  result.partitions.push_back({std::string(devices.task(kDefaultDevice)), {}, {}, {}});
   for (TaskGraph& part : SplitByTask(graph, devices, versions)) {
     if (part.task != result.partitions[0].task) result.partitions.emplace_back();
-    Partition& partition = result.partitions.back();
+    StepGraph::Partition& partition = result.partitions.back();
     partition.feeds = FeedsOf(part.graph, feeds);
     partition.task = std::move(part.task);
     partition.graph = std::move(part.graph);

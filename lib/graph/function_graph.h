@@ -7,7 +7,8 @@
 
 #include "tensord/lib/framework/op_registry.h"
 #include "tensord/lib/graph/ir/function_library.h"
-#include "tensord/protobuf/graph.pb.h"
+#include "tensord/lib/graph/ir/step_graph.h"
+#include "tensord/protobuf/config.pb.h"
 
 namespace tensord {
 
@@ -24,22 +25,9 @@ struct FunctionGraph {
     // By position, the full name of the device that a resource argument points to. Ops that use
     // the argument go there. The default is `default_device`.
     std::map<int, std::string> resource_devices;
-    // Whether If, Case and While nodes that ask for it become Switch and Merge nodes.
-    bool lower_control_flow = true;
-  };
-
-  // A resource argument that another task reads. It goes there with the call, so costs no transfer.
-  struct Feed {
-    int arg = 0;
-    std::string key;  // Of its client-terminated _Recv.
-  };
-
-  struct Partition {
-    std::string task;
-    // As RegisterGraph wants it, with the functions that it still calls. Its _Send and _Recv nodes,
-    // and on other tasks than the caller's all stateful nodes, have names that no other graph has.
-    tensorflow::GraphDef graph;
-    std::vector<Feed> feeds;
+    // Its optimizer switches count, and `disable_functional_ops_lowering`. As in stock, calls are
+    // inlined whatever it says, since their bodies must be placed. Null means the defaults.
+    const tensorflow::ConfigProto* config = nullptr;
   };
 
   // `function` is a name in `library`, with values for its attrs.
@@ -48,8 +36,10 @@ struct FunctionGraph {
                                              const Options& options);
 
   // The first is the calling task's, even if it is empty. It has every _Arg, used or not, and every
-  // _Retval. Each node of each partition must run.
-  std::vector<Partition> partitions;
+  // _Retval. The others' feeds are the resource arguments that they read, by position. Each node of
+  // each partition must run. The _Send and _Recv nodes, and on other tasks than the caller's all
+  // stateful nodes, have names that no other graph has.
+  std::vector<StepGraph::Partition> partitions;
   std::vector<DataType> arg_types;
   std::vector<DataType> result_types;
 };

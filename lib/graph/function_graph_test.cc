@@ -47,7 +47,7 @@ TEST(FunctionGraphTest, OpsGoToTheirResourcesAndTheEndsStayWithTheCaller) {
   EXPECT_EQ(NodesWithOp(Part(function, 0), "_Arg").size(), 3);
   EXPECT_EQ(Expression(Part(function, 0), "_retval_0"), "_Retval(Neg(_Arg))");
   ASSERT_EQ(function.partitions.at(1).feeds.size(), 1);
-  EXPECT_EQ(function.partitions[1].feeds[0].arg, 0);
+  EXPECT_EQ(function.partitions[1].feeds[0].index, 0);
 
   const auto name_of_update = [](const Graph& part) {
     return part[NodesWithOp(part, "AssignAddVariableOp").at(0)].name();

@@ -23,32 +23,18 @@ namespace {
 using tensorflow::ConfigProto;
 using tensorflow::RewriterConfig;
 
-bool IsOn(const RewriterConfig& rewrites, RewriterConfig::Toggle toggle) {
-  return !rewrites.disable_meta_optimizer() && toggle != RewriterConfig::OFF;
-}
-
 InliningOptions InliningOptionsOf(const ConfigProto& config) {
   const RewriterConfig& rewrites = config.graph_options().rewrite_options();
   return {IsOn(rewrites, rewrites.function_optimization()),
           !config.experimental().disable_functional_ops_lowering()};
 }
 
-StepOptions StepOptionsOf(const ConfigProto& config, ThreadPool* pool) {
+// Beyond the optimizer's switches, these are the options that stock applies to sessions alone.
+PassOptions PassOptionsOf(const ConfigProto& config, ThreadPool* pool) {
   const tensorflow::GraphOptions& graph = config.graph_options();
-  const RewriterConfig& rewrites = graph.rewrite_options();
-  const bool is_l0 = graph.optimizer_options().opt_level() == tensorflow::OptimizerOptions::L0;
-  const bool folds = !is_l0 && IsOn(rewrites, rewrites.constant_folding());
-  StepOptions options;
-  options.optimizer.folding_pool = folds ? pool : nullptr;
-  if (const int64_t bytes = graph.optimizer_options().max_folded_constant_in_bytes(); bytes > 0) {
-    options.optimizer.max_folded_bytes = bytes;
-  }
-  options.optimizer.merge_common_subexpressions =
-      !is_l0 && IsOn(rewrites, rewrites.common_subgraph_elimination()) &&
-      IsOn(rewrites, rewrites.arithmetic_optimization());
-  options.optimizer.prune_dependencies = IsOn(rewrites, rewrites.dependency_optimization());
+  PassOptions options = PassOptions::FromOptimizerSwitches(config, pool);
   // A copy would escape the truncation that was asked for.
-  options.partition.copying.copy_constants = folds && !graph.enable_bfloat16_sendrecv();
+  if (graph.enable_bfloat16_sendrecv()) options.partition.copying.copy_constants = false;
   options.partition.truncate_floats = graph.enable_bfloat16_sendrecv();
   options.partition.schedule_receives = graph.enable_recv_scheduling();
   if (config.experimental().collective_deterministic_sequential_execution()) {
@@ -88,7 +74,7 @@ struct SessionGraph::State {
         is_soft(config.allow_soft_placement()),
         logs_placement(config.log_device_placement()),
         graph(*options.ops, FunctionLibrary()),
-        step_options(StepOptionsOf(config, options.pool)) {}
+        step_options{PassOptionsOf(config, options.pool), {}} {}
 
   absl::Status Add(tensorflow::GraphDef more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
     return CatchExceptions(

@@ -6,10 +6,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
-#include "tensord/lib/graph/optimizer/control_pruning.h"
-#include "tensord/lib/graph/optimizer/gradient_gates.h"
-#include "tensord/lib/graph/optimizer/sharded_saves.h"
-#include "tensord/lib/graph/optimizer/sparse_gradients.h"
 #include "tensord/lib/graph/partition/recv_scheduling.h"
 
 namespace tensord {
@@ -34,7 +30,8 @@ StepGraph::Endpoint TerminateAtClient(Graph& graph, NodeId id, const StepSignatu
   return {position, edge.Key()};
 }
 
-// As stock always does. It shows only in that they are then truncated like any other transfer.
+// Stock always routes them through the master's device. That makes a difference only when floats
+// are truncated between tasks, so only then is it done here.
 void PassFeedsAndFetchesThroughMaster(Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].kind == OpKind::kArg || graph[id].kind == OpKind::kRetval) graph[id].device = 0;
@@ -47,22 +44,13 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
                                      const DeviceSet& devices, StepOptions options,
                                      NameSource& names) {
   Graph& graph = pruned.graph;
-  options.optimizer.args_are_ready = !signature.is_partial;
-  options.partition.copying.copy_args = !options.partition.truncate_floats;
-  if (options.partition.truncate_floats) PassFeedsAndFetchesThroughMaster(graph);
-  RETURN_IF_ERROR(Optimize(graph, options.optimizer, names));
-  if (options.optimizer.prune_dependencies && !signature.is_partial) {
-    OpenGradientGates(graph, devices, names);
-    // A sum of truncated terms differs from the truncated sum.
-    if (!options.partition.truncate_floats) SumSparseGradientsAtSource(graph, devices, names);
-    DropFinalRemoteWaits(graph);
-  }
-  if (!signature.is_partial) AwaitMergeOfParts(graph, names);
+  PassOptions& passes = options.passes;
+  passes.optimizer.args_are_ready = !signature.is_partial;
+  passes.partition.copying.copy_args = !passes.partition.truncate_floats;
+  if (passes.partition.truncate_floats) PassFeedsAndFetchesThroughMaster(graph);
+  RETURN_IF_ERROR(OptimizePlacedGraph(graph, devices, passes, names));
   pruned.step.collective_graph_key = CollectiveGraphKey(graph);
-  if (options.collective_order && pruned.step.collective_graph_key != 0) {
-    RETURN_IF_ERROR(OrderCollectives(graph, *options.collective_order, names));
-  }
-  RETURN_IF_ERROR(PartitionByDevice(graph, devices, options.partition, names));
+  RETURN_IF_ERROR(PartitionByDevice(graph, devices, passes.partition, names));
 
   absl::flat_hash_map<NodeId, StepGraph::Endpoint> endpoints;
   for (NodeId id = 0; id < graph.size(); ++id) {

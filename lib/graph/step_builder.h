@@ -1,22 +1,16 @@
 #ifndef TENSORD_LIB_GRAPH_STEP_BUILDER_H_
 #define TENSORD_LIB_GRAPH_STEP_BUILDER_H_
 
-#include <optional>
-
+#include "tensord/lib/graph/graph_passes.h"
 #include "tensord/lib/graph/ir/device_set.h"
 #include "tensord/lib/graph/ir/node_builder.h"
 #include "tensord/lib/graph/ir/step_graph.h"
-#include "tensord/lib/graph/optimizer/collective_order.h"
-#include "tensord/lib/graph/optimizer/optimizer.h"
-#include "tensord/lib/graph/partition/partitioner.h"
 #include "tensord/lib/graph/pruning.h"
 
 namespace tensord {
 
 struct StepOptions {
-  OptimizerOptions optimizer;
-  std::optional<CollectiveOrder> collective_order;
-  PartitionOptions partition;
+  PassOptions passes;
   tensorflow::VersionDef versions;
 };
 

@@ -162,6 +162,14 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "shutting_down",
+    hdrs = ["shutting_down.h"],
+    deps = [
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
     name = "snapshot",
     hdrs = ["snapshot.h"],
     deps = [

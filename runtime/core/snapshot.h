@@ -40,15 +40,16 @@ struct SessionSnapshot {
 struct StepSnapshot {
   std::optional<int64_t> id;  // None for that wait.
   absl::Duration age;
-  std::string session;               // Empty if it has none, like an eager operation.
-  std::vector<std::string> results;  // Fetches and targets, which only the master knows.
+  std::string session;  // Empty if it has none, like a single eager op.
+  std::vector<std::string>
+      results;  // Fetches and targets, or a function. The master alone knows them.
   std::vector<std::string> awaited_tasks;
   bool is_computing = false;  // Some part of it is at work, other than the nodes below.
   size_t num_busy_nodes = 0;
   std::vector<BusyNode> busy_nodes;  // The first few, in the order of their states.
 };
 
-// The steps of a master, or the partitions of steps that a worker has run.
+// The steps that a task has run for its clients, or the partitions of steps that a worker has run.
 struct StepTimes {
   static constexpr std::array<double, 12> kBucketSeconds = {
       0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60};

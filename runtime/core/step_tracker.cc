@@ -47,14 +47,6 @@ void StepTracker::Entry::End(const absl::Status& outcome) {
   times.recent[tracker_.num_ended_++ % kRecentSteps] = time;
 }
 
-Done StepTracker::EndBefore(Done done, std::unique_ptr<Entry> entry) {
-  // In this order, so that a callback which is never called also drops the entry first.
-  return [owned = std::pair(std::move(done), std::move(entry))](absl::Status outcome) mutable {
-    owned.second->End(outcome);
-    owned.first(std::move(outcome));
-  };
-}
-
 std::vector<StepSnapshot> StepTracker::Running() const {
   std::vector<StepSnapshot> steps;
   MutexLock lock(mu_);

@@ -7,6 +7,9 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -35,7 +38,7 @@ class StepTracker {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    // Set it when the part's task has answered. It orders nothing.
+    // Set it when the part's task has answered.
     std::atomic<bool>& has_answered(size_t part) { return has_answered_[part]; }
     // Counts the step in the times. Call it at most once.
     void End(const absl::Status& outcome);
@@ -50,8 +53,34 @@ class StepTracker {
     std::optional<std::list<const Entry*>::iterator> place_;
   };
 
-  // A callback that ends `entry`, and then calls `done`.
-  static Done EndBefore(Done done, std::unique_ptr<Entry> entry);
+  // Lists a step with `tracker`, if that is not null, until `done` is called. `done` is a Done or a
+  // DoneWith, and is replaced. It owns the result.
+  template <typename Callback>
+  static Entry* Track(StepTracker* tracker, size_t num_parts, Describe describe, Callback& done) {
+    if (tracker == nullptr) return nullptr;
+    auto entry = std::make_unique<Entry>(*tracker, num_parts, std::move(describe));
+    Entry* const result = entry.get();
+    // In this order, so that a callback which is never called also drops the entry first.
+    done = [owned = std::pair(std::move(done), std::move(entry))](auto outcome) mutable {
+      if constexpr (std::is_same_v<decltype(outcome), absl::Status>) {
+        owned.second->End(outcome);
+      } else {
+        owned.second->End(outcome.status());
+      }
+      owned.first(std::move(outcome));
+    };
+    return result;
+  }
+  // Likewise for this task's partition of a step. `session` must last as long.
+  template <typename Callback>
+  static void TrackPartition(StepTracker* tracker, int64_t id, const std::string& session,
+                             Callback& done) {
+    const auto describe = [id, &session](StepSnapshot& step) {
+      step.id = id;
+      step.session = session;
+    };
+    Track(tracker, 0, describe, done);
+  }
 
   // The oldest kMaxListedSteps, oldest first.
   std::vector<StepSnapshot> Running() const;

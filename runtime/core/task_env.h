@@ -7,11 +7,19 @@
 
 namespace tensord {
 
+class StepTracker;
+
 // What a task's master and worker share. It outlives both.
 struct TaskEnv {
   const OpRegistry& ops;
   ThreadPool& pool;
   Timer& timer;
+  // The steps that this task runs for its clients, be they a session's or function calls, and its
+  // partitions of any task's steps. Null unless the task serves its status.
+  StepTracker* master_steps = nullptr;
+  StepTracker* worker_steps = nullptr;
+  // How often a step that has failed, but still waits for some tasks, logs which.
+  absl::Duration stuck_step_log_period = absl::Seconds(60);
 };
 
 }  // namespace tensord

@@ -15,6 +15,12 @@ namespace {
 FunctionInstance::Scope ScopeOf(const CompiledOperation::Spec& spec) {
   FunctionInstance::Scope scope{spec.env, spec.library};
   scope.kernels = spec.kernels;
+  // A client passes its optimizer's switches with each call, as a serialized ConfigProto.
+  const auto attr = spec.function.attr().find("config_proto");
+  tensorflow::ConfigProto config;
+  if (attr != spec.function.attr().end() && config.ParseFromString(attr->second.s())) {
+    scope.Configure(config);
+  }
   return scope;
 }
 
@@ -24,7 +30,8 @@ CompiledOperation::CompiledOperation(Spec spec)
     : env_(spec.env),
       functions_(std::make_unique<FunctionLibraryRuntime>(ScopeOf(spec))),
       callee_(spec.function),
-      device_(std::move(spec.device)) {}
+      device_(std::move(spec.device)),
+      is_single_op_(spec.is_single_op) {}
 
 absl::StatusOr<std::shared_ptr<CompiledOperation>> CompiledOperation::ForComponent(Spec spec) {
   ASSIGN_OR_RETURN(const FunctionBody body,
@@ -55,9 +62,13 @@ void CompiledOperation::Run(std::shared_ptr<const CompiledOperation> operation, 
     operation = nullptr;
     done(std::move(results));
   };
-  if (self.component_ == nullptr) {
+  if (self.component_ == nullptr && self.is_single_op_) {
     return self.functions_->Call(self.callee_, self.device_, context, std::move(args),
                                  std::move(done));
+  }
+  if (self.component_ == nullptr) {
+    return self.functions_->CallAsStep(self.callee_, self.device_, std::move(context),
+                                       std::move(args), std::move(done));
   }
   if (args.size() != self.num_component_args_) {
     return done(InvalidArgument("The function ", self.callee_.name(), " takes ",

@@ -20,6 +20,8 @@ class CompiledOperation {
     tensorflow::NameAttrList function;
     std::string device;
     std::shared_ptr<KernelCache> kernels;  // As in FunctionInstance::Scope.
+    bool is_single_op =
+        false;  // Then `function` only wraps it, and a run is not counted as a step.
   };
 
   // For a whole function, which may span tasks. It is placed by its resource arguments, so it is
@@ -29,7 +31,7 @@ class CompiledOperation {
   static absl::StatusOr<std::shared_ptr<CompiledOperation>> ForComponent(Spec spec);
 
   // A component needs the `rendezvous` of its `step` until `done` is called, and cancels
-  // `cancellation` if it fails. A whole function takes a step of its own. `operation` is let go of
+  // `cancellation` if it fails. A whole function has `step` to itself. `operation` is let go of
   // before `done` is called, since destroying it calls other tasks.
   static void Run(std::shared_ptr<const CompiledOperation> operation, StepId step,
                   Rendezvous* rendezvous, const Cancellation& cancellation,
@@ -40,6 +42,7 @@ class CompiledOperation {
   const std::unique_ptr<FunctionLibraryRuntime> functions_;
   const Callee callee_;
   const std::string device_;
+  const bool is_single_op_;
   std::unique_ptr<const PlanRunner> component_;
   size_t num_component_args_ = 0;
 };

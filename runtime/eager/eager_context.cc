@@ -3,9 +3,13 @@
 #include <chrono>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/device_name.h"
+#include "tensord/lib/io/failed_saves.h"
+#include "tensord/runtime/core/shutting_down.h"
+#include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/eager/tensor_copies.h"
 
 namespace tensord {
@@ -20,7 +24,7 @@ constexpr std::chrono::seconds kTimeToFetch(2);
 // function if it cannot. One that has died never will.
 constexpr std::chrono::seconds kTimeToCleanUp(60);
 
-// A client has a tensor sent, and another task asks for it as operands.h does.
+// Whether it only gives another task a tensor: a client's _Send, or the Identity of operands.h.
 bool HandsOutATensor(const eager::Operation& operation) {
   const std::string& name = operation.name();
   return name == "_Send" || name == "_HostSend" ||
@@ -63,6 +67,11 @@ EagerContext::EagerContext(uint64_t id, std::shared_ptr<WorkerSession> session)
   session_->network().steps.MarkEndless(copies_.step());
 }
 
+// Without their cleanup these functions cannot succeed.
+EagerContext::~EagerContext() {
+  for (const StepId step : saves_) DeletePartsOfFailedStep(step);
+}
+
 void EagerContext::Run(eager::QueueItem& item, const Cancellation& cancellation,
                        DoneWith<eager::QueueResponse> done) {
   if (item.has_operation()) {
@@ -74,7 +83,33 @@ void EagerContext::Run(eager::QueueItem& item, const Cancellation& cancellation,
   if (item.has_send_packed_handle()) {
     return StorePacked(item.send_packed_handle(), cancellation, std::move(finish));
   }
+  if (item.has_cleanup_function())
+    return CleanUp(item.cleanup_function().step_id(), std::move(finish));
   finish(RunAtOnce(item));
+}
+
+void EagerContext::ExpectCleanup(StepId step) {
+  MutexLock lock(mu_);
+  const auto now = HandleTable::Clock::now();
+  cleanups_due_.emplace_back(now, step);
+  while (cleanups_due_.front().first < now - kTimeToCleanUp) cleanups_due_.pop_front();
+}
+
+void EagerContext::CleanUp(StepId step, Done done) {
+  if (step == copies_.step()) {
+    return done(InvalidArgument("The step of the context itself cannot be cleaned up"));
+  }
+  session_->network().steps.Cleanup(step);
+  bool is_save = false;
+  {
+    MutexLock lock(mu_);
+    const auto due =
+        absl::c_find_if(cleanups_due_, [&](const auto& each) { return each.second == step; });
+    if (due != cleanups_due_.end()) cleanups_due_.erase(due);
+    is_save = saves_.erase(step) > 0;
+  }
+  // The caller waits for this, so its next save cannot have begun.
+  is_save ? DeleteUnmergedParts(step, std::move(done)) : done(absl::OkStatus());
 }
 
 absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
@@ -88,13 +123,6 @@ absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
       return operations_.Register(std::move(*item.mutable_register_function()));
     case eager::QueueItem::kRemoveFunction:
       return operations_.Remove(item.remove_function().function_name());
-    case eager::QueueItem::kCleanupFunction:
-      if (item.cleanup_function().step_id() == copies_.step()) {
-        return InvalidArgument("The step of the context itself cannot be cleaned up");
-      }
-      session_->network().steps.Cleanup(item.cleanup_function().step_id());
-      if (MutexLock lock(mu_); cleanups_due_ > 0) --cleanups_due_;
-      return absl::OkStatus();
     case eager::QueueItem::kSyncRemoteExecutorForStream:
       return absl::OkStatus();  // The items before it have ended.
     default:
@@ -136,12 +164,14 @@ void EagerContext::RunOperation(eager::Operation& operation, std::vector<int32_t
                                 const Cancellation& cancellation,
                                 DoneWith<eager::QueueResponse> done) {
   if (operation.is_component_function()) {
-    MutexLock lock(mu_);
-    ++cleanups_due_;
+    done = [this, step = operation.func_step_id(), cancellation,
+            done = std::move(done)](absl::StatusOr<eager::QueueResponse> response) mutable {
+      // A caller that has cancelled has died, or has an error to report whatever its cleanup gives.
+      if (!cancellation.cancelled()) ExpectCleanup(step);
+      done(std::move(response));
+    };
   }
-  if (draining_ && !HandsOutATensor(operation)) {
-    return done(Unavailable("The task is shutting down"));
-  }
+  if (draining_ && !HandsOutATensor(operation)) return done(ShuttingDown());
   const absl::StatusOr<std::string> device = FindDevice(operation.device());
   if (!device.ok()) return done(device.status());
   DoneWith<Tensors> deliver = [this, &operation, output_numbers = std::move(output_numbers),
@@ -197,19 +227,21 @@ void EagerContext::Launch(std::shared_ptr<const CompiledOperation> compiled,
   if (operation.func_step_id() == copies_.step()) {
     return done(InvalidArgument("A component cannot run in the step of the context itself"));
   }
+  if (operations_.WritesPartOfSave(operation.name())) {
+    MutexLock lock(mu_);
+    saves_.insert(operation.func_step_id());
+  }
+  StepTracker::TrackPartition(session_->task().worker_steps, operation.func_step_id(),
+                              session_->handle(), done);
   // What it sends stays until the caller's `cleanup_function`.
   auto owned = std::make_unique<RemoteRendezvous>(session_->network(), operation.func_step_id());
   RemoteRendezvous& step = *owned;
   CompiledOperation::Run(
       std::move(compiled), step.step(), &step, step.cancellation(), std::move(args),
-      [this, owned = std::move(owned), propagation = cancellation.Propagate(step.cancellation()),
+      [owned = std::move(owned), propagation = cancellation.Propagate(step.cancellation()),
        done = std::move(done)](absl::StatusOr<Tensors> outputs) mutable {
         propagation = {};
         owned = nullptr;
-        {
-          MutexLock lock(mu_);
-          last_component_end_ = HandleTable::Clock::now();
-        }
         done(std::move(outputs));
       });
 }
@@ -251,11 +283,10 @@ absl::StatusOr<std::string> EagerContext::FindDevice(const std::string& name) co
                          ".");
 }
 
-bool EagerContext::ExpectsACall() const {
-  const auto now = HandleTable::Clock::now();
+bool EagerContext::ExpectsACall(HandleTable::Clock::time_point now) const {
   if (handles_.HasUnreadResultMadeAfter(now - kTimeToFetch)) return true;
   MutexLock lock(mu_);
-  return cleanups_due_ > 0 && last_component_end_ > now - kTimeToCleanUp;
+  return !cleanups_due_.empty() && cleanups_due_.back().first > now - kTimeToCleanUp;
 }
 
 void EagerContext::ForgetOtherTasks() {

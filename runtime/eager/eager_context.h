@@ -3,10 +3,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "tensord/protobuf/eager_service.pb.h"
 #include "tensord/runtime/eager/handle_table.h"
@@ -21,6 +24,7 @@ namespace tensord {
 class EagerContext {
  public:
   EagerContext(uint64_t id, std::shared_ptr<WorkerSession> session);
+  ~EagerContext();
 
   WorkerSession& session() const { return *session_; }
   const OperationCache& operations() const { return operations_; }
@@ -40,7 +44,7 @@ class EagerContext {
   void StartDraining() { draining_ = true; }
   // Whether work that has ended here lately still needs a call from its caller: to fetch a result,
   // or to clean up after a component.
-  bool ExpectsACall() const;
+  bool ExpectsACall(HandleTable::Clock::time_point now = HandleTable::Clock::now()) const;
 
  private:
   using Tensors = std::vector<Tensor>;
@@ -59,6 +63,8 @@ class EagerContext {
       const tensorflow::eager::Operation& operation, absl::Span<const int32_t> output_numbers,
       const std::string& device, Tensors outputs);
 
+  void ExpectCleanup(StepId step);
+  void CleanUp(StepId step, Done done);
   absl::Status RunAtOnce(tensorflow::eager::QueueItem& item);
   absl::Status Store(const tensorflow::eager::SendTensorOp& sent);
   void StorePacked(const tensorflow::eager::SendPackedHandleOp& sent,
@@ -71,11 +77,13 @@ class EagerContext {
   RemoteRendezvous copies_;
   HandleTable handles_;
   OperationCache operations_;
-  std::atomic<bool> draining_ = false;  // Orders nothing.
+  std::atomic<bool> draining_ = false;
 
   mutable Mutex mu_;
-  int64_t cleanups_due_ ABSL_GUARDED_BY(mu_) = 0;
-  HandleTable::Clock::time_point last_component_end_ ABSL_GUARDED_BY(mu_);
+  // For each component that has ended lately and not been cleaned up: when, and in which step.
+  std::deque<std::pair<HandleTable::Clock::time_point, StepId>> cleanups_due_ ABSL_GUARDED_BY(mu_);
+  // The steps, not yet cleaned up, of functions that write and merge a sharded checkpoint.
+  absl::flat_hash_set<StepId> saves_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace tensord

@@ -8,13 +8,12 @@
 #include "absl/log/log.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/core/shutting_down.h"
 
 namespace tensord {
 namespace {
 
 namespace eager = tensorflow::eager;
-
-absl::Status ShuttingDown() { return Unavailable("The task is shutting down"); }
 
 // Stock's name for it, so that either kind of task can run graphs in the other's.
 std::string SessionHandleOf(uint64_t context_id) { return absl::StrCat("eager_", context_id); }

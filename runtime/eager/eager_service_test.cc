@@ -1,14 +1,19 @@
 #include "tensord/runtime/eager/eager_service.h"
 
 #include <array>
+#include <chrono>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "tensord/lib/executor/executor_testing.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/status_testing.h"
+#include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/testing/fake_cluster.h"
 #include "tensord/runtime/worker.h"
 
@@ -29,7 +34,7 @@ class EagerServiceTest : public testing::Test {
       return std::shared_ptr<WorkerInterface>(workers_[address == "zero:1" ? 0 : 1].get(),
                                               [](WorkerInterface* /*borrowed*/) {});
     };
-    const TaskEnv env{ops_, pool_, timer_};
+    const TaskEnv env{ops_, pool_, timer_, &master_steps_, &worker_steps_};
     const TaskAddresses cluster = {{TaskName("a", 0), "zero:1"}, {TaskName("a", 1), "one:1"}};
     for (int i = 0; i < 2; ++i) {
       workers_[i] =
@@ -80,6 +85,8 @@ class EagerServiceTest : public testing::Test {
         .status();
   }
 
+  StepTracker master_steps_;  // Both tasks share these.
+  StepTracker worker_steps_;
   OpRegistry ops_;
   ThreadPool pool_{2};
   Timer timer_;
@@ -169,6 +176,54 @@ TEST_F(EagerServiceTest, ALongQueueNeedsNoDeepStack) {
   LaterOr<eager::EnqueueResponse> response;
   service().Enqueue({}, request, response.callback());
   EXPECT_EQ(response.get().value().queue_response_size(), 100'000);
+}
+
+TEST_F(EagerServiceTest, ACleanupThatNeverComesIsAwaitedForAMinuteOnly) {
+  EagerContext context(10, workers_[0]->sessions().Find("eager_9", true).value());
+  const auto run = [&](const std::string& text, const Cancellation& caller = {}) {
+    auto item = FromText<eager::QueueItem>(text);
+    LaterOr<eager::QueueResponse> response;
+    context.Run(item, caller, response.callback());
+    return response.get().status();
+  };
+  const auto component = [](int step) {
+    return absl::StrCat(
+        "operation { id: -1 name: 'Absent' is_component_function: true func_step_id: ", step, "}");
+  };
+  const Cancellation died;
+  died.Cancel(Cancelled("gone"));
+  EXPECT_FALSE(run(component(4), died).ok());
+  EXPECT_FALSE(context.ExpectsACall());
+
+  EXPECT_ERROR(run(component(5)), kNotFound, "Absent");
+  EXPECT_TRUE(context.ExpectsACall());
+  const auto a_minute_later = HandleTable::Clock::now() + std::chrono::seconds(60);
+  EXPECT_ERROR(run(component(6)), kNotFound, "Absent");
+  EXPECT_TRUE(context.ExpectsACall(a_minute_later));
+  ASSERT_OK(run("cleanup_function { step_id: 6 }"));
+  EXPECT_FALSE(context.ExpectsACall(a_minute_later));
+}
+
+TEST_F(EagerServiceTest, AFunctionIsAStepWithOneIdOnAllItsTasks) {
+  Register("def Stuck(n) -> (here)\n there = Hang(n) @/job:a/task:1\n here = AddV2(there, n)");
+  Register("def Twice(n) -> (sum)\n sum = AddV2(n, n)");
+  ASSERT_OK(ShowSecondTask(1));
+  ASSERT_OK(Evaluate("name: 'Count'"));
+  ASSERT_OK(Evaluate(absl::StrCat("name: 'Twice' is_function: true ", kFour)));
+  const auto stuck =
+      Start(absl::StrCat("operation { name: 'Stuck' is_function: true ", kFour, "}"));
+  while (worker_steps_.Running().size() < 2) std::this_thread::yield();
+
+  const StepSnapshot step = master_steps_.Running().at(0);
+  EXPECT_EQ(step.results, std::vector<std::string>{"Stuck"});
+  EXPECT_EQ(step.awaited_tasks.at(0), TaskName("a", 1));
+  for (const StepSnapshot& partition : worker_steps_.Running()) EXPECT_EQ(partition.id, step.id);
+  ASSERT_OK(
+      CallAndWait(service(), &EagerService::CloseContext, "context_id: 9 context_view_id: 1"));
+  EXPECT_ERROR(stuck.get(), kCancelled, "closed its context");
+  EXPECT_EQ(master_steps_.Times().ended,
+            (std::map<absl::StatusCode, int64_t>{{absl::StatusCode::kOk, 1},
+                                                 {absl::StatusCode::kCancelled, 1}}));
 }
 
 }  // namespace

@@ -78,6 +78,23 @@ bool KeepsStateInKernels(const tensorflow::FunctionDefLibrary& functions, const 
   });
 }
 
+bool HasOp(const tensorflow::FunctionDefLibrary& functions, std::string_view op) {
+  return absl::c_any_of(functions.function(), [&](const tensorflow::FunctionDef& function) {
+    return absl::c_any_of(function.node_def(), [&](const auto& node) { return node.op() == op; });
+  });
+}
+
+// Stock names a component by adding suffixes to the name of its whole function, which the client
+// has registered on every task.
+bool WholeFunctionMerges(std::string_view name, const FunctionLibrary& library) {
+  while (name.find('_') != std::string_view::npos) {
+    name = name.substr(0, name.rfind('_'));
+    if (library.Find(name) != nullptr)
+      return HasOp(library.Reachable({name}), "MergeV2Checkpoints");
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string OperationKey::Bytes() const {
@@ -105,7 +122,11 @@ absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp regi
     return InvalidArgument("Cannot add function '", name,
                            "' because an op with the same name already exists.");
   }
-  if (registration.is_component_function()) return components_[name].Add(std::move(functions));
+  if (registration.is_component_function()) {
+    if (HasOp(functions, "SaveV2") && WholeFunctionMerges(name, functions_))
+      saving_components_.insert(name);
+    return components_[name].Add(std::move(functions));
+  }
   const FunctionLibrary before = functions_;
   RETURN_IF_ERROR(functions_.Add(std::move(functions)));
   const FunctionLibrary after = functions_;
@@ -124,6 +145,7 @@ absl::Status OperationCache::Remove(const std::string& function) {
     return InvalidArgument("Tried to remove non-existent function '", function, "'.");
   }
   functions_.Remove(function);
+  saving_components_.erase(function);
   DropIf([&](const Entry& entry) { return absl::c_linear_search(entry.functions, function); },
          dropped);
   return absl::OkStatus();
@@ -135,6 +157,11 @@ bool OperationCache::HasNoOutputs(const std::string& name) const {
   const tensorflow::OpDef* signature =
       function != nullptr ? &function->signature() : env_->ops->FindSignature(name);
   return signature != nullptr && signature->output_arg().empty();
+}
+
+bool OperationCache::WritesPartOfSave(const std::string& component) const {
+  MutexLock lock(mu_);
+  return saving_components_.contains(component);
 }
 
 OperationCache::Operation OperationCache::Find(const std::string& key_bytes) {
@@ -216,7 +243,8 @@ absl::StatusOr<OperationCache::Entry> OperationCache::Build(const OperationKey& 
   CompiledOperation::Spec spec{sources.env, {}, key.callee, key.device, nullptr};
   spec.function.set_name(functions.function(0).signature().name());
 
-  if (ops.FindSignature(key.callee.name()) != nullptr) {
+  spec.is_single_op = ops.FindSignature(key.callee.name()) != nullptr;
+  if (spec.is_single_op) {
     const bool has_state = KeepsStateInKernels(functions, ops);
     const bool calls_functions = functions.function_size() > 1;
     if (has_state && !calls_functions) spec.kernels = kernels_with_state_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/protobuf/eager_service.pb.h"
@@ -51,6 +52,9 @@ class OperationCache {
 
   // Whether there is such an op or function, and it has no outputs.
   bool HasNoOutputs(const std::string& name) const;
+
+  // Whether a component saves a part of a checkpoint that its whole function merges.
+  bool WritesPartOfSave(const std::string& component) const;
 
   // Null unless it has been compiled.
   Operation Find(const std::string& key_bytes);
@@ -95,6 +99,7 @@ class OperationCache {
   FunctionLibrary functions_ ABSL_GUARDED_BY(mu_);
   // Each has its own, since the stock optimizer changes functions without renaming them.
   absl::flat_hash_map<std::string, FunctionLibrary> components_ ABSL_GUARDED_BY(mu_);
+  absl::flat_hash_set<std::string> saving_components_ ABSL_GUARDED_BY(mu_);
   Entries bounded_ ABSL_GUARDED_BY(mu_);  // The most recently used first.
   size_t bounded_bytes_ ABSL_GUARDED_BY(mu_) = 0;
   Entries kept_ ABSL_GUARDED_BY(mu_);

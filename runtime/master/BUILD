@@ -38,9 +38,9 @@ tensord_cc_library(
         ":session_core",
         "//lib/executor:node_state",
         "//platform:random",
-        "//runtime/rendezvous:offered_edges",
+        "//runtime/core:step_tracker",
+        "//runtime/step:registered_partition",
         "@com_google_absl//absl/algorithm:container",
-        "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -105,6 +105,7 @@ tensord_cc_library(
         "//runtime/core:devices",
         "//runtime/core:step_tracker",
         "//runtime/core:worker_cache",
+        "//runtime/step:cluster_task",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
@@ -180,17 +181,12 @@ tensord_cc_library(
     deps = [
         ":client_graph",
         ":collective_steps",
-        ":run_many_graphs",
         ":step_recording",
         "//lib/executor:debug_dump",
         "//platform:random",
         "//runtime/core:master_interface",
-        "//runtime/core:request_id",
-        "//runtime/core:step_tracker",
         "//runtime/rendezvous:rendezvous_mgr",
-        "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/log",
-        "@com_google_absl//absl/strings",
+        "//runtime/step:partitioned_step",
     ],
 )
 
@@ -229,7 +225,11 @@ tensord_cc_library(
     srcs = ["partial_run.cc"],
     hdrs = ["partial_run.h"],
     deps = [
-        ":master_step",
+        ":step_recording",
+        "//runtime/core:master_interface",
+        "//runtime/core:request_id",
+        "//runtime/rendezvous:rendezvous_mgr",
+        "//runtime/step:partitioned_step",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
 )
@@ -240,33 +240,6 @@ tensord_cc_test(
         ":partial_run",
         "//platform:status_testing",
         "//runtime/testing:fake_session",
-    ],
-)
-
-tensord_cc_library(
-    name = "run_many_graphs",
-    srcs = ["run_many_graphs.cc"],
-    hdrs = ["run_many_graphs.h"],
-    deps = [
-        ":device_finder",
-        "//platform:batch",
-        "//platform:timer",
-        "//runtime/core:status_truncation",
-        "@com_google_absl//absl/log",
-        "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/types:span",
-    ],
-)
-
-tensord_cc_test(
-    name = "run_many_graphs_test",
-    deps = [
-        ":run_many_graphs",
-        "//platform:status_testing",
-        "//runtime/testing:fake_cluster",
-        "@com_google_absl//absl/log:log_sink",
-        "@com_google_absl//absl/log:log_sink_registry",
-        "@com_google_absl//absl/strings",
     ],
 )
 

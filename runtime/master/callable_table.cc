@@ -19,13 +19,12 @@ GraphSpec SpecOf(const tf::CallableOptions& callable) {
   return spec;
 }
 
-absl::StatusOr<StepInputs> InputsOf(const ClientGraph& graph, std::vector<Tensor> feeds) {
+absl::Status CheckFeeds(const ClientGraph& graph, const std::vector<Tensor>& feeds) {
   if (feeds.size() != graph.signature().feeds.size()) {
     return InvalidArgument("The callable takes ", graph.signature().feeds.size(),
                            " feeds, but was given ", feeds.size());
   }
-  RETURN_IF_ERROR(graph.CheckFeeds(feeds));
-  return StepInputs{std::move(feeds)};
+  return graph.CheckFeeds(feeds);
 }
 
 // A step gives a repeated fetch only in its first place.
@@ -79,15 +78,13 @@ void CallableTable::Run(const CallOptions& options, int64_t handle, std::vector<
   const auto found = Find(handle);
   if (!found.ok()) return done(found.status());
   const std::shared_ptr<const Callable>& callable = *found;
-  absl::StatusOr<StepInputs> inputs = InputsOf(*callable->graph, std::move(feeds));
-  if (!inputs.ok()) return done(inputs.status());
+  if (const absl::Status fed = CheckFeeds(*callable->graph, feeds); !fed.ok()) return done(fed);
   const auto call = session_->BeginCall(options, callable->options);
   if (!call.ok()) return done(call.status());
-  std::make_shared<MasterStep>(callable->graph, (*call)->ticket)
-      ->Run((*call)->cancellation, callable->options, *std::move(inputs),
-            [call = *call, callable, done = std::move(done)](auto outputs) mutable {
-              done(WithRepeats(*callable->graph, std::move(outputs)));
-            });
+  RunMasterStep(callable->graph, **call, callable->options, std::move(feeds),
+                [call = *call, callable, done = std::move(done)](auto outputs) mutable {
+                  done(WithRepeats(*callable->graph, std::move(outputs)));
+                });
 }
 
 void CallableTable::Release(int64_t handle) {

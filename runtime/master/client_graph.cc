@@ -1,17 +1,14 @@
 #include "tensord/runtime/master/client_graph.h"
 
-#include <algorithm>
+#include <iterator>
 #include <string_view>
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/log/log.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "tensord/lib/executor/node_state.h"
 #include "tensord/platform/random.h"
 #include "tensord/runtime/master/create_worker_sessions.h"
-#include "tensord/runtime/rendezvous/offered_edges.h"
 
 namespace tensord {
 namespace {
@@ -68,35 +65,18 @@ void ClientGraph::Build(std::shared_ptr<SessionCore> session, InFlight::Ticket t
   ThreadPool& pool = session->env.pool;
   pool.Schedule([graph = std::make_shared<ClientGraph>(std::move(session), std::move(spec)),
                  ticket = std::move(ticket), done = std::move(done)]() mutable {
-    if (const absl::Status status = graph->Cut(); !status.ok()) return done(status);
-    graph->Register([graph, ticket, done = std::move(done)](const absl::Status& status) mutable {
-      if (!status.ok()) return done(status);
-      done(std::move(graph));
-    });
+    const auto tasks = graph->BuildPartitions();
+    if (!tasks.ok()) return done(tasks.status());
+    graph->Register(*tasks,
+                    [graph, ticket, done = std::move(done)](const absl::Status& status) mutable {
+                      if (!status.ok()) return done(status);
+                      done(std::move(graph));
+                    });
   });
 }
 
 ClientGraph::ClientGraph(std::shared_ptr<SessionCore> session, GraphSpec spec)
     : session_(std::move(session)), random_id_(RandomId()), spec_(std::move(spec)) {}
-
-ClientGraph::~ClientGraph() {
-  const InFlight::Ticket ticket = session_->work.Enter();
-  if (!ticket) return;  // The graphs go with the worker sessions.
-  CallOptions options;
-  options.timeout = kCleanupTimeout;
-  for (const Partition& partition : partitions_) {
-    if (partition.handle.empty()) continue;
-    tensorflow::DeregisterGraphRequest request;
-    request.set_session_handle(session_->handle);
-    request.set_create_worker_session_called(true);
-    request.set_graph_handle(partition.handle);
-    partition.task->worker->DeregisterGraph(
-        options, std::move(request), [ticket, task = partition.task->name](const auto& response) {
-          LOG_IF(INFO, !response.ok()) << "DeregisterGraph failed on " << task << ": "
-                                       << absl::CEscape(response.status().ToString());
-        });
-  }
-}
 
 absl::Status ClientGraph::CheckFeed(int feed, const Tensor& value) const {
   const DataType wanted = layout_.feed_types[feed];
@@ -110,7 +90,18 @@ absl::Status ClientGraph::CheckFeeds(const std::vector<Tensor>& values) const {
   return absl::OkStatus();
 }
 
-absl::Status ClientGraph::Cut() {
+StepTracker::Entry* ClientGraph::Track(StepId id, Done& done) const {
+  const auto describe = [this, id](StepSnapshot& step) {
+    step.id = id;
+    step.session = session_->handle;
+    step.results = signature().targets;
+    absl::c_copy(signature().fetches, std::back_inserter(step.results));
+    for (const auto& partition : partitions_) step.awaited_tasks.push_back(partition->task().name);
+  };
+  return StepTracker::Track(session_->env.master_steps, partitions_.size(), describe, done);
+}
+
+absl::StatusOr<std::vector<const ClusterTask*>> ClientGraph::BuildPartitions() {
   RETURN_IF_ERROR(session_->closing.status());
   ASSIGN_OR_RETURN(layout_, session_->graph->BuildStep(signature()));
   if (spec_.collective_graph_key == 0) spec_.collective_graph_key = layout_.collective_graph_key;
@@ -119,54 +110,45 @@ absl::Status ClientGraph::Cut() {
       profiler_ = std::make_unique<GraphProfiler>(std::move(publisher), layout_);
     }
   }
-  return AssignTasks();
-}
 
-absl::Status ClientGraph::AssignTasks() {
   const std::string& own_task = session_->tasks.front().name;
   absl::c_stable_partition(layout_.partitions,
                            [&](const StepGraph::Partition& part) { return part.task != own_task; });
+  std::vector<const ClusterTask*> tasks;
   std::vector<const ClusterTask*> collective_members;
-  for (StepGraph::Partition& part : layout_.partitions) {
+  for (const StepGraph::Partition& part : layout_.partitions) {
     const auto task = absl::c_find_if(
         session_->tasks, [&](const ClusterTask& known) { return known.name == part.task; });
     if (task == session_->tasks.end()) return NotFound("worker ", part.task);
-    partitions_.push_back({&*task, "", std::move(part.feeds), std::move(part.fetches), {}});
-    shares_step_ids_ |= collective_graph_key() != 0 && !task->takes_attempts;
+    tasks.push_back(&*task);
+    shares_step_ids_ |= collective_graph_key() != 0 && !task->is_tensord;
     if (!session_->owns_state &&
         OwnsData(part.graph, session_->env.ops, IsolatesState(session_->config))) {
       session_->owns_state = true;
     }
     if (HasCollectives(part.graph)) collective_members.push_back(&*task);
   }
-  // Under a shared id, an offer could reach the wrong run.
-  const bool may_offer = !signature().is_partial && !shares_step_ids_;
-  for (size_t i = 0; may_offer && i < partitions_.size(); ++i) {
-    if (const ClusterTask& task = *partitions_[i].task; task.is_tensord && task.name != own_task) {
-      partitions_[i].offered_edges = EdgesAlwaysReceivedFrom(own_task, layout_.partitions[i].graph);
-    }
-  }
-  return CheckCollectivesAreOfOneKind(collective_members);
+  RETURN_IF_ERROR(CheckCollectivesAreOfOneKind(collective_members));
+  return tasks;
 }
 
-void ClientGraph::Register(Done done) {
+void ClientGraph::Register(const std::vector<const ClusterTask*>& tasks, Done done) {
+  tensorflow::RegisterGraphRequest request;
+  request.set_session_handle(session_->handle);
+  *request.mutable_config_proto() = session_->config;
+  *request.mutable_graph_options() = session_->config.graph_options();
+  *request.mutable_debug_options() = spec_.debug_options;
+  if (shares_step_ids_) request.set_collective_graph_key(collective_graph_key());
   std::vector<StepGraph::Partition> parts = std::move(layout_.partitions);
-  const auto register_one = [&](size_t index, Done registered) {
-    tensorflow::RegisterGraphRequest request;
-    request.set_session_handle(session_->handle);
-    request.set_create_worker_session_called(true);
-    *request.mutable_graph_def() = std::move(parts[index].graph);
-    *request.mutable_config_proto() = session_->config;
-    *request.mutable_graph_options() = session_->config.graph_options();
-    *request.mutable_debug_options() = spec_.debug_options;
-    // To a worker, the key means that step ids recur.
-    if (shares_step_ids_) request.set_collective_graph_key(collective_graph_key());
-    Partition& partition = partitions_[index];
-    partition.task->worker->RegisterGraph(
-        CallOptions(session_->closing), std::move(request),
-        [&partition, registered = std::move(registered)](const auto& response) mutable {
-          if (response.ok()) partition.handle = response->graph_handle();
-          registered(partition.task->Attribute(response.status()));
+  partitions_.resize(parts.size());
+  const auto register_one = [&](size_t i, Done registered) {
+    RegisteredPartition::Register(
+        std::shared_ptr<const ClusterTask>(session_, tasks[i]), std::move(parts[i]), request,
+        {session_->tasks.front().name, signature().is_partial, &session_->work}, session_->closing,
+        [this, i, registered = std::move(registered)](auto partition) mutable {
+          const absl::Status status = partition.status();
+          if (status.ok()) partitions_[i] = *std::move(partition);
+          registered(status);
         });
   };
   ForEachAsync(parts.size(), register_one, std::move(done));

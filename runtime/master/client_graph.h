@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/master/graph_profiler.h"
 #include "tensord/runtime/master/session_core.h"
+#include "tensord/runtime/step/registered_partition.h"
 
 namespace tensord {
 
@@ -28,33 +30,22 @@ struct GraphSpec {
 // Thread-safe.
 class ClientGraph {
  public:
-  struct Partition {
-    const ClusterTask* task = nullptr;
-    std::string handle;
-    std::vector<StepGraph::Endpoint> feeds;
-    std::vector<StepGraph::Endpoint> fetches;
-    // What it receives from the master's task in every step, and so need not ask for.
-    std::vector<EdgeId> offered_edges;
-  };
-
   // Works on the pool. `ticket` is from the session's `work`. Only closing the session cancels it.
   static void Build(std::shared_ptr<SessionCore> session, InFlight::Ticket ticket, GraphSpec spec,
                     DoneWith<std::shared_ptr<const ClientGraph>> done);
 
   ClientGraph(std::shared_ptr<SessionCore> session, GraphSpec spec);
-  ClientGraph(const ClientGraph&) = delete;
-  ClientGraph& operator=(const ClientGraph&) = delete;
-  ~ClientGraph();
 
   SessionCore& session() const { return *session_; }
   const StepSignature& signature() const { return spec_.signature; }
   int64_t collective_graph_key() const { return spec_.collective_graph_key; }
-  // Whether the key's sequence gives the steps their ids, as stock needs, so that a retry and other
-  // graphs' steps have the same. Otherwise each has a random one, which nothing can mistake.
+  // Whether its steps take their ids from the sequence of the collective graph key, as they must if
+  // a stock task takes part. A retry, and other graphs' steps, then have the same id. Otherwise
+  // each step has a random one.
   bool shares_step_ids() const { return shares_step_ids_; }
   uint64_t random_id() const { return random_id_; }
   // The master's own comes last, so that the others are under way while it runs.
-  const std::vector<Partition>& partitions() const { return partitions_; }
+  const RegisteredPartitions& partitions() const { return partitions_; }
   // Null unless a publisher watches this graph.
   const GraphProfiler* profiler() const { return profiler_.get(); }
 
@@ -66,20 +57,22 @@ class ClientGraph {
 
   // Counts from 1.
   int64_t NextRunNumber() const { return runs_.fetch_add(1, std::memory_order_relaxed) + 1; }
+  // As StepTracker::Track, for a step of this graph, which must last as long.
+  StepTracker::Entry* Track(StepId id, Done& done) const;
 
  private:
-  absl::Status Cut();
-  absl::Status AssignTasks();
-  void Register(Done done);
+  // Gives the task of each of the layout's partitions.
+  absl::StatusOr<std::vector<const ClusterTask*>> BuildPartitions();
+  void Register(const std::vector<const ClusterTask*>& tasks, Done done);
 
   const std::shared_ptr<SessionCore> session_;
   const uint64_t random_id_;
   GraphSpec spec_;
   bool shares_step_ids_ = false;
   StepGraph layout_;  // Its partitions are given away at registration.
-  std::vector<Partition> partitions_;
+  RegisteredPartitions partitions_;
   std::unique_ptr<GraphProfiler> profiler_;
-  mutable std::atomic<int64_t> runs_ = 0;  // Orders nothing.
+  mutable std::atomic<int64_t> runs_ = 0;  // Only a counter, so relaxed.
 };
 
 }  // namespace tensord

@@ -15,6 +15,7 @@ constexpr absl::Duration kFirstRetryDelay = absl::Seconds(1);
 constexpr absl::Duration kLongestRetryDelay = absl::Seconds(60);
 
 // The one that the config names, or else the first by name of the session's tensord tasks.
+// ElectGroupLeader would ask, and wait for, tasks that the session's device filters leave out.
 absl::StatusOr<std::shared_ptr<WorkerInterface>> FindLeader(const SessionCore& session) {
   const std::string& named = session.config.experimental().collective_group_leader();
   if (!named.empty()) {

@@ -82,7 +82,6 @@ class StatusWait : public std::enable_shared_from_this<StatusWait> {
 void TakeDevices(const DeviceSearch& search, tensorflow::GetStatusResponse response,
                  ClusterTask& task) {
   task.is_tensord = response.tensord_link_version() != 0;
-  task.takes_attempts = response.tensord_takes_attempts();
   const bool is_local = task.name == search.workers->local_task();
   for (tensorflow::DeviceAttributes& device : *response.mutable_device_attributes()) {
     if (search.rename) device.set_name(RenamedDevice(device.name(), task.name));

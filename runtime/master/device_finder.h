@@ -9,6 +9,7 @@
 #include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/platform/timer.h"
 #include "tensord/runtime/core/worker_cache.h"
+#include "tensord/runtime/step/cluster_task.h"
 
 namespace tensord {
 
@@ -28,19 +29,6 @@ class DeviceFilters {
 
  private:
   std::vector<DeviceName> filters_;
-};
-
-struct ClusterTask {
-  // Says that the error came from this task.
-  absl::Status Attribute(const absl::Status& status) const {
-    return status.ok() ? status : WithPrefix(absl::StrCat("From ", name, ":\n"), status);
-  }
-
-  std::string name;
-  std::shared_ptr<WorkerInterface> worker;
-  bool is_tensord = false;
-  std::vector<tensorflow::DeviceAttributes> devices;
-  bool takes_attempts = false;  // See TensordAttempt.
 };
 
 struct DeviceSearch {

@@ -9,8 +9,6 @@
 
 namespace tensord {
 
-class StepTracker;
-
 struct MasterOptions {
   // A session's own config is merged over this one.
   tensorflow::ConfigProto default_config;
@@ -18,11 +16,8 @@ struct MasterOptions {
   absl::Duration session_gc = absl::ZeroDuration();
   // For each session; the least recently used graph makes room.
   size_t max_cached_graphs = 512;
-  // How often a step that has failed, but still waits for workers, logs which.
-  absl::Duration stuck_step_log_period = absl::Seconds(60);
   StatsPublisherFactory new_stats_publisher;
   FaultOptions faults;
-  StepTracker* tracker = nullptr;  // If not null, it outlives the master.
 };
 
 }  // namespace tensord

@@ -17,8 +17,8 @@ class MasterStepTest : public FakeSessionTest {
  protected:
   LaterOr<StepOutputs> Start(std::shared_ptr<const ClientGraph> graph) {
     LaterOr<StepOutputs> outputs;
-    std::make_shared<MasterStep>(std::move(graph), session_->work.Enter())
-        ->Run({}, run_options_, {{Tensor::Scalar(1.0F)}}, outputs.callback());
+    RunMasterStep(std::move(graph), *session_->BeginCall({}, {}).value(), run_options_,
+                  {Tensor::Scalar(1.0F)}, outputs.callback());
     return outputs;
   }
   std::shared_ptr<const ClientGraph> KeyedGraph() {

@@ -30,16 +30,16 @@ class PartialRunTest : public FakeSessionTest {
     return run_.Admit(request);
   }
 
-  PartialRun run_{std::make_shared<MasterStep>(Build(Spec()).value(), session_->work.Enter())};
+  PartialRun run_{Build(Spec()).value(), session_->work.Enter()};
 };
 
 TEST_F(PartialRunTest, TheLastPartIsTheOneThatLeavesNoFeedOrFetch) {
   ASSERT_OK_AND_ASSIGN(const auto first, Admit("fetch: ['y:0', 'y:0']", {"x"}));
   EXPECT_EQ(first.fetches, std::vector<int>{1});
-  EXPECT_EQ(first.inputs.fetches, (std::vector<bool>{true, false, false}));
+  EXPECT_EQ(first.wanted, (std::vector<bool>{true, false, false}));
   EXPECT_ERROR(Admit("fetch: 'y'", {}), kInvalidArgument, "The fetch y has already been fetched.");
-  EXPECT_FALSE(Admit("", {"late"}).value().inputs.is_last);
-  EXPECT_TRUE(Admit("fetch: 'z'", {}).value().inputs.is_last);
+  EXPECT_FALSE(Admit("", {"late"}).value().is_last);
+  EXPECT_TRUE(Admit("fetch: 'z'", {}).value().is_last);
 }
 
 TEST_F(PartialRunTest, ARefusalChangesNothing) {
@@ -52,7 +52,7 @@ TEST_F(PartialRunTest, ARefusalChangesNothing) {
                kInvalidArgument, "Collective ops");
   EXPECT_ERROR(Admit("options { debug_options { debug_tensor_watch_opts {} } }", {"x"}),
                kInvalidArgument, "cannot watch");
-  EXPECT_TRUE(Admit("fetch: ['y', 'z']", {"x", "late"}).value().inputs.is_last);
+  EXPECT_TRUE(Admit("fetch: ['y', 'z']", {"x", "late"}).value().is_last);
 }
 
 }  // namespace

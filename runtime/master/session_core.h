@@ -17,9 +17,6 @@
 
 namespace tensord {
 
-// How long a call that only frees things may hold up a session's closing.
-inline constexpr absl::Duration kCleanupTimeout = absl::Seconds(10);
-
 // What a master session shares with its graphs and steps. The references outlive it.
 struct SessionCore {
   SessionCore(const TaskEnv& env, const MasterOptions& options, StepSequences& step_sequences)
@@ -46,8 +43,8 @@ struct SessionCore {
   // Closing cancels all work, and waits for it.
   Cancellation closing;
   InFlight work;
-  std::atomic<int64_t> steps_begun = 0;  // Orders nothing.
-  // Whether a step of it makes data, on any task, that would end with it. Orders nothing.
+  std::atomic<int64_t> steps_begun = 0;
+  // Whether a step of it makes data, on any task, that would end with it.
   std::atomic<bool> owns_state = false;
 };
 

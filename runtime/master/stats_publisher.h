@@ -1,4 +1,6 @@
-// Hooks through which an embedder profiles steps that no client asked to trace.
+// Hooks through which an embedder profiles steps that no client asked to trace. As in TensorFlow,
+// the way in is to override GrpcServer::CreateMaster. They are not part of the stable Server, since
+// they hand out partitions, whose form changes with the passes.
 #ifndef TENSORD_RUNTIME_MASTER_STATS_PUBLISHER_H_
 #define TENSORD_RUNTIME_MASTER_STATS_PUBLISHER_H_
 

@@ -55,14 +55,16 @@ void RendezvousMgr::MarkEndless(StepId id) {
   if (const auto found = steps_.find(id); found != steps_.end()) found->second.is_endless = true;
 }
 
-void RendezvousMgr::Cleanup(StepId id) {
+bool RendezvousMgr::Cleanup(StepId id) {
   std::shared_ptr<StepTable> table;
   {
     MutexLock lock(mu_);
     if (const auto found = steps_.find(id); found != steps_.end()) table = Release(found);
     if (id_sharing_.expired() && !steps_.contains(id)) RememberCleanup(id);
   }
+  const bool is_unfinished = table && !table->empty();
   if (table) table->cancellation().Cancel(CleanedUp(id));
+  return is_unfinished;
 }
 
 std::shared_ptr<StepTable> RendezvousMgr::Release(Steps::iterator found) {

@@ -43,7 +43,8 @@ class RendezvousMgr {
   // Drops the step's tensors and fails its readers, also those that come later, until the id begins
   // again. An id that sessions or collective graphs share lasts until this has been called for
   // each.
-  void Cleanup(StepId id);
+  // Returns whether a tensor or a reader was left, which means that the step has failed somewhere.
+  bool Cleanup(StepId id);
   absl::Status CheckNotCleanedUp(StepId id) const;
   // For as long as the result lasts, a reader that follows a Cleanup is taken to be early for the
   // next step of that id. Nothing in a stock task's request tells it from a late one.

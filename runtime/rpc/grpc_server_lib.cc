@@ -202,7 +202,11 @@ absl::Status GrpcServer::Start() {
   const int num_threads = config.intra_op_parallelism_threads();
   auto running = std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus());
   Running& parts = *running;
-  const TaskEnv env{ops_, *parts.pool, parts.timer};
+  TaskEnv env{ops_, *parts.pool, parts.timer};
+  if (options_.http_port) {
+    env.master_steps = &parts.master_steps;
+    env.worker_steps = &parts.worker_steps;
+  }
 
   TlsCredentials tls;
   if (options_.tls) {
@@ -226,7 +230,6 @@ absl::Status GrpcServer::Start() {
                                      secured ? nullptr : parts.socket_links.get());
   };
   worker_options.faults = options_.faults;
-  if (options_.http_port) worker_options.tracker = &parts.worker_steps;
   parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
   Worker& worker = *parts.worker;
   for (const Device& device : worker.devices()) self.incarnations.push_back(device.incarnation);
@@ -242,7 +245,6 @@ absl::Status GrpcServer::Start() {
   master_options.default_config = config;
   master_options.session_gc = options_.session_gc;
   master_options.faults = options_.faults;
-  if (options_.http_port) master_options.tracker = &parts.master_steps;
   parts.master =
       CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
   parts.evictor = std::make_unique<SessionEvictor>(*parts.master, worker.sessions(),

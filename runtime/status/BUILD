@@ -79,5 +79,6 @@ tensord_cc_library(
         "//runtime/core:step_tracker",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
+        "@com_googlesource_code_re2//:re2",
     ],
 )

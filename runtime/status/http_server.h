@@ -30,7 +30,7 @@ class HttpServer {
   const Socket listening_;
   HttpSite site_;
   const Guard guard_;
-  std::atomic<bool> stopping_ = false;  // Orders nothing.
+  std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
 

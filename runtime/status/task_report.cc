@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "re2/re2.h"
 #include "tensord/lib/executor/run_probe.h"
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/platform/memory.h"
@@ -93,6 +94,13 @@ std::vector<SessionSnapshot> CollectSessions(const ObservedTask& task) {
   return sessions;
 }
 
+// Drops the number that makes an anonymous variable's name unique, as in "_12_user_table".
+std::string NameInProgram(std::string_view name) {
+  static const LazyRE2 kNumber = {R"(_\d+_)"};
+  RE2::Consume(&name, *kNumber);
+  return std::string(name);
+}
+
 void CollectVariables(Worker& worker, TaskSnapshot& snapshot) {
   std::set<std::shared_ptr<ResourceMgr>> managers;  // An isolated session has its own.
   const auto add = [&](const std::vector<Device>& devices) {
@@ -112,9 +120,9 @@ void CollectVariables(Worker& worker, TaskSnapshot& snapshot) {
       snapshot.variable_bytes += bytes;
       if (largest.size() == kLargestVariables && bytes <= largest.back().bytes) continue;
       const auto is_smaller = [&](const VariableSnapshot& other) { return other.bytes < bytes; };
-      largest.insert(
-          std::find_if(largest.begin(), largest.end(), is_smaller),
-          {variable->name(), absl::StrCat(variable->dtype()), absl::StrCat(*shape), bytes});
+      largest.insert(std::find_if(largest.begin(), largest.end(), is_smaller),
+                     {NameInProgram(variable->name()), absl::StrCat(variable->dtype()),
+                      absl::StrCat(*shape), bytes});
       largest.resize(std::min(largest.size(), kLargestVariables));
     }
   }

@@ -37,7 +37,7 @@ absl::StatusOr<std::shared_ptr<const ClientGraph>> FakeSessionTest::Build(GraphS
 }
 
 void FakeSessionTest::TakeTasksForTensord() {
-  for (ClusterTask& task : session_->tasks) task.is_tensord = task.takes_attempts = true;
+  for (ClusterTask& task : session_->tasks) task.is_tensord = true;
 }
 
 }  // namespace tensord

@@ -8,15 +8,11 @@ tensord_cc_library(
     hdrs = ["cluster_function_library_runtime.h"],
     deps = [
         "//lib/executor:remote_functions",
-        "//platform:batch",
-        "//platform:completion",
         "//runtime/core:peer_errors",
-        "//runtime/core:request_id",
-        "//runtime/rendezvous:offered_edges",
+        "//runtime/core:task_env",
         "//runtime/rendezvous:remote_rendezvous",
-        "@com_google_absl//absl/container:flat_hash_map",
+        "//runtime/step:partitioned_step",
         "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/types:span",
     ],
 )
 
@@ -83,6 +79,7 @@ tensord_cc_test(
     name = "partial_run_mgr_test",
     deps = [
         ":partial_run_mgr",
+        "//platform:status_testing",
         "//runtime/testing:fake_worker_session",
     ],
 )

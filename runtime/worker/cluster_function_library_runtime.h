@@ -4,24 +4,30 @@
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "tensord/lib/executor/remote_functions.h"
+#include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/rendezvous/remote_rendezvous.h"
 
 namespace tensord {
 
-// Runs functions on other tasks for one worker session, with no master. A function's parts are
-// graphs that it registers in the same session there, and each call is a step with a fresh id.
+// Runs functions that span tasks, for one worker session. The calling task acts as their master: it
+// registers their partitions in the same session on the other tasks, and each call is a step.
 class ClusterFunctionLibraryRuntime final : public RemoteFunctions {
  public:
   // `session_handle` is empty for the legacy session.
-  ClusterFunctionLibraryRuntime(std::string session_handle, RemoteRendezvous::Network network)
-      : session_handle_(std::move(session_handle)), network_(std::move(network)) {}
+  ClusterFunctionLibraryRuntime(const TaskEnv& env, std::string session_handle,
+                                RemoteRendezvous::Network network)
+      : env_(env), session_handle_(std::move(session_handle)), network_(std::move(network)) {}
 
-  absl::StatusOr<std::unique_ptr<RemoteFunction>> Prepare(std::vector<Part> parts) override;
+  absl::StatusOr<std::shared_ptr<Partition>> Prepare(
+      StepGraph::Partition partition, const tensorflow::GraphOptions& options) override;
+  void Run(Call call, DoneWith<Tensors> done) override;
 
  private:
+  class FunctionStep;
+
+  const TaskEnv env_;
   const std::string session_handle_;
   const RemoteRendezvous::Network network_;
 };

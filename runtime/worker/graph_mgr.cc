@@ -27,6 +27,10 @@ absl::StatusOr<std::string> GraphMgr::Register(tensorflow::RegisterGraphRequest 
   graph->feeds = FeedsOf(request.graph_def());
   if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
   Executor::Options options;
+  // A function's partition has no session's config, but only the switches of its optimizer.
+  if (!request.has_config_proto()) {
+    *request.mutable_config_proto()->mutable_graph_options() = request.graph_options();
+  }
   options.config = &request.config_proto();
   options.debug_options = &request.debug_options();
   ASSIGN_OR_RETURN(graph->executor,

@@ -1,5 +1,6 @@
 #include "tensord/runtime/worker/graph_run.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -13,11 +14,9 @@ absl::StatusOr<TensorKey> ParseKey(const std::string& key) {
   return TensorKey{parsed.first.id(), parsed.second};
 }
 
-absl::Status AddFetch(const std::string& key, const Tensor& value,
-                      RunGraphResponseWrapper& response) {
-  if (!value.has_value())
-    return InvalidArgument("The tensor returned for ", key, " was not valid.");
-  return response.AddTensor(key, value);
+absl::Status CheckIsAlive(const std::string& key, const Tensor& fetch) {
+  if (fetch.has_value()) return absl::OkStatus();
+  return InvalidArgument("The tensor returned for ", key, " was not valid.");
 }
 
 }  // namespace
@@ -37,66 +36,20 @@ GraphRun::GraphRun(InFlight::Ticket ticket, std::shared_ptr<WorkerSession> sessi
 
 void GraphRun::Serve(const CallOptions& options, const RunGraphRequestWrapper& request,
                      RunGraphResponseWrapper& response, Done done) {
-  const tensorflow::RunGraphRequest& fields = request.fields();
-  Done finish = [self = shared_from_this(), &fields, &response,
+  Done finish = [self = shared_from_this(), &request, &response,
                  propagation = options.cancellation.Propagate(cancellation()),
-                 done = std::move(done)](const absl::Status& status) mutable {
+                 done = std::move(done)](absl::Status status) mutable {
+    if (status.ok()) status = self->TakeFetches(request, response);
     propagation = {};
-    if (!status.ok()) {
+    if (status.ok()) {
+      self->Finish(request.fields().tensord_may_clean_up(), response.mutable_fields());
+    } else {
       self->cancellation().Cancel(status);
-    } else if (!fields.is_partial() || fields.is_last_partial_run()) {
-      self->Report(response.mutable_fields());
-      if (self->rendezvous_.End(fields.tensord_may_clean_up() && !fields.is_partial())) {
-        response.mutable_fields().set_tensord_cleaned_up(true);
-      }
     }
-    done(status);
+    std::exchange(done, nullptr)(std::move(status));
   };
   if (const absl::Status fed = Feed(request); !fed.ok()) return finish(fed);
-  if (fields.is_partial()) {
-    ServePart(request, response, std::move(finish));
-  } else {
-    ServeWhole(request, response, std::move(finish));
-  }
-}
-
-void GraphRun::ServeWhole(const RunGraphRequestWrapper& request, RunGraphResponseWrapper& response,
-                          Done done) {
-  Execute([this, &request, &response, done = std::move(done)](const absl::Status& status) mutable {
-    done(status.ok() ? TakeFetches(request, response) : status);
-  });
-}
-
-void GraphRun::ServePart(const RunGraphRequestWrapper& request, RunGraphResponseWrapper& response,
-                         Done done) {
-  const auto& keys = request.fields().recv_key();
-  const bool is_last = request.fields().is_last_partial_run();
-  auto values = std::make_shared<std::vector<Tensor>>(keys.size());
-  const auto await = [&](size_t i, Done arrived) {
-    if (i == values->size()) {
-      if (is_last) return Execute(std::move(arrived));
-      Execute(nullptr);
-      return arrived(cancellation().status());
-    }
-    const absl::StatusOr<TensorKey> key = ParseKey(keys[static_cast<int>(i)]);
-    if (!key.ok()) {
-      cancellation().Cancel(key.status());
-      return arrived(key.status());
-    }
-    rendezvous_.table().Recv(
-        *key, [values, i, arrived = std::move(arrived)](absl::StatusOr<Tensor> value) mutable {
-          if (!value.ok()) return arrived(value.status());
-          (*values)[i] = *std::move(value);
-          arrived(absl::OkStatus());
-        });
-  };
-  ForEachAsync(values->size() + 1, await,
-               [&keys, values, &response, done = std::move(done)](absl::Status status) mutable {
-                 for (int i = 0; status.ok() && i < keys.size(); ++i) {
-                   status = AddFetch(keys[i], (*values)[i], response);
-                 }
-                 done(status);
-               });
+  Execute(std::move(finish));
 }
 
 absl::Status GraphRun::Feed(const RunGraphRequestWrapper& request) {
@@ -123,44 +76,35 @@ absl::Status GraphRun::TakeFetches(const RunGraphRequestWrapper& request,
       RETURN_IF_ERROR(cancellation().status());
       return InvalidArgument("The graph made no tensor for the key ", name);
     }
-    RETURN_IF_ERROR(AddFetch(name, *value, response));
+    RETURN_IF_ERROR(CheckIsAlive(name, *value));
+    RETURN_IF_ERROR(response.AddTensor(name, *value));
   }
   return absl::OkStatus();
 }
 
-void GraphRun::Execute(Done ended) {
-  std::optional<absl::Status> outcome;
-  bool started = false;
-  {
-    MutexLock lock(mu_);
-    outcome = outcome_;
-    started = std::exchange(started_, true);
-    if (ended && !outcome) awaiting_outcome_.push_back(std::exchange(ended, nullptr));
+void GraphRun::AwaitFetch(const std::string& key, DoneWith<Tensor> done) {
+  const absl::StatusOr<TensorKey> parsed = ParseKey(key);
+  if (!parsed.ok()) {
+    cancellation().Cancel(parsed.status());
+    return done(parsed.status());
   }
-  if (ended && outcome) ended(*outcome);
-  if (started) return;
+  rendezvous_.table().Recv(
+      *parsed, [&key, done = std::move(done)](absl::StatusOr<Tensor> value) mutable {
+        const absl::Status status = value.ok() ? CheckIsAlive(key, *value) : value.status();
+        status.ok() ? done(std::move(value)) : done(status);
+      });
+}
 
+void GraphRun::Execute(Done done) {
   Executor::Step step{rendezvous_.step(), cancellation(), &rendezvous_};
   step.collectives = collectives_.get();
   if (recording_.record_timeline()) step.timeline = &timeline_;
   if (recording_.record_costs()) step.costs = &costs_;
   step.report_allocations_upon_oom = recording_.report_tensor_allocations_upon_oom();
-  graph_->executor->Run(std::move(step), [self = shared_from_this()](const absl::Status& status) {
-    self->OnExecuted(status);
-  });
+  graph_->executor->Run(std::move(step), std::move(done));
 }
 
-void GraphRun::OnExecuted(const absl::Status& status) {
-  std::vector<Done> waiting;
-  {
-    MutexLock lock(mu_);
-    outcome_ = status;
-    waiting.swap(awaiting_outcome_);
-  }
-  for (Done& ended : waiting) ended(status);
-}
-
-void GraphRun::Report(tensorflow::RunGraphResponse& response) {
+void GraphRun::Finish(bool may_clean_up, tensorflow::RunGraphResponse& response) {
   if (recording_.record_timeline()) *response.mutable_step_stats() = std::move(timeline_);
   if (recording_.record_costs()) *response.mutable_cost_graph() = std::move(costs_);
   if (recording_.record_partition_graphs()) {
@@ -168,6 +112,7 @@ void GraphRun::Report(tensorflow::RunGraphResponse& response) {
       *response.add_partition_graph() = std::move(graph);
     }
   }
+  response.set_tensord_cleaned_up(rendezvous_.End(may_clean_up));
 }
 
 }  // namespace tensord

@@ -2,8 +2,7 @@
 #define TENSORD_RUNTIME_WORKER_GRAPH_RUN_H_
 
 #include <memory>
-#include <optional>
-#include <vector>
+#include <string>
 
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/core/call_options.h"
@@ -12,8 +11,7 @@
 
 namespace tensord {
 
-// One step of one registered graph, served by one RunGraph call or by several partial ones.
-// Thread-safe.
+// One step of one registered graph. Thread-safe.
 class GraphRun : public std::enable_shared_from_this<GraphRun> {
  public:
   // `first` is the step's first request, whose options hold throughout. `ticket` is kept to the
@@ -25,23 +23,22 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   // Any call's failure or cancellation fails the step.
   const Cancellation& cancellation() const { return rendezvous_.cancellation(); }
 
-  // The messages must last until `done` is called.
+  // Runs the whole step for one RunGraph call. The messages must last until `done` is called.
   void Serve(const CallOptions& options, const RunGraphRequestWrapper& request,
              RunGraphResponseWrapper& response, Done done);
 
- private:
-  void ServeWhole(const RunGraphRequestWrapper& request, RunGraphResponseWrapper& response,
-                  Done done);
-  void ServePart(const RunGraphRequestWrapper& request, RunGraphResponseWrapper& response,
-                 Done done);
-
+  // The stages of Serve, for a partial run, which spreads them over its calls.
   absl::Status Feed(const RunGraphRequestWrapper& request);
+  // Call it once. `done` must keep this object alive.
+  void Execute(Done done);
+  // `key` must last until `done` is called.
+  void AwaitFetch(const std::string& key, DoneWith<Tensor> done);
+  // After the step has succeeded.
+  void Finish(bool may_clean_up, tensorflow::RunGraphResponse& response);
+
+ private:
   absl::Status TakeFetches(const RunGraphRequestWrapper& request,
                            RunGraphResponseWrapper& response);
-  // Starts the executor unless it has started. `ended`, which may be null, gets its outcome.
-  void Execute(Done ended);
-  void OnExecuted(const absl::Status& status);
-  void Report(tensorflow::RunGraphResponse& response);
 
   const InFlight::Ticket ticket_;
   const std::shared_ptr<WorkerSession> session_;
@@ -52,11 +49,6 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   // The executor writes these, and they are read once it has ended.
   tensorflow::StepStats timeline_;
   tensorflow::CostGraphDef costs_;
-
-  Mutex mu_;
-  bool started_ ABSL_GUARDED_BY(mu_) = false;
-  std::optional<absl::Status> outcome_ ABSL_GUARDED_BY(mu_);
-  std::vector<Done> awaiting_outcome_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace tensord

@@ -44,11 +44,6 @@ TEST_F(GraphRunTest, ADeadTensorCannotBeFetched) {
   EXPECT_ERROR(Serve(from_ps_, "", fetch_.Key()).get(), kInvalidArgument, "was not valid.");
 }
 
-TEST_F(GraphRunTest, ABadKeyInTheLastPartFailsTheStepInsteadOfWaiting) {
-  EXPECT_ERROR(Serve(feed_, "is_partial: true is_last_partial_run: true", "?").get(),
-               kInvalidArgument, "rendezvous key");
-}
-
 TEST_F(GraphRunTest, EndsWhenItsSessionCloses) {
   cluster_.ps->on.RecvTensor.Blocks();
   const Later<> status = Serve(from_ps_, "", fetch_.Key());

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "gtest/gtest.h"
+#include "tensord/platform/status_testing.h"
 #include "tensord/runtime/testing/fake_worker_session.h"
 
 namespace tensord {
@@ -23,6 +24,16 @@ TEST_F(PartialRunMgrTest, KeepsARunUntilItsStepIsCleanedUpOrFails) {
   second.lock()->cancellation().Cancel(Internal("broken"));
   EXPECT_TRUE(second.expired());
   EXPECT_TRUE(join().expired());  // A later call finds the step failed, and leaves nothing.
+}
+
+TEST_F(PartialRunMgrTest, ABadKeyInTheLastPartFailsTheStepInsteadOfWaiting) {
+  InMemoryMessage<tensorflow::RunGraphRequest> request;
+  InMemoryMessage<tensorflow::RunGraphResponse> response;
+  request.mutable_fields() = FromText<tensorflow::RunGraphRequest>(
+      "is_partial: true is_last_partial_run: true recv_key: '?'");
+  Later<> status;
+  std::make_shared<PartialGraphRun>(NewRun(feed_))->Serve({}, request, response, status.callback());
+  EXPECT_ERROR(status.get(), kInvalidArgument, "rendezvous key");
 }
 
 }  // namespace

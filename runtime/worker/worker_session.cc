@@ -23,7 +23,8 @@ std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
   env->remote_devices = std::move(options.remote_devices);
   env->kernels = std::make_shared<KernelCache>(options.handle.empty() ? kMaxUnusedLegacyKernels
                                                                       : KernelCache::kUnbounded);
-  env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(options.handle, network);
+  env->remote_functions =
+      std::make_shared<ClusterFunctionLibraryRuntime>(task, options.handle, network);
   env->collectives = std::move(collectives);
   return env;
 }
@@ -32,7 +33,8 @@ std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
 
 WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log,
                              std::shared_ptr<Mailboxes> mailboxes, Options options)
-    : handle_(options.handle),
+    : task_(env),
+      handle_(options.handle),
       is_isolated_(options.is_isolated),
       network_{steps, log, options.workers, this},
       collectives_(std::make_shared<SessionCollectives>(
@@ -62,7 +64,8 @@ void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
   auto env = std::make_shared<ExecutorEnv>(*executor_env_);
   env->remote_devices = std::move(remote_devices);
   env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(
-      handle_, RemoteRendezvous::Network{network_.steps, network_.log, workers, network_.owner});
+      task_, handle_,
+      RemoteRendezvous::Network{network_.steps, network_.log, workers, network_.owner});
   graphs_.ChangeEnv(env);
   collectives_->ChangeCluster(workers);
   MutexLock lock(mu_);

@@ -27,6 +27,7 @@ class WorkerSession {
   WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& log,
                 std::shared_ptr<Mailboxes> mailboxes, Options options);
 
+  const TaskEnv& task() const { return task_; }
   const std::string& handle() const { return handle_; }
   const std::vector<Device>& devices() const { return executor_env_->devices; }
   RemoteRendezvous::Network network() const;
@@ -48,9 +49,10 @@ class WorkerSession {
   void Close(const absl::Status& why);
 
  private:
+  const TaskEnv task_;
   const std::string handle_;
   const bool is_isolated_;
-  std::atomic<bool> owns_state_ = false;  // Orders nothing.
+  std::atomic<bool> owns_state_ = false;
   const RemoteRendezvous::Network network_;
   const std::shared_ptr<SessionCollectives> collectives_;
   const std::shared_ptr<const ExecutorEnv> executor_env_;

@@ -84,6 +84,16 @@ tensord_py_test(
     tags = ["cpu:2"],
 )
 
+# And so must what a tensord worker makes of a function.
+tensord_py_test(
+    name = "eager_partitions_worker_test",
+    size = "large",
+    srcs = ["test_eager_partitions.py"],
+    data = [":support"],
+    env = {"LAYOUT": "worker"},
+    tags = ["cpu:2"],
+)
+
 # One process, so that the last file can check that every op has had a case.
 OP_TESTS = glob(["test_ops_*.py"]) + ["test_registry.py"]
 

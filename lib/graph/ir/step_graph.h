@@ -26,7 +26,8 @@ struct StepSignature {
 };
 
 struct StepGraph {
-  // A client-terminated _Recv or _Send. `index` is a position in the signature's feeds or fetches.
+  // A client-terminated _Recv or _Send. `index` is a position in the signature's feeds or fetches,
+  // or in a function's arguments or results.
   struct Endpoint {
     int index = 0;
     std::string key;

@@ -66,7 +66,19 @@ tensord_cc_library(
     name = "control_pruning",
     srcs = ["control_pruning.cc"],
     hdrs = ["control_pruning.h"],
-    deps = ["//lib/graph/ir:graph"],
+    deps = [
+        "//lib/graph/functions:call_site",
+        "//lib/graph/ir:graph",
+    ],
+)
+
+tensord_cc_test(
+    name = "control_pruning_test",
+    deps = [
+        ":control_pruning",
+        "//lib/graph/testing:graph_testing",
+        "//platform:status_testing",
+    ],
 )
 
 tensord_cc_library(
@@ -133,6 +145,7 @@ tensord_cc_library(
     deps = [
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/algorithm:container",
     ],
 )
 

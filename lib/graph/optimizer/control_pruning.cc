@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/graph/functions/call_site.h"
+
 namespace tensord {
 namespace {
 
@@ -69,6 +71,18 @@ void MoveNoOpsToTheirInputs(Graph& graph, const std::vector<NodeId>& order) {
   }
 }
 
+// A lowered If or While lets no dead tensor out, but a program's own Switch or _Recv may.
+bool MayMakeResultsDead(const Node& node) {
+  const bool is_from_lowering =
+      node.kind == OpKind::kSwitch && node.is_inlined && NameAsWritten(node).empty();
+  return (node.kind == OpKind::kSwitch || node.kind == OpKind::kRecv) && !is_from_lowering;
+}
+
+bool MakesReference(const Node& node) {
+  return std::any_of(node.types.outputs.begin(), node.types.outputs.end(),
+                     [](EdgeType type) { return type.is_ref; });
+}
+
 }  // namespace
 
 absl::Status PruneControlEdges(Graph& graph, bool args_are_ready) {
@@ -82,23 +96,29 @@ absl::Status PruneControlEdges(Graph& graph, bool args_are_ready) {
   return absl::OkStatus();
 }
 
-void DropFinalRemoteWaits(Graph& graph) {
-  std::vector<bool> is_read(graph.size());
-  bool has_dead_tensors = false;
-  for (const Node& node : graph.nodes()) {
-    if (node.kind == OpKind::kSwitch || node.kind == OpKind::kRecv) has_dead_tensors = true;
-    if (node.kind == OpKind::kRetval) continue;
-    for (const Output input : node.inputs) is_read[input.node] = true;
-    for (const NodeId control : node.controls) is_read[control] = true;
-  }
-  // An Identity of an Identity may yet read a reference, and then the time of that matters.
+absl::Status DropFinalRemoteWaits(Graph& graph) {
+  const std::vector<Node>& nodes = graph.nodes();
+  const bool has_dead_tensors = std::any_of(nodes.begin(), nodes.end(), MayMakeResultsDead);
+  const bool has_references = std::any_of(nodes.begin(), nodes.end(), MakesReference);
+  // A reference stays unread through Identity and the control-flow ops, and the time at which it is
+  // read matters.
   const auto passes_on_fixed_value = [&](const Node& node) {
     return node.kind == OpKind::kIdentity && !has_dead_tensors &&
-           !graph.type(node.inputs[0]).is_ref && graph[node.inputs[0].node].kind == OpKind::kOther;
+           !graph.type(node.inputs[0]).is_ref &&
+           (!has_references || graph[node.inputs[0].node].kind == OpKind::kOther);
   };
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    Node& node = graph[id];
-    if (is_read[id] || (node.kind != OpKind::kNoOp && !passes_on_fixed_value(node))) continue;
+  ASSIGN_OR_RETURN(const std::vector<NodeId> order, graph.TopologicalOrder());
+  std::vector<bool> must_wait(graph.size());  // For the sake of a later node.
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    Node& node = graph[*id];
+    if (node.kind == OpKind::kRetval) continue;
+    const bool is_final =
+        !must_wait[*id] && (node.kind == OpKind::kNoOp || passes_on_fixed_value(node));
+    if (!is_final || has_dead_tensors) {
+      for (const Output input : node.inputs) must_wait[input.node] = true;
+      for (const NodeId control : node.controls) must_wait[control] = true;
+    }
+    if (!is_final) continue;
     for (const NodeId control : std::exchange(node.controls, {})) {
       if (graph[control].device == node.device) {
         node.controls.push_back(control);
@@ -107,6 +127,7 @@ void DropFinalRemoteWaits(Graph& graph) {
       }
     }
   }
+  return absl::OkStatus();
 }
 
 }  // namespace tensord

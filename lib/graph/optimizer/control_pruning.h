@@ -11,10 +11,11 @@ namespace tensord {
 // edge, and moves one to the device of its inputs.
 absl::Status PruneControlEdges(Graph& graph, bool args_are_ready);
 
-// A step ends only when all its partitions have. So a NoOp or an Identity that nothing but the
-// client reads need not hear from other devices: what it waited for there is kept instead. This
-// spares a training step its last transfer from each ps. Not for partial runs.
-void DropFinalRemoteWaits(Graph& graph);
+// A step or a function call ends only when all its partitions have. So the NoOp and Identity nodes
+// that lead to nothing but its results need no control edges from other devices: the nodes that
+// they waited for there are kept instead. This spares a training step its last transfer from each
+// ps. Not for partial runs.
+absl::Status DropFinalRemoteWaits(Graph& graph);
 
 }  // namespace tensord
 

@@ -10,6 +10,12 @@ namespace tensord {
 // A task whose partition had ended would not hear of a failure, and its part would stay for ever.
 void AwaitMergeOfParts(Graph& graph, NameSource& names);
 
+// For one task's partition, which a stock master may have made without the pass above. If the task
+// writes a part and merges, it asks for the other tasks' results only once its own part is written.
+// Should it fail before that, they find at the step's cleanup that no one took what they sent, and
+// delete their parts. Should it fail afterwards, it deletes them itself.
+absl::Status ReceiveOtherPartsLast(Graph& partition);
+
 }  // namespace tensord
 
 #endif  // TENSORD_LIB_GRAPH_OPTIMIZER_SHARDED_SAVES_H_

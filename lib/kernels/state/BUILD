@@ -230,7 +230,9 @@ tensord_cc_library(
         "//lib/framework:context",
         "//lib/framework:resource_handle",
         "//lib/framework:resource_mgr",
+        "//lib/framework:variable",
         "@com_google_absl//absl/strings",
+        "@com_google_protobuf//:protobuf",
     ],
 )
 

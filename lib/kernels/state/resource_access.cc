@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "tensord/lib/framework/variable.h"
+#include "utf8_validity.h"
 
 namespace tensord {
 namespace {
@@ -21,6 +24,17 @@ bool IsContainerName(std::string_view name) {
   const auto may_follow = [&](char c) { return may_lead(c) || absl::StrContains("_-/", c); };
   return name.empty() ||
          (may_lead(name.front()) && std::all_of(name.begin(), name.end(), may_follow));
+}
+
+// For an anonymous resource, this is what each run makes a unique name of: the name that the
+// program gave a variable, if it gave one. A handle's name must be UTF-8.
+std::string NameOfHandle(const Attrs& attrs, std::string_view type_name) {
+  std::string name = attrs.String("shared_name");
+  if (name != kAnonymousResourceName) return name;
+  name = type_name == Variable::kTypeName ? attrs.String("debug_name") : "";
+  while (absl::EndsWith(name, "/")) name.pop_back();  // Python passes a name scope.
+  if (name.empty()) return "Anonymous";
+  return utf8_range::IsStructurallyValid(name) ? name : absl::CEscape(name);
 }
 
 }  // namespace
@@ -53,14 +67,14 @@ ResourceHandle SharedOrPrivateHandle(const Attrs& attrs, std::string_view type_n
 HandleOp::HandleOp(const Attrs& attrs, std::string_view type_name,
                    std::vector<std::pair<DataType, PartialShape>> dtypes_and_shapes)
     : handle_(Tensor::Scalar(
-          ResourceHandle({attrs.device().name, ContainerOf(attrs), attrs.String("shared_name"),
+          ResourceHandle({attrs.device().name, ContainerOf(attrs), NameOfHandle(attrs, type_name),
                           std::string(type_name), std::move(dtypes_and_shapes)}))),
       is_anonymous_(attrs.String("shared_name") == kAnonymousResourceName) {}
 
 absl::StatusOr<Tensor> HandleOp::operator()(Context& context) const {
   if (!is_anonymous_) return handle_;
   ResourceHandle::Address address = handle_.scalar<ResourceHandle>().address();
-  address.name = PrivateResourceName("Anonymous");
+  address.name = PrivateResourceName(address.name);
   return Tensor::Scalar(ResourceHandle(std::move(address), context.device().resources));
 }
 

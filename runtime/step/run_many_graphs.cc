@@ -1,4 +1,4 @@
-#include "tensord/runtime/master/run_many_graphs.h"
+#include "tensord/runtime/step/run_many_graphs.h"
 
 #include <string>
 #include <utility>
@@ -14,36 +14,41 @@ namespace {
 
 class FanOut : public std::enable_shared_from_this<FanOut> {
  public:
-  FanOut(absl::Span<const GraphCall> calls, OnDerivedError on_derived, Timer& timer,
-         absl::Duration log_period, Done done)
+  FanOut(const TaskEnv& env, absl::Span<const GraphCall> calls, FanOutOptions options, Done done)
       : calls_(calls),
-        on_derived_(on_derived),
-        timer_(timer),
-        log_period_(log_period),
+        options_(std::move(options)),
+        timer_(env.timer),
+        log_period_(env.stuck_step_log_period),
         done_(std::move(done)),
-        pending_(calls.size()),
-        answered_(calls.size()) {}
+        pending_(calls.size() + (options_.local ? 1 : 0)),
+        answered_(pending_) {}
 
-  void Start(const Cancellation& cancellation) {
-    on_cancel_ = cancellation.OnCancel([weak = weak_from_this()](const absl::Status& why) {
+  void Start() {
+    on_cancel_ = options_.cancellation.OnCancel([weak = weak_from_this()](const absl::Status& why) {
       if (const auto self = weak.lock()) self->Fail(why, /*is_root=*/true);
     });
     const BatchScope batch;
     for (size_t i = 0; i < calls_.size(); ++i) {
       const GraphCall& call = calls_[i];
-      call.task->worker->RunGraph(options_, *call.request, *call.response,
+      call.task->worker->RunGraph(call_options_, *call.request, *call.response,
                                   [self = shared_from_this(), i](const absl::Status& status) {
-                                    self->OnAnswer(i, status);
+                                    absl::Status outcome =
+                                        BodyStatus(self->calls_[i].response->fields());
+                                    outcome.Update(status);
+                                    self->OnAnswer(i, self->calls_[i].task->Attribute(outcome));
                                   });
     }
+    if (!options_.local) return;
+    options_.local(call_options_.cancellation,
+                   [self = shared_from_this()](const absl::Status& status) {
+                     self->OnAnswer(self->calls_.size(), status);
+                   });
   }
 
  private:
-  void OnAnswer(size_t index, const absl::Status& call_status) {
-    if (calls_[index].has_answered != nullptr) *calls_[index].has_answered = true;
-    absl::Status status = BodyStatus(calls_[index].response->fields());
-    status.Update(call_status);
-    if (!status.ok()) Fail(calls_[index].task->Attribute(status), !IsDerived(status));
+  void OnAnswer(size_t index, absl::Status status) {
+    if (options_.tracked != nullptr) options_.tracked->has_answered(index) = true;
+    if (!status.ok()) Fail(status, !IsDerived(status));
     {
       MutexLock lock(mu_);
       answered_[index] = true;
@@ -68,8 +73,8 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
       if (failure_.ok() || is_root) failure_ = status;
       has_root_ = is_root;
     }
-    if (is_root || on_derived_ == OnDerivedError::kCancel) {
-      options_.cancellation.Cancel(AsDerived(Cancelled("The step has ended elsewhere")));
+    if (is_root || options_.cancel_on_derived_status) {
+      call_options_.cancellation.Cancel(AsDerived(Cancelled("The step has ended elsewhere")));
     }
   }
 
@@ -80,17 +85,17 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
     LOG(ERROR) << "RunStep still blocked after " << absl::ToInt64Seconds(waited_)
                << " seconds. Failed with error status: "
                << absl::CEscape(Truncated(failure_).ToString());
-    for (size_t i = 0; i < calls_.size(); ++i) {
-      LOG_IF(ERROR, !answered_[i])
-          << "- No response from RunGraph call to worker: " << calls_[i].task->name;
+    for (size_t i = 0; i < answered_.size(); ++i) {
+      const std::string_view task = i < calls_.size() ? calls_[i].task->name : options_.local_task;
+      LOG_IF(ERROR, !answered_[i]) << "- No response from RunGraph call to worker: " << task;
     }
   }
 
   const absl::Span<const GraphCall> calls_;
-  const OnDerivedError on_derived_;
+  FanOutOptions options_;
   Timer& timer_;
   const absl::Duration log_period_;
-  const CallOptions options_;
+  const CallOptions call_options_;
   Done done_;
   Cancellation::Subscription on_cancel_;
 
@@ -106,11 +111,12 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
 
 }  // namespace
 
-void RunManyGraphs(absl::Span<const GraphCall> calls, const Cancellation& cancellation,
-                   OnDerivedError on_derived, Timer& timer, absl::Duration log_period, Done done) {
-  if (calls.empty() || cancellation.cancelled()) return done(cancellation.status());
-  std::make_shared<FanOut>(calls, on_derived, timer, log_period, std::move(done))
-      ->Start(cancellation);
+void RunManyGraphs(const TaskEnv& env, absl::Span<const GraphCall> calls, FanOutOptions options,
+                   Done done) {
+  if ((calls.empty() && !options.local) || options.cancellation.cancelled()) {
+    return done(options.cancellation.status());
+  }
+  std::make_shared<FanOut>(env, calls, std::move(options), std::move(done))->Start();
 }
 
 }  // namespace tensord

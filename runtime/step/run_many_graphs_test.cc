@@ -1,4 +1,4 @@
-#include "tensord/runtime/master/run_many_graphs.h"
+#include "tensord/runtime/step/run_many_graphs.h"
 
 #include <string>
 #include <vector>
@@ -20,8 +20,8 @@ class RunManyGraphsTest : public testing::Test {
       calls_.push_back(
           {&task, task.worker->NewRunGraphRequest(), task.worker->NewRunGraphResponse()});
     }
-    RunManyGraphs(calls_, cancellation_, on_derived_, cluster_.timer, log_period,
-                  outcome_.callback());
+    cluster_.env.stuck_step_log_period = log_period;
+    RunManyGraphs(cluster_.env, calls_, std::move(options_), outcome_.callback());
   }
 
   FakeCluster cluster_;
@@ -29,7 +29,7 @@ class RunManyGraphsTest : public testing::Test {
                                  {kLocalTask, cluster_.workers->Find(kLocalTask).value()}};
   std::vector<GraphCall> calls_;
   const Cancellation cancellation_;
-  OnDerivedError on_derived_ = OnDerivedError::kWait;
+  FanOutOptions options_{cancellation_};
   Later<> outcome_;
 };
 
@@ -43,7 +43,7 @@ TEST_F(RunManyGraphsTest, ARootErrorInABodyCancelsTheOthersAndNamesItsTask) {
 
 TEST_F(RunManyGraphsTest, ADerivedErrorCancelsNothingAndYieldsToALaterRoot) {
   cluster_.ps->on.RunGraph.Blocks();
-  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("echo")));
+  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("derived")));
   Start();
   EXPECT_FALSE(outcome_.ready());
   cluster_.ps->on.RunGraph.Release(Internal("root"));
@@ -51,17 +51,17 @@ TEST_F(RunManyGraphsTest, ADerivedErrorCancelsNothingAndYieldsToALaterRoot) {
 }
 
 TEST_F(RunManyGraphsTest, ADerivedErrorIsReportedIfNothingElseIs) {
-  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("echo")));
+  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("derived")));
   Start();
-  EXPECT_ERROR(outcome_.get(), kAborted, "echo");
+  EXPECT_ERROR(outcome_.get(), kAborted, "derived");
 }
 
 TEST_F(RunManyGraphsTest, ADerivedErrorCancelsTheOthersOnRequest) {
-  on_derived_ = OnDerivedError::kCancel;
+  options_.cancel_on_derived_status = true;
   cluster_.ps->on.RunGraph.Blocks();
-  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("echo")));
+  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("derived")));
   Start();
-  EXPECT_ERROR(outcome_.get(), kAborted, "echo");
+  EXPECT_ERROR(outcome_.get(), kAborted, "derived");
   EXPECT_TRUE(IsDerived(outcome_.get()));
 }
 
@@ -70,6 +70,23 @@ TEST_F(RunManyGraphsTest, ACancelledStepGivesTheReasonAlone) {
   Start();
   cancellation_.Cancel(DeadlineExceeded("late"));
   EXPECT_EQ(outcome_.get(), DeadlineExceeded("late"));
+}
+
+TEST_F(RunManyGraphsTest, ALocalPartitionsErrorCancelsTheCallsAndStaysAsItIs) {
+  cluster_.ps->on.RunGraph.Blocks();
+  options_.local = [](const Cancellation& /*stop*/, Done done) { done(OutOfRange("root")); };
+  Start();
+  EXPECT_EQ(outcome_.get(), OutOfRange("root"));
+}
+
+TEST_F(RunManyGraphsTest, ACallsErrorCancelsTheLocalPartition) {
+  cluster_.ps->on.RunGraph.Gives(Internal("root"));
+  options_.local = [](const Cancellation& stop, Done done) {
+    EXPECT_TRUE(IsDerived(stop.status()));
+    done(stop.status());
+  };
+  Start();
+  EXPECT_EQ(outcome_.get(), Internal("From ", kPsTask, ":\nroot"));
 }
 
 TEST_F(RunManyGraphsTest, AFailedStepThatStillWaitsLogsForWhom) {
@@ -84,7 +101,7 @@ TEST_F(RunManyGraphsTest, AFailedStepThatStillWaitsLogsForWhom) {
   } sink;
   absl::AddLogSink(&sink);
   cluster_.ps->on.RunGraph.Blocks();
-  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("echo")));
+  cluster_.local.on.RunGraph.Gives(AsDerived(Aborted("derived")));
   Start(absl::Milliseconds(5));
   EXPECT_EQ(sink.line.get(), "- No response from RunGraph call to worker: " + kPsTask);
   cancellation_.Cancel(Cancelled("enough"));

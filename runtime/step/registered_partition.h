@@ -1,0 +1,56 @@
+#ifndef TENSORD_RUNTIME_STEP_REGISTERED_PARTITION_H_
+#define TENSORD_RUNTIME_STEP_REGISTERED_PARTITION_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensord/lib/graph/ir/step_graph.h"
+#include "tensord/platform/completion.h"
+#include "tensord/runtime/step/cluster_task.h"
+
+namespace tensord {
+
+// One task's partition of a session's graph or of a function. It is registered with that task until
+// it is destroyed. Thread-safe.
+class RegisteredPartition {
+ public:
+  struct Options {
+    std::string_view caller_task;  // The task that starts its steps.
+    bool is_partial = false;
+    // If not null, it lasts as long as the task's object. Its closing waits for a deregistration,
+    // and after that there is none, since the graph goes with its worker session.
+    InFlight* work = nullptr;
+  };
+
+  // `request` has all but the graph. Its session handle is empty for the legacy session.
+  static void Register(std::shared_ptr<const ClusterTask> task, StepGraph::Partition partition,
+                       tensorflow::RegisterGraphRequest request, const Options& options,
+                       const Cancellation& cancellation,
+                       DoneWith<std::shared_ptr<const RegisteredPartition>> done);
+
+  RegisteredPartition() = default;
+  RegisteredPartition(const RegisteredPartition&) = delete;
+  RegisteredPartition& operator=(const RegisteredPartition&) = delete;
+  ~RegisteredPartition();
+
+  const ClusterTask& task() const { return *task_; }
+  const std::vector<StepGraph::Endpoint>& feeds() const { return feeds_; }
+  const std::vector<StepGraph::Endpoint>& fetches() const { return fetches_; }
+  // The fields that all its RunGraph requests have in common.
+  const tensorflow::RunGraphRequest& run_fields() const { return run_fields_; }
+
+ private:
+  std::shared_ptr<const ClusterTask> task_;
+  InFlight* work_ = nullptr;
+  std::vector<StepGraph::Endpoint> feeds_;
+  std::vector<StepGraph::Endpoint> fetches_;
+  tensorflow::RunGraphRequest run_fields_;
+};
+
+using RegisteredPartitions = std::vector<std::shared_ptr<const RegisteredPartition>>;
+
+}  // namespace tensord
+
+#endif  // TENSORD_RUNTIME_STEP_REGISTERED_PARTITION_H_
