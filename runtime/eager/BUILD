@@ -87,17 +87,6 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
-    name = "function_rewrites",
-    srcs = ["function_rewrites.cc"],
-    hdrs = ["function_rewrites.h"],
-    deps = [
-        "//lib/graph/ir:device_name",
-        "//platform:status",
-        "//protobuf:graph",
-    ],
-)
-
-tensord_cc_library(
     name = "handle_table",
     srcs = ["handle_table.cc"],
     hdrs = ["handle_table.h"],
@@ -156,10 +145,10 @@ tensord_cc_library(
     ],
     deps = [
         ":compiled_operation",
-        ":function_rewrites",
         "//lib/executor:kernel_cache",
         "//lib/executor:node_state",
         "//lib/framework:canonical_bytes",
+        "//lib/graph/functions:function_rewrites",
         "//platform:exception_status",
         "//platform:mutex",
         "//platform:thread_pool",

@@ -9,9 +9,9 @@
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/node_state.h"
 #include "tensord/lib/framework/canonical_bytes.h"
+#include "tensord/lib/graph/functions/function_rewrites.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/thread_pool.h"
-#include "tensord/runtime/eager/function_rewrites.h"
 
 namespace tensord {
 namespace {

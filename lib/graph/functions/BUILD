@@ -106,3 +106,14 @@ tensord_cc_test(
         "//platform:status_testing",
     ],
 )
+
+tensord_cc_library(
+    name = "function_rewrites",
+    srcs = ["function_rewrites.cc"],
+    hdrs = ["function_rewrites.h"],
+    deps = [
+        "//lib/graph/ir:device_name",
+        "//platform:status",
+        "//protobuf:graph",
+    ],
+)

@@ -1,6 +1,6 @@
 // The functions that stand in for what a client asks to run.
-#ifndef TENSORD_RUNTIME_EAGER_FUNCTION_REWRITES_H_
-#define TENSORD_RUNTIME_EAGER_FUNCTION_REWRITES_H_
+#ifndef TENSORD_LIB_GRAPH_FUNCTIONS_FUNCTION_REWRITES_H_
+#define TENSORD_LIB_GRAPH_FUNCTIONS_FUNCTION_REWRITES_H_
 
 #include <string>
 #include <vector>
@@ -21,4 +21,4 @@ absl::Status UnpackArgument(int position, const std::vector<std::string>& device
 
 }  // namespace tensord
 
-#endif  // TENSORD_RUNTIME_EAGER_FUNCTION_REWRITES_H_
+#endif  // TENSORD_LIB_GRAPH_FUNCTIONS_FUNCTION_REWRITES_H_

@@ -1,4 +1,4 @@
-#include "tensord/runtime/eager/function_rewrites.h"
+#include "tensord/lib/graph/functions/function_rewrites.h"
 
 #include <string_view>
 
