@@ -146,8 +146,7 @@ void MasterSession::RunWholeStep(const std::shared_ptr<ScopedCall>& call,
   FindGraph(*call, spec,
             [call, &request, &response, feeds = std::move(feeds),
              done = std::move(done)](const GraphOrError& graph) mutable {
-              const absl::Status status = graph.ok() ? (*graph)->CheckFeeds(feeds) : graph.status();
-              if (!status.ok()) return done(status);
+              if (!graph.ok()) return done(graph.status());
               RunMasterStep(*graph, *call, request.fields().options(), std::move(feeds),
                             [call, graph = *graph, &response,
                              done = std::move(done)](absl::StatusOr<StepOutputs> outputs) mutable {

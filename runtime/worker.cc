@@ -173,13 +173,19 @@ absl::Status Worker::StartRun(const CallOptions& options, const RunGraphRequestW
     return std::make_shared<GraphRun>(std::move(ticket), std::move(session), std::move(graph),
                                       fields, options.link);
   };
-  const auto serve = [&](const auto& run) {
+  const auto serve = [&](const Cancellation& cancellation, auto& run) {
     // Shutdown may have swept the steps just before this one began.
-    if (shutdown_.cancelled()) run->cancellation().Cancel(ShuttingDown());
+    if (shutdown_.cancelled()) cancellation.Cancel(ShuttingDown());
     StepTracker::TrackPartition(env_.worker_steps, step, fields.session_handle(), done);
-    run->Serve(options, request, response, std::move(done));
+    run.Serve(options, request, response, std::move(done));
   };
-  fields.is_partial() ? serve(partial_runs_.Join(step, create)) : serve(create());
+  if (fields.is_partial()) {
+    const PartialRunMgr::Joined joined = partial_runs_.Join(step, create);
+    serve(joined.run->cancellation(), joined);
+  } else {
+    const std::shared_ptr<GraphRun> run = create();
+    serve(run->cancellation(), *run);
+  }
   return absl::OkStatus();
 }
 

@@ -34,6 +34,12 @@ void FunctionInstance::Scope::Configure(const tensorflow::ConfigProto& whole) {
       whole.experimental().disable_functional_ops_lowering());
 }
 
+void FunctionInstance::Scope::Configure(const tensorflow::NameAttrList& call) {
+  const auto attr = call.attr().find("config_proto");
+  tensorflow::ConfigProto whole;
+  if (attr != call.attr().end() && whole.ParseFromString(attr->second.s())) Configure(whole);
+}
+
 absl::StatusOr<std::unique_ptr<const FunctionInstance>> FunctionInstance::Create(
     const Scope& scope, const tensorflow::NameAttrList& function, const std::string& device,
     ResourceDevices resource_devices) {

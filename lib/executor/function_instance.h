@@ -27,6 +27,8 @@ class FunctionInstance {
   struct Scope {
     // Takes the switches that decide how functions are optimized.
     void Configure(const tensorflow::ConfigProto& whole);
+    // Likewise from the attr `config_proto`, in which an eager client passes them with each call.
+    void Configure(const tensorflow::NameAttrList& call);
 
     std::shared_ptr<const ExecutorEnv> env;
     FunctionLibrary library;

@@ -81,12 +81,11 @@ void FunctionLibraryRuntime::Call(const Callee& callee, std::string_view device,
   Start(callee, device, std::move(step), {}, std::move(args), std::move(done));
 }
 
-void FunctionLibraryRuntime::CallAsStep(const Callee& callee, std::string_view device,
-                                        StepContext step, std::vector<Tensor> args,
-                                        DoneWith<std::vector<Tensor>> done) {
+void FunctionLibraryRuntime::CallForClient(const Callee& callee, std::string_view device,
+                                           StepContext step, bool is_step, std::vector<Tensor> args,
+                                           DoneWith<std::vector<Tensor>> done) {
   step.functions = this;
-  Start(callee, device, std::move(step), {nullptr, /*is_step=*/true}, std::move(args),
-        std::move(done));
+  Start(callee, device, std::move(step), {nullptr, is_step}, std::move(args), std::move(done));
 }
 
 void FunctionLibraryRuntime::Start(const Callee& callee, std::string_view device, StepContext step,

@@ -26,9 +26,9 @@ class FunctionLibraryRuntime final : public FunctionRuntime {
   void Call(const Callee& callee, std::string_view device, const StepContext& caller,
             std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done) override;
 
-  // Likewise, for a call that is a client's whole step: `step.id` is its own, on every task.
-  void CallAsStep(const Callee& callee, std::string_view device, StepContext step,
-                  std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done);
+  // Likewise, for a call that a client makes. If `is_step`, see FunctionInstance::CallOptions.
+  void CallForClient(const Callee& callee, std::string_view device, StepContext step, bool is_step,
+                     std::vector<Tensor> args, DoneWith<std::vector<Tensor>> done);
 
   const OpRegistry& ops() const override { return *scope_.env->ops; }
   const FunctionLibrary& library() const override { return scope_.library; }

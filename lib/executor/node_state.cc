@@ -64,6 +64,13 @@ bool KeepsStateInKernel(const tf::NodeDef& node, const OpRegistry& ops) {
          OwnsData(node, *signature, /*is_isolated=*/false);
 }
 
+bool KeepsStateInKernels(const tf::FunctionDefLibrary& functions, const OpRegistry& ops) {
+  return absl::c_any_of(functions.function(), [&](const tf::FunctionDef& function) {
+    return absl::c_any_of(function.node_def(),
+                          [&](const tf::NodeDef& node) { return KeepsStateInKernel(node, ops); });
+  });
+}
+
 bool OwnsData(const tf::GraphDef& graph, const OpRegistry& ops, bool is_isolated) {
   const auto owns_data = [&](const tf::NodeDef& node) {
     const tf::OpDef* const signature = StatefulSignature(node, ops);

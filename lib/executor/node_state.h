@@ -12,6 +12,8 @@ namespace tensord {
 // only reach state by its name or handle, and could not. A seeded random op could, and so could one
 // that makes a resource which has no shared name.
 bool KeepsStateInKernel(const tensorflow::NodeDef& node, const OpRegistry& ops);
+// Whether any node of the functions does.
+bool KeepsStateInKernels(const tensorflow::FunctionDefLibrary& functions, const OpRegistry& ops);
 
 // Whether data goes with the kernels of the graph and its functions: a queue, a table or an
 // iterator without a shared name, say. With `is_isolated` any resource counts, variables included.

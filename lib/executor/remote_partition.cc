@@ -27,12 +27,9 @@ bool FeedsAResource(const tensorflow::NodeDef& node) {
 }
 
 // Such state, as of a seeded random op, would start again with a new registration.
-bool KeepsStateInKernels(const tensorflow::GraphDef& graph, const OpRegistry& ops) {
+bool KeepsState(const tensorflow::GraphDef& graph, const OpRegistry& ops) {
   const auto keeps_state = [&](const auto& node) { return KeepsStateInKernel(node, ops); };
-  return absl::c_any_of(graph.node(), keeps_state) ||
-         absl::c_any_of(graph.library().function(), [&](const tensorflow::FunctionDef& function) {
-           return absl::c_any_of(function.node_def(), keeps_state);
-         });
+  return absl::c_any_of(graph.node(), keeps_state) || KeepsStateInKernels(graph.library(), ops);
 }
 
 absl::Status TurnIntoConstant(const ResourceHandle::Address& address, tensorflow::NodeDef& feed) {
@@ -53,8 +50,7 @@ absl::StatusOr<std::unique_ptr<RemotePartition>> RemotePartition::Create(
     RemoteFunctions& tasks, StepGraph::Partition partition, const OpRegistry& ops,
     const tensorflow::GraphOptions& options) {
   std::unique_ptr<RemotePartition> result(new RemotePartition(tasks, options));
-  if (absl::c_any_of(partition.graph.node(), FeedsAResource) &&
-      !KeepsStateInKernels(partition.graph, ops)) {
+  if (absl::c_any_of(partition.graph.node(), FeedsAResource) && !KeepsState(partition.graph, ops)) {
     result->original_ = partition;
   }
   MutexLock lock(result->mu_);

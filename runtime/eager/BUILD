@@ -149,6 +149,7 @@ tensord_cc_library(
         "//lib/executor:node_state",
         "//lib/framework:canonical_bytes",
         "//lib/graph/functions:function_rewrites",
+        "//lib/graph/optimizer:sharded_saves",
         "//platform:exception_status",
         "//platform:mutex",
         "//platform:thread_pool",

@@ -15,12 +15,7 @@ namespace {
 FunctionInstance::Scope ScopeOf(const CompiledOperation::Spec& spec) {
   FunctionInstance::Scope scope{spec.env, spec.library};
   scope.kernels = spec.kernels;
-  // A client passes its optimizer's switches with each call, as a serialized ConfigProto.
-  const auto attr = spec.function.attr().find("config_proto");
-  tensorflow::ConfigProto config;
-  if (attr != spec.function.attr().end() && config.ParseFromString(attr->second.s())) {
-    scope.Configure(config);
-  }
+  scope.Configure(spec.function);
   return scope;
 }
 
@@ -62,13 +57,10 @@ void CompiledOperation::Run(std::shared_ptr<const CompiledOperation> operation, 
     operation = nullptr;
     done(std::move(results));
   };
-  if (self.component_ == nullptr && self.is_single_op_) {
-    return self.functions_->Call(self.callee_, self.device_, context, std::move(args),
-                                 std::move(done));
-  }
   if (self.component_ == nullptr) {
-    return self.functions_->CallAsStep(self.callee_, self.device_, std::move(context),
-                                       std::move(args), std::move(done));
+    return self.functions_->CallForClient(self.callee_, self.device_, std::move(context),
+                                          /*is_step=*/!self.is_single_op_, std::move(args),
+                                          std::move(done));
   }
   if (args.size() != self.num_component_args_) {
     return done(InvalidArgument("The function ", self.callee_.name(), " takes ",

@@ -31,7 +31,7 @@ bool HandsOutATensor(const eager::Operation& operation) {
          (name == "Identity" && operation.id() == kNoOperationId);
 }
 
-// Appends the replicas of the packed operands, as UnpackArgument wants them, and notes where they
+// Appends the replicas of the packed operands, as FunctionsToRun wants them, and notes where they
 // are.
 void Unpack(Operands& operands, OperationKey& key) {
   for (const int position : operands.packed) {

@@ -1,7 +1,6 @@
 #include "tensord/runtime/eager/operation_cache.h"
 
 #include <iterator>
-#include <set>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -10,6 +9,7 @@
 #include "tensord/lib/executor/node_state.h"
 #include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/graph/functions/function_rewrites.h"
+#include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/thread_pool.h"
 
@@ -19,80 +19,10 @@ namespace {
 // After tf.random.set_seed, each random op of a program has a seed of its own.
 constexpr size_t kMaxIdleStreams = 16 << 10;
 
-// The function that runs `key`, first, and those that it calls. A copy of them lets the client's
-// other functions go when it removes them.
-absl::StatusOr<tensorflow::FunctionDefLibrary> FunctionsFor(const OperationKey& key,
-                                                            const FunctionLibrary& library,
-                                                            const OpRegistry& ops) {
-  const std::string& name = key.callee.name();
-  if (library.Find(name) != nullptr) {
-    tensorflow::FunctionDefLibrary functions = library.Reachable({name});
-    for (const auto& [position, devices] : key.packed) {
-      RETURN_IF_ERROR(UnpackArgument(position, devices, *functions.mutable_function(0)));
-    }
-    return functions;
-  }
-  const tensorflow::OpDef* signature = ops.FindSignature(name);
-  if (signature == nullptr) {
-    return NotFound("'", name,
-                    "' is neither a type of a primitive operation nor a name of a function "
-                    "registered on ",
-                    TaskOfDevice(key.device));
-  }
-  tensorflow::FunctionDef wrapper = WrapOp(*signature, key.callee);
-  std::vector<std::string_view> callees;
-  AppendCallees(wrapper.node_def(0), callees);
-  tensorflow::FunctionDefLibrary functions = library.Reachable(callees);
-  *functions.add_function() = std::move(wrapper);
-  functions.mutable_function()->SwapElements(0, functions.function_size() - 1);
-  return functions;
-}
-
-// All the names in `functions` that are, or may come to be, those of registered functions.
-std::vector<std::string> FunctionNames(const std::string& callee,
-                                       const tensorflow::FunctionDefLibrary& functions,
-                                       const OpRegistry& ops) {
-  std::vector<std::string_view> mentioned = {callee};
-  for (const tensorflow::FunctionDef& function : functions.function()) {
-    for (const tensorflow::NodeDef& node : function.node_def()) AppendCallees(node, mentioned);
-  }
-  for (const auto& gradient : functions.gradient()) mentioned.push_back(gradient.gradient_func());
-  std::vector<std::string> names;
-  for (const std::string_view name : std::set(mentioned.begin(), mentioned.end())) {
-    if (!name.empty() && ops.FindSignature(name) == nullptr) names.emplace_back(name);
-  }
-  return names;
-}
-
 bool AreSame(const std::vector<std::string>& functions, const FunctionLibrary& a,
              const FunctionLibrary& b) {
   return absl::c_all_of(functions,
                         [&](const std::string& name) { return a.Find(name) == b.Find(name); });
-}
-
-bool KeepsStateInKernels(const tensorflow::FunctionDefLibrary& functions, const OpRegistry& ops) {
-  return absl::c_any_of(functions.function(), [&](const tensorflow::FunctionDef& function) {
-    return absl::c_any_of(function.node_def(), [&](const tensorflow::NodeDef& node) {
-      return KeepsStateInKernel(node, ops);
-    });
-  });
-}
-
-bool HasOp(const tensorflow::FunctionDefLibrary& functions, std::string_view op) {
-  return absl::c_any_of(functions.function(), [&](const tensorflow::FunctionDef& function) {
-    return absl::c_any_of(function.node_def(), [&](const auto& node) { return node.op() == op; });
-  });
-}
-
-// Stock names a component by adding suffixes to the name of its whole function, which the client
-// has registered on every task.
-bool WholeFunctionMerges(std::string_view name, const FunctionLibrary& library) {
-  while (name.find('_') != std::string_view::npos) {
-    name = name.substr(0, name.rfind('_'));
-    if (library.Find(name) != nullptr)
-      return HasOp(library.Reachable({name}), "MergeV2Checkpoints");
-  }
-  return false;
 }
 
 }  // namespace
@@ -123,8 +53,7 @@ absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp regi
                            "' because an op with the same name already exists.");
   }
   if (registration.is_component_function()) {
-    if (HasOp(functions, "SaveV2") && WholeFunctionMerges(name, functions_))
-      saving_components_.insert(name);
+    if (SavesPartForMerge(name, functions, functions_)) saving_components_.insert(name);
     return components_[name].Add(std::move(functions));
   }
   const FunctionLibrary before = functions_;
@@ -235,8 +164,8 @@ absl::StatusOr<OperationCache::Entry> OperationCache::Build(const OperationKey& 
                                                             const Sources& sources) const {
   const OpRegistry& ops = *sources.env->ops;
   ASSIGN_OR_RETURN(tensorflow::FunctionDefLibrary functions,
-                   FunctionsFor(key, sources.library, ops));
-  Entry entry{key_bytes, nullptr, FunctionNames(key.callee.name(), functions, ops)};
+                   FunctionsToRun(key.callee, key.packed, key.device, sources.library, ops));
+  Entry entry{key_bytes, nullptr, FunctionNamesIn(key.callee.name(), functions, ops)};
   entry.lacks_a_function = absl::c_any_of(entry.functions, [&](const std::string& name) {
     return sources.library.Find(name) == nullptr;
   });

@@ -19,26 +19,6 @@ GraphSpec SpecOf(const tf::CallableOptions& callable) {
   return spec;
 }
 
-absl::Status CheckFeeds(const ClientGraph& graph, const std::vector<Tensor>& feeds) {
-  if (feeds.size() != graph.signature().feeds.size()) {
-    return InvalidArgument("The callable takes ", graph.signature().feeds.size(),
-                           " feeds, but was given ", feeds.size());
-  }
-  return graph.CheckFeeds(feeds);
-}
-
-// A step gives a repeated fetch only in its first place.
-absl::StatusOr<StepOutputs> WithRepeats(const ClientGraph& graph,
-                                        absl::StatusOr<StepOutputs> outputs) {
-  RETURN_IF_ERROR(outputs.status());
-  for (int i = 0; i < outputs->fetches.size(); ++i) {
-    if (const int first = graph.first_fetch(i); first != i) {
-      outputs->fetches[i] = outputs->fetches[first];
-    }
-  }
-  return outputs;
-}
-
 }  // namespace
 
 void CallableTable::Make(const CallOptions& options, const tf::CallableOptions& callable,
@@ -78,12 +58,15 @@ void CallableTable::Run(const CallOptions& options, int64_t handle, std::vector<
   const auto found = Find(handle);
   if (!found.ok()) return done(found.status());
   const std::shared_ptr<const Callable>& callable = *found;
-  if (const absl::Status fed = CheckFeeds(*callable->graph, feeds); !fed.ok()) return done(fed);
+  if (const size_t wanted = callable->graph->signature().feeds.size(); feeds.size() != wanted) {
+    return done(
+        InvalidArgument("The callable takes ", wanted, " feeds, but was given ", feeds.size()));
+  }
   const auto call = session_->BeginCall(options, callable->options);
   if (!call.ok()) return done(call.status());
   RunMasterStep(callable->graph, **call, callable->options, std::move(feeds),
                 [call = *call, callable, done = std::move(done)](auto outputs) mutable {
-                  done(WithRepeats(*callable->graph, std::move(outputs)));
+                  done(std::move(outputs));
                 });
 }
 

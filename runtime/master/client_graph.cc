@@ -85,18 +85,13 @@ absl::Status ClientGraph::CheckFeed(int feed, const Tensor& value) const {
                          value.dtype(), " does not match declared output type ", wanted);
 }
 
-absl::Status ClientGraph::CheckFeeds(const std::vector<Tensor>& values) const {
-  for (int i = 0; i < values.size(); ++i) RETURN_IF_ERROR(CheckFeed(i, values[i]));
-  return absl::OkStatus();
-}
-
 StepTracker::Entry* ClientGraph::Track(StepId id, Done& done) const {
   const auto describe = [this, id](StepSnapshot& step) {
     step.id = id;
     step.session = session_->handle;
     step.results = signature().targets;
     absl::c_copy(signature().fetches, std::back_inserter(step.results));
-    for (const auto& partition : partitions_) step.awaited_tasks.push_back(partition->task().name);
+    for (const auto& partition : partitions_) step.awaited_tasks.push_back(partition->task->name);
   };
   return StepTracker::Track(session_->env.master_steps, partitions_.size(), describe, done);
 }

@@ -53,7 +53,6 @@ class ClientGraph {
   int first_fetch(int fetch) const { return layout_.first_fetch[fetch]; }
   const std::vector<int>& feeds_needed(int fetch) const { return layout_.feeds_needed[fetch]; }
   absl::Status CheckFeed(int feed, const Tensor& value) const;
-  absl::Status CheckFeeds(const std::vector<Tensor>& values) const;
 
   // Counts from 1.
   int64_t NextRunNumber() const { return runs_.fetch_add(1, std::memory_order_relaxed) + 1; }

@@ -33,10 +33,10 @@ TEST(GraphSpec, KeysDifferForAnyDifference) {
 
 TEST_F(ClientGraphTest, IsRegisteredForAsLongAsItIsHeld) {
   auto graph = Build({{{"x"}, {"y"}}}).value();
-  const std::string handle = graph->partitions().at(0)->run_fields().graph_handle();
+  const std::string handle = graph->partitions().at(0)->run_fields.graph_handle();
   EXPECT_EQ(ps_.RegisterGraph.requests().at(0).session_handle(), "handle");
-  EXPECT_OK(graph->CheckFeeds({Tensor::Scalar(1.0F)}));
-  EXPECT_ERROR(graph->CheckFeeds({Tensor::Scalar(1)}), kInvalidArgument, "Cannot feed x");
+  EXPECT_OK(graph->CheckFeed(0, Tensor::Scalar(1.0F)));
+  EXPECT_ERROR(graph->CheckFeed(0, Tensor::Scalar(1)), kInvalidArgument, "Cannot feed x");
   EXPECT_TRUE(ps_.DeregisterGraph.requests().empty());
   graph = nullptr;
   EXPECT_EQ(ps_.DeregisterGraph.requests(1)[0].graph_handle(), handle);
@@ -53,14 +53,14 @@ TEST_F(ClientGraphTest, OffersEdgesAndHasOwnStepIdsOnlyAmongTensordTasks) {
   const GraphSpec keyed{{{}, {"forth"}}, {}, 3};
   const auto with_stock = Build(keyed).value();
   EXPECT_TRUE(with_stock->shares_step_ids());
-  EXPECT_TRUE(with_stock->partitions().at(0)->run_fields().tensord_offered_edges().empty());
+  EXPECT_TRUE(with_stock->partitions().at(0)->run_fields.tensord_offered_edges().empty());
   EXPECT_EQ(ps_.RegisterGraph.requests().back().collective_graph_key(), 3);
 
   TakeTasksForTensord();
   const auto without = Build(keyed).value();
   EXPECT_FALSE(without->shares_step_ids());
-  EXPECT_EQ(without->partitions().at(0)->run_fields().tensord_offered_edges().size(), 1);
-  EXPECT_EQ(without->partitions().back()->task().name, kLocalTask);
+  EXPECT_EQ(without->partitions().at(0)->run_fields.tensord_offered_edges().size(), 1);
+  EXPECT_EQ(without->partitions().back()->task->name, kLocalTask);
   EXPECT_EQ(ps_.RegisterGraph.requests().back().collective_graph_key(), 0);
 }
 

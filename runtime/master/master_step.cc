@@ -27,6 +27,9 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   ~MasterStep() { Retire(/*succeeded=*/false); }
 
   void Start() {
+    for (int i = 0; i < feeds_.size(); ++i) {
+      if (const absl::Status fed = graph_->CheckFeed(i, feeds_[i]); !fed.ok()) return Reply(fed);
+    }
     const int64_t key = graph_->collective_graph_key();
     if (key == 0) return Begin(NewStepId());
     JoinStepSequence(graph_->session(), key, cancellation_,
@@ -82,6 +85,10 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
     outputs.fetches.resize(graph_->signature().fetches.size());
     if (status.ok()) status = step_->ReadFetches(calls_, outputs.fetches);
     if (!status.ok()) return Fail(status);
+    for (int i = 0; i < outputs.fetches.size(); ++i) {
+      if (const int first = graph_->first_fetch(i); first != i)
+        outputs.fetches[i] = outputs.fetches[first];
+    }
     Retire(/*succeeded=*/true);
     step_->CleanUp(calls_);
     if (!recording_) return Reply(std::move(outputs));

@@ -9,9 +9,8 @@
 
 namespace tensord {
 
-// Runs one whole step of a client graph on all its tasks. The feeds have been checked. Tensors are
-// in the positions of the graph's signature, and a fetch is in the first that names it. `options`
-// must last until `done` is called.
+// Runs one whole step of a client graph on all its tasks. There is a tensor for each of the feeds
+// and fetches of the graph's signature. `options` must last until `done` is called.
 void RunMasterStep(std::shared_ptr<const ClientGraph> graph, const ScopedCall& call,
                    const tensorflow::RunOptions& options, std::vector<Tensor> feeds,
                    DoneWith<StepOutputs> done);

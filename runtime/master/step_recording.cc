@@ -92,7 +92,7 @@ void StepRecording::AskAll(const tensorflow::LoggingRequest& request,
   options.timeout = kCleanupTimeout;
   auto logs = std::make_shared<Logs>(graph_.partitions().size());
   const auto ask = [&](size_t index, Done answered) {
-    graph_.partitions()[index]->task().worker->Logging(
+    graph_.partitions()[index]->task->worker->Logging(
         options, request, [logs, index, answered = std::move(answered)](auto response) mutable {
           if (response.ok()) (*logs)[index] = *std::move(response);
           answered(absl::OkStatus());

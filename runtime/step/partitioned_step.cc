@@ -15,17 +15,17 @@ absl::StatusOr<std::vector<GraphCall>> PartitionedStep::NewCalls(
   std::vector<GraphCall> calls;
   calls.reserve(partitions_.size());
   for (const auto& partition : partitions_) {
-    const ClusterTask& task = partition->task();
+    const ClusterTask& task = *partition->task;
     calls.push_back({&task, task.worker->NewRunGraphRequest(), task.worker->NewRunGraphResponse()});
     MutableRunGraphRequestWrapper& request = *calls.back().request;
     tensorflow::RunGraphRequest& fields = request.mutable_fields();
-    fields.MergeFrom(partition->run_fields());
+    fields.MergeFrom(partition->run_fields);
     fields.set_step_id(id_);
     fields.set_request_id(NewRequestId());
-    for (const StepGraph::Endpoint& fetch : partition->fetches()) {
+    for (const StepGraph::Endpoint& fetch : partition->fetches) {
       if (wanted.empty() || wanted[fetch.index]) fields.add_recv_key(fetch.key);
     }
-    for (const StepGraph::Endpoint& feed : partition->feeds()) {
+    for (const StepGraph::Endpoint& feed : partition->feeds) {
       const Tensor& value = feeds[feed.index];
       if (value.has_value()) RETURN_IF_ERROR(request.AddTensor(feed.key, value));
     }
@@ -38,7 +38,7 @@ absl::Status PartitionedStep::ReadFetches(absl::Span<const GraphCall> calls,
                                           const std::vector<bool>& wanted) const {
   for (size_t i = 0; i < calls.size(); ++i) {
     absl::flat_hash_map<std::string_view, size_t> awaited;
-    for (const StepGraph::Endpoint& fetch : partitions_[i]->fetches()) {
+    for (const StepGraph::Endpoint& fetch : partitions_[i]->fetches) {
       if (wanted.empty() || wanted[fetch.index]) awaited.emplace(fetch.key, fetch.index);
     }
     const RunGraphResponseWrapper& response = *calls[i].response;
@@ -60,7 +60,7 @@ void PartitionedStep::CleanUp(absl::Span<const GraphCall> last_calls, Done done)
   const bool is_first = !is_cleaned_up_.exchange(true);
   for (size_t i = 0; is_first && i < partitions_.size(); ++i) {
     if (last_calls.empty() || !last_calls[i].response->fields().tensord_cleaned_up()) {
-      tasks.push_back(&partitions_[i]->task());
+      tasks.push_back(partitions_[i]->task.get());
     }
   }
   if (tasks.empty()) {

@@ -15,7 +15,7 @@ void RegisteredPartition::Register(std::shared_ptr<const ClusterTask> task,
                                    DoneWith<std::shared_ptr<const RegisteredPartition>> done) {
   request.set_create_worker_session_called(!request.session_handle().empty());
   auto result = std::make_shared<RegisteredPartition>();
-  tensorflow::RunGraphRequest& run = result->run_fields_;
+  tensorflow::RunGraphRequest& run = result->run_fields;
   run.set_session_handle(request.session_handle());
   run.set_create_worker_session_called(request.create_worker_session_called());
   run.set_store_errors_in_response_body(true);
@@ -31,35 +31,35 @@ void RegisteredPartition::Register(std::shared_ptr<const ClusterTask> task,
     }
   }
   WorkerInterface& worker = *task->worker;
-  result->task_ = std::move(task);
-  result->work_ = options.work;
-  result->feeds_ = std::move(partition.feeds);
-  result->fetches_ = std::move(partition.fetches);
+  result->task = std::move(task);
+  result->work = options.work;
+  result->feeds = std::move(partition.feeds);
+  result->fetches = std::move(partition.fetches);
   *request.mutable_graph_def() = std::move(partition.graph);
   worker.RegisterGraph(
       CallOptions(cancellation), std::move(request),
       [result = std::move(result), done = std::move(done)](const auto& response) mutable {
-        if (!response.ok()) return done(result->task().Attribute(response.status()));
-        result->run_fields_.set_graph_handle(response->graph_handle());
+        if (!response.ok()) return done(result->task->Attribute(response.status()));
+        result->run_fields.set_graph_handle(response->graph_handle());
         done(std::move(result));
       });
 }
 
 RegisteredPartition::~RegisteredPartition() {
-  if (run_fields_.graph_handle().empty()) return;
-  const InFlight::Ticket ticket = work_ != nullptr ? work_->Enter() : nullptr;
-  if (work_ != nullptr && !ticket) return;
+  if (run_fields.graph_handle().empty()) return;
+  const InFlight::Ticket ticket = work != nullptr ? work->Enter() : nullptr;
+  if (work != nullptr && !ticket) return;
   tensorflow::DeregisterGraphRequest request;
-  request.set_session_handle(run_fields_.session_handle());
-  request.set_create_worker_session_called(run_fields_.create_worker_session_called());
-  request.set_graph_handle(run_fields_.graph_handle());
+  request.set_session_handle(run_fields.session_handle());
+  request.set_create_worker_session_called(run_fields.create_worker_session_called());
+  request.set_graph_handle(run_fields.graph_handle());
   CallOptions options;
   options.timeout = kCleanupTimeout;
-  task_->worker->DeregisterGraph(
-      options, std::move(request), [ticket, task = task_->name](const auto& response) {
+  task->worker->DeregisterGraph(
+      options, std::move(request), [ticket, name = task->name](const auto& response) {
         // ABORTED means that the graph has gone already, with its session or its task.
         LOG_IF_EVERY_N_SEC(INFO, !response.ok() && !absl::IsAborted(response.status()), 10)
-            << "DeregisterGraph failed on " << absl::CEscape(task) << ": "
+            << "DeregisterGraph failed on " << absl::CEscape(name) << ": "
             << absl::CEscape(response.status().ToString());
       });
 }

@@ -13,9 +13,8 @@
 namespace tensord {
 
 // One task's partition of a session's graph or of a function. It is registered with that task until
-// it is destroyed. Thread-safe.
-class RegisteredPartition {
- public:
+// it is destroyed.
+struct RegisteredPartition {
   struct Options {
     std::string_view caller_task;  // The task that starts its steps.
     bool is_partial = false;
@@ -35,18 +34,11 @@ class RegisteredPartition {
   RegisteredPartition& operator=(const RegisteredPartition&) = delete;
   ~RegisteredPartition();
 
-  const ClusterTask& task() const { return *task_; }
-  const std::vector<StepGraph::Endpoint>& feeds() const { return feeds_; }
-  const std::vector<StepGraph::Endpoint>& fetches() const { return fetches_; }
-  // The fields that all its RunGraph requests have in common.
-  const tensorflow::RunGraphRequest& run_fields() const { return run_fields_; }
-
- private:
-  std::shared_ptr<const ClusterTask> task_;
-  InFlight* work_ = nullptr;
-  std::vector<StepGraph::Endpoint> feeds_;
-  std::vector<StepGraph::Endpoint> fetches_;
-  tensorflow::RunGraphRequest run_fields_;
+  std::shared_ptr<const ClusterTask> task;
+  InFlight* work = nullptr;
+  std::vector<StepGraph::Endpoint> feeds;
+  std::vector<StepGraph::Endpoint> fetches;
+  tensorflow::RunGraphRequest run_fields;  // What all its RunGraph requests have in common.
 };
 
 using RegisteredPartitions = std::vector<std::shared_ptr<const RegisteredPartition>>;

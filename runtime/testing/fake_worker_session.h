@@ -16,8 +16,8 @@ class FakeWorkerSessionTest : public testing::Test {
   // Step 5 of a new graph that passes `in` on to `fetch_`.
   std::shared_ptr<GraphRun> NewRun(const Edge& in, const tensorflow::RunGraphRequest& first = {}) {
     GraphMgr& graphs = session_->graphs();
-    const std::string handle = graphs
-                                   .Register(FromText<tensorflow::RegisterGraphRequest>(
+    const std::string handle = session_
+                                   ->RegisterGraph(FromText<tensorflow::RegisterGraphRequest>(
                                        "graph_def {" + RelayGraph(in, fetch_) + "}"))
                                    .value();
     tensorflow::RunGraphRequest request = first;

@@ -22,7 +22,8 @@ absl::Status UnknownGraph(const std::string& handle) {
 
 }  // namespace
 
-absl::StatusOr<std::string> GraphMgr::Register(tensorflow::RegisterGraphRequest request) {
+absl::StatusOr<std::string> GraphMgr::Register(std::shared_ptr<const ExecutorEnv> env,
+                                               tensorflow::RegisterGraphRequest request) {
   auto graph = std::make_shared<RegisteredGraph>();
   graph->feeds = FeedsOf(request.graph_def());
   if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
@@ -33,8 +34,9 @@ absl::StatusOr<std::string> GraphMgr::Register(tensorflow::RegisterGraphRequest 
   }
   options.config = &request.config_proto();
   options.debug_options = &request.debug_options();
-  ASSIGN_OR_RETURN(graph->executor,
-                   Executor::Create(env(), std::move(*request.mutable_graph_def()), options));
+  ASSIGN_OR_RETURN(
+      graph->executor,
+      Executor::Create(std::move(env), std::move(*request.mutable_graph_def()), options));
   // Random, so that a handle from before a restart names no graph of the legacy session.
   std::string handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
   MutexLock lock(mu_);
@@ -55,16 +57,6 @@ absl::Status GraphMgr::Deregister(const std::string& handle) {
   MutexLock lock(mu_);
   removed = graphs_.extract(handle);
   return removed ? absl::OkStatus() : UnknownGraph(handle);
-}
-
-std::shared_ptr<const ExecutorEnv> GraphMgr::env() const {
-  MutexLock lock(mu_);
-  return env_;
-}
-
-void GraphMgr::ChangeEnv(std::shared_ptr<const ExecutorEnv> env) {
-  MutexLock lock(mu_);
-  env_.swap(env);
 }
 
 void GraphMgr::DeregisterAll() {

@@ -25,11 +25,11 @@ struct RegisteredGraph {
 // The graphs of one worker session, by handle. Thread-safe.
 class GraphMgr {
  public:
-  GraphMgr(std::shared_ptr<const ExecutorEnv> env, RendezvousMgr& steps)
-      : steps_(steps), env_(std::move(env)) {}
+  explicit GraphMgr(RendezvousMgr& steps) : steps_(steps) {}
 
   // Compiles the request's graph, which may take long, and returns its handle.
-  absl::StatusOr<std::string> Register(tensorflow::RegisterGraphRequest request);
+  absl::StatusOr<std::string> Register(std::shared_ptr<const ExecutorEnv> env,
+                                       tensorflow::RegisterGraphRequest request);
 
   // These two give ABORTED for an unknown handle.
   absl::StatusOr<std::shared_ptr<const RegisteredGraph>> Find(const std::string& handle) const;
@@ -37,17 +37,11 @@ class GraphMgr {
 
   void DeregisterAll();
 
-  // For the graphs that are registered from now on.
-  void ChangeEnv(std::shared_ptr<const ExecutorEnv> env);
-
  private:
   using Graphs = absl::flat_hash_map<std::string, std::shared_ptr<const RegisteredGraph>>;
 
-  std::shared_ptr<const ExecutorEnv> env() const;
-
   RendezvousMgr& steps_;
   mutable Mutex mu_;
-  std::shared_ptr<const ExecutorEnv> env_ ABSL_GUARDED_BY(mu_);
   Graphs graphs_ ABSL_GUARDED_BY(mu_);
 };
 

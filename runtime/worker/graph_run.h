@@ -33,6 +33,7 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   void Execute(Done done);
   // `key` must last until `done` is called.
   void AwaitFetch(const std::string& key, DoneWith<Tensor> done);
+  StepTable& table() const { return rendezvous_.table(); }
   // After the step has succeeded.
   void Finish(bool may_clean_up, tensorflow::RunGraphResponse& response);
 

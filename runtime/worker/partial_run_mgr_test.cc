@@ -13,7 +13,7 @@ using PartialRunMgrTest = FakeWorkerSessionTest;
 
 TEST_F(PartialRunMgrTest, KeepsARunUntilItsStepIsCleanedUpOrFails) {
   PartialRunMgr runs;
-  const auto join = [&] { return std::weak_ptr(runs.Join(5, [&] { return NewRun(feed_); })); };
+  const auto join = [&] { return std::weak_ptr(runs.Join(5, [&] { return NewRun(feed_); }).run); };
   const auto first = join();
   EXPECT_EQ(join().lock(), first.lock());
   steps_.Cleanup(5);
@@ -32,7 +32,8 @@ TEST_F(PartialRunMgrTest, ABadKeyInTheLastPartFailsTheStepInsteadOfWaiting) {
   request.mutable_fields() = FromText<tensorflow::RunGraphRequest>(
       "is_partial: true is_last_partial_run: true recv_key: '?'");
   Later<> status;
-  std::make_shared<PartialGraphRun>(NewRun(feed_))->Serve({}, request, response, status.callback());
+  PartialRunMgr::Joined{NewRun(feed_), /*is_first=*/true}.Serve({}, request, response,
+                                                                status.callback());
   EXPECT_ERROR(status.get(), kInvalidArgument, "rendezvous key");
 }
 

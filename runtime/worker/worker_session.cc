@@ -40,7 +40,7 @@ WorkerSession::WorkerSession(const TaskEnv& env, RendezvousMgr& steps, RpcLog& l
       collectives_(std::make_shared<SessionCollectives>(
           env.timer, SessionCollectives::Options{handle_, options.workers, std::move(mailboxes)})),
       executor_env_(NewExecutorEnv(env, network_, collectives_, std::move(options))),
-      graphs_(executor_env_, steps) {}
+      graphs_(steps) {}
 
 RemoteRendezvous::Network WorkerSession::network() const {
   MutexLock lock(mu_);
@@ -56,7 +56,7 @@ absl::StatusOr<std::string> WorkerSession::RegisterGraph(tensorflow::RegisterGra
   if (!owns_state_ && OwnsData(request.graph_def(), *executor_env_->ops, is_isolated_)) {
     owns_state_ = true;
   }
-  return graphs_.Register(std::move(request));
+  return graphs_.Register(executor_env(), std::move(request));
 }
 
 void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
@@ -66,7 +66,6 @@ void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
   env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(
       task_, handle_,
       RemoteRendezvous::Network{network_.steps, network_.log, workers, network_.owner});
-  graphs_.ChangeEnv(env);
   collectives_->ChangeCluster(workers);
   MutexLock lock(mu_);
   current_workers_ = std::move(workers);

@@ -132,8 +132,8 @@ def test_an_object_checkpoint_that_fails_on_one_task_leaves_no_part_of_a_ps(task
     assert "good.index" in good
     # The client writes the last part itself. A ps that had not begun its own does not know where.
     of_client = ["bad_temp", "bad_temp/part-00002-of-00003"]
-    left = lambda: {path.split(".")[0] for path in tree(tmp_path) if path not in good}
-    assert eventually(lambda: left().issubset(of_client)), tree(tmp_path)
+    allowed = {path.split(".")[0] for path in good}.union(of_client)
+    assert eventually(lambda: all(path.split(".")[0] in allowed for path in tree(tmp_path)))
 
 
 def merge_where_there_is_no_room(spec, folder):

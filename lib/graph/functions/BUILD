@@ -112,8 +112,9 @@ tensord_cc_library(
     srcs = ["function_rewrites.cc"],
     hdrs = ["function_rewrites.h"],
     deps = [
+        "//lib/framework:op_registry",
+        "//lib/framework:rendezvous",
         "//lib/graph/ir:device_name",
-        "//platform:status",
-        "//protobuf:graph",
+        "//lib/graph/ir:function_library",
     ],
 )

@@ -47,7 +47,25 @@ NodeIds ReceivesOnlyFor(NodeId merge, const Graph& graph, const std::vector<Node
   return receives;
 }
 
+bool HasOp(const tensorflow::FunctionDefLibrary& functions, std::string_view op) {
+  return absl::c_any_of(functions.function(), [&](const tensorflow::FunctionDef& function) {
+    return absl::c_any_of(function.node_def(), [&](const auto& node) { return node.op() == op; });
+  });
+}
+
 }  // namespace
+
+bool SavesPartForMerge(std::string_view name, const tensorflow::FunctionDefLibrary& component,
+                       const FunctionLibrary& registered) {
+  if (!HasOp(component, "SaveV2")) return false;
+  // Stock names a component by adding suffixes to the name of its function.
+  while (name.find('_') != std::string_view::npos) {
+    name = name.substr(0, name.rfind('_'));
+    if (registered.Find(name) != nullptr)
+      return HasOp(registered.Reachable({name}), "MergeV2Checkpoints");
+  }
+  return false;
+}
 
 absl::Status ReceiveOtherPartsLast(Graph& partition) {
   const std::vector<Node>& nodes = partition.nodes();

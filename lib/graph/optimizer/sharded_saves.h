@@ -1,6 +1,8 @@
 #ifndef TENSORD_LIB_GRAPH_OPTIMIZER_SHARDED_SAVES_H_
 #define TENSORD_LIB_GRAPH_OPTIMIZER_SHARDED_SAVES_H_
 
+#include <string_view>
+
 #include "tensord/lib/graph/ir/graph.h"
 #include "tensord/lib/graph/ir/node_builder.h"
 
@@ -15,6 +17,11 @@ void AwaitMergeOfParts(Graph& graph, NameSource& names);
 // Should it fail before that, they find at the step's cleanup that no one took what they sent, and
 // delete their parts. Should it fail afterwards, it deletes them itself.
 absl::Status ReceiveOtherPartsLast(Graph& partition);
+
+// Whether the component `name`, which a stock task has cut from a function, saves a part that the
+// whole function merges. Clients register whole functions on every task, so `registered` has it.
+bool SavesPartForMerge(std::string_view name, const tensorflow::FunctionDefLibrary& component,
+                       const FunctionLibrary& registered);
 
 }  // namespace tensord
 
