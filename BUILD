@@ -88,7 +88,10 @@ package_group(
 layers(
     lowest_first = [
         ["runtime/core"],
-        ["runtime/rendezvous"],
+        [
+            "runtime/net",
+            "runtime/rendezvous",
+        ],
         [
             "runtime/collective",
             "runtime/link",

@@ -34,8 +34,8 @@ tensord_py_binary(
         "limits_benchmark": [
             "//lib/framework:tensor",
             "//lib/kernels/nn:large_gemm",
-            "//platform:socket",
-            "//runtime/rpc/transport:grpc_channel",
+            "//platform:socket_testing",
+            "//runtime/rpc:client_channel",
             "//runtime/rpc/testing:grpc_service_testing",
             "//runtime/rpc/testing:port_testing",
             "@com_google_protobuf//:protobuf",

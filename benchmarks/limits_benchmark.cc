@@ -11,9 +11,10 @@
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/nn/large_gemm.h"
 #include "tensord/platform/socket.h"
+#include "tensord/platform/socket_testing.h"
+#include "tensord/runtime/rpc/client_channel.h"
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
-#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 namespace {
@@ -25,24 +26,19 @@ void GrpcRoundTrip(benchmark::State& state) {
     service.AddRaw(kMethod,
                    [](const auto& /*options*/, const auto& bytes, auto done) { done(bytes); });
   });
-  const GrpcChannel channel(address, std::make_shared<OutgoingCalls>());
+  const ClientChannel channel(address);
   for ([[maybe_unused]] const auto turn : state) {
-    const auto status = Await<absl::Status>([&](const auto& done) {
-      channel.CallRaw(kMethod, {}, google::protobuf::Empty(),
-                      [done](const auto& reply) { done(reply.status()); });
-    });
+    const absl::Status status = channel.CallRaw(kMethod, {}, google::protobuf::Empty()).status();
     if (!status.ok()) state.SkipWithError(status.ToString());
   }
-  channel.calls().Shutdown();
 }
 BENCHMARK(GrpcRoundTrip)->UseRealTime()->Unit(benchmark::kMillisecond);
 
 // The 64 MiB of bulk_transfer, between two threads.
 void SocketCopy(benchmark::State& state) {
   const Socket port = Socket::Listen("127.0.0.1:0").value();
-  const Socket sender =
-      Socket::Connect(absl::StrCat("127.0.0.1:", port.port()), absl::InfiniteDuration()).value();
-  port.AwaitReceivable();
+  const Socket sender = ConnectTo(absl::StrCat("127.0.0.1:", port.port())).value();
+  AwaitReceivable(port);
   const Socket receiver = port.Accept().value();
   // A tensor's memory is aligned and in huge pages, which the copy needs to be at its fastest.
   Tensor source = Tensor::Zeros(DataType::kUint8, {64 << 20}).value();
@@ -51,11 +47,11 @@ void SocketCopy(benchmark::State& state) {
   const absl::Span<char> to = target.mutable_span<char>();
   for ([[maybe_unused]] const auto turn : state) {
     std::thread sending([&] {
-      for (size_t sent = 0; sent < from.size() && sender.AwaitSendable();) {
+      for (size_t sent = 0; sent < from.size() && AwaitSendable(sender);) {
         sent += sender.Send({{&from[sent], from.size() - sent}}).value();
       }
     });
-    for (size_t got = 0; got < to.size() && receiver.AwaitReceivable();) {
+    for (size_t got = 0; got < to.size() && AwaitReceivable(receiver);) {
       got += receiver.Receive({{&to[got], to.size() - got}}).value();
     }
     sending.join();

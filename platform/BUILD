@@ -352,6 +352,7 @@ tensord_cc_test(
     name = "socket_owner_test",
     deps = [
         ":socket_owner",
+        ":socket_testing",
     ],
 )
 
@@ -362,7 +363,6 @@ tensord_cc_library(
     deps = [
         ":status",
         "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/time",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -473,6 +473,7 @@ tensord_cc_library(
     srcs = ["name_lookup.cc"],
     hdrs = ["name_lookup.h"],
     deps = [
+        ":exception_status",
         ":status",
         "@com_google_absl//absl/strings",
     ],
@@ -493,9 +494,12 @@ tensord_cc_library(
     implementation_deps = [":exception_status"],
     deps = [
         ":blocking_threads",
+        ":exception_status",
         ":mutex",
         ":socket",
+        ":thread_pool",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:any_invocable",
     ],
 )
 

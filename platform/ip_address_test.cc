@@ -40,7 +40,7 @@ TEST(IpAddressTest, TheEndsOfAConnectionMirrorEachOther) {
   const SocketEnd far = SocketEnd::Far(pair.far).value();
   EXPECT_EQ(far.address.ToString(), "127.0.0.1");
   EXPECT_EQ(far.port, pair.near.port());
-  EXPECT_EQ(SocketEnd::Near(pair.far).value().port, pair.near.peer_port());
+  EXPECT_EQ(SocketEnd::Near(pair.far).value().port, SocketEnd::Far(pair.near).value().port);
 }
 
 }  // namespace

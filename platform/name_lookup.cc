@@ -1,13 +1,16 @@
 #include "tensord/platform/name_lookup.h"
 
 #include <netdb.h>
+#include <pthread.h>
 #include <sys/socket.h>
 
 #include <memory>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 namespace {
@@ -39,6 +42,21 @@ absl::StatusOr<NumericAddresses> Resolve(std::string_view address, int flags) {
 
 absl::StatusOr<NumericAddresses> LookUpAddress(std::string_view address) {
   return Resolve(address, 0);
+}
+
+bool RunOnLookUpThread(absl::AnyInvocable<void()> look_up) {
+  using Work = absl::AnyInvocable<void()>;
+  const auto run = [](void* given) -> void* {
+    pthread_setname_np(pthread_self(), "tensord-names");
+    const std::unique_ptr<Work> work(static_cast<Work*>(given));
+    LogExceptions(*work);
+    return nullptr;
+  };
+  auto* const owned = new Work(std::move(look_up));
+  pthread_t thread = {};
+  if (pthread_create(&thread, nullptr, run, owned) == 0) return pthread_detach(thread) == 0;
+  delete owned;
+  return false;
 }
 
 bool IsUnknownName(const absl::Status& error) {

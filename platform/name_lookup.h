@@ -16,7 +16,11 @@ using NumericAddresses = std::vector<std::string>;
 
 // Blocks, perhaps for many seconds. Gives at least one, or else UNAVAILABLE.
 absl::StatusOr<NumericAddresses> LookUpAddress(std::string_view address);
-// Whether such an error says that there is no such name, and not that the resolver has failed.
+// Calls `look_up` on a thread that no one joins, since a look-up cannot be interrupted and must not
+// delay an exit. False if there is no thread for it.
+bool RunOnLookUpThread(absl::AnyInvocable<void()> look_up);
+// Whether an error of LookUpAddress says that there is no such name, and not that the resolver has
+// failed.
 bool IsUnknownName(const absl::Status& error);
 
 // Nothing if the host is a name. Never blocks.

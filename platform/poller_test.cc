@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "tensord/platform/socket_testing.h"
@@ -15,7 +16,7 @@ namespace {
 
 struct CallingWatcher final : Poller::Watcher {
   explicit CallingWatcher(std::function<void(bool)> on_ready) : on_ready(std::move(on_ready)) {}
-  void OnReady(bool has_ended) override { on_ready(has_ended); }
+  void OnReady(Poller::Events events) override { on_ready(events.has_ended); }
 
   const std::function<void(bool)> on_ready;
 };
@@ -52,11 +53,23 @@ TEST_F(PollerTest, HandlersThatBlockLeaveAThreadForTheNextEvent) {
     ++count_;
     released.wait();
   }));
-  for (int blocked = 1; blocked <= 10; ++blocked) {
+  for (int blocked = 1; blocked <= 40; ++blocked) {
     AwaitTrue([&] { return count_ >= blocked; });
-    poller_.Repeat(ends_.far);
+    poller_.Change(ends_.far, {});
   }
   release.set_value();
+}
+
+TEST_F(PollerTest, RunsAllThatManyThreadsPost) {
+  ASSERT_OK(Watch([](bool /*has_ended*/) {}));
+  std::vector<std::thread> posters(16);
+  for (std::thread& poster : posters) {
+    poster = std::thread([this] {
+      for (int i = 0; i < 500; ++i) poller_.Post([this] { ++count_; });
+    });
+  }
+  for (std::thread& poster : posters) poster.join();
+  AwaitTrue([&] { return count_ == 16 * 500; });
 }
 
 TEST_F(PollerTest, LetsGoOfAForgottenWatcher) {

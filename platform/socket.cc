@@ -1,9 +1,10 @@
 #include "tensord/platform/socket.h"
 
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20,8 +21,6 @@ namespace tensord {
 namespace {
 
 constexpr int kOpenFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
-constexpr int kKeepaliveIdleSeconds = 300;
-constexpr int kKeepaliveRetrySeconds = 30;
 
 absl::Status ErrorOf(int number) { return Unavailable(std::generic_category().message(number)); }
 
@@ -56,19 +55,10 @@ void StopPacingIfLocal(int descriptor) {
   setsockopt(descriptor, IPPROTO_TCP, TCP_CONGESTION, kUnpaced.data(), kUnpaced.size());
 }
 
-int PortOfEnd(int descriptor, int (*get_name)(int, sockaddr*, socklen_t*)) {
-  sockaddr_in6 end = {};  // Both families keep the port in the same place.
-  socklen_t size = sizeof end;
-  get_name(descriptor, reinterpret_cast<sockaddr*>(&end), &size);
-  return ntohs(end.sin6_port);
-}
-
-bool AwaitEvent(int descriptor, int16_t event, absl::Duration timeout) {
-  pollfd wait = {descriptor, event, 0};
-  const int millis = timeout == absl::InfiniteDuration()
-                         ? -1
-                         : static_cast<int>(absl::ToInt64Milliseconds(timeout));
-  return TEMP_FAILURE_RETRY(poll(&wait, 1, millis)) != 0;
+size_t QueuedBytes(int descriptor, int queue) {
+  int count = 0;
+  ioctl(descriptor, queue, &count);
+  return count;
 }
 
 msghdr MessageOf(absl::Span<const iovec> parts) {
@@ -98,10 +88,6 @@ absl::StatusOr<Socket> Socket::Listen(std::string_view address, PortUse use) {
   if (use == PortUse::kShared) SetOption(result.descriptor_, SOL_SOCKET, SO_REUSEPORT, 1);
   SetOption(result.descriptor_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit these.
-  // Otherwise the idle connection of a host that has vanished would stay open for ever.
-  SetOption(result.descriptor_, SOL_SOCKET, SO_KEEPALIVE, 1);
-  SetOption(result.descriptor_, IPPROTO_TCP, TCP_KEEPIDLE, kKeepaliveIdleSeconds);
-  SetOption(result.descriptor_, IPPROTO_TCP, TCP_KEEPINTVL, kKeepaliveRetrySeconds);
   if (bind(result.descriptor_, local->ai_addr, local->ai_addrlen) != 0 ||
       listen(result.descriptor_, INT_MAX) != 0) {
     return ErrorOf(errno);
@@ -109,38 +95,47 @@ absl::StatusOr<Socket> Socket::Listen(std::string_view address, PortUse use) {
   return result;
 }
 
-absl::StatusOr<Socket> Socket::Connect(std::string_view address, absl::Duration timeout) {
-  ASSIGN_OR_RETURN(const Addresses remotes, Resolve(address));
-  int error = 0;
-  for (const addrinfo* remote = remotes.get(); remote != nullptr; remote = remote->ai_next) {
-    Socket result(socket(remote->ai_family, SOCK_STREAM | kOpenFlags, 0));
-    socklen_t size = sizeof error;
-    if (result.descriptor_ < 0 ||
-        (connect(result.descriptor_, remote->ai_addr, remote->ai_addrlen) != 0 &&
-         errno != EINPROGRESS)) {
-      error = errno;
-    } else if (!result.AwaitSendable(timeout)) {
-      error = ETIMEDOUT;
-    } else if (getsockopt(result.descriptor_, SOL_SOCKET, SO_ERROR, &error, &size) == 0 &&
-               error == 0) {
-      SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);
-      StopPacingIfLocal(result.descriptor_);
-      return result;
-    }
+absl::StatusOr<Socket> Socket::BeginConnect(std::string_view address) {
+  ASSIGN_OR_RETURN(const Addresses remote, Resolve(address));
+  Socket result(socket(remote->ai_family, SOCK_STREAM | kOpenFlags, 0));
+  if (result.descriptor_ < 0) return ErrorOf(errno);
+  SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);
+  if (connect(result.descriptor_, remote->ai_addr, remote->ai_addrlen) != 0 &&
+      errno != EINPROGRESS) {
+    return ErrorOf(errno);
   }
-  return ErrorOf(error);
+  return result;
+}
+
+absl::StatusOr<bool> Socket::IsConnected() const {
+  int error = 0;
+  socklen_t size = sizeof error;
+  getsockopt(descriptor_, SOL_SOCKET, SO_ERROR, &error, &size);
+  if (error != 0) return ErrorOf(error);
+  sockaddr_in6 far = {};
+  size = sizeof far;
+  if (getpeername(descriptor_, reinterpret_cast<sockaddr*>(&far), &size) != 0) return false;
+  StopPacingIfLocal(descriptor_);
+  return true;
 }
 
 Socket::~Socket() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-int Socket::port() const { return PortOfEnd(descriptor_, getsockname); }
-int Socket::peer_port() const { return PortOfEnd(descriptor_, getpeername); }
+int Socket::port() const {
+  sockaddr_in6 end = {};  // Both families keep the port in the same place.
+  socklen_t size = sizeof end;
+  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&end), &size);
+  return ntohs(end.sin6_port);
+}
 
 absl::StatusOr<Socket> Socket::Accept() const {
-  const int accepted = accept4(descriptor_, nullptr, nullptr, kOpenFlags);
-  if (accepted < 0) return errno == EAGAIN || errno == ECONNABORTED ? NotFound() : ErrorOf(errno);
+  int accepted = accept4(descriptor_, nullptr, nullptr, kOpenFlags);
+  while (accepted < 0 && errno == ECONNABORTED) {
+    accepted = accept4(descriptor_, nullptr, nullptr, kOpenFlags);
+  }
+  if (accepted < 0) return errno == EAGAIN ? NotFound() : ErrorOf(errno);
   StopPacingIfLocal(accepted);
   return Socket(accepted);
 }
@@ -162,13 +157,8 @@ absl::StatusOr<char> Socket::Peek() const {
   return byte;
 }
 
-bool Socket::AwaitSendable(absl::Duration timeout) const {
-  return AwaitEvent(descriptor_, POLLOUT, timeout);
-}
-
-bool Socket::AwaitReceivable(absl::Duration timeout) const {
-  return AwaitEvent(descriptor_, POLLIN, timeout);
-}
+size_t Socket::unacknowledged_bytes() const { return QueuedBytes(descriptor_, SIOCOUTQ); }
+size_t Socket::unread_bytes() const { return QueuedBytes(descriptor_, SIOCINQ); }
 
 void Socket::Break() const { shutdown(descriptor_, SHUT_RDWR); }
 

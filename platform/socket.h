@@ -8,15 +8,14 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
 
-// A TCP socket that sends without delay and never blocks, except in the calls that take a timeout.
-// An address is "host:port" or "[IPv6]:port". Errors are UNAVAILABLE. One thread may send while
-// another receives, and any may call Break.
+// A TCP socket that sends without delay and never blocks. An address is "host:port" or
+// "[IPv6]:port". Errors are UNAVAILABLE. One thread may send while another receives, and any may
+// call Break.
 class Socket {
  public:
   // A shared port may also be bound by other sockets of this user that set SO_REUSEPORT.
@@ -24,9 +23,12 @@ class Socket {
 
   // The host "[::]" means every interface, on a machine without IPv6 too.
   static absl::StatusOr<Socket> Listen(std::string_view address, PortUse use = PortUse::kExclusive);
-  static absl::StatusOr<Socket> Connect(std::string_view address, absl::Duration timeout);
+  // The host must be an IP address. The socket becomes writable when the attempt is over.
+  static absl::StatusOr<Socket> BeginConnect(std::string_view address);
 
-  Socket(Socket&& other) noexcept : descriptor_(other.Release()) {}
+  // One on which every call fails.
+  Socket() = default;
+  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   Socket& operator=(Socket&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
     return *this;
@@ -34,11 +36,10 @@ class Socket {
   ~Socket();
 
   int descriptor() const { return descriptor_; }
-  // The caller must close the descriptor.
-  int Release() { return std::exchange(descriptor_, -1); }
   int port() const;
-  int peer_port() const;
 
+  // After BeginConnect: false while the attempt goes on.
+  absl::StatusOr<bool> IsConnected() const;
   // NOT_FOUND if no connection is waiting.
   absl::StatusOr<Socket> Accept() const;
 
@@ -48,17 +49,17 @@ class Socket {
   // The next byte, which stays unread. NOT_FOUND if it has yet to come.
   absl::StatusOr<char> Peek() const;
 
-  // Whether the call above would now move bytes or fail.
-  bool AwaitSendable(absl::Duration timeout = absl::InfiniteDuration()) const;
-  bool AwaitReceivable(absl::Duration timeout = absl::InfiniteDuration()) const;
+  // Those that were sent and that the other host has yet to confirm.
+  size_t unacknowledged_bytes() const;
+  size_t unread_bytes() const;
 
-  // Ends the waits, and makes later calls fail.
+  // Hangs up, which wakes a Poller and makes later calls fail.
   void Break() const;
 
  private:
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
 
-  int descriptor_;
+  int descriptor_ = -1;
 };
 
 }  // namespace tensord

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gtest/gtest.h"
+#include "tensord/platform/socket_testing.h"
 
 namespace tensord {
 namespace {
@@ -20,10 +21,9 @@ class SocketOwnerTest : public testing::TestWithParam<std::pair<const char*, con
     // As root, the owner must differ from that of the accepted socket to show anything.
     const bool changes_user = geteuid() == 0 && seteuid(kOtherUser) == 0;
     owner_ = geteuid();
-    client_ = Socket::Connect(absl::StrCat(GetParam().second, ":", port->port()),
-                              absl::InfiniteDuration());
+    client_ = ConnectTo(absl::StrCat(GetParam().second, ":", port->port()));
     ASSERT_TRUE(!changes_user || seteuid(0) == 0);
-    port->AwaitReceivable();
+    AwaitReceivable(*port);
     accepted_ = port->Accept();
     far_ = SocketEnd::Far(accepted_.value()).value();
     near_ = SocketEnd::Near(accepted_.value()).value();
@@ -45,7 +45,7 @@ TEST_P(SocketOwnerTest, NamesTheUserWhoDialled) {
 
 TEST_P(SocketOwnerTest, AClosedSocketIsNotRoots) {
   client_ = Unavailable();
-  accepted_->AwaitReceivable();
+  AwaitReceivable(*accepted_);
   EXPECT_EQ(SocketOwner(far_, near_), std::nullopt);
 }
 

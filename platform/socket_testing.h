@@ -17,6 +17,11 @@ struct SocketPair {
   Socket far;
 };
 
+// These block. The last two return whether the socket is ready.
+absl::StatusOr<Socket> ConnectTo(std::string_view address);
+bool AwaitSendable(const Socket& socket);
+bool AwaitReceivable(const Socket& socket, int timeout_millis = -1);
+
 // These block, and stop early if the connection ends.
 void SendAll(const Socket& socket, std::string_view bytes);
 std::string ReceiveAll(const Socket& socket, size_t limit = std::string::npos);

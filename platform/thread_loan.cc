@@ -16,10 +16,6 @@ constexpr absl::Duration kCheckPeriod = absl::Milliseconds(10);
 // Odd, so no further loan is counted.
 constexpr uint64_t kReplaced = std::numeric_limits<uint64_t>::max();
 
-// gRPC has four threads at least.
-constexpr int kMaxRationed = 2;
-
-std::atomic<int> num_rationed = 0;  // Only a count.
 thread_local int num_refusals = 0;
 thread_local ReplaceableReader* current_reader = nullptr;
 
@@ -29,12 +25,6 @@ bool IsLent(uint64_t changes) { return changes % 2 == 1; }
 
 NoThreadLoans::NoThreadLoans() { ++num_refusals; }
 NoThreadLoans::~NoThreadLoans() { --num_refusals; }
-
-RationedThreadLoans::RationedThreadLoans() {
-  if (++num_rationed > kMaxRationed) refusal_.emplace();
-}
-
-RationedThreadLoans::~RationedThreadLoans() { --num_rationed; }
 
 struct ReaderWatch::State : std::enable_shared_from_this<State> {
   State(Timer& timer, ThreadPool& pool) : timer(timer), pool(pool) {}

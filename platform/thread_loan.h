@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "absl/functional/any_invocable.h"
 
@@ -22,19 +21,6 @@ class NoThreadLoans {
   NoThreadLoans(const NoThreadLoans&) = delete;
   NoThreadLoans& operator=(const NoThreadLoans&) = delete;
   ~NoThreadLoans();
-};
-
-// For the threads of gRPC's library, which are few and also answer pings. Only two of the process
-// run kernels at a time.
-class RationedThreadLoans {
- public:
-  RationedThreadLoans();
-  RationedThreadLoans(const RationedThreadLoans&) = delete;
-  RationedThreadLoans& operator=(const RationedThreadLoans&) = delete;
-  ~RationedThreadLoans();
-
- private:
-  std::optional<NoThreadLoans> refusal_;
 };
 
 // Replaces the readers that stay in one loan for 10 to 20 ms. It costs nothing while none is lent.

@@ -49,23 +49,6 @@ TEST_F(ThreadLoanTest, AReaderThatIsSlowOutsideALoanStays) {
   EXPECT_FALSE(ReplaceableReader::IsReplaced());
 }
 
-TEST_F(ThreadLoanTest, OnlyTwoRationedThreadsAreLentAtATime) {
-  const auto is_another_allowed = [] {
-    return std::async(std::launch::async,
-                      [] {
-                        const RationedThreadLoans ration;
-                        return ThreadLoan::IsAllowed();
-                      })
-        .get();
-  };
-  const RationedThreadLoans first;
-  {
-    const RationedThreadLoans second;
-    EXPECT_FALSE(is_another_allowed());
-  }
-  EXPECT_TRUE(is_another_allowed());
-}
-
 TEST_F(ThreadLoanTest, ARefusalHoldsForItsThreadAndScope) {
   {
     const NoThreadLoans refusal;

@@ -99,6 +99,13 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "eager_service_methods",
+    src = "eager_service_methods.proto",
+    grpc = True,
+    deps = [":eager_service"],
+)
+
+tensord_proto_library(
     name = "event",
     src = "event.proto",
     deps = [":tensor"],
@@ -118,16 +125,10 @@ tensord_proto_library(
     name = "link",
     src = "link.proto",
     deps = [
+        ":eager_service",
         ":tensor",
         ":worker",
     ],
-)
-
-tensord_proto_library(
-    name = "link_service",
-    src = "link_service.proto",
-    grpc = True,
-    visibility = ["//runtime/rpc:__pkg__"],
 )
 
 tensord_proto_library(

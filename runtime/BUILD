@@ -101,18 +101,13 @@ tensord_cc_library(
         ":master",
         ":session_mgr",
         "//platform:memory_shortage",
-        "//runtime/core:open_connections",
     ],
     deps = [
-        ":master",
-        ":session_mgr",
         "//lib/framework:device",
         "//lib/framework:variable_list",
         "//platform:completion",
         "//platform:memory_limit",
-        "//platform:memory_shortage",
         "//platform:thread_pool",
-        "//runtime/core:open_connections",
     ],
 )
 
@@ -122,7 +117,6 @@ tensord_cc_library(
     hdrs = ["session_mgr.h"],
     implementation_deps = ["//platform:task_limits"],
     deps = [
-        "//platform:task_limits",
         "//runtime/core:abandoned_sessions",
         "//runtime/core:devices",
         "//runtime/worker:worker_session",

@@ -135,7 +135,7 @@ void Master::AddSession(const ScopedCall& call, SessionCallers callers,
                         DoneWith<tf::CreateSessionResponse> done) {
   tf::CreateSessionResponse response;
   response.set_session_handle(session->handle());
-  callers.Note({});  // The wait for the other tasks does not count as idleness.
+  callers.RecordCall({});  // The wait for the other tasks does not count as idleness.
   Entry entry{std::move(session), call.ticket, std::move(callers)};
   absl::Status status;
   bool is_check_due = false;
@@ -149,7 +149,7 @@ void Master::AddSession(const ScopedCall& call, SessionCallers callers,
                      return other.second.session->owns_state();
                    });
   }
-  if (is_check_due) CollectAbandoned(OpenConnections::List(), Report::kNewlyAbandoned);
+  if (is_check_due) CollectAbandoned(Report::kNewlyAbandoned);
   if (status.ok()) return done(std::move(response));
   // No client will learn the handle.
   CloseAll({entry}, status,
@@ -164,7 +164,7 @@ absl::StatusOr<std::shared_ptr<MasterSession>> Master::FindSession(const CallOpt
   MutexLock lock(mu_);
   const auto found = sessions_.find(handle);
   if (found == sessions_.end()) return UnknownSession(handle);
-  found->second.callers.Note(options);
+  found->second.callers.RecordCall(options);
   return found->second.session;
 }
 
@@ -301,13 +301,13 @@ void Master::CollectSessions(absl::Duration idle) {
            [](const absl::Status& /*ok*/) {});
 }
 
-void Master::CollectAbandoned(const OpenConnections& open, Report report) {
+void Master::CollectAbandoned(Report report) {
   std::vector<std::shared_ptr<MasterSession>> to_report;
   std::vector<Entry> overdue;
   std::vector<Entry> surplus;
   {
     MutexLock lock(mu_);
-    AbandonedSessions abandoned(open, options_.faults);
+    AbandonedSessions abandoned(options_.faults);
     for (auto& [handle, entry] : sessions_) {
       const bool was_abandoned = entry.callers.is_abandoned();
       if (abandoned.Consider(handle, entry.callers, entry.session->owns_state())) {

@@ -60,7 +60,7 @@ class Master : public MasterInterface {
   // Ends the partial runs of clients that have gone, closes those of their sessions that are
   // surplus, and tells the tasks of the rest, which may close them for room.
   enum class Report { kAll, kNewlyAbandoned };
-  void CollectAbandoned(const OpenConnections& open, Report report = Report::kAll);
+  void CollectAbandoned(Report report = Report::kAll);
   // For a session that this task's worker has closed for room. An unknown handle is no error.
   void CloseEvicted(const std::string& handle);
 

@@ -7,7 +7,6 @@
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/platform/memory_shortage.h"
-#include "tensord/runtime/core/open_connections.h"
 #include "tensord/runtime/master.h"
 #include "tensord/runtime/session_mgr.h"
 
@@ -16,7 +15,7 @@ namespace {
 
 // Bounds the wait of a thread that holds a lock which the closing needs.
 constexpr std::chrono::seconds kLongestEviction(5);
-// A task that is simply full should not list its connections for each refusal.
+// A task that is simply full should not go through its sessions for each refusal.
 constexpr std::chrono::milliseconds kRetryDelay(100);
 
 }  // namespace
@@ -48,9 +47,8 @@ bool SessionEvictor::EvictOne(double bytes) {
   std::packaged_task<bool()> evict([this, bytes] {
     const KeepOffersScope scope;
     if (!CouldFit(bytes)) return false;
-    const OpenConnections open = OpenConnections::List();
-    master_.CollectAbandoned(open, Master::Report::kNewlyAbandoned);
-    sessions_.CollectAbandoned(open);
+    master_.CollectAbandoned(Master::Report::kNewlyAbandoned);
+    sessions_.CollectAbandoned();
     return sessions_.EvictAbandoned("--max_memory_mb");
   });
   std::future<bool> evicted = evict.get_future();

@@ -38,7 +38,7 @@ absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& re
     is_full = IsFullWithout(request.session_handle());
   }
   if (is_full) {
-    CollectAbandoned(OpenConnections::List());
+    CollectAbandoned();
     EvictAbandoned("--max_sessions");
   }
 
@@ -55,7 +55,7 @@ absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& re
     sessions_.try_emplace(request.session_handle(), std::move(entry));
     may_have_surplus = sessions_.size() > faults_.max_abandoned_sessions;
   }
-  if (may_have_surplus) CollectAbandoned(OpenConnections::List());
+  if (may_have_surplus) CollectAbandoned();
   return absl::OkStatus();
 }
 
@@ -117,12 +117,12 @@ void SessionMgr::CloseAll(const absl::Status& why) {
   legacy_->Close(why);
 }
 
-void SessionMgr::CollectAbandoned(const OpenConnections& open) {
+void SessionMgr::CollectAbandoned() {
   std::vector<std::shared_ptr<WorkerSession>> overdue;
   std::vector<std::shared_ptr<WorkerSession>> surplus;
   {
     MutexLock lock(mu_);
-    AbandonedSessions abandoned(open, faults_);
+    AbandonedSessions abandoned(faults_);
     for (auto& [handle, entry] : sessions_) {
       if (abandoned.Consider(handle, entry.callers, entry.owns_state())) {
         overdue.push_back(entry.session);
@@ -189,7 +189,7 @@ absl::StatusOr<std::shared_ptr<WorkerSession>> SessionMgr::Find(const std::strin
   MutexLock lock(mu_);
   const auto found = sessions_.find(handle);
   if (found != sessions_.end()) {
-    if (call != nullptr) found->second.callers.Note(*call);
+    if (call != nullptr) found->second.callers.RecordCall(*call);
     return found->second.session;
   }
   return AsPossiblyRestarted(Aborted("Session handle is not found: ", handle,

@@ -34,7 +34,7 @@ class SessionMgr {
   void Delete(const std::string& handle);
   void CloseAll(const absl::Status& why);
   // Ends the steps of masters that have gone, and closes those of their sessions that are surplus.
-  void CollectAbandoned(const OpenConnections& open);
+  void CollectAbandoned();
   void NoteClientHasGone(const tensorflow::TensordAbandonedSession& session);
 
   // Closes one session whose master or client has gone, because of the limit `flag`: one without

@@ -78,7 +78,7 @@ absl::StatusOr<std::shared_ptr<WorkerSession>> Worker::SessionFor(const CallOpti
 
 // What this task's own master sends belongs to a step that it has let begin.
 bool Worker::RefusesNewWork(const CallOptions& options) const {
-  return draining_ && (options.link || !options.caller.empty());
+  return draining_ && options.caller != nullptr;
 }
 
 void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest request,

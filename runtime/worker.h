@@ -35,7 +35,7 @@ class Worker final : public WorkerInterface {
   void Shutdown();
   // From now on other tasks get UNAVAILABLE for new sessions and steps.
   void StartDraining() { draining_ = true; }
-  void CollectAbandoned(const OpenConnections& open) { sessions_.CollectAbandoned(open); }
+  void CollectAbandoned() { sessions_.CollectAbandoned(); }
 
   const std::vector<Device>& devices() const { return devices_; }
   const std::shared_ptr<WorkerCache>& workers() const { return workers_; }

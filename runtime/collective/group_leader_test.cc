@@ -32,13 +32,13 @@ class GroupLeaderTest : public testing::Test {
     return result;
   }
 
-  static tf::CompleteInstanceRequest Member(const std::string& device, uint64_t ticket,
+  static tf::CompleteInstanceRequest Member(const std::string& device, uint64_t mailbox_id,
                                             const std::string& session = "", int64_t step = 0) {
     tf::CompleteInstanceRequest request;
     request.set_group_key(1);
     request.set_group_size(2);
     request.set_device(device);
-    request.set_tensord_ticket(ticket);
+    request.set_tensord_ticket(mailbox_id);
     request.set_tensord_session(session);
     request.set_step_id(step);
     return request;
@@ -144,8 +144,8 @@ TEST_F(GroupLeaderTest, ABroadcastNeedsOneSource) {
 }
 
 TEST_F(GroupLeaderTest, ARetryMeetsOtherGraphsButNotItsOwnEarlierAttempt) {
-  const auto in_attempt = [&](const std::string& device, uint64_t ticket, int graph, int id) {
-    tf::CompleteInstanceRequest request = Member(device, ticket, "s", 10);
+  const auto in_attempt = [&](const std::string& device, uint64_t mailbox_id, int graph, int id) {
+    tf::CompleteInstanceRequest request = Member(device, mailbox_id, "s", 10);
     request.mutable_tensord_attempt()->set_graph(graph);
     request.mutable_tensord_attempt()->set_id(id);
     return request;
@@ -161,9 +161,9 @@ TEST_F(GroupLeaderTest, ARetryMeetsOtherGraphsButNotItsOwnEarlierAttempt) {
 }
 
 TEST_F(GroupLeaderTest, ARetryTakesTheSeatThatIsWithdrawnAfterItCame) {
-  const auto one_of_three = [&](const std::string& device, uint64_t ticket) {
+  const auto one_of_three = [&](const std::string& device, uint64_t mailbox_id) {
     tf::CompleteInstanceRequest request =
-        Member(device, ticket, /*session=*/device, /*step=*/static_cast<int64_t>(ticket));
+        Member(device, mailbox_id, /*session=*/device, /*step=*/static_cast<int64_t>(mailbox_id));
     request.set_group_size(3);
     return request;
   };

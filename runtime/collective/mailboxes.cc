@@ -22,27 +22,27 @@ std::optional<MailAddress> MailAddress::FromKey(std::string_view key) {
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(key, absl::MaxSplits(';', 1));
   MailAddress address;
-  if (!absl::SimpleAtoi(parts.first, &address.ticket) ||
+  if (!absl::SimpleAtoi(parts.first, &address.mailbox_id) ||
       !absl::SimpleAtoi(parts.second, &address.message)) {
     return std::nullopt;
   }
   return address;
 }
 
-std::string MailAddress::Key() const { return absl::StrCat(kKeyPrefix, ticket, ";", message); }
+std::string MailAddress::Key() const { return absl::StrCat(kKeyPrefix, mailbox_id, ";", message); }
 
-MailboxTicket Mailboxes::Open() {
-  const MailboxTicket ticket = RandomId();
+MailboxId Mailboxes::Open() {
+  const MailboxId mailbox_id = RandomId();
   MutexLock lock(mu_);
-  open_.try_emplace(ticket);
-  return ticket;
+  open_.try_emplace(mailbox_id);
+  return mailbox_id;
 }
 
-void Mailboxes::Close(MailboxTicket ticket, const absl::Status& why) {
+void Mailboxes::Close(MailboxId mailbox_id, const absl::Status& why) {
   decltype(open_)::node_type closed;
   {
     MutexLock lock(mu_);
-    closed = open_.extract(ticket);
+    closed = open_.extract(mailbox_id);
   }
   if (!closed) return;
   for (auto& [message, taker] : closed.mapped().takers) taker.done(Aborted(why.message()));
@@ -53,7 +53,7 @@ void Mailboxes::Put(const MailAddress& address, Tensor value) {
   decltype(Mailbox::takers)::node_type taker;
   {
     MutexLock lock(mu_);
-    const auto mailbox = open_.find(address.ticket);
+    const auto mailbox = open_.find(address.mailbox_id);
     if (mailbox == open_.end()) return;
     taker = mailbox->second.takers.extract(address.message);
     if (!taker) {
@@ -71,7 +71,7 @@ void Mailboxes::Take(const MailAddress& address, const Cancellation& cancellatio
   Done emptied;
   {
     MutexLock lock(mu_);
-    const auto found = open_.find(address.ticket);
+    const auto found = open_.find(address.mailbox_id);
     if (found == open_.end()) {
       result = Gone();
     } else if (Mailbox& mailbox = found->second; mailbox.takers.count(address.message) > 0) {
@@ -95,11 +95,11 @@ void Mailboxes::Take(const MailAddress& address, const Cancellation& cancellatio
   done(std::move(result));
 }
 
-void Mailboxes::WhenEmpty(MailboxTicket ticket, Done done) {
+void Mailboxes::WhenEmpty(MailboxId mailbox_id, Done done) {
   absl::Status status;
   {
     MutexLock lock(mu_);
-    const auto mailbox = open_.find(ticket);
+    const auto mailbox = open_.find(mailbox_id);
     if (mailbox == open_.end()) {
       status = Gone();
     } else if (!mailbox->second.messages.empty()) {
@@ -119,7 +119,7 @@ void Mailboxes::Withdraw(const MailAddress& address, const absl::Status& why) {
   decltype(Mailbox::takers)::node_type taker;
   {
     MutexLock lock(mu_);
-    const auto mailbox = open_.find(address.ticket);
+    const auto mailbox = open_.find(address.mailbox_id);
     if (mailbox != open_.end()) taker = mailbox->second.takers.extract(address.message);
   }
   if (taker) taker.mapped().done(why);

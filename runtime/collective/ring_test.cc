@@ -27,11 +27,11 @@ class RingTest : public testing::Test {
     return part;
   }
   LaterOr<Tensor> Start(int rank, Collective part) {
-    const MailboxTicket previous = tickets_[(rank + part.group_size - 1) % part.group_size];
+    const MailboxId previous = mailbox_ids_[(rank + part.group_size - 1) % part.group_size];
     const RingPlace place{rank, 0,
                           [this, rank](int64_t message, Tensor value) {
                             sent_[rank] += value.num_elements();
-                            mailboxes_->Put({tickets_[rank], message}, std::move(value));
+                            mailboxes_->Put({mailbox_ids_[rank], message}, std::move(value));
                           },
                           [this, previous](int64_t message, DoneWith<Tensor> done) {
                             mailboxes_->Take({previous, message}, stop_, std::move(done));
@@ -43,7 +43,7 @@ class RingTest : public testing::Test {
   }
 
   const std::shared_ptr<Mailboxes> mailboxes_ = std::make_shared<Mailboxes>();
-  const MailboxTicket tickets_[3] = {mailboxes_->Open(), mailboxes_->Open(), mailboxes_->Open()};
+  const MailboxId mailbox_ids_[3] = {mailboxes_->Open(), mailboxes_->Open(), mailboxes_->Open()};
   std::atomic<int64_t> sent_[3] = {};  // Orders nothing.
   const Cancellation stop_;
   ThreadPool pool_{2};

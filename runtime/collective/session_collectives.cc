@@ -28,22 +28,22 @@ std::string ReductionOf(const Collective& collective) {
 struct Peer {
   void Take(int64_t message, const Cancellation& cancellation, DoneWith<Tensor> done) const {
     tf::RecvTensorRequest request;
-    request.set_rendezvous_key(MailAddress{ticket, message}.Key());
+    request.set_rendezvous_key(MailAddress{mailbox_id, message}.Key());
     request.set_request_id(NewRequestId());
     worker->RecvTensor(CallOptions(cancellation), std::move(request),
-                       [device = device, echoes = in_same_step,
+                       [device = device, is_derived = in_same_step,
                         done = std::move(done)](absl::StatusOr<ReceivedTensor> received) mutable {
                          if (received.ok()) return done(std::move(received->value));
                          const absl::Status lost = WithPrefix(
                              absl::StrCat("Lost the collective's member on ", device, ": "),
                              received.status());
-                         done(echoes && absl::IsAborted(lost) ? AsDerived(lost) : lost);
+                         done(is_derived && absl::IsAborted(lost) ? AsDerived(lost) : lost);
                        });
   }
 
   std::string device;
   std::shared_ptr<WorkerInterface> worker;
-  MailboxTicket ticket = 0;
+  MailboxId mailbox_id = 0;
   bool in_same_step = false;  // If so, our master hears of its failure at first hand.
 };
 
@@ -57,13 +57,13 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
       : options_(std::move(options)),
         timer_(timer),
         pool_(pool),
-        ticket_(options_.mailboxes->Open()),
+        mailbox_id_(options_.mailboxes->Open()),
         collective_(std::move(collective)),
         done_(std::move(done)) {}
 
   void Start(const Context& context, const tf::TensordAttempt* attempt, Resolver& resolver) {
-    on_stop_ = stop_.OnCancel([mailboxes = options_.mailboxes, ticket = ticket_](
-                                  const absl::Status& why) { mailboxes->Close(ticket, why); });
+    on_stop_ = stop_.OnCancel([mailboxes = options_.mailboxes, mailbox_id = mailbox_id_](
+                                  const absl::Status& why) { mailboxes->Close(mailbox_id, why); });
     on_step_cancelled_ = context.step().cancellation.Propagate(stop_);
     if (const absl::Duration limit = collective_.timeout; limit != absl::InfiniteDuration()) {
       timeout_ = timer_.After(limit, [stop = stop_, limit] {
@@ -96,7 +96,7 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
                           collective_.input.has_value());
     request.set_step_id(attempt != nullptr ? attempt->sequence_step() : context.step().id);
     if (attempt != nullptr) *request.mutable_tensord_attempt() = *attempt;
-    request.set_tensord_ticket(ticket_);
+    request.set_tensord_ticket(mailbox_id_);
     request.set_tensord_session(options_.session_handle);
     request.set_tensord_frame(context.position().frame);
     request.set_tensord_iteration(context.position().iteration);
@@ -114,11 +114,11 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
   // Leads to Finish, unless it returns an error.
   absl::Status Exchange(const tf::CompleteInstanceResponse& members) {
     const int size = collective_.group_size;
-    const auto& tickets = members.tensord_tickets();
-    const int rank = static_cast<int>(absl::c_find(tickets, ticket_) - tickets.begin());
+    const auto& mailbox_ids = members.tensord_tickets();
+    const int rank = static_cast<int>(absl::c_find(mailbox_ids, mailbox_id_) - mailbox_ids.begin());
     const bool is_source =
         collective_.kind != Collective::Kind::kBroadcast || collective_.input.has_value();
-    if (tickets.size() != size || members.tensord_devices_size() != size || rank == size ||
+    if (mailbox_ids.size() != size || members.tensord_devices_size() != size || rank == size ||
         members.source_rank() < 0 || members.source_rank() >= size ||
         (rank == members.source_rank() && !is_source)) {
       return Internal("The collective group leader's answer does not fit the request");
@@ -127,8 +127,8 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
     ASSIGN_OR_RETURN(Peer next, PeerAt(members, (rank + 1) % size));
     RingPlace place{
         rank, members.source_rank(),
-        [mailboxes = options_.mailboxes, ticket = ticket_](int64_t message, Tensor value) {
-          mailboxes->Put({ticket, message}, std::move(value));
+        [mailboxes = options_.mailboxes, mailbox_id = mailbox_id_](int64_t message, Tensor value) {
+          mailboxes->Put({mailbox_id, message}, std::move(value));
         },
         [previous = std::move(previous), stop = stop_](int64_t message, DoneWith<Tensor> done) {
           previous.Take(message, stop, std::move(done));
@@ -145,10 +145,11 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
 
   // Stays until the next member has taken all that it needs, or is gone.
   void Drain(Peer next, Tensor result) {
-    options_.mailboxes->WhenEmpty(ticket_, [self = shared_from_this(), result = std::move(result)](
-                                               const absl::Status& emptied) mutable {
-      self->Finish(emptied.ok() ? absl::StatusOr<Tensor>(std::move(result)) : emptied);
-    });
+    options_.mailboxes->WhenEmpty(
+        mailbox_id_, [self = shared_from_this(),
+                      result = std::move(result)](const absl::Status& emptied) mutable {
+          self->Finish(emptied.ok() ? absl::StatusOr<Tensor>(std::move(result)) : emptied);
+        });
     watchdog_ = timer_.After(options_.patience, [next = std::move(next), stop = stop_] {
       next.Take(kNeverSent, stop, [stop](const absl::StatusOr<Tensor>& ended) {
         if (!ended.ok()) stop.Cancel(ended.status());
@@ -168,7 +169,7 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
   const Options options_;
   Timer& timer_;
   ThreadPool& pool_;
-  const MailboxTicket ticket_;
+  const MailboxId mailbox_id_;
   const Cancellation stop_;
 
   // The stages follow each other, so these need no lock.

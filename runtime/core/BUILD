@@ -10,7 +10,6 @@ tensord_cc_library(
         ":call_options",
         ":fault_options",
         ":idle_time",
-        ":open_connections",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/log",
@@ -21,10 +20,7 @@ tensord_cc_library(
 
 tensord_cc_test(
     name = "abandoned_sessions_test",
-    deps = [
-        ":abandoned_sessions",
-        "//platform:socket",
-    ],
+    deps = [":abandoned_sessions"],
 )
 
 tensord_cc_library(
@@ -66,9 +62,18 @@ tensord_cc_library(
         "//lib/framework:rendezvous",
         "//lib/framework:resource_mgr",
         "//lib/graph/ir:device_name",
-        "//platform:memory_limit",
         "//platform:random",
         "//protobuf:cluster",
+    ],
+)
+
+tensord_cc_library(
+    name = "eager_peer",
+    hdrs = ["eager_peer.h"],
+    deps = [
+        ":call_options",
+        "//lib/framework:tensor",
+        "//protobuf:eager_service",
     ],
 )
 
@@ -112,17 +117,6 @@ tensord_cc_test(
     deps = [
         ":message_wrappers",
         "//platform:status_testing",
-    ],
-)
-
-tensord_cc_library(
-    name = "open_connections",
-    srcs = ["open_connections.cc"],
-    hdrs = ["open_connections.h"],
-    deps = [
-        "@com_google_absl//absl/container:flat_hash_set",
-        "@com_google_absl//absl/strings",
-        "@com_googlesource_code_re2//:re2",
     ],
 )
 

@@ -9,9 +9,8 @@
 
 namespace tensord {
 
-void SessionCallers::Note(const CallOptions& call) {
-  if (!call.caller.empty()) connections_.insert(call.caller);
-  if (call.link) link_ = call.link;
+void SessionCallers::RecordCall(const CallOptions& call) {
+  if (call.caller) connections_.insert(call.caller);
   last_call_ = Clock::now();
   idle_time_.Reset(last_call_);
   abandoned_for_.reset();
@@ -26,10 +25,8 @@ bool SessionCallers::has_client_gone() const {
 
 bool AbandonedSessions::Consider(const std::string& handle, SessionCallers& callers,
                                  bool owns_state) {
-  if (callers.last_call_ >= open_.listed_at()) return false;
-  absl::erase_if(callers.connections_,
-                 [&](const std::string& caller) { return !open_.MayInclude(caller); });
-  if (callers.is_local_ || !callers.connections_.empty() || !callers.link_.expired()) return false;
+  absl::erase_if(callers.connections_, [](const auto& connection) { return !connection->is_open; });
+  if (callers.is_local_ || !callers.connections_.empty()) return false;
   if (!callers.abandoned_for_) callers.abandoned_for_.emplace();
   const absl::Duration age =
       callers.abandoned_for_->Check(std::min(kAbandonedSessionPeriod, options_.peer_timeout));
@@ -38,7 +35,8 @@ bool AbandonedSessions::Consider(const std::string& handle, SessionCallers& call
   } else if (age > options_.abandoned_session_time) {
     expired_.push_back(handle);
   }
-  return absl::FromChrono(open_.listed_at() - callers.last_call_) >= options_.peer_timeout &&
+  return absl::FromChrono(SessionCallers::Clock::now() - callers.last_call_) >=
+             options_.peer_timeout &&
          !std::exchange(callers.was_overdue_, true);
 }
 

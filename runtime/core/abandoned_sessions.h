@@ -13,7 +13,6 @@
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/core/idle_time.h"
-#include "tensord/runtime/core/open_connections.h"
 
 namespace tensord {
 
@@ -23,11 +22,11 @@ class SessionCallers {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit SessionCallers(const CallOptions& creation) : is_local_(creation.caller.empty()) {
-    Note(creation);
+  explicit SessionCallers(const CallOptions& creation) : is_local_(!creation.caller) {
+    RecordCall(creation);
   }
 
-  void Note(const CallOptions& call);
+  void RecordCall(const CallOptions& call);
   Clock::time_point last_call() const { return last_call_; }
   // Any call resets it.
   IdleTime& idle_time() { return idle_time_; }
@@ -44,8 +43,7 @@ class SessionCallers {
   friend class AbandonedSessions;
 
   bool is_local_;
-  absl::flat_hash_set<std::string> connections_;
-  std::weak_ptr<TensorLink> link_;
+  absl::flat_hash_set<std::shared_ptr<const CallerConnection>> connections_;
   Clock::time_point last_call_;
   IdleTime idle_time_;
   std::optional<IdleTime> abandoned_for_;
@@ -56,9 +54,8 @@ class SessionCallers {
 // One pass over a table of sessions.
 class AbandonedSessions {
  public:
-  // The arguments must outlive this.
-  AbandonedSessions(const OpenConnections& open, const FaultOptions& options)
-      : open_(open), options_(options) {}
+  // `options` must outlive this.
+  explicit AbandonedSessions(const FaultOptions& options) : options_(options) {}
 
   // Returns true if the session's steps should be cancelled: it is abandoned, and has had no call
   // for the peer timeout. It says so once.
@@ -69,7 +66,6 @@ class AbandonedSessions {
   std::vector<std::string> Surplus() &&;
 
  private:
-  const OpenConnections& open_;
   const FaultOptions& options_;
   std::vector<std::pair<SessionCallers::Clock::time_point, std::string>> stateless_;
   std::vector<std::string> expired_;

@@ -1,17 +1,16 @@
 #include "tensord/runtime/core/abandoned_sessions.h"
 
 #include <map>
-#include <optional>
+#include <memory>
 
 #include "gtest/gtest.h"
-#include "tensord/platform/socket.h"
 
 namespace tensord {
 namespace {
 
 using Handles = std::vector<std::string>;
 
-CallOptions From(std::string caller) {
+CallOptions From(std::shared_ptr<CallerConnection> caller) {
   CallOptions call;
   call.caller = std::move(caller);
   return call;
@@ -19,12 +18,13 @@ CallOptions From(std::string caller) {
 
 class AbandonedSessionsTest : public testing::Test {
  protected:
-  void Add(const std::string& handle, const std::string& caller) {
+  AbandonedSessionsTest() { closed_->is_open = false; }
+
+  void Add(const std::string& handle, const std::shared_ptr<CallerConnection>& caller) {
     sessions_.try_emplace(handle, From(caller));
   }
   Handles Sweep() {
-    const OpenConnections open = OpenConnections::List();
-    AbandonedSessions abandoned(open, options_);
+    AbandonedSessions abandoned(options_);
     overdue_.clear();
     for (auto& [handle, callers] : sessions_) {
       const bool owns_state = handle.find("state") != std::string::npos;
@@ -33,11 +33,8 @@ class AbandonedSessionsTest : public testing::Test {
     return std::move(abandoned).Surplus();
   }
 
-  const Socket port_ = Socket::Listen("127.0.0.1:0").value();
-  const std::string address_ = absl::StrCat("127.0.0.1:", port_.port());
-  std::optional<Socket> connection_ = Socket::Connect(address_, absl::InfiniteDuration()).value();
-  const std::string open_ = "ipv4:" + address_;
-  const std::string closed_ = "ipv4:127.0.0.1:1";
+  const std::shared_ptr<CallerConnection> open_ = std::make_shared<CallerConnection>();
+  const std::shared_ptr<CallerConnection> closed_ = std::make_shared<CallerConnection>();
   FaultOptions options_{absl::InfiniteDuration(), /*max_abandoned_sessions=*/0};
   std::map<std::string, SessionCallers> sessions_;
   Handles overdue_;
@@ -45,27 +42,18 @@ class AbandonedSessionsTest : public testing::Test {
 
 TEST_F(AbandonedSessionsTest, ASessionStaysWhileAnyOfItsConnectionsIsOpen) {
   Add("shared", closed_);
-  sessions_.at("shared").Note(From(open_));
-  sessions_.at("shared").Note(From(closed_));
-  Add("local", "");
+  sessions_.at("shared").RecordCall(From(open_));
+  sessions_.at("shared").RecordCall(From(closed_));
+  Add("local", nullptr);
   EXPECT_EQ(Sweep(), Handles());
-  connection_.reset();
+  open_->is_open = false;
   EXPECT_EQ(Sweep(), Handles({"shared"}));
-}
-
-TEST_F(AbandonedSessionsTest, ReadsEachFormOfAddressAndSparesWhatItCannotRead) {
-  Add("mapped", absl::StrCat("ipv6:%5B::ffff:127.0.0.1%5D:", port_.port()));
-  Add("other host", absl::StrCat("ipv4:127.0.0.2:", port_.port()));
-  Add("scoped", "ipv6:%5Bfe80::1%252%5D:1");
-  Add("v6", "ipv6:%5B::1%5D:1");
-  Add("unknown", "unix:/socket");
-  EXPECT_EQ(Sweep(), Handles({"other host", "scoped", "v6"}));
 }
 
 TEST_F(AbandonedSessionsTest, ThoseCalledLongestAgoMakeRoom) {
   options_.max_abandoned_sessions = 2;
   for (const char* handle : {"a", "b", "c", "d"}) Add(handle, closed_);
-  sessions_.at("a").Note(From(closed_));
+  sessions_.at("a").RecordCall(From(closed_));
   EXPECT_EQ(Sweep(), Handles({"b", "c"}));
 }
 
@@ -85,7 +73,7 @@ TEST_F(AbandonedSessionsTest, ACallTakesASessionBack) {
   callers.NoteClientHasGone();
   EXPECT_TRUE(callers.is_abandoned());
   EXPECT_TRUE(callers.has_client_gone());
-  callers.Note(From(open_));
+  callers.RecordCall(From(open_));
   EXPECT_FALSE(callers.is_abandoned());
   EXPECT_FALSE(callers.has_client_gone());
 }

@@ -1,8 +1,8 @@
 #ifndef TENSORD_RUNTIME_CORE_CALL_OPTIONS_H_
 #define TENSORD_RUNTIME_CORE_CALL_OPTIONS_H_
 
+#include <atomic>
 #include <memory>
-#include <string>
 #include <utility>
 
 #include "absl/time/time.h"
@@ -11,6 +11,11 @@
 namespace tensord {
 
 class TensorLink;
+
+// A connection that calls come by, for those who must know later whether its caller is still there.
+struct CallerConnection {
+  std::atomic<bool> is_open = true;
+};
 
 // How one call to a master or a worker may end early.
 struct CallOptions {
@@ -24,9 +29,8 @@ struct CallOptions {
   bool one_way = false;        // Allows the call to end, with OK, once it has been queued.
   // The link that the call came by, if any.
   std::shared_ptr<TensorLink> link;
-  // The far end of the connection that the call came by, as gRPC names it. Empty if it came by a
-  // link or from within the process.
-  std::string caller;
+  // Null for a call from within the process.
+  std::shared_ptr<const CallerConnection> caller;
 };
 
 // The signature of a master's or a worker's method whose messages are plain protos.

@@ -16,8 +16,6 @@ inline constexpr absl::Duration kAbandonedSessionPeriod = absl::Seconds(5);
 
 // How a task deals with peers and clients that go away, and how it goes itself.
 struct FaultOptions {
-  absl::Duration heartbeat_period() const { return peer_timeout / kHeartbeatsPerTimeout; }
-
   // A peer or client that is silent for this long is taken for dead. May be infinite.
   absl::Duration peer_timeout = absl::Seconds(30);
   // Of those that own no state: for the master, and again for the worker.

@@ -73,7 +73,7 @@ class OwnedProtoMessage final : public MutableMessageWrapper<Proto> {
   Proto proto_;
 };
 
-// For a server, to fill in a response that its transport owns.
+// To fill in a proto that another owns.
 template <typename Proto>
 class BorrowedProtoMessage final : public MutableMessageWrapper<Proto> {
  public:

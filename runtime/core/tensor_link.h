@@ -9,7 +9,7 @@
 namespace tensord {
 
 // The version of link.proto, which GetStatus announces.
-inline constexpr uint32_t kLinkVersion = 1;
+inline constexpr uint32_t kLinkVersion = 2;
 
 // Names one tensor of a step.
 struct TensorKey {

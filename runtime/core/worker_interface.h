@@ -11,6 +11,8 @@
 
 namespace tensord {
 
+class EagerPeer;
+
 // The methods of WorkerService whose signature is a TENSORD_METHOD.
 #define TENSORD_PLAIN_WORKER_METHODS(METHOD) \
   METHOD(GetStatus)                          \
@@ -54,10 +56,16 @@ class WorkerInterface {
   virtual void RecvTensor(const CallOptions& options, tensorflow::RecvTensorRequest request,
                           DoneWith<ReceivedTensor> done) = 0;
 
-  // Opens a link to the task, if it is tensord and has that device. `done` soon gets OK either way.
+  // Waits a little for the task that has `device`, if another or none answers at its address.
+  // `done` gets OK either way.
+  virtual void AwaitDevice(Incarnation /*device*/, Done done) { done(absl::OkStatus()); }
+  // Does the same, and then opens a link to the task if it is tensord.
   virtual void PrepareLink(Incarnation /*device*/, Done done) { done(absl::OkStatus()); }
   // Null if there is none now, so that RecvTensor must serve.
   virtual std::shared_ptr<TensorLink> FindLink(Incarnation /*device*/) { return nullptr; }
+
+  // The EagerService of another task, or null. It lasts as long as this object.
+  virtual EagerPeer* eager() { return nullptr; }
 };
 
 }  // namespace tensord

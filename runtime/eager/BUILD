@@ -32,21 +32,13 @@ tensord_cc_library(
         "//lib/graph/ir:device_name",
         "//lib/io:failed_saves",
         "//protobuf:eager_service",
+        "//runtime/core:eager_peer",
         "//runtime/core:shutting_down",
         "//runtime/core:step_tracker",
         "//runtime/worker:worker_session",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/types:span",
-    ],
-)
-
-tensord_cc_library(
-    name = "eager_peer",
-    hdrs = ["eager_peer.h"],
-    deps = [
-        "//protobuf:eager_service",
-        "//runtime/core:call_options",
     ],
 )
 
@@ -62,6 +54,7 @@ tensord_cc_library(
         "//runtime:session_mgr",
         "//runtime/core:call_options",
         "//runtime/core:devices",
+        "//runtime/core:eager_peer",
         "//runtime/core:idle_time",
         "//runtime/core:shutting_down",
         "//runtime/core:task_env",
@@ -111,12 +104,12 @@ tensord_cc_library(
     srcs = ["operands.cc"],
     hdrs = ["operands.h"],
     deps = [
-        ":eager_peer",
         ":handle_table",
         "//lib/framework:rendezvous",
         "//lib/framework:tensor_coding",
         "//platform:completion",
         "//protobuf:eager_service",
+        "//runtime/core:eager_peer",
         "//runtime/core:peer_errors",
         "//runtime/core:worker_cache",
     ],
@@ -125,9 +118,10 @@ tensord_cc_library(
 tensord_cc_test(
     name = "operands_test",
     deps = [
-        ":eager_peer",
         ":operands",
+        "//lib/framework:tensor_coding",
         "//platform:status_testing",
+        "//runtime/core:eager_peer",
         "//runtime/testing:fake_cluster",
     ],
 )
@@ -145,16 +139,11 @@ tensord_cc_library(
     ],
     deps = [
         ":compiled_operation",
-        "//lib/executor:kernel_cache",
-        "//lib/executor:node_state",
         "//lib/framework:canonical_bytes",
         "//lib/graph/functions:function_rewrites",
         "//lib/graph/optimizer:sharded_saves",
-        "//platform:exception_status",
         "//platform:mutex",
-        "//platform:thread_pool",
         "//protobuf:eager_service",
-        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/functional:function_ref",

@@ -130,6 +130,17 @@ absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
   }
 }
 
+absl::StatusOr<std::vector<Tensor>> EagerContext::FindHandles(const EagerPeer::Handles& handles) {
+  Tensors values;
+  for (const eager::RemoteTensorHandle& handle : handles) {
+    const HandleId id{handle.op_id(), handle.output_num()};
+    std::optional<HandleTable::Entry> entry = handles_.Find(id);
+    if (!entry) return HandleTable::Missing(id);
+    values.push_back(std::move(entry->value));
+  }
+  return values;
+}
+
 absl::Status EagerContext::Store(const eager::SendTensorOp& sent) {
   RETURN_IF_ERROR(FindDevice(sent.device_name()).status());
   Tensors values;

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "tensord/protobuf/eager_service.pb.h"
+#include "tensord/runtime/core/eager_peer.h"
 #include "tensord/runtime/eager/handle_table.h"
 #include "tensord/runtime/eager/operands.h"
 #include "tensord/runtime/eager/operation_cache.h"
@@ -36,6 +37,9 @@ class EagerContext {
   void RunOperation(tensorflow::eager::Operation& operation, std::vector<int32_t> output_numbers,
                     const Cancellation& cancellation,
                     DoneWith<tensorflow::eager::QueueResponse> done);
+
+  // The values of handles that this task holds.
+  absl::StatusOr<std::vector<Tensor>> FindHandles(const EagerPeer::Handles& handles);
 
   // Call it when the session's cluster has changed.
   void ForgetOtherTasks();

@@ -38,8 +38,8 @@ Response WithDevicesOf(const WorkerSession& session) {
   return response;
 }
 
-// A channel that has found its task down fails its calls until it dials again. The coordinator
-// would take such a failure, right after it has seen the task return, for the loss of this one.
+// The name of a task that has come back may still lead here to its old host. The coordinator would
+// take a failure, right after it has seen the task return, for the loss of this one.
 void ReachNewTasks(const WorkerSession& session, const ExecutorEnv& before, Done done) {
   const std::vector<Device> devices = session.executor_env()->remote_devices;
   const std::shared_ptr<WorkerCache> workers = session.network().workers;
@@ -51,7 +51,7 @@ void ReachNewTasks(const WorkerSession& session, const ExecutorEnv& before, Done
         });
         const auto worker = workers->Find(TaskOfDevice(devices[i].name));
         if (is_known || !worker.ok()) return reached(absl::OkStatus());
-        (*worker)->PrepareLink(devices[i].incarnation, std::move(reached));
+        (*worker)->AwaitDevice(devices[i].incarnation, std::move(reached));
       },
       std::move(done));
 }
@@ -242,6 +242,12 @@ void EagerService::EnqueueOn(EagerStream* stream, const CallOptions& options,
            [kept = *std::move(entered), done = std::move(done)](auto response) mutable {
              done(std::move(response));
            });
+}
+
+void EagerService::FetchHandles(const CallOptions& options, uint64_t context_id, Handles handles,
+                                DoneWith<std::vector<Tensor>> done) {
+  const auto call = Enter(context_id, options);
+  done(call.ok() ? (*call)->context->FindHandles(handles) : call.status());
 }
 
 void EagerService::RunComponentFunction(const CallOptions& options,

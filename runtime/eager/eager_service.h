@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
@@ -11,6 +12,7 @@
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/eager_service.pb.h"
 #include "tensord/runtime/core/call_options.h"
+#include "tensord/runtime/core/eager_peer.h"
 #include "tensord/runtime/core/idle_time.h"
 #include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/eager/queue_run.h"
@@ -35,11 +37,11 @@ namespace tensord {
 // Serves TensorFlow 2 clients, each in a context of its own. A context ends when its client closes
 // it or has been silent for the time that it asked for. That cancels its operations and frees all
 // that it holds. No call blocks. Thread-safe.
-class EagerService {
+class EagerService final : public EagerPeer {
  public:
   // `sessions` are those of the task's worker. Stop the timer before destroying this object.
   EagerService(const TaskEnv& env, SessionMgr& sessions) : env_(env), sessions_(sessions) {}
-  ~EagerService() { Shutdown(); }
+  ~EagerService() override { Shutdown(); }
 
   // Ends all contexts and waits for their calls. Later calls give UNAVAILABLE.
   void Shutdown();
@@ -52,6 +54,9 @@ class EagerService {
 #define TENSORD_DECLARE(Name) TENSORD_EAGER_METHOD(Name);
   TENSORD_EAGER_METHODS(TENSORD_DECLARE)
 #undef TENSORD_DECLARE
+
+  void FetchHandles(const CallOptions& options, uint64_t context_id, Handles handles,
+                    DoneWith<std::vector<Tensor>> done) override;
 
   // One request of a StreamingEnqueue call. `stream` must last until `done` is called.
   void EnqueueOn(EagerStream* stream, const CallOptions& options,

@@ -10,39 +10,33 @@
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/completion.h"
+#include "tensord/runtime/core/eager_peer.h"
 #include "tensord/runtime/core/peer_errors.h"
-#include "tensord/runtime/eager/eager_peer.h"
 
 namespace tensord {
 namespace {
 
 namespace eager = tensorflow::eager;
 
-// The inputs that one other task holds, each asked for as the output of an Identity.
+// The inputs that one other task holds.
 class Fetch {
  public:
-  void Add(int position, const eager::RemoteTensorHandle& handle, const std::string& device) {
+  void Add(int position, const eager::RemoteTensorHandle& handle) {
     wanted_.push_back({position, {handle.op_id(), handle.output_num()}});
-    eager::Operation& identity = *request_.add_queue()->mutable_operation();
-    identity.set_id(kNoOperationId);
-    identity.set_name("Identity");
-    identity.set_device(device);
-    (*identity.mutable_attrs())["T"].set_type(handle.dtype());
-    *identity.add_op_inputs()->mutable_remote_handle() = handle;
+    *handles_.Add() = handle;
   }
 
   // This object and `values` must last until `done` is called.
   void Run(const HandleSources& sources, const std::string& task, const Cancellation& cancellation,
            std::vector<Tensor>& values, Done done) {
     const auto worker = sources.workers.Find(task);
-    auto* const peer = worker.ok() ? dynamic_cast<EagerPeer*>(worker->get()) : nullptr;
+    EagerPeer* const peer = worker.ok() ? (*worker)->eager() : nullptr;
     if (peer == nullptr) return done(InvalidArgument("An input is on ", task, ": unknown device."));
-    request_.set_context_id(sources.context_id);
-    peer->Enqueue(
-        CallOptions(cancellation), request_,
+    peer->FetchHandles(
+        CallOptions(cancellation), sources.context_id, std::move(handles_),
         [this, task, &own = sources.own, &values,
-         done = std::move(done)](const auto& response) mutable {
-          done(response.ok() ? Take(*response, own, values) : BlamePeer(task, response.status()));
+         done = std::move(done)](absl::StatusOr<std::vector<Tensor>> fetched) mutable {
+          done(fetched.ok() ? Take(*fetched, own, values) : BlamePeer(task, fetched.status()));
         });
   }
 
@@ -52,22 +46,21 @@ class Fetch {
     HandleId id;
   };
 
-  absl::Status Take(const eager::EnqueueResponse& response, HandleTable& own,
+  absl::Status Take(std::vector<Tensor>& fetched, HandleTable& own,
                     std::vector<Tensor>& values) const {
-    for (int i = 0; i < static_cast<int>(wanted_.size()); ++i) {
-      if (i >= response.queue_response_size() || response.queue_response(i).tensor_size() != 1) {
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      if (i >= fetched.size() || !fetched[i].has_value()) {
         return Internal("Another task did not return input ", wanted_[i].position);
       }
-      Tensor& value = values[wanted_[i].position];
-      ASSIGN_OR_RETURN(value, DecodeTensor(response.queue_response(i).tensor(0)));
-      if (value.dtype() == DataType::kResource) {
-        own.Add(wanted_[i].id, {value, HandleTable::Kind::kMirror});
+      if (fetched[i].dtype() == DataType::kResource) {
+        own.Add(wanted_[i].id, {fetched[i], HandleTable::Kind::kMirror});
       }
+      values[wanted_[i].position] = std::move(fetched[i]);
     }
     return absl::OkStatus();
   }
 
-  eager::EnqueueRequest request_;
+  EagerPeer::Handles handles_;
   std::vector<Wanted> wanted_;
 };
 
@@ -87,11 +80,11 @@ struct Gathering {
       return absl::OkStatus();
     }
     const std::string& here = sources.workers.local_task();
-    const std::string& home = handle.op_device().empty() ? handle.device() : handle.op_device();
+    const std::string& home = HomeOf(handle);
     if (home.empty() || TaskOfDevice(home) == here || TaskOfDevice(handle.device()) == here) {
       return HandleTable::Missing(id);
     }
-    fetches[std::string(TaskOfDevice(home))].Add(position, handle, home);
+    fetches[std::string(TaskOfDevice(home))].Add(position, handle);
     return absl::OkStatus();
   }
 

@@ -4,8 +4,9 @@
 #include <string>
 
 #include "gtest/gtest.h"
+#include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/eager/eager_peer.h"
+#include "tensord/runtime/core/eager_peer.h"
 #include "tensord/runtime/testing/fake_cluster.h"
 
 namespace tensord {
@@ -13,20 +14,20 @@ namespace {
 
 namespace eager = tensorflow::eager;
 
-// Answers each item with an empty tensor of the type that it asks for.
+// Answers each handle with an empty tensor of its type.
 class CountingPeer final : public WorkerInterface, public EagerPeer {
  public:
-  void Enqueue(const CallOptions& /*options*/, const eager::EnqueueRequest& request,
-               DoneWith<eager::EnqueueResponse> done) override {
+  EagerPeer* eager() override { return this; }
+  void FetchHandles(const CallOptions& /*options*/, uint64_t /*context_id*/, Handles handles,
+                    DoneWith<std::vector<Tensor>> done) override {
     ++calls;
     if (!failure.ok()) return done(failure);
-    eager::EnqueueResponse response;
-    for (const eager::QueueItem& item : request.queue()) {
+    std::vector<Tensor> values;
+    for (const auto& handle : handles) {
       ++items;
-      response.add_queue_response()->add_tensor()->set_dtype(
-          item.operation().attrs().at("T").type());
+      values.push_back(Tensor::Allocate(FromProto(handle.dtype()), {}).value());
     }
-    done(response);
+    done(values);
   }
 
 #define TENSORD_UNUSED(Name) \

@@ -10,11 +10,9 @@ tensord_cc_library(
     implementation_deps = ["//platform:exception_status"],
     deps = [
         ":packet",
+        ":transfer",
         "//lib/framework:tensor_coding",
-        "//platform:exception_status",
-        "//platform:hash",
         "//platform:mutex",
-        "//runtime/core:tensor_link",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
@@ -40,17 +38,52 @@ tensord_cc_library(
         "//runtime/core:peer_errors",
     ],
     deps = [
-        ":inbox",
-        ":link_writer",
-        "//lib/framework:tensor_coding",
+        ":link_client",
+        ":link_server",
         "//platform:batch",
-        "//platform:exception_status",
-        "//platform:task_limits",
+        "//platform:completion",
         "//platform:thread_loan",
-        "//runtime/core:peer_errors",
-        "//runtime/core:worker_interface",
+        "//runtime/net:connection",
         "//runtime/rendezvous:rendezvous_mgr",
         "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "link_client",
+    srcs = ["link_client.cc"],
+    hdrs = ["link_client.h"],
+    deps = [
+        ":link_transfers",
+        "//runtime/core:eager_peer",
+        "//runtime/core:worker_interface",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "link_hub",
+    srcs = ["link_hub.cc"],
+    hdrs = ["link_hub.h"],
+    deps = [
+        ":link",
+        "//runtime/net:dialer",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "link_server",
+    srcs = ["link_server.cc"],
+    hdrs = ["link_server.h"],
+    deps = [
+        ":link_transfers",
+        "//platform:ensure_done",
+        "//platform:exception_status",
+        "//runtime/core:eager_peer",
+        "//runtime/core:worker_interface",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
 )
@@ -59,30 +92,35 @@ tensord_cc_test(
     name = "link_test",
     deps = [
         ":link",
+        ":link_hub",
         "//platform:batch",
+        "//platform:socket_testing",
         "//platform:status_testing",
         "//platform:task_limits",
+        "//runtime/core:fault_options",
+        "//runtime/net:listener",
+        "//runtime/net:network_testing",
+        "//runtime/net:tls_testing",
         "//runtime/testing:fake_cluster",
+        "//runtime/testing:fake_eager_peer",
     ],
 )
 
 tensord_cc_library(
-    name = "link_writer",
-    srcs = ["link_writer.cc"],
-    hdrs = ["link_writer.h"],
+    name = "link_transfers",
+    srcs = ["link_transfers.cc"],
+    hdrs = ["link_transfers.h"],
     deps = [
+        ":inbox",
         ":outbox",
+        ":tensor_packing",
+        "//lib/framework:tensor_coding",
         "//platform:batch",
-        "//platform:mutex",
+        "//platform:completion",
+        "//platform:exception_status",
+        "//platform:thread_pool",
+        "//runtime/net:connection",
         "@com_google_absl//absl/functional:function_ref",
-    ],
-)
-
-tensord_cc_test(
-    name = "link_writer_test",
-    deps = [
-        ":link_writer",
-        "//platform:batch",
     ],
 )
 
@@ -92,8 +130,8 @@ tensord_cc_library(
     hdrs = ["outbox.h"],
     deps = [
         ":packet",
+        ":transfer",
         "//lib/framework:tensor_coding",
-        "//runtime/core:tensor_link",
     ],
 )
 
@@ -109,8 +147,9 @@ tensord_cc_library(
     implementation_deps = ["//platform:exception_status"],
     deps = [
         "//lib/framework:tensor",
-        "//platform:exception_status",
         "//protobuf:link",
+        "//runtime/net:send_queue",
+        "@com_google_absl//absl/strings:cord",
         "@com_google_absl//absl/time",
         "@com_google_absl//absl/types:span",
         "@com_google_protobuf//:protobuf",
@@ -118,47 +157,32 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "socket_links",
-    srcs = ["socket_links.cc"],
-    hdrs = ["socket_links.h"],
+    name = "tensor_packing",
+    srcs = ["tensor_packing.cc"],
+    hdrs = ["tensor_packing.h"],
     deps = [
-        ":link",
-        ":socket_stream",
-        "//lib/framework:cancellation",
-        "//platform:completion",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
         "//platform:exception_status",
-        "//platform:socket",
-        "//platform:thread_loan",
-        "//platform:thread_pool",
-        "//platform:timer",
-        "//runtime/core:fault_options",
-        "@com_google_absl//absl/log",
-        "@com_google_absl//absl/strings",
+        "//platform:memory_limit",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_protobuf//:protobuf",
     ],
 )
 
 tensord_cc_test(
-    name = "socket_links_test",
+    name = "tensor_packing_test",
     deps = [
-        ":socket_links",
+        ":tensor_packing",
         "//platform:status_testing",
-        "//runtime/testing:fake_cluster",
     ],
 )
 
 tensord_cc_library(
-    name = "socket_stream",
-    srcs = ["socket_stream.cc"],
-    hdrs = ["socket_stream.h"],
+    name = "transfer",
+    hdrs = ["transfer.h"],
     deps = [
-        ":packet",
-        "//platform:batch",
-        "//platform:socket",
-        "//platform:thread_loan",
-        "//runtime/core:fault_options",
-        "@com_google_absl//absl/functional:any_invocable",
-        "@com_google_absl//absl/time",
-        "@com_google_absl//absl/types:span",
-        "@com_google_protobuf//:protobuf",
+        "//platform:hash",
+        "//runtime/core:tensor_link",
     ],
 )

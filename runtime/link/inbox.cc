@@ -1,54 +1,36 @@
 #include "tensord/runtime/link/inbox.h"
 
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tensord/lib/framework/tensor_coding.h"
-#include "tensord/platform/exception_status.h"
-#include "tensord/platform/hash.h"
 
 namespace tensord {
 namespace {
 
 absl::StatusOr<Tensor> AllocateFor(const link::Piece& piece) {
   const DataType dtype = FromProto(piece.dtype());
-  if (!IsPlain(dtype)) return UnsupportedType(dtype);
-  return Tensor::Allocate(dtype, Shape(piece.dims()));
-}
-
-absl::StatusOr<Tensor> Finished(Tensor bytes, bool is_proto) {
-  return CatchExceptions([&]() -> absl::StatusOr<Tensor> {
-    if (!is_proto) {
-      NormalizeBools(bytes);
-      return bytes;
-    }
-    tensorflow::TensorProto proto;
-    if (!proto.ParseFromString(std::string_view(bytes.data(), bytes.num_bytes()))) {
-      return InvalidArgument("A received tensor cannot be parsed");
-    }
-    return DecodeTensor(proto);
-  });
+  if (IsPlain(dtype)) return Tensor::Allocate(dtype, Shape(piece.dims()));
+  return Tensor::Allocate(DataType::kUint8, {static_cast<int64_t>(piece.packed_size())});
 }
 
 }  // namespace
 
-uint64_t OfferTicket(StepId step, EdgeId edge) {
-  return Hash64Combine(step, edge) | uint64_t{1} << 63;
-}
-
-std::optional<uint64_t> LinkInbox::Expect(StepId step, const TensorKey& key, int64_t* sent_micros,
-                                          DoneWith<Tensor> done) {
+std::optional<TransferId> LinkInbox::Expect(StepId step, const TensorKey& key, int64_t* sent_micros,
+                                            DoneWith<Tensor> done) {
   absl::StatusOr<Tensor> outcome;
   {
     MutexLock lock(mu_);
     const auto offer =
-        key.position.frame == 0 ? expected_.find(OfferTicket(step, key.edge)) : expected_.end();
+        key.position.frame == 0 ? expected_.find(OfferedTransfer(step, key.edge)) : expected_.end();
     if (!closed_.ok()) {
       outcome = closed_;
     } else if (offer == expected_.end() || offer->second.done) {
-      expected_[next_ticket_] = {step, std::move(done), sent_micros, std::nullopt, {}};
-      return next_ticket_++;
+      Expected& expected = expected_[next_id_];
+      expected.owner = TransferOwner::Step(step);
+      expected.done = std::move(done);
+      expected.sent_micros = sent_micros;
+      return next_id_++;
     } else if (auto& early = offer->second.unclaimed) {
       outcome = *std::move(early);
       expected_.erase(offer);
@@ -62,73 +44,74 @@ std::optional<uint64_t> LinkInbox::Expect(StepId step, const TensorKey& key, int
   return std::nullopt;
 }
 
+void LinkInbox::ExpectAttached(TransferOwner owner, TransferId id, DoneWith<Tensor> done) {
+  absl::Status refusal;
+  {
+    MutexLock lock(mu_);
+    refusal =
+        expected_.contains(id) ? InvalidArgument("Two tensors have one transfer id") : closed_;
+    if (refusal.ok()) {
+      Expected& expected = expected_[id];
+      expected.owner = owner;
+      expected.done = std::exchange(done, nullptr);
+    }
+  }
+  if (done) done(refusal);
+}
+
 void LinkInbox::AddOffers(StepId step, absl::Span<const EdgeId> edges) {
   MutexLock lock(mu_);
-  for (const EdgeId edge : edges) expected_[OfferTicket(step, edge)].step = step;
+  for (const EdgeId edge : edges)
+    expected_[OfferedTransfer(step, edge)].owner = TransferOwner::Step(step);
 }
 
 void LinkInbox::DropOffers(StepId step, absl::Span<const EdgeId> edges) {
   MutexLock lock(mu_);
   for (const EdgeId edge : edges) {
-    const auto offer = expected_.find(OfferTicket(step, edge));
+    const auto offer = expected_.find(OfferedTransfer(step, edge));
     if (offer != expected_.end() && !offer->second.done) expected_.erase(offer);
   }
 }
 
-absl::Status LinkInbox::OnPiece(const link::Piece& piece, int64_t sent_micros,
-                                PacketReader& payload) {
-  std::optional<Assembly> assembly;
+absl::StatusOr<LinkInbox::Arrival> LinkInbox::BeginPiece(const link::Piece& piece) {
+  Arrival arrival{{nullptr, piece.size()}};
+  size_t filled = 0;
   {
     MutexLock lock(mu_);
-    const auto found = expected_.find(piece.ticket());
-    if (found != expected_.end() && !found->second.unclaimed) {
-      assembly = std::move(found->second.assembly);
-    }
+    const auto found = expected_.find(piece.transfer());
+    if (found == expected_.end() || found->second.unclaimed) return arrival;
+    arrival.bytes = std::move(found->second.bytes);
+    filled = std::exchange(found->second.filled, 0);
   }
-  if (!assembly || piece.dtype() == tensorflow::DT_INVALID) {
-    RETURN_IF_ERROR(payload.Read(nullptr, piece.size()));
-    Complete(piece.ticket(), Tensor(), sent_micros);
-    return absl::OkStatus();
-  }
-  if (!assembly->value.has_value()) {
-    absl::StatusOr<Tensor> allocated = AllocateFor(piece);
-    if (!allocated.ok()) {
-      RETURN_IF_ERROR(payload.Read(nullptr, piece.size()));
-      Complete(piece.ticket(), allocated.status(), sent_micros);
-      return absl::OkStatus();
-    }
-    assembly = {*std::move(allocated), 0};
-  }
-
-  Tensor& value = assembly->value;
-  if (piece.offset() != assembly->filled || piece.size() > value.num_bytes() - assembly->filled) {
+  if (piece.dtype() == tensorflow::DT_INVALID) return Arrival{arrival.destination};
+  if (!arrival.bytes->has_value()) arrival.bytes = AllocateFor(piece);
+  if (!arrival.bytes.ok()) return arrival;
+  if (piece.offset() != filled || piece.size() > arrival.bytes->num_bytes() - filled) {
     return InvalidArgument("A piece does not continue its tensor");
   }
-  RETURN_IF_ERROR(payload.Read(value.mutable_data() + assembly->filled, piece.size()));
-  assembly->filled += piece.size();
-  if (assembly->filled == value.num_bytes()) {
-    Complete(piece.ticket(), Finished(std::move(value), piece.is_proto()), sent_micros);
-    return absl::OkStatus();
+  arrival.destination.next = arrival.bytes->mutable_data() + filled;
+  arrival.end = filled + piece.size();
+  return arrival;
+}
+
+std::optional<absl::StatusOr<Tensor>> LinkInbox::EndPiece(TransferId id, Arrival arrival) {
+  if (!arrival.bytes.ok() || !arrival.bytes->has_value() ||
+      arrival.end == arrival.bytes->num_bytes()) {
+    return std::move(arrival.bytes);
   }
   MutexLock lock(mu_);
-  if (const auto found = expected_.find(piece.ticket()); found != expected_.end()) {
-    found->second.assembly = *std::move(assembly);
+  if (const auto found = expected_.find(id); found != expected_.end()) {
+    found->second.bytes = *std::move(arrival.bytes);
+    found->second.filled = arrival.end;
   }
-  return absl::OkStatus();
+  return std::nullopt;
 }
 
-void LinkInbox::OnFailure(const link::Failure& failure) {
-  absl::Status status(static_cast<absl::StatusCode>(failure.code()), failure.message());
-  status.Update(Internal("The sender failed without saying why"));
-  if (failure.is_derived()) status = AsDerived(std::move(status));
-  for (const uint64_t ticket : failure.tickets()) Complete(ticket, status, 0);
-}
-
-void LinkInbox::Complete(uint64_t ticket, absl::StatusOr<Tensor> outcome, int64_t sent_micros) {
+void LinkInbox::Complete(TransferId id, absl::StatusOr<Tensor> outcome, int64_t sent_micros) {
   DoneWith<Tensor> done;
   {
     MutexLock lock(mu_);
-    const auto found = expected_.find(ticket);
+    const auto found = expected_.find(id);
     if (found == expected_.end()) return;
     Expected& expected = found->second;
     if (!expected.done) {
@@ -147,8 +130,8 @@ bool LinkInbox::empty() {
   return expected_.empty();
 }
 
-void LinkInbox::Abandon(StepId step, const absl::Status& why) {
-  FailIf([&](const Expected& expected) { return expected.step == step; }, why);
+void LinkInbox::Abandon(TransferOwner owner, const absl::Status& why) {
+  FailIf([&](const Expected& expected) { return expected.owner == owner; }, why);
 }
 
 void LinkInbox::Close(const absl::Status& why) {

@@ -16,15 +16,17 @@ namespace {
 class InboxTest : public testing::Test {
  protected:
   // Of a uint8 vector with four elements.
-  absl::Status Deliver(uint64_t ticket, int offset, std::string_view bytes) {
+  absl::Status Deliver(TransferId id, int offset, std::string_view bytes) {
     auto piece = FromText<link::Piece>("dtype: DT_UINT8 dims: 4");
-    piece.set_ticket(ticket);
+    piece.set_transfer(id);
     piece.set_offset(offset);
     piece.set_size(bytes.size());
-    const std::string_view fragments[] = {bytes};
-    FragmentReader payload(fragments);
-    RETURN_IF_ERROR(inbox_.OnPiece(piece, /*sent_micros=*/77, payload));
-    EXPECT_EQ(payload.remaining(), 0);
+    ASSIGN_OR_RETURN(LinkInbox::Arrival arrival, inbox_.BeginPiece(piece));
+    EXPECT_EQ(arrival.destination.size, bytes.size());
+    if (arrival.destination.next != nullptr) bytes.copy(arrival.destination.next, bytes.size());
+    if (auto whole = inbox_.EndPiece(id, std::move(arrival))) {
+      inbox_.Complete(id, *std::move(whole), /*sent_micros=*/77);
+    }
     return absl::OkStatus();
   }
   std::optional<uint64_t> Expect(StepId step = 5) {
@@ -38,10 +40,10 @@ class InboxTest : public testing::Test {
 };
 
 TEST_F(InboxTest, AssemblesPiecesThatContinueEachOther) {
-  const uint64_t ticket = Expect().value_or(99);
-  ASSERT_OK(Deliver(ticket, 0, "ab"));
+  const TransferId id = Expect().value_or(99);
+  ASSERT_OK(Deliver(id, 0, "ab"));
   EXPECT_FALSE(values_[0].ready());
-  ASSERT_OK(Deliver(ticket, 2, "cd"));
+  ASSERT_OK(Deliver(id, 2, "cd"));
   EXPECT_EQ(Value(0), "abcd");
   EXPECT_EQ(sent_micros_, 77);
   EXPECT_ERROR(Deliver(Expect().value_or(99), 1, "b"), kInvalidArgument, "does not continue");
@@ -51,23 +53,22 @@ TEST_F(InboxTest, AssemblesPiecesThatContinueEachOther) {
 TEST_F(InboxTest, HoldsAnEarlyTensorOnlyWhileItIsOffered) {
   for (const StepId step : {5, 6}) {
     inbox_.AddOffers(step, {9});
-    ASSERT_OK(Deliver(OfferTicket(step, 9), 0, "abcd"));
+    ASSERT_OK(Deliver(OfferedTransfer(step, 9), 0, "abcd"));
   }
   EXPECT_FALSE(Expect(5));
   EXPECT_EQ(Value(0), "abcd");
   inbox_.DropOffers(6, {9});
-  ASSERT_OK(Deliver(OfferTicket(6, 9), 0, "late"));
+  ASSERT_OK(Deliver(OfferedTransfer(6, 9), 0, "late"));
   EXPECT_TRUE(Expect(6));
   EXPECT_FALSE(values_[1].ready());
 }
 
 TEST_F(InboxTest, AWaitEndsWithItsSenderItsStepOrTheLink) {
-  auto failure = FromText<link::Failure>("code: 11 message: 'why' is_derived: true");
-  failure.add_tickets(Expect(5).value_or(99));
+  const TransferId failed = Expect(5).value_or(99);
   Expect(6);
   Expect(7);
-  inbox_.OnFailure(failure);
-  inbox_.Abandon(6, Cancelled("left"));
+  inbox_.Complete(failed, AsDerived(OutOfRange("why")));
+  inbox_.Abandon(TransferOwner::Step(6), Cancelled("left"));
   inbox_.Close(Unavailable("lost"));
   EXPECT_FALSE(Expect(8));
   EXPECT_EQ(values_[0].get().status(), AsDerived(OutOfRange("why")));

@@ -1,12 +1,12 @@
 #include "tensord/runtime/link/link.h"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
-#include <tuple>
+#include <utility>
 
 #include "absl/algorithm/container.h"
-#include "tensord/lib/framework/tensor_coding.h"
+#include "absl/log/log.h"
+#include "absl/strings/escaping.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/task_limits.h"
@@ -17,171 +17,175 @@ namespace {
 
 constexpr std::string_view kUsualCause =
     "It may have stopped or restarted, or given up on this task during a pause.";
-// Leaves room for the other items of its batch.
-constexpr size_t kMaxProtoBytes = std::numeric_limits<int>::max() - (size_t{16} << 20);
+// The thread that made a larger message has better things to do than to copy it.
+constexpr size_t kMaxInlineBytes = size_t{512} << 10;
 // A small limit must not break a link that is merely busy.
 constexpr int64_t kMinBacklogLimit = 100'000;
 
-absl::Status TooLarge(std::string_view what, size_t bytes) {
-  return ResourceExhausted(what, " of ", bytes,
-                           " bytes cannot cross the network: the limit is 2 GiB");
-}
-
-// Strings, resources and variants cross as the bytes of their TensorProto.
-absl::StatusOr<Tensor> AsProtoBytes(const Tensor& value) {
-  tensorflow::TensorProto proto;
-  RETURN_IF_ERROR(EncodeTensor(value, proto));
-  const size_t size = proto.ByteSizeLong();
-  if (size > kMaxProtoBytes) return TooLarge(absl::StrCat("A ", value.dtype(), " tensor"), size);
-  ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(DataType::kUint8, {static_cast<int64_t>(size)}));
-  std::ignore = proto.SerializeWithCachedSizesToArray(bytes.mutable_data<uint8_t>());
-  return bytes;
-}
-
 }  // namespace
 
-std::shared_ptr<Link> LinkHub::Find(Incarnation device) const {
-  MutexLock lock(mu_);
-  const auto found = links_.find(device);
-  return found == links_.end() ? nullptr : found->second.front();
+// A message, and how far it has been acted on.
+struct Link::Incoming {
+  link::Batch batch;
+  bool has_batch = false;
+  int num_taken = 0;
+  std::optional<LinkInbox::Arrival> arrival;  // Of the last item taken.
+  // A call waits for the wants and pieces behind it, so that its step can finish in one go and
+  // leave nothing to clean up.
+  std::vector<absl::AnyInvocable<void()>> calls;
+  size_t num_begun = 0;
+};
+
+Link::Link(const LinkEnv& env, Observer& observer, const ReaderWatch* reader_watch,
+           std::unique_ptr<Stream> stream, InFlight::Ticket ticket)
+    : Connection(env.network, std::move(stream), kMaxInlineBytes),
+      env_(env),
+      observer_(observer),
+      reader_watch_(reader_watch),
+      ticket_(std::move(ticket)) {}
+
+std::shared_ptr<Link> Link::Create(const LinkEnv& env, Observer& observer,
+                                   const ReaderWatch* reader_watch, std::unique_ptr<Stream> stream,
+                                   InFlight::Ticket ticket) {
+  std::shared_ptr<Link> link(
+      new Link(env, observer, reader_watch, std::move(stream), std::move(ticket)));
+  link->transfers_ = std::make_shared<LinkTransfers>(link, env.pool);
+  link->client_ = std::make_shared<LinkClient>(link->transfers_, env.network.timer());
+  link->server_ = std::make_shared<LinkServer>(link->transfers_, env.worker, env.eager);
+  return link;
 }
 
-bool LinkHub::idle() const {
-  MutexLock lock(mu_);
-  return absl::c_all_of(links_, [](const auto& entry) {
-    return absl::c_all_of(entry.second, [](const auto& link) { return link->writer_->idle(); });
-  });
+void Link::Greet(Incarnation peer_device, Done done) {
+  on_greeted_ = std::move(done);
+  SendHello(peer_device);
 }
 
-void LinkHub::Add(const std::shared_ptr<Link>& link, const LinkEnd& peer) {
-  MutexLock lock(mu_);
-  for (const Incarnation device : peer.incarnations) links_[device].push_back(link);
-}
-
-void LinkHub::Remove(const Link& link, const LinkEnd& peer) {
-  MutexLock lock(mu_);
-  for (const Incarnation device : peer.incarnations) {
-    auto& links = links_[device];
-    links.erase(std::remove_if(links.begin(), links.end(),
-                               [&](const auto& open) { return open.get() == &link; }),
-                links.end());
-    if (links.empty()) links_.erase(device);
-  }
-}
-
-Link::Link(LinkHub& hub, LinkStream& stream)
-    : hub_(hub), writer_(std::make_shared<LinkWriter>(stream)) {}
-
-void Link::Greet(LinkEnd peer) {
-  peer_ = std::move(peer);
-  writer_->Post([&](Outbox& outbox) {
+void Link::SendHello(Incarnation peer_device) {
+  transfers_->Post([&](Outbox& outbox) {
     link::Hello& hello = *outbox.AddItem().mutable_hello();
-    hello.set_task(hub_.self_.task);
-    hello.mutable_incarnations()->Assign(hub_.self_.incarnations.begin(),
-                                         hub_.self_.incarnations.end());
-    hello.set_expected_incarnation(peer_.incarnations.front());
+    hello.set_task(env_.self.task);
+    hello.mutable_incarnations()->Assign(env_.self.incarnations.begin(),
+                                         env_.self.incarnations.end());
+    hello.set_expected_incarnation(peer_device);
   });
-  hub_.Add(shared_from_this(), peer_);
 }
 
 absl::Status Link::OnHello(const link::Hello& hello) {
   if (hello.incarnations().empty()) return InvalidArgument("A link must begin with a Hello");
-  if (!absl::c_linear_search(hub_.self_.incarnations, hello.expected_incarnation())) {
+  if (!absl::c_linear_search(env_.self.incarnations, hello.expected_incarnation())) {
     return Aborted("The link is meant for this task as it was before it restarted");
   }
   peer_ = {hello.task(), {hello.incarnations().begin(), hello.incarnations().end()}};
-  hub_.Add(shared_from_this(), peer_);
+  if (!on_greeted_) SendHello(peer_.incarnations.front());
+  is_open_ = true;
+  observer_.OnOpened(self());
+  if (on_greeted_) std::exchange(on_greeted_, nullptr)(absl::OkStatus());
   return absl::OkStatus();
 }
 
-// A message, and how far its items have been acted on.
-struct Link::Incoming {
-  link::Batch batch;
-  int num_taken = 0;
-  // A call waits for the wants and pieces behind it, so that its step can finish in one go and
-  // leave nothing to clean up.
-  std::vector<link::Call*> postponed;
-  size_t num_served = 0;
-};
-
-absl::Status Link::OnMessage(PacketReader& reader) {
-  return CatchExceptions([&]() -> absl::Status {
-    if (writer_->backlog() > std::max(kMinBacklogLimit, task_limits.max_pending_transfers)) {
-      return ResourceExhausted(peer_.task,
-                               " asks for more without reading what it is sent, beyond ",
-                               "--max_pending_transfers");
-    }
-    incoming_ = std::make_shared<Incoming>();
-    RETURN_IF_ERROR(reader.ReadBatch(incoming_->batch));
-    return ResumeMessage(reader);
-  });
+absl::Status Link::FillQueue(SendQueue& queue) {
+  if (!std::exchange(has_greeted_, true)) queue.Append(kLinkGreeting);
+  if (std::optional<OutgoingPacket> packet = transfers_->Take()) std::move(*packet).WriteTo(queue);
+  return absl::OkStatus();
 }
 
-absl::Status Link::ResumeMessage(PacketReader& reader) {
-  return CatchExceptions([&]() -> absl::Status {
+absl::StatusOr<Connection::ReadResult> Link::Read(Stream& stream) {
+  const ReplaceableReader role(reader_watch_, [self = self()] {
+    self->WriteNow();  // What the slow thread holds back in its batch.
+    self->ReadOn();
+  });
+  const absl::Status status = CatchExceptions([&] { return ReadMessages(stream); });
+  if (!status.ok()) Close(status);
+  return ReplaceableReader::IsReplaced() ? ReadResult::kReplaced : ReadResult::kDrained;
+}
+
+absl::Status Link::ReadMessages(Stream& stream) {
+  reader_.Resume();
+  while (!ReplaceableReader::IsReplaced()) {
+    if (!incoming_) incoming_ = std::make_shared<Incoming>();
     const std::shared_ptr<Incoming> message = incoming_;
-    if (!message) return absl::OkStatus();
-    link::Batch& batch = message->batch;
-    const BatchScope replies;
-    while (!ReplaceableReader::IsReplaced()) {
-      link::Item* const item = message->num_taken < batch.items_size()
-                                   ? batch.mutable_items(message->num_taken)
-                                   : nullptr;
-      const bool goes_first =
-          item != nullptr && (item->has_call() || item->has_want() || item->has_piece());
-      if (!goes_first && message->num_served < message->postponed.size()) {
-        Serve(*message->postponed[message->num_served++]);
-        continue;
-      }
-      if (item == nullptr) {
-        incoming_ = nullptr;
-        break;
-      }
-      ++message->num_taken;
-      if (peer_.incarnations.empty()) {
-        RETURN_IF_ERROR(OnHello(item->hello()));
-      } else if (item->has_call()) {
-        const tensorflow::RunGraphRequest& request = item->call().request();
-        inbox_.AddOffers(request.step_id(), request.tensord_offered_edges());
-        message->postponed.push_back(item->mutable_call());
-      } else {
-        RETURN_IF_ERROR(OnItem(*item, batch.sent_micros(), reader));
+    if (!message->has_batch) {
+      ASSIGN_OR_RETURN(message->has_batch, reader_.ReadBatch(stream, message->batch));
+      if (!message->has_batch) break;
+      if (transfers_->backlog() > std::max(kMinBacklogLimit, task_limits.max_pending_transfers)) {
+        return ResourceExhausted(peer_.task, " asks for more without reading what it is sent, ",
+                                 "beyond --max_pending_transfers");
       }
     }
-    return absl::OkStatus();
-  });
+    const BatchScope replies;
+    ASSIGN_OR_RETURN(const bool is_over, ActOn(*message, stream));
+    if (!is_over) break;
+    incoming_ = nullptr;
+  }
+  return absl::OkStatus();
 }
 
-absl::Status Link::OnItem(link::Item& item, int64_t sent_micros, PacketReader& payload) {
+absl::StatusOr<bool> Link::ActOn(Incoming& message, Stream& stream) {
+  link::Batch& batch = message.batch;
+  while (!ReplaceableReader::IsReplaced()) {
+    if (message.arrival) {
+      ASSIGN_OR_RETURN(const bool is_whole, reader_.Fill(stream, message.arrival->destination));
+      if (!is_whole) return false;
+      const link::Piece& piece = batch.items(message.num_taken - 1).piece();
+      auto bytes =
+          transfers_->inbox().EndPiece(piece.transfer(), *std::exchange(message.arrival, {}));
+      if (bytes) transfers_->Deliver(piece, *std::move(bytes), batch.sent_micros());
+      continue;
+    }
+    link::Item* const item =
+        message.num_taken < batch.items_size() ? batch.mutable_items(message.num_taken) : nullptr;
+    const bool goes_first =
+        item != nullptr && (item->has_call() || item->has_want() || item->has_piece());
+    if (!goes_first && message.num_begun < message.calls.size()) {
+      std::exchange(message.calls[message.num_begun++], nullptr)();
+      continue;
+    }
+    if (item == nullptr) return true;
+    ++message.num_taken;
+    RETURN_IF_ERROR(is_open_ || item->has_ping() ? OnItem(*item, message) : OnHello(item->hello()));
+  }
+  return false;
+}
+
+absl::Status Link::OnItem(link::Item& item, Incoming& message) {
   switch (item.kind_case()) {
     case link::Item::kWant: {
       const link::Want& want = item.want();
-      uint64_t ticket = want.first_ticket();
+      TransferId id = want.first_transfer();
       for (const EdgeId edge : want.edges()) {
-        SendWhenMade(want.step_id(), {edge, {want.frame(), want.iteration()}}, ticket++);
+        SendWhenMade(want.step_id(), {edge, {want.frame(), want.iteration()}}, id++);
       }
       break;
     }
     case link::Item::kUnwantStep:
-      hub_.steps_.Withdraw(item.unwant_step(), this);
-      writer_->Post([&](Outbox& outbox) { outbox.DropLargeTensors(item.unwant_step()); });
+      env_.steps.Withdraw(item.unwant_step(), this);
+      transfers_->Post([&](Outbox& outbox) {
+        outbox.DropLargeTensors(TransferOwner::Step(item.unwant_step()));
+      });
       break;
-    case link::Item::kPiece:
-      return inbox_.OnPiece(item.piece(), sent_micros, payload);
-    case link::Item::kFailure:
-      inbox_.OnFailure(item.failure());
+    case link::Item::kPiece: {
+      ASSIGN_OR_RETURN(message.arrival, transfers_->inbox().BeginPiece(item.piece()));
+      break;
+    }
+    case link::Item::kFailure: {
+      const absl::Status why = FromLinkError(item.failure().error());
+      for (const TransferId id : item.failure().transfers()) transfers_->inbox().Complete(id, why);
+      break;
+    }
+    case link::Item::kCall:
+      message.calls.push_back(server_->OnCall(std::move(*item.mutable_call()), self()));
       break;
     case link::Item::kReply:
-      EndCall(item.reply().id(), std::move(*item.mutable_reply()->mutable_response()));
+      client_->OnReply(std::move(*item.mutable_reply()), message.batch.sent_micros());
       break;
     case link::Item::kCancelCall:
-      CancelServed(item.cancel_call());
+      server_->OnCancel(item.cancel_call());
       break;
     case link::Item::kCleanUpStep:
-      hub_.steps_.Cleanup(item.clean_up_step());
+      env_.steps.Cleanup(item.clean_up_step());
       break;
     case link::Item::kPing:
-      if (item.ping()) writer_->Post([](Outbox& outbox) { outbox.AddItem().set_ping(false); });
+      if (item.ping()) transfers_->Post([](Outbox& outbox) { outbox.AddPing(false); });
       break;
     default:
       return InvalidArgument("A link message has an unexpected item");
@@ -189,56 +193,44 @@ absl::Status Link::OnItem(link::Item& item, int64_t sent_micros, PacketReader& p
   return absl::OkStatus();
 }
 
-void Link::Ping() {
-  writer_->Post([](Outbox& outbox) { outbox.AddItem().set_ping(true); });
+bool Link::IsPeerAwaited() {
+  return !is_open_ || !transfers_->inbox().empty() || !is_flushed() || client_->has_calls() ||
+         server_->has_calls();
 }
 
-void Link::Close(std::string_view cause) {
-  const absl::Status lost = Lost(cause.empty() ? kUsualCause : cause);
+void Link::Ping() {
+  transfers_->Post([](Outbox& outbox) { outbox.AddPing(/*wants_answer=*/true); });
+}
+
+void Link::OnPeerSilent() {
+  Close(DeadlineExceeded("It has not answered for ", absl::FormatDuration(peer_timeout()),
+                         " (--peer_timeout_seconds), and may be frozen or cut off."));
+}
+
+void Link::OnClosed(const absl::Status& why) {
+  LOG_IF(WARNING, !absl::IsUnavailable(why))
+      << "Closing the link to '" << absl::CEscape(peer_.task) << "': " << why.message();
+  const absl::Status lost =
+      Unavailable("The connection to ", peer_.task, " was lost. ",
+                  absl::IsDeadlineExceeded(why) ? why.message() : kUsualCause);
+  const InFlight::Ticket ticket = std::move(ticket_);
   const BatchScope batch;
-  absl::flat_hash_map<uint64_t, Cancellation> served;
-  {
-    MutexLock lock(mu_);
-    served.swap(served_);
-  }
-  hub_.Remove(*this, peer_);
-  if (cause.empty() && hub_.probe_ && !peer_.incarnations.empty()) {
-    hub_.probe_(peer_.incarnations.front(), [self = shared_from_this(), lost](bool is_running) {
+  incoming_ = nullptr;
+  transfers_->Close();
+  if (is_open_) {
+    observer_.OnLost(*this, why, [self = self(), ticket, lost](bool is_running) {
       self->FailWaiters(is_running ? OnlyConnectionLost(self->peer_.task) : lost);
     });
-  } else {
-    FailWaiters(lost);
   }
-  for (const auto& [id, cancellation] : served) cancellation.Cancel(lost);
-  hub_.steps_.WithdrawFromAllSteps(this);
-  writer_->Close();
+  server_->Close(lost);
+  env_.steps.WithdrawFromAllSteps(this);
+  if (on_greeted_) std::exchange(on_greeted_, nullptr)(why);
 }
 
 void Link::FailWaiters(const absl::Status& why) {
   const BatchScope batch;
-  Calls made;
-  {
-    MutexLock lock(mu_);
-    lost_ = why;
-    made.swap(made_);
-  }
-  inbox_.Close(why);
-  for (auto& [id, done] : made) done(why);
-}
-
-absl::Status Link::Lost(std::string_view cause) const {
-  return Unavailable("The connection to ", peer_.task, " was lost. ", cause);
-}
-
-bool Link::has_calls() {
-  MutexLock lock(mu_);
-  return !made_.empty();
-}
-
-bool Link::is_in_use() {
-  if (!inbox_.empty() || !writer_->idle()) return true;
-  MutexLock lock(mu_);
-  return !made_.empty() || !served_.empty();
+  transfers_->inbox().Close(why);
+  client_->Close(why);
 }
 
 bool Link::Reaches(Incarnation device) const {
@@ -246,111 +238,33 @@ bool Link::Reaches(Incarnation device) const {
 }
 
 void Link::Recv(StepId step, const TensorKey& key, int64_t* sent_micros, DoneWith<Tensor> done) {
-  if (const auto ticket = inbox_.Expect(step, key, sent_micros, std::move(done))) {
-    writer_->Post([&](Outbox& outbox) { outbox.AddWant(step, key, *ticket); });
+  if (const auto id = transfers_->inbox().Expect(step, key, sent_micros, std::move(done))) {
+    transfers_->Post([&](Outbox& outbox) { outbox.AddWant(step, key, *id); });
   }
 }
 
 void Link::Abandon(StepId step, const absl::Status& why) {
-  writer_->Post([&](Outbox& outbox) { outbox.AddItem().set_unwant_step(step); });
-  inbox_.Abandon(step, why);
+  transfers_->Post([&](Outbox& outbox) { outbox.AddItem().set_unwant_step(step); });
+  transfers_->inbox().Abandon(TransferOwner::Step(step), why);
 }
 
-void Link::SendWhenMade(StepId step, const TensorKey& key, uint64_t ticket) {
-  hub_.steps_.Recv(step, key, this, [writer = writer_, step, ticket](absl::StatusOr<Tensor> value) {
-    const bool is_proto = value.ok() && value->has_value() && !IsPlain(value->dtype());
-    if (is_proto) value = AsProtoBytes(*value);
-    writer->Post([&](Outbox& outbox) {
-      if (!value.ok()) return outbox.AddFailure(ticket, value.status());
-      outbox.AddTensor(step, ticket, *std::move(value), is_proto);
-    });
-  });
+void Link::SendWhenMade(StepId step, const TensorKey& key, TransferId id) {
+  env_.steps.Recv(step, key, this,
+                  [transfers = transfers_, step, id](absl::StatusOr<Tensor> value) {
+                    transfers->Send(TransferOwner::Step(step), id, std::move(value));
+                  });
 }
 
-void Link::RunGraph(const Cancellation& cancellation, const tensorflow::RunGraphRequest& request,
-                    DoneWith<tensorflow::RunGraphResponse> done) {
-  const StepId step = request.step_id();
-  const std::vector<EdgeId> offered(request.tensord_offered_edges().begin(),
-                                    request.tensord_offered_edges().end());
-  link::Call call;
-  *call.mutable_request() = request;
-  auto on_cancel = std::make_shared<Cancellation::Subscription>();
-  DoneWith<tensorflow::RunGraphResponse> end =
-      [on_cancel, done = std::move(done)](auto outcome) mutable { done(std::move(outcome)); };
-  uint64_t id = 0;
-  absl::Status lost;
-  {
-    MutexLock lock(mu_);
-    id = next_call_++;
-    lost = lost_;
-    if (lost.ok()) made_[id] = std::exchange(end, nullptr);
-  }
-  if (end) return end(lost);
-
-  call.set_id(id);
-  const size_t bytes = call.ByteSizeLong();
-  writer_->Post([&](Outbox& outbox) { *outbox.AddItem(bytes).mutable_call() = std::move(call); });
-  for (const EdgeId edge : offered) SendWhenMade(step, {edge, {}}, OfferTicket(step, edge));
-  *on_cancel = cancellation.OnCancel([self = shared_from_this(), id](absl::Status why) {
-    self->writer_->Post([&](Outbox& outbox) { outbox.AddItem().set_cancel_call(id); });
-    self->EndCall(id, std::move(why));
-  });
-}
-
-void Link::EndCall(uint64_t call, absl::StatusOr<tensorflow::RunGraphResponse> outcome) {
-  Calls::node_type waiting;
-  {
-    MutexLock lock(mu_);
-    waiting = made_.extract(call);
-  }
-  if (waiting) waiting.mapped()(std::move(outcome));
-}
-
-void Link::CleanupGraph(StepId step) {
-  writer_->Post([&](Outbox& outbox) { outbox.AddItem().set_clean_up_step(step); });
-}
-
-void Link::Serve(link::Call& call) {
-  struct Served {
-    explicit Served(tensorflow::RunGraphRequest proto) : proto(std::move(proto)) {}
-    const tensorflow::RunGraphRequest proto;
-    const ProtoMessageView<tensorflow::RunGraphRequest> request{proto};
-    OwnedProtoMessage<tensorflow::RunGraphResponse> response;
-  };
-  call.mutable_request()->set_store_errors_in_response_body(true);
-  const auto served = std::make_shared<Served>(std::move(*call.mutable_request()));
-  CallOptions options;
-  options.link = shared_from_this();
-  {
-    MutexLock lock(mu_);
-    served_.insert_or_assign(call.id(), options.cancellation);
-  }
-  hub_.worker_.RunGraph(
-      options, served->request, served->response,
-      [self = shared_from_this(), served, id = call.id()](absl::Status status) {
-        {
-          MutexLock lock(self->mu_);
-          self->served_.erase(id);
-        }
-        self->inbox_.DropOffers(served->proto.step_id(), served->proto.tensord_offered_edges());
-        const size_t bytes = served->response.fields().ByteSizeLong();
-        if (bytes > kMaxProtoBytes) status = TooLarge("A fetch", bytes);
-        RouteError(status, served->request, served->response).IgnoreError();
-        self->writer_->Post([&](Outbox& outbox) {
-          link::Reply& reply = *outbox.AddItem(bytes).mutable_reply();
-          reply.set_id(id);
-          *reply.mutable_response() = std::move(served->response.mutable_fields());
-        });
-      });
-}
-
-void Link::CancelServed(uint64_t call) {
-  std::optional<Cancellation> cancellation;
-  {
-    MutexLock lock(mu_);
-    if (const auto found = served_.find(call); found != served_.end()) cancellation = found->second;
-  }
-  if (cancellation) cancellation->Cancel(AsDerived(Cancelled("The master cancelled the step")));
+void Link::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
+                    RunGraphResponseWrapper& response, Done done) {
+  // The messages may end with the call.
+  const StepId step = request.fields().step_id();
+  const std::vector<EdgeId> offered(request.fields().tensord_offered_edges().begin(),
+                                    request.fields().tensord_offered_edges().end());
+  if (options.cancellation.cancelled()) return done(options.cancellation.status());
+  const BatchScope together;
+  client_->RunGraph(options, request, response, std::move(done));
+  for (const EdgeId edge : offered) SendWhenMade(step, {edge, {}}, OfferedTransfer(step, edge));
 }
 
 }  // namespace tensord

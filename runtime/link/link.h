@@ -1,20 +1,18 @@
 #ifndef TENSORD_RUNTIME_LINK_LINK_H_
 #define TENSORD_RUNTIME_LINK_LINK_H_
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "tensord/platform/completion.h"
 #include "tensord/platform/thread_loan.h"
-#include "tensord/runtime/core/worker_interface.h"
-#include "tensord/runtime/link/inbox.h"
-#include "tensord/runtime/link/link_writer.h"
+#include "tensord/runtime/link/link_client.h"
+#include "tensord/runtime/link/link_server.h"
+#include "tensord/runtime/net/connection.h"
 #include "tensord/runtime/rendezvous/rendezvous_mgr.h"
 
 namespace tensord {
@@ -27,105 +25,99 @@ struct LinkEnd {
   std::vector<Incarnation> incarnations;
 };
 
-// A task's open links, and what they serve. The references outlive the links. Thread-safe.
-class LinkHub {
- public:
-  LinkHub(LinkEnd self, WorkerInterface& worker, RendezvousMgr& steps)
-      : self_(std::move(self)), worker_(worker), steps_(steps) {}
-
-  // Finds out whether the task with that device is still running.
-  using Probe = std::function<void(Incarnation device, absl::AnyInvocable<void(bool)> done)>;
-
-  // Call these before there is any link. With the first, a link that breaks does not blame a peer
-  // that has only hung up. With the second, a slow kernel holds up no later message.
-  void ProbeLostPeersWith(Probe probe) { probe_ = std::move(probe); }
-  void ReplaceSlowReaders(Timer& timer, ThreadPool& pool) { reader_watch_.emplace(timer, pool); }
-  const ReaderWatch* reader_watch() const { return reader_watch_ ? &*reader_watch_ : nullptr; }
-
-  // A link to the task with that device, whichever end opened it, or null.
-  std::shared_ptr<Link> Find(Incarnation device) const;
-  // Whether no link has anything left to write.
-  bool idle() const;
-
- private:
-  friend class Link;
-
-  void Add(const std::shared_ptr<Link>& link, const LinkEnd& peer);
-  void Remove(const Link& link, const LinkEnd& peer);
-
-  const LinkEnd self_;
-  WorkerInterface& worker_;
-  RendezvousMgr& steps_;
-  Probe probe_;
-  std::optional<ReaderWatch> reader_watch_;
-  mutable Mutex mu_;
-  // Two tasks may each open one at the same moment.
-  absl::flat_hash_map<Incarnation, std::vector<std::shared_ptr<Link>>> links_ ABSL_GUARDED_BY(mu_);
+// The task that a link serves. All of it must last until the link's ticket is released.
+struct LinkEnv {
+  LinkEnd self;
+  Network& network;
+  ThreadPool& pool;
+  WorkerInterface& worker;
+  EagerPeer& eager;
+  RendezvousMgr& steps;
 };
 
-// One end of the stream between two tensord tasks (link.proto). It carries their tensors, RunGraph
-// calls and clean-up, so that a step costs a few messages however many tensors cross. Thread-safe.
-class Link final : public TensorLink, public std::enable_shared_from_this<Link> {
+// One end of the connection between two tensord tasks (link.proto). It carries their tensors and
+// the calls that have tensors, so that a step costs a few messages however many cross. Small steps
+// run on the thread that reads it. Thread-safe.
+class Link final : public Connection, public TensorLink {
  public:
-  Link(LinkHub& hub, LinkStream& stream);
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    // The peer has said who it is.
+    virtual void OnOpened(const std::shared_ptr<Link>& link) = 0;
+    // After OnOpened. `why` is DEADLINE_EXCEEDED if the peer fell silent. The waiting calls and
+    // receives fail once `done` is told whether the peer is still running.
+    virtual void OnLost(const Link& link, const absl::Status& why,
+                        absl::AnyInvocable<void(bool)> done) = 0;
+  };
 
-  // For the transport. The end that opened the stream begins with `Greet`. Messages are passed on
-  // one at a time, and an error means that the stream must be closed. `Close` comes last.
-  void Greet(LinkEnd peer);
-  absl::Status OnMessage(PacketReader& reader);
-  // Both end early if their thread is a ReplaceableReader and is replaced. The new one then calls
-  // this for the rest of the message.
-  absl::Status ResumeMessage(PacketReader& reader);
-  void OnWritten() { writer_->OnWritten(); }
+  // The arguments must last until `ticket` is released, which is after the link has closed. Call
+  // Start next.
+  static std::shared_ptr<Link> Create(const LinkEnv& env, Observer& observer,
+                                      const ReaderWatch* reader_watch,
+                                      std::unique_ptr<Stream> stream, InFlight::Ticket ticket);
+
+  // For the end that opened the stream, before Start. `done` is called once the peer has answered,
+  // or the link has closed.
+  void Greet(Incarnation peer_device, Done done);
+
+  // These need the peer to have said who it is.
   const LinkEnd& peer() const { return peer_; }
-  // Makes the other end send something, and shows it that this one lives.
-  void Ping();
-  // Without a `cause`, the waiting calls and receives fail once the hub has probed the peer.
-  void Close(std::string_view cause = {});
+  // As LinkClient's. This task also sends the edges that the request offers, as soon as its own
+  // part of the step makes them.
+  void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
+                RunGraphResponseWrapper& response, Done done);
+  LinkClient& client() const { return *client_; }
 
   bool Reaches(Incarnation device) const override;
   void Recv(StepId step, const TensorKey& key, int64_t* sent_micros,
             DoneWith<Tensor> done) override;
   void Abandon(StepId step, const absl::Status& why) override;
 
-  // The worker's errors come in the response's body. This task sends the edges that the request
-  // offers as soon as its own part of the step makes them.
-  void RunGraph(const Cancellation& cancellation, const tensorflow::RunGraphRequest& request,
-                DoneWith<tensorflow::RunGraphResponse> done);
-  // Has no reply.
-  void CleanupGraph(StepId step);
-
-  // Whether a RunGraph call is waiting for its reply.
-  bool has_calls();
-  // Whether a step depends on the peer, or bytes wait for it.
-  bool is_in_use();
+  bool is_flushed() override { return !transfers_->is_packing() && Connection::is_flushed(); }
 
  private:
-  friend class LinkHub;
-  using Calls = absl::flat_hash_map<uint64_t, DoneWith<tensorflow::RunGraphResponse>>;
-
   struct Incoming;
 
+  Link(const LinkEnv& env, Observer& observer, const ReaderWatch* reader_watch,
+       std::unique_ptr<Stream> stream, InFlight::Ticket ticket);
+
+  std::shared_ptr<Link> self() { return std::static_pointer_cast<Link>(shared_from_this()); }
+
+  absl::StatusOr<ReadResult> Read(Stream& stream) override;
+  absl::Status FillQueue(SendQueue& queue) override;
+  void OnClosed(const absl::Status& why) override;
+  bool IsPeerAwaited() override;
+  void Ping() override;
+  void OnPeerSilent() override;
+
+  // Each stops when the stream has no more bytes, or this thread has been replaced as the reader.
+  absl::Status ReadMessages(Stream& stream);
+  // Returns whether it came to the end of the message.
+  absl::StatusOr<bool> ActOn(Incoming& message, Stream& stream);
+  absl::Status OnItem(link::Item& item, Incoming& message);
   absl::Status OnHello(const link::Hello& hello);
-  absl::Status OnItem(link::Item& item, int64_t sent_micros, PacketReader& payload);
-  void SendWhenMade(StepId step, const TensorKey& key, uint64_t ticket);
-  void Serve(link::Call& call);
-  void CancelServed(uint64_t call);
-  void EndCall(uint64_t call, absl::StatusOr<tensorflow::RunGraphResponse> outcome);
-  absl::Status Lost(std::string_view cause) const;
+  void SendHello(Incarnation peer_device);
+  void SendWhenMade(StepId step, const TensorKey& key, TransferId id);
   void FailWaiters(const absl::Status& why);
 
-  LinkHub& hub_;
-  const std::shared_ptr<LinkWriter> writer_;
-  LinkInbox inbox_;
-  LinkEnd peer_;                        // Constant once the hub lists this link.
-  std::shared_ptr<Incoming> incoming_;  // The reader's. One that was replaced keeps a share.
+  const LinkEnv& env_;
+  Observer& observer_;
+  const ReaderWatch* const reader_watch_;
+  // Constant after Create.
+  std::shared_ptr<LinkTransfers> transfers_;
+  std::shared_ptr<LinkClient> client_;
+  std::shared_ptr<LinkServer> server_;
 
-  Mutex mu_;
-  absl::Status lost_ ABSL_GUARDED_BY(mu_);
-  uint64_t next_call_ ABSL_GUARDED_BY(mu_) = 0;
-  Calls made_ ABSL_GUARDED_BY(mu_);
-  absl::flat_hash_map<uint64_t, Cancellation> served_ ABSL_GUARDED_BY(mu_);
+  // The reader's, and then OnClosed's.
+  InFlight::Ticket ticket_;
+  Done on_greeted_;
+  PacketReader reader_;
+  std::shared_ptr<Incoming> incoming_;  // A reader that was replaced keeps a share.
+  LinkEnd peer_;                        // Constant once `is_open_`.
+  std::atomic<bool> is_open_ = false;
+
+  bool has_greeted_ = false;  // The writer's.
 };
 
 }  // namespace tensord

@@ -19,12 +19,12 @@ link::Item& Outbox::AddItem(size_t bytes) {
   return *packet.batch.add_items();
 }
 
-void Outbox::AddWant(StepId step, const TensorKey& key, uint64_t ticket) {
+void Outbox::AddWant(StepId step, const TensorKey& key, TransferId id) {
   if (link::Item* last = LastItem(); last != nullptr && last->has_want()) {
     link::Want& want = *last->mutable_want();
     if (want.step_id() == step && want.frame() == key.position.frame &&
         want.iteration() == key.position.iteration &&
-        want.first_ticket() + want.edges_size() == ticket) {
+        want.first_transfer() + want.edges_size() == id) {
       return want.add_edges(key.edge);
     }
   }
@@ -32,76 +32,72 @@ void Outbox::AddWant(StepId step, const TensorKey& key, uint64_t ticket) {
   want.set_step_id(step);
   want.set_frame(key.position.frame);
   want.set_iteration(key.position.iteration);
-  want.set_first_ticket(ticket);
+  want.set_first_transfer(id);
   want.add_edges(key.edge);
 }
 
-void Outbox::AddFailure(uint64_t ticket, const absl::Status& status) {
-  if (link::Item* last = LastItem(); last != nullptr && last->has_failure()) {
-    link::Failure& failure = *last->mutable_failure();
-    if (failure.code() == status.raw_code() && failure.message() == status.message() &&
-        failure.is_derived() == IsDerived(status)) {
-      ++backlog_;
-      return failure.add_tickets(ticket);
-    }
-  }
-  link::Failure& failure = *AddItem(status.message().size()).mutable_failure();
-  failure.add_tickets(ticket);
-  failure.set_code(status.raw_code());
-  failure.set_message(status.message());
-  failure.set_is_derived(IsDerived(status));
-}
-
-void Outbox::AddTensor(StepId step, uint64_t ticket, Tensor value, bool is_proto) {
-  Transfer transfer{step, ticket, std::move(value), is_proto};
-  if (transfer.value.has_value() && transfer.value.num_bytes() > kPieceBytes) {
-    large_.push_back(std::move(transfer));
-  } else {
-    AddPiece(transfer, PacketWithRoom());
+void Outbox::AddFailure(TransferId id, const absl::Status& status) {
+  if (link::Item* last = LastItem();
+      last != nullptr && last->has_failure() && status == last_failure_) {
     ++backlog_;
+    return last->mutable_failure()->add_transfers(id);
+  }
+  last_failure_ = status;
+  link::Failure& failure = *AddItem(status.message().size()).mutable_failure();
+  failure.add_transfers(id);
+  *failure.mutable_error() = ToLinkError(status);
+}
+
+void Outbox::AddTensor(TransferOwner owner, TransferId id, const Tensor& value, Tensor bytes) {
+  const size_t size = bytes.has_value() ? bytes.num_bytes() : 0;
+  const bool is_large = size > kPieceBytes;
+  link::Piece& piece = is_large ? large_.emplace_back().next : *AddItem().mutable_piece();
+  piece.set_transfer(id);
+  if (!value.has_value()) return;
+  piece.set_dtype(ToProto(value.dtype()));
+  piece.mutable_dims()->Assign(value.shape().dims().begin(), value.shape().dims().end());
+  if (!IsPlain(value.dtype())) piece.set_packed_size(size);
+  if (is_large) {
+    large_.back().owner = owner;
+    large_.back().bytes = std::move(bytes);
+  } else {
+    piece.set_size(size);
+    packets_.back().AddPayload(bytes, 0, size);
   }
 }
 
-void Outbox::DropLargeTensors(StepId step) {
+void Outbox::DropLargeTensors(TransferOwner owner) {
   large_.erase(std::remove_if(large_.begin(), large_.end(),
-                              [&](const Transfer& transfer) { return transfer.step == step; }),
+                              [&](const LargeTensor& each) { return each.owner == owner; }),
                large_.end());
 }
 
 OutgoingPacket Outbox::Take() {
   OutgoingPacket packet;
+  if (const std::optional<bool> wants_answer = std::exchange(ping_, std::nullopt)) {
+    packet.batch.add_items()->set_ping(*wants_answer);
+    return packet;
+  }
   if (!packets_.empty()) {
     packet = std::move(packets_.front());
     packets_.pop_front();
     for (const link::Item& item : packet.batch.items()) {
-      backlog_ -= std::max(1, item.failure().tickets_size());
+      backlog_ -= std::max(1, item.failure().transfers_size());
     }
   }
-  if (!large_.empty() && packet.approximate_bytes < 2 * kPieceBytes &&
-      AddPiece(large_.front(), packet)) {
-    large_.pop_front();
+  if (!large_.empty() && packet.approximate_bytes < 2 * kPieceBytes) {
+    auto& [owner, next, bytes] = large_.front();
+    next.set_size(std::min<size_t>(kPieceBytes, bytes.num_bytes() - next.offset()));
+    *packet.batch.add_items()->mutable_piece() = next;
+    packet.AddPayload(bytes, next.offset(), next.size());
+    next.set_offset(next.offset() + next.size());
+    if (next.offset() == bytes.num_bytes()) large_.pop_front();
   }
   return packet;
 }
 
 link::Item* Outbox::LastItem() {
   return packets_.empty() ? nullptr : &*packets_.back().batch.mutable_items()->rbegin();
-}
-
-bool Outbox::AddPiece(Transfer& transfer, OutgoingPacket& packet) {
-  link::Piece& piece = *packet.batch.add_items()->mutable_piece();
-  packet.approximate_bytes += kSmallItemBytes;
-  piece.set_ticket(transfer.ticket);
-  const Tensor& value = transfer.value;
-  if (!value.has_value()) return true;
-  piece.set_dtype(ToProto(value.dtype()));
-  piece.mutable_dims()->Assign(value.shape().dims().begin(), value.shape().dims().end());
-  piece.set_is_proto(transfer.is_proto);
-  piece.set_offset(transfer.sent);
-  piece.set_size(std::min(kPieceBytes, value.num_bytes() - transfer.sent));
-  packet.AddPayload(value, piece.offset(), piece.size());
-  transfer.sent += piece.size();
-  return transfer.sent == value.num_bytes();
 }
 
 OutgoingPacket& Outbox::PacketWithRoom() {

@@ -4,52 +4,53 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 
-#include "tensord/runtime/core/tensor_link.h"
 #include "tensord/runtime/link/packet.h"
+#include "tensord/runtime/link/transfer.h"
 
 namespace tensord {
 
-// What a link has yet to write. Items leave in order and together. A large tensor leaves a piece
-// at a time, behind them, so that it holds nothing up. For one thread at a time.
+// What a link has yet to write. Items leave in order and together, and a ping leaves before them. A
+// large tensor leaves a piece at a time, behind them, so that it holds nothing up. For one thread
+// at a time.
 class Outbox {
  public:
-  // Small enough to stay in the cache between gRPC's read and the receiver's copy.
+  // Under a millisecond on a fast network.
   static constexpr size_t kPieceBytes = size_t{1} << 20;
 
   // `bytes` is about how large the item will be, if not small.
   link::Item& AddItem(size_t bytes = 0);
-  void AddWant(StepId step, const TensorKey& key, uint64_t ticket);
-  void AddFailure(uint64_t ticket, const absl::Status& status);
-  // `value` is plain or dead. With `is_proto` it holds the bytes of a TensorProto.
-  void AddTensor(StepId step, uint64_t ticket, Tensor value, bool is_proto);
+  void AddPing(bool wants_answer) { ping_ = wants_answer || ping_.value_or(false); }
+  void AddWant(StepId step, const TensorKey& key, TransferId id);
+  void AddFailure(TransferId id, const absl::Status& status);
+  // `bytes` is `value` itself if that is plain or dead, and otherwise what PackTensor made of it.
+  void AddTensor(TransferOwner owner, TransferId id, const Tensor& value, Tensor bytes);
 
-  // Forgets what remains of the step's large tensors.
-  void DropLargeTensors(StepId step);
+  // Forgets what remains of its large tensors.
+  void DropLargeTensors(TransferOwner owner);
 
-  bool empty() const { return packets_.empty() && large_.empty(); }
+  bool empty() const { return packets_.empty() && large_.empty() && !ping_; }
   // How many items, failures and small tensors wait. It only grows if the peer reads too little.
   int64_t backlog() const { return backlog_; }
   // It must not be empty.
   OutgoingPacket Take();
 
  private:
-  struct Transfer {
-    StepId step;
-    uint64_t ticket;
-    Tensor value;
-    bool is_proto;
-    size_t sent = 0;
+  struct LargeTensor {
+    TransferOwner owner;
+    link::Piece next;
+    Tensor bytes;
   };
 
   // The newest item, which a like one may join, or null.
   link::Item* LastItem();
-  // Returns whether that was the last piece.
-  static bool AddPiece(Transfer& transfer, OutgoingPacket& packet);
   OutgoingPacket& PacketWithRoom();
 
   std::deque<OutgoingPacket> packets_;
-  std::deque<Transfer> large_;
+  std::deque<LargeTensor> large_;
+  std::optional<bool> ping_;
+  absl::Status last_failure_;
   int64_t backlog_ = 0;
 };
 

@@ -16,28 +16,51 @@ TEST(Outbox, JoinsLikeItemsInOneMessage) {
   EXPECT_TRUE(outbox.empty());
   ASSERT_EQ(packet.batch.items_size(), 3);
   EXPECT_EQ(packet.batch.items(0).want().edges_size(), 200);
-  EXPECT_EQ(packet.batch.items(2).failure().tickets_size(), 3);
+  EXPECT_EQ(packet.batch.items(2).failure().transfers_size(), 3);
 }
 
-TEST(Outbox, ALargeTensorIsLentInPiecesThatOthersOvertake) {
-  const Tensor large = Tensor::Zeros(DataType::kUint8, {3 * Outbox::kPieceBytes}).value();
+TEST(Outbox, TwoHundredSmallTensorsLeaveInOneMessage) {
   Outbox outbox;
-  outbox.AddTensor(5, 1, large, false);
-  EXPECT_EQ(outbox.Take().payload[0].bytes().data(), large.data());
-  outbox.AddTensor(6, 2, Tensor::Scalar(1), false);
-  const OutgoingPacket second = outbox.Take();
-  EXPECT_EQ(second.batch.items(0).piece().ticket(), 2);
-  EXPECT_EQ(second.batch.items(1).piece().offset(), Outbox::kPieceBytes);
-  outbox.DropLargeTensors(5);
+  for (int i = 0; i < 200; ++i) outbox.AddTensor({}, i, Tensor::Scalar(i), Tensor::Scalar(i));
+  EXPECT_EQ(outbox.Take().payload.size(), 200 * sizeof(int));
   EXPECT_TRUE(outbox.empty());
 }
 
+TEST(Outbox, ALargeTensorLeavesInPiecesThatOthersOvertake) {
+  const Tensor large = Tensor::Zeros(DataType::kUint8, {3 * Outbox::kPieceBytes}).value();
+  Outbox outbox;
+  outbox.AddTensor(TransferOwner::Call(5), 1, large, large);
+  EXPECT_EQ(outbox.Take().payload.size(), Outbox::kPieceBytes);
+  outbox.AddTensor({}, 2, Tensor::Scalar(1), Tensor::Scalar(1));
+  const OutgoingPacket second = outbox.Take();
+  EXPECT_EQ(second.batch.items(0).piece().transfer(), 2);
+  EXPECT_EQ(second.batch.items(1).piece().offset(), Outbox::kPieceBytes);
+  outbox.DropLargeTensors(TransferOwner::Step(5));
+  EXPECT_FALSE(outbox.empty());
+  outbox.DropLargeTensors(TransferOwner::Call(5));
+  EXPECT_TRUE(outbox.empty());
+}
+
+TEST(Outbox, APingOvertakesEverything) {
+  const Tensor medium = Tensor::Zeros(DataType::kUint8, {Outbox::kPieceBytes}).value();
+  Outbox outbox;
+  for (int i = 0; i < 10; ++i) outbox.AddTensor({}, i, medium, medium);
+  outbox.AddPing(/*wants_answer=*/true);
+  outbox.AddPing(/*wants_answer=*/false);
+  const OutgoingPacket first = outbox.Take();
+  EXPECT_TRUE(first.batch.items(0).ping());
+  EXPECT_EQ(first.payload.size(), 0);
+}
+
 TEST(Outbox, ALargePayloadIsAlignedOnASocket) {
+  const Tensor payload = Tensor::Zeros(DataType::kUint8, {100'000}).value();
   for (size_t message_size = 0; message_size < 40; ++message_size) {
     Outbox outbox;
     outbox.AddFailure(1, Aborted(std::string(message_size, 'a')));
-    outbox.AddTensor(5, 2, Tensor::Zeros(DataType::kUint8, {100'000}).value(), false);
-    EXPECT_EQ((sizeof(uint64_t) + outbox.Take().Serialize().front().bytes().size()) % 32, 0);
+    outbox.AddTensor({}, 2, payload, payload);
+    SendQueue queue;
+    outbox.Take().WriteTo(queue);
+    EXPECT_EQ((queue.size() - payload.num_bytes()) % 32, 0);
   }
 }
 

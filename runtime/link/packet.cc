@@ -5,9 +5,9 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/time/clock.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 namespace {
@@ -15,111 +15,119 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
-// Below this, a copy costs less than a part of its own.
-constexpr size_t kMinLentBytes = size_t{2} << 10;
-// A longer string would spend its time on growing.
-constexpr size_t kMaxCopiedBytes = size_t{16} << 10;
 // A slow copy of this much costs only microseconds.
 constexpr size_t kMaxUnalignedBytes = size_t{16} << 10;
-constexpr size_t kFirstReadBytes = size_t{1} << 20;
-
-// Fetches are all that can make a batch large.
-void FailFetches(link::Batch& batch) {
-  for (link::Item& item : *batch.mutable_items()) {
-    if (item.reply().response().recv().empty()) continue;
-    item.mutable_reply()->clear_response();
-    tensorflow::RunGraphResponse& response = *item.mutable_reply()->mutable_response();
-    response.set_status_code(tensorflow::error::RESOURCE_EXHAUSTED);
-    response.set_status_error_message("Out of memory when sending a fetch");
-  }
-}
+constexpr size_t kFirstTextBytes = size_t{64} << 10;
+constexpr size_t kLargePieceBytes = size_t{16} << 10;
+constexpr size_t kBytesAfterLargePiece = 256;
 
 // Linux copies a socket's bytes with `rep movsb`. On Zen 3 that is 15 times slower if the target is
 // 1 to 31 bytes further into its page than the source, which is where a lone tensor would land.
 void AlignPayload(link::Batch& batch) {
   constexpr size_t kAlignment = 32;
-  constexpr size_t kSizeBytes = sizeof(uint64_t) + sizeof(uint32_t);  // The message's, the batch's.
   batch.set_padding(" ");
-  const size_t excess = (kSizeBytes + batch.ByteSizeLong()) % kAlignment;
+  const size_t excess = (sizeof(uint32_t) + batch.ByteSizeLong()) % kAlignment;
   batch.mutable_padding()->append((kAlignment - excess) % kAlignment, ' ');
 }
 
 }  // namespace
 
+link::Error ToLinkError(const absl::Status& status) {
+  link::Error error;
+  error.set_code(status.raw_code());
+  error.set_message(status.message());
+  status.ForEachPayload([&](std::string_view key, const absl::Cord& value) {
+    (*error.mutable_payloads())[key] = std::string(value);
+  });
+  return error;
+}
+
+absl::Status FromLinkError(const link::Error& error) {
+  absl::Status status(static_cast<absl::StatusCode>(error.code()), error.message());
+  status.Update(Internal("The other task failed without saying why"));
+  for (const auto& [key, value] : error.payloads()) status.SetPayload(key, absl::Cord(value));
+  return status;
+}
+
 void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size) {
   approximate_bytes += size;
-  if (size >= kMinLentBytes) {
-    payload.push_back({"", tensor, offset, size});
-    return;
-  }
-  if (payload.empty() || payload.back().lender.has_value()) {
-    payload.emplace_back();
-  } else if (payload.back().copy.size() + size > kMaxCopiedBytes) {
-    payload.emplace_back().copy.reserve(kMaxCopiedBytes);
-  }
-  payload.back().copy.append(tensor.data() + offset, size);
+  const std::string_view bytes(tensor.data() + offset, size);
+  if (size < SendQueue::kMinBorrowedBytes) return payload.Append(bytes);
+  payload.Borrow(bytes, std::make_shared<Tensor>(tensor));
 }
 
-std::vector<PacketPart> OutgoingPacket::Serialize() && {
+void OutgoingPacket::WriteTo(SendQueue& queue) && {
   batch.set_sent_micros(absl::ToUnixMicros(absl::Now()));
-  const auto is_large = [](const PacketPart& part) { return part.size > kMaxUnalignedBytes; };
-  if (std::any_of(payload.begin(), payload.end(), is_large)) AlignPayload(batch);
-  PacketPart head;
-  const auto make_room = [&] { head.copy.resize(sizeof(uint32_t) + batch.ByteSizeLong()); };
-  if (!CatchExceptions(make_room).ok()) {
-    FailFetches(batch);
-    make_room();
-  }
-  const size_t size = head.copy.size() - sizeof(uint32_t);
-  auto* const start = reinterpret_cast<uint8_t*>(head.copy.data());
+  if (payload.size() > kMaxUnalignedBytes) AlignPayload(batch);
+  const size_t size = batch.ByteSizeLong();
+  std::string head(sizeof(uint32_t) + size, '\0');
   std::ignore = batch.SerializeWithCachedSizesToArray(
-      CodedOutputStream::WriteLittleEndian32ToArray(size, start));
-  payload.insert(payload.begin(), std::move(head));
-  return std::move(payload);
+      CodedOutputStream::WriteLittleEndian32ToArray(size, reinterpret_cast<uint8_t*>(head.data())));
+  queue.Append(head);
+  queue.Append(std::move(payload));
 }
 
-absl::Status PacketReader::ReadBatch(link::Batch& batch) {
-  uint8_t prefix[sizeof(uint32_t)] = {};
-  RETURN_IF_ERROR(Read(reinterpret_cast<char*>(prefix), sizeof prefix));
-  uint32_t size = 0;
-  std::ignore = CodedInputStream::ReadLittleEndian32FromArray(prefix, &size);
-  // The size is only a claim, so memory is taken as the bytes come.
-  std::string bytes;
-  while (bytes.size() < size) {
-    const size_t filled = bytes.size();
-    bytes.resize(std::min<size_t>(size, 2 * filled + kFirstReadBytes));
-    RETURN_IF_ERROR(Read(bytes.data() + filled, bytes.size() - filled));
-  }
-  if (!batch.ParseFromString(bytes)) return InvalidArgument("A link message cannot be parsed");
-  return absl::OkStatus();
-}
-
-absl::Status PacketReader::Read(char* to, size_t size) {
-  if (size > remaining_) return InvalidArgument("A link message is cut short");
-  remaining_ -= size;
-  return Take(to, size);
-}
-
-FragmentReader::FragmentReader(absl::Span<const std::string_view> fragments)
-    : fragments_(fragments) {
-  size_t size = 0;
-  for (const std::string_view fragment : fragments) size += fragment.size();
-  Begin(size);
-}
-
-absl::Status FragmentReader::Take(char* to, size_t size) {
-  while (size > 0) {
-    const std::string_view available = fragments_.front().substr(offset_);
-    const size_t count = std::min(size, available.size());
-    if (to != nullptr) to = std::copy_n(available.begin(), count, to);
-    size -= count;
-    offset_ += count;
-    if (count == available.size()) {
-      fragments_.remove_prefix(1);
-      offset_ = 0;
+absl::StatusOr<bool> PacketReader::ReadBatch(Stream& stream, link::Batch& batch) {
+  if (!is_greeted_) {
+    ASSIGN_OR_RETURN(is_greeted_, ReadText(stream, kLinkGreeting.size()));
+    if (text_.compare(0, text_size_, kLinkGreeting.substr(0, text_size_)) != 0) {
+      return Unavailable("The peer speaks another protocol");
     }
+    if (!is_greeted_) return false;
+    text_size_ = 0;
   }
-  return absl::OkStatus();
+  if (!batch_size_) {
+    ASSIGN_OR_RETURN(const bool has_size, ReadText(stream, sizeof(uint32_t)));
+    if (!has_size) return false;
+    uint32_t size = 0;
+    std::ignore = CodedInputStream::ReadLittleEndian32FromArray(
+        reinterpret_cast<const uint8_t*>(text_.data()), &size);
+    batch_size_ = size;
+    text_size_ = 0;
+  }
+  ASSIGN_OR_RETURN(const bool is_whole, ReadText(stream, *batch_size_));
+  if (!is_whole) return false;
+  const bool is_parsed = batch.ParseFromString(std::string_view(text_.data(), text_size_));
+  batch_size_.reset();
+  text_size_ = 0;
+  if (text_.size() > kFirstTextBytes) std::string().swap(text_);
+  if (!is_parsed) return InvalidArgument("A link message cannot be parsed");
+  return true;
+}
+
+// The size is only a claim, so memory is taken as the bytes come.
+absl::StatusOr<bool> PacketReader::ReadText(Stream& stream, size_t size) {
+  while (text_size_ < size) {
+    const size_t end = std::min(size, 2 * text_size_ + kFirstTextBytes);
+    if (text_.size() < end) text_.resize(end);
+    Destination rest{&text_[text_size_], end - text_size_};
+    ASSIGN_OR_RETURN(const bool is_filled, Fill(stream, rest));
+    text_size_ = end - rest.size;
+    if (!is_filled) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<bool> PacketReader::Fill(Stream& stream, Destination& destination) {
+  auto& [next, size] = destination;
+  while (true) {
+    const size_t copied = std::min(size, buffered_.size());
+    if (next != nullptr) next = std::copy_n(buffered_.begin(), copied, next);
+    buffered_.remove_prefix(copied);
+    size -= copied;
+    if (size == 0) return true;
+    if (is_drained_) return false;
+
+    const size_t direct = next == nullptr ? 0 : size;
+    // More of the same is likely to follow a large piece, and should not pass through the buffer.
+    const size_t spare = direct >= kLargePieceBytes ? kBytesAfterLargePiece : kBufferBytes;
+    ASSIGN_OR_RETURN(const size_t count, stream.Receive({{next, direct}, {buffer_.get(), spare}}));
+    is_drained_ = count < direct + spare;
+    const size_t placed = std::min(count, direct);
+    if (next != nullptr) next += placed;
+    size -= placed;
+    buffered_ = absl::MakeConstSpan(buffer_.get(), count - placed);
+  }
 }
 
 }  // namespace tensord

@@ -1,72 +1,71 @@
-// One message of a link, as link.proto lays it out.
+// The messages of a link, as link.proto lays them out.
 #ifndef TENSORD_RUNTIME_LINK_PACKET_H_
 #define TENSORD_RUNTIME_LINK_PACKET_H_
 
 #include <cstddef>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/types/span.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/protobuf/link.pb.h"
+#include "tensord/runtime/net/send_queue.h"
 
 namespace tensord {
 
-// Bytes to send: a copy of small things, or a range of a tensor that must stay as it is.
-struct PacketPart {
-  std::string_view bytes() const {
-    return lender.has_value() ? std::string_view(lender.data() + offset, size) : copy;
-  }
+// What each end sends first. Neither HTTP/2 nor TLS begins with this letter.
+inline constexpr std::string_view kLinkGreeting = "tensord link\r\n\r\n";
 
-  std::string copy;
-  Tensor lender;
-  size_t offset = 0;
-  size_t size = 0;
-};
+link::Error ToLinkError(const absl::Status& status);
+// Never OK.
+absl::Status FromLinkError(const link::Error& error);
 
 struct OutgoingPacket {
-  // Appends that range of a plain tensor to the payload.
+  // Appends that range of a plain tensor to the payload. A large one is not copied.
   void AddPayload(const Tensor& tensor, size_t offset, size_t size);
-  // The whole message. The batch must be under 2 GiB.
-  std::vector<PacketPart> Serialize() &&;
+  // The batch must be under 2 GiB.
+  void WriteTo(SendQueue& queue) &&;
 
   link::Batch batch;
-  std::vector<PacketPart> payload;
+  SendQueue payload;
   size_t approximate_bytes = 0;
 };
 
-// Reads a message from front to back. After an error the link must be closed.
+// Reads the greeting and then the messages of a stream, as far as their bytes have come. After an
+// error the link must be closed.
 class PacketReader {
  public:
-  virtual ~PacketReader() = default;
+  // Where the next `size` bytes go. They are skipped if `next` is null.
+  struct Destination {
+    char* next = nullptr;
+    size_t size = 0;
+  };
 
-  // Call it first. The payload follows.
-  absl::Status ReadBatch(link::Batch& batch);
+  // Call it when more bytes may have come.
+  void Resume() { is_drained_ = false; }
 
-  size_t remaining() const { return remaining_; }
-  // A null `to` skips the bytes.
-  absl::Status Read(char* to, size_t size);
-
- protected:
-  void Begin(size_t message_size) { remaining_ = message_size; }
-
- private:
-  virtual absl::Status Take(char* to, size_t size) = 0;
-
-  size_t remaining_ = 0;
-};
-
-// For a message that has arrived in fragments, which must outlive the reader.
-class FragmentReader final : public PacketReader {
- public:
-  explicit FragmentReader(absl::Span<const std::string_view> fragments);
+  // Each gives false if the stream has no more for now. Call it again then, with the same argument.
+  absl::StatusOr<bool> ReadBatch(Stream& stream, link::Batch& batch);
+  // A large piece goes straight from the socket to its place.
+  absl::StatusOr<bool> Fill(Stream& stream, Destination& destination);
 
  private:
-  absl::Status Take(char* to, size_t size) override;
+  static constexpr size_t kBufferBytes = size_t{32} << 10;
 
-  absl::Span<const std::string_view> fragments_;
-  size_t offset_ = 0;  // Within the first fragment.
+  // Until `text_` has `size` bytes.
+  absl::StatusOr<bool> ReadText(Stream& stream, size_t size);
+
+  // Not a vector, so that the pages of an idle link's stay untouched.
+  const std::unique_ptr<char[]> buffer_{new char[kBufferBytes]};
+  absl::Span<const char> buffered_;
+  bool is_drained_ = false;
+
+  bool is_greeted_ = false;
+  std::optional<size_t> batch_size_;
+  std::string text_;
+  size_t text_size_ = 0;  // How much of it has been read.
 };
 
 }  // namespace tensord

@@ -12,10 +12,10 @@ namespace tensord {
 namespace {
 
 // The master gets the whole error from this task, so each of many readers needs only its start.
-absl::Status AsEcho(const absl::Status& failure) { return AsDerived(Truncated(failure)); }
+absl::Status ForOtherTasks(const absl::Status& failure) { return AsDerived(Truncated(failure)); }
 
 // The waits of other tasks, in all tables. Nothing else bounds them, since a peer may ask for steps
-// that never start and for tensors that are never made. It orders nothing.
+// that never start and for tensors that are never made.
 std::atomic<int64_t> remote_waits = 0;
 
 bool AdmitRemoteWait() {
@@ -61,7 +61,7 @@ std::optional<absl::StatusOr<Tensor>> StepTable::TakeOrWait(const TensorKey& key
                                                             DoneWith<Tensor>& done) {
   MutexLock lock(mu_);
   if (cancellation_.cancelled()) {
-    return reader == nullptr ? cancellation_.status() : AsEcho(cancellation_.status());
+    return reader == nullptr ? cancellation_.status() : ForOtherTasks(cancellation_.status());
   }
   const auto [queue, is_new] = queues_.try_emplace(key);
   if (!is_new && !queue->second.front().done) return PopFront(queue).value;
@@ -143,11 +143,11 @@ void StepTable::FailAll(const absl::Status& why) {
     queues.swap(queues_);
   }
   const BatchScope batch;
-  const absl::Status echo = AsEcho(why);
+  const absl::Status derived = ForOtherTasks(why);
   for (auto& [key, queue] : queues) {
     for (Party& party : queue) {
       EndWait(party.reader);
-      if (party.done) party.done(party.reader == nullptr ? why : echo);
+      if (party.done) party.done(party.reader == nullptr ? why : derived);
     }
   }
 }

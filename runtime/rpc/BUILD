@@ -21,6 +21,25 @@ tensord_cc_test(
     deps = [
         ":server",
         "//platform:status_testing",
+        "//runtime/rpc/testing:clashing_op_testing",  # keep
+    ],
+)
+
+tensord_cc_library(
+    name = "client_channel",
+    srcs = ["client_channel.cc"],
+    hdrs = ["client_channel.h"],
+    deps = [
+        "//platform:completion",
+        "//platform:name_lookup",
+        "//runtime/core:call_options",
+        "//runtime/net:async_wait",
+        "//runtime/net:tls_context",
+        "//runtime/rpc/coding:grpc_coding",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
     ],
 )
 
@@ -50,25 +69,13 @@ tensord_cc_library(
     srcs = ["grpc_remote_worker.cc"],
     hdrs = ["grpc_remote_worker.h"],
     deps = [
-        "//platform:thread_loan",
+        ":linked_worker",
         "//runtime/core:cluster_spec",
-        "//runtime/core:peer_errors",
         "//runtime/core:peer_health",
         "//runtime/core:worker_interface",
-        "//runtime/eager:eager_peer",
-        "//runtime/link",
-        "//runtime/link:socket_links",
-        "//runtime/rpc/coding:grpc_tensor_coding",
-        "//runtime/rpc/transport:expected_task",
-        "//runtime/rpc/transport:grpc_channel",
-        "//runtime/rpc/transport:grpc_heartbeat",
-        "//runtime/rpc/transport:grpc_link",
-        "//runtime/rpc/transport:liveness_probe",
-        "@com_github_grpc_grpc//:grpc++",
-        "@com_google_absl//absl/algorithm:container",
+        "//runtime/link:link_hub",
+        "//runtime/rpc/transport:subchannel",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/time",
     ],
 )
 
@@ -78,10 +85,11 @@ tensord_cc_test(
         ":grpc_remote_worker",
         ":grpc_worker_service",
         "//platform:status_testing",
+        "//runtime/net:network_testing",
         "//runtime/rendezvous:rendezvous_mgr",
         "//runtime/rpc/testing:grpc_service_testing",
         "//runtime/rpc/testing:port_testing",
-        "//runtime/rpc/transport:grpc_link",
+        "//runtime/testing:fake_eager_peer",
     ],
 )
 
@@ -97,30 +105,22 @@ tensord_cc_library(
         ":grpc_worker_service",
         ":local_master",
         ":server_environment",
-        ":tls_credentials",
         ":tls_options",
         "//platform:cgroup",
         "//platform:memory",
         "//protobuf:config",
         "//runtime:master",
-        "//runtime:session_evictor",
         "//runtime:worker",
         "//runtime/core:fault_options",
-        "//runtime/core:open_connections",
         "//runtime/core:step_tracker",
         "//runtime/master:optional_tasks",
         "//runtime/rpc/admission",
         "//runtime/rpc/admission:loopback",
         "//runtime/rpc/transport:connection_router",
-        "//runtime/rpc/transport:grpc_link",
-        "//runtime/rpc/transport:grpc_settings",
-        "//runtime/rpc/transport:listener",
-        "//runtime/rpc/transport:plain_text_calls",
+        "//runtime/rpc/transport:library_services",
         "//runtime/status:http_server",
         "//runtime/status:task_report",
-        "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/log",
-        "@com_google_absl//absl/time",
         "@com_googlesource_code_re2//:re2",
     ],
 )
@@ -144,7 +144,6 @@ tensord_cc_library(
     stable = True,  # keep
     deps = [
         ":master_stub",
-        ":tls_credentials",
         ":tls_options",
         "//lib/framework:tensor",
         "//platform:mutex",
@@ -157,6 +156,7 @@ tensord_cc_library(
         "//runtime/core:cluster_spec",
         "//runtime/core:message_wrappers",
         "//runtime/core:request_id",
+        "//runtime/net:tls_context",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/log",
@@ -186,6 +186,17 @@ tensord_cc_test(
     ],
 )
 
+tensord_cc_test(
+    name = "grpc_session_tls_test",
+    deps = [
+        ":grpc_session",
+        ":server",
+        "//platform:status_testing",
+        "//runtime/core:cluster_spec",
+        "//runtime/net:tls_testing",
+    ],
+)
+
 tensord_cc_library(
     name = "grpc_testlib",
     testonly = True,
@@ -195,13 +206,12 @@ tensord_cc_library(
     local_defines = ['TENSORD_TESTLIB_SERVER=\\"$(rlocationpath :grpc_testlib_server)\\"'],
     stable = True,  # keep
     deps = [
-        "//platform:completion",
+        ":client_channel",
         "//platform:status",
         "//protobuf:cluster",
         "//protobuf:worker",
         "//runtime/rpc/testing:port_testing",
         "//runtime/rpc/testing:process_testing",
-        "//runtime/rpc/transport:grpc_channel",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
     ],
@@ -220,6 +230,20 @@ cc_binary(
 config_setting(
     name = "few_test_ops",
     define_values = {"tensord_test_ops": "few"},
+)
+
+tensord_cc_library(
+    name = "grpc_worker",
+    srcs = ["grpc_worker.cc"],
+    hdrs = ["grpc_worker.h"],
+    deps = [
+        "//lib/framework:tensor_coding",
+        "//runtime/core:eager_peer",
+        "//runtime/core:worker_interface",
+        "//runtime/eager:handle_table",
+        "//runtime/rpc/coding:grpc_tensor_coding",
+        "//runtime/rpc/transport:grpc_channel",
+    ],
 )
 
 tensord_cc_library(
@@ -253,9 +277,6 @@ tensord_cc_library(
     hdrs = ["introspection.h"],
     deps = [
         "//protobuf:health_descriptor",  # keep
-        "//protobuf:link_service_descriptor",
-        "//protobuf:master_service_descriptor",
-        "//protobuf:worker_service_descriptor",
         "@com_github_grpc_grpc//:grpc++",
         "@com_github_grpc_grpc//:grpc++_reflection",
     ],
@@ -272,6 +293,21 @@ tensord_cc_library(
         "//lib/kernels:builtin_ops",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:no_destructor",
+    ],
+)
+
+tensord_cc_library(
+    name = "linked_worker",
+    srcs = ["linked_worker.cc"],
+    hdrs = ["linked_worker.h"],
+    deps = [
+        ":grpc_worker",
+        "//runtime/core:peer_errors",
+        "//runtime/link:link_hub",
+        "//runtime/rpc/transport:expected_task",
+        "//runtime/rpc/transport:liveness_probe",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -294,11 +330,11 @@ tensord_cc_library(
     srcs = ["master_stub.cc"],
     hdrs = ["master_stub.h"],
     deps = [
+        ":client_channel",
         ":local_master",
         "//lib/framework:tensor_coding",
         "//platform:mutex",
         "//runtime/core:master_interface",
-        "//runtime/rpc/transport:grpc_channel",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
@@ -351,10 +387,9 @@ tensord_cc_library(
     implementation_deps = [":limit_flags"],
     deps = [
         ":grpc_server_lib",
-        ":limit_flags",
         ":tf_config",
-        ":tls_credentials",
         "//runtime/core:cluster_spec",
+        "//runtime/net:tls_context",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/flags:commandlineflag",
@@ -384,7 +419,6 @@ tensord_cc_library(
     implementation_deps = [":limit_flags"],
     deps = [
         ":introspection",
-        ":limit_flags",
         ":server_flags",
         ":stop_signals",
         "//lib/framework:op_registry",
@@ -460,31 +494,6 @@ tensord_cc_test(
         ":tf_config",
         "//platform:status_testing",
         "//runtime/core:cluster_spec",
-    ],
-)
-
-tensord_cc_library(
-    name = "tls_credentials",
-    srcs = ["tls_credentials.cc"],
-    hdrs = ["tls_credentials.h"],
-    deps = [
-        ":tls_options",
-        "//platform:status",
-        "@boringssl//:crypto",
-        "@com_github_grpc_grpc//:grpc++",
-        "@com_google_absl//absl/cleanup",
-    ],
-)
-
-tensord_cc_test(
-    name = "tls_credentials_test",
-    deps = [
-        ":grpc_session",
-        ":server",
-        ":tls_credentials",
-        "//platform:status_testing",
-        "//runtime/core:cluster_spec",
-        "@boringssl//:crypto",
     ],
 )
 

@@ -7,9 +7,9 @@ namespace tensord {
 namespace {
 
 // One StreamingEnqueue call.
-class EnqueueDialogue final : public GrpcService::Dialogue {
+class StreamingEnqueue final : public GrpcService::StreamHandler {
  public:
-  explicit EnqueueDialogue(EagerService& eager) : eager_(eager) {}
+  explicit StreamingEnqueue(EagerService& eager) : eager_(eager) {}
 
   void Answer(const CallOptions& options, const grpc::ByteBuffer& bytes,
               DoneWith<grpc::ByteBuffer> done) override {
@@ -35,8 +35,8 @@ void AddEagerService(EagerService& eager, GrpcService& service) {
   service.Add("/tensorflow.eager.EagerService/" #Name, eager, &EagerService::Name);
   TENSORD_EAGER_METHODS(TENSORD_SERVE)
 #undef TENSORD_SERVE
-  service.AddDialogue("/tensorflow.eager.EagerService/StreamingEnqueue",
-                      [&eager] { return std::make_unique<EnqueueDialogue>(eager); });
+  service.AddStreaming("/tensorflow.eager.EagerService/StreamingEnqueue",
+                       [&eager] { return std::make_unique<StreamingEnqueue>(eager); });
 }
 
 }  // namespace tensord

@@ -1,4 +1,4 @@
-// Tests a remote worker against the worker and link services, in front of a fake worker.
+// Tests a remote worker against WorkerService and a link, in front of a fake worker.
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
 
 #include <future>
@@ -8,11 +8,12 @@
 
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
+#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/rendezvous/rendezvous_mgr.h"
 #include "tensord/runtime/rpc/grpc_worker_service.h"
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
-#include "tensord/runtime/rpc/transport/grpc_link.h"
+#include "tensord/runtime/testing/fake_eager_peer.h"
 
 namespace tensord {
 namespace {
@@ -54,10 +55,10 @@ class FakeWorker final : public NamingWorker {
     done(response.AddTensor(options.link ? "link" : "call", request.tensor(0).value()));
   }
 
-  void RecvTensor(const CallOptions& /*options*/, tf::RecvTensorRequest request,
+  void RecvTensor(const CallOptions& options, tf::RecvTensorRequest request,
                   DoneWith<ReceivedTensor> done) override {
     if (request.step_id() != kStep) return done(AsDerived(Aborted("another step")));
-    done(ReceivedTensor{Tensor::Scalar(request.rendezvous_key())});
+    done(ReceivedTensor{Tensor::Scalar<std::string>(options.link ? "link" : "call")});
   }
 
  private:
@@ -67,13 +68,20 @@ class FakeWorker final : public NamingWorker {
 // One task that calls another.
 struct TwoTasks {
   explicit TwoTasks(uint32_t link_version = kLinkVersion) : worker(link_version) { Serve(); }
-  ~TwoTasks() { connections.Shutdown(); }
+  ~TwoTasks() {
+    connections.Shutdown();
+    caller_hub.Shutdown();
+    callee_hub.Shutdown();
+  }
 
-  void Serve() {
-    service.emplace(address, [this](GrpcService& methods) {
-      AddWorkerService(worker, methods);
-      AddLinkService(callee_hub, methods);
-    });
+  // A proxy for gRPC passes no link on.
+  void Serve(bool is_behind_proxy = false) {
+    const auto accept = [this](std::unique_ptr<Stream> stream) {
+      callee_hub.Accept(std::move(stream));
+    };
+    service.emplace(
+        address, [this](GrpcService& methods) { AddWorkerService(worker, methods); }, nullptr,
+        is_behind_proxy ? nullptr : ScopedService::OtherProtocol(accept));
   }
 
   // As registering a graph does. A busy machine can make a probe time out, but not GetStatus.
@@ -110,10 +118,15 @@ struct TwoTasks {
   FakeWorker worker;
   RendezvousMgr caller_steps;
   RendezvousMgr callee_steps;
-  LinkHub caller_hub{{"/job:worker/replica:0/task:0", {kCaller}}, worker, caller_steps};
-  LinkHub callee_hub{{"/job:ps/replica:0/task:0", {kCallee}}, worker, callee_steps};
+  FakeEagerPeer eager;
+  ThreadPool pool{1};
+  TestNetwork network;
+  LinkHub caller_hub{
+      {{"/job:worker/replica:0/task:0", {kCaller}}, network, pool, worker, eager, caller_steps}};
+  LinkHub callee_hub{
+      {{"/job:ps/replica:0/task:0", {kCallee}}, network, pool, worker, eager, callee_steps}};
   std::optional<ScopedService> service;
-  GrpcRemoteWorkers connections;
+  GrpcRemoteWorkers connections{network};
   const std::shared_ptr<WorkerInterface> remote = connections.Dial(address, caller_hub);
 };
 
@@ -149,19 +162,38 @@ TEST(GrpcRemoteWorkerTest, AWorkerWithoutOurLinkVersionGetsPlainCalls) {
     tasks.PrepareLink();
     EXPECT_EQ(tasks.remote->FindLink(kCallee), nullptr);
     EXPECT_EQ(tasks.WayOfRunGraph(), "call");
-    EXPECT_EQ(tasks.RecvTensor(kStep).value().value.scalar<std::string>(), "key");
+    EXPECT_EQ(tasks.RecvTensor(kStep).value().value.scalar<std::string>(), "call");
     EXPECT_EQ(tasks.RecvTensor(kStep + 1).status(), AsDerived(Aborted("another step")));
   }
 }
 
-TEST(GrpcRemoteWorkerTest, StepsGoByTheLinkUnlessLargeOrUnderADeadline) {
+TEST(GrpcRemoteWorkerTest, StepsGoByTheLinkEvenIfLargeOrUnderADeadline) {
   const TwoTasks tasks;
   tasks.PrepareLink();
   EXPECT_EQ(tasks.WayOfRunGraph(), "link");
-  EXPECT_EQ(tasks.WayOfRunGraph(5 << 20), "call");
+  EXPECT_EQ(tasks.WayOfRunGraph(5 << 20), "link");
   CallOptions options;
   options.timeout = absl::Hours(1);
-  EXPECT_EQ(tasks.WayOfRunGraph(1, options), "call");
+  EXPECT_EQ(tasks.WayOfRunGraph(1, options), "link");
+}
+
+TEST(GrpcRemoteWorkerTest, ASessionOpensNoLinkAndTheFirstTensorDoes) {
+  const TwoTasks tasks;
+  ASSERT_OK(Await<absl::StatusOr<tf::GetStatusResponse>>(
+      [&](auto done) { tasks.remote->GetStatus({}, {}, std::move(done)); }));
+  EXPECT_FALSE(Await<absl::StatusOr<tf::CreateWorkerSessionResponse>>([&](auto done) {
+                 tasks.remote->CreateWorkerSession({}, {}, std::move(done));
+               }).ok());
+  EXPECT_EQ(tasks.caller_hub.Find(kCallee), nullptr);
+  EXPECT_EQ(tasks.RecvTensor(kStep).value().value.scalar<std::string>(), "link");
+}
+
+TEST(GrpcRemoteWorkerTest, BehindAProxyPlainCallsServe) {
+  TwoTasks tasks;
+  tasks.Serve(/*is_behind_proxy=*/true);
+  tasks.PrepareLink();
+  EXPECT_EQ(tasks.WayOfRunGraph(), "call");
+  EXPECT_EQ(tasks.RecvTensor(kStep).value().value.scalar<std::string>(), "call");
 }
 
 TEST(GrpcRemoteWorkerTest, OneLinkCarriesTensorsBothWays) {
@@ -183,13 +215,13 @@ TEST(GrpcRemoteWorkerTest, OneLinkCarriesTensorsBothWays) {
 TEST(GrpcRemoteWorkerTest, ABrokenLinkFailsItsWaitersAndIsRestored) {
   TwoTasks tasks;
   tasks.PrepareLink();
+  ASSERT_EQ(tasks.WayOfRunGraph(), "link");
   const std::shared_ptr<TensorLink> first = tasks.remote->FindLink(kCallee);
   ASSERT_NE(first, nullptr);
   auto received = StartRecv(*first);
-  tasks.service.reset();
+  tasks.callee_hub.Find(kCaller)->Close(Unavailable("hung up"));
   EXPECT_ERROR(received.get(), kUnavailable, "connection to /job:ps/replica:0/task:0 was lost");
 
-  tasks.Serve();
   while (!tasks.remote->FindLink(kCallee)) std::this_thread::yield();
   EXPECT_NE(tasks.remote->FindLink(kCallee), first);
   EXPECT_EQ(tasks.WayOfRunGraph(), "link");
@@ -221,6 +253,7 @@ TEST(GrpcRemoteWorkerTest, ShutdownClosesLinksAndRefusesCalls) {
   TwoTasks tasks;
   tasks.PrepareLink();
   tasks.connections.Shutdown();
+  tasks.caller_hub.Shutdown();
   EXPECT_EQ(tasks.remote->FindLink(kCallee), nullptr);
   EXPECT_ERROR(tasks.RecvTensor(kStep), kUnavailable, "shutting down");
 }

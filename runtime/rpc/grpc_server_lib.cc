@@ -9,13 +9,8 @@
 #include <utility>
 
 #include "absl/log/log.h"
-#include "absl/time/clock.h"
-#include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/server.h"
-#include "grpcpp/server_builder.h"
 #include "tensord/platform/cgroup.h"
 #include "tensord/platform/memory.h"
-#include "tensord/runtime/core/open_connections.h"
 #include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/master/optional_tasks.h"
 #include "tensord/runtime/rpc/admission/admission.h"
@@ -26,12 +21,8 @@
 #include "tensord/runtime/rpc/grpc_worker_service.h"
 #include "tensord/runtime/rpc/local_master.h"
 #include "tensord/runtime/rpc/server_environment.h"
-#include "tensord/runtime/rpc/tls_credentials.h"
 #include "tensord/runtime/rpc/transport/connection_router.h"
-#include "tensord/runtime/rpc/transport/grpc_link.h"
-#include "tensord/runtime/rpc/transport/grpc_settings.h"
-#include "tensord/runtime/rpc/transport/listener.h"
-#include "tensord/runtime/rpc/transport/plain_text_calls.h"
+#include "tensord/runtime/rpc/transport/library_services.h"
 #include "tensord/runtime/session_evictor.h"
 #include "tensord/runtime/status/http_server.h"
 #include "tensord/runtime/status/task_report.h"
@@ -41,7 +32,7 @@ namespace tensord {
 namespace {
 
 constexpr absl::Duration kIdleMemoryPeriod = absl::Seconds(5);
-// Lets the errors of the failed steps leave. A peer's link lasts until this is over.
+// Lets the errors of the failed steps leave.
 constexpr std::chrono::milliseconds kShutdownGrace(50);
 constexpr std::chrono::milliseconds kDrainPollPeriod(10);
 constexpr absl::Duration kCgroupPeriod = absl::Seconds(2);
@@ -80,7 +71,11 @@ absl::StatusOr<Worker::Options> WorkerOptionsFor(const GrpcServer::Options& task
 }  // namespace
 
 struct GrpcServer::Running {
-  explicit Running(int num_threads) : pool(std::make_unique<ThreadPool>(num_threads)) {}
+  Running(int num_threads, const FaultOptions& faults, std::shared_ptr<TlsContext> tls,
+          const TaskAddresses& cluster)
+      : pool(std::make_unique<ThreadPool>(num_threads)),
+        network(timer, faults.peer_timeout, std::move(tls)),
+        remote_workers(network, cluster) {}
 
   // Each part stops before those that it calls.
   ~Running() {
@@ -92,54 +87,32 @@ struct GrpcServer::Running {
     if (eager) eager->Shutdown();
     if (worker) worker->Shutdown();
     remote_workers.Shutdown();
-    if (socket_links) socket_links->Shutdown();
+    if (links) links->Shutdown();
     local_master = nullptr;
     const auto deadline = std::chrono::steady_clock::now() + kShutdownGrace;
-    if (plain_text) {
-      while (!IsAnswered() && std::chrono::steady_clock::now() < deadline) {
-        std::this_thread::sleep_for(kDrainPollPeriod);
-      }
-      plain_text->Shutdown();
+    while (!IsAnswered() && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(kDrainPollPeriod);
     }
-    const auto left = deadline - std::chrono::steady_clock::now();
-    if (server) server->Shutdown(absl::ToChronoTime(absl::Now() + absl::FromChrono(left)));
+    http2.Shutdown();
     timer.Stop();
-    peer_timer.Stop();
-    plain_text = nullptr;
-    tls_listener = nullptr;
-    server = nullptr;
-    poller.Stop();
+    network.Stop();
     pool = nullptr;
   }
 
-  void WatchPeers(const FaultOptions& faults) {
-    heartbeats = peer_timer.Every(faults.heartbeat_period(),
-                                  [this, faults] { remote_workers.Beat(faults.peer_timeout); });
-    collect_abandoned = timer.Every(std::min(kAbandonedSessionPeriod, faults.peer_timeout), [this] {
-      const OpenConnections open = OpenConnections::List();
-      master->CollectAbandoned(open);
-      worker->CollectAbandoned(open);
-    });
+  absl::Status Serve(Socket listening, const std::optional<TlsOptions>& tls) {
+    using PlainText = ConnectionRouter::PlainText;
+    const PlainText secured = tls && tls->only ? PlainText::kNothing : PlainText::kLocalClients;
+    const auto handler = [this](const std::shared_ptr<Http2ServerCall>& call) {
+      LibraryServices::Has(call->path()) ? library_services.Serve(call) : service.Serve(call);
+    };
+    const ConnectionRouter router{tls ? secured : PlainText::kEverything, *admission, *links, http2,
+                                  handler};
+    ASSIGN_OR_RETURN(listener, Listener::Start(network, std::move(listening), router));
+    return absl::OkStatus();
   }
 
-  void Serve(Socket listening, const Options& options) {
-    plain_text = std::make_unique<Http2Server>(poller, timer, PlainTextCalls(service, *server));
-    caller_pings =
-        peer_timer.Every(options.faults.heartbeat_period(), [this] { plain_text->Beat(); });
-    const ConnectionRouter router =
-        options.tls ? ConnectionRouter(*admission, options.tls->only ? nullptr : plain_text.get(),
-                                       *tls_listener)
-                    : ConnectionRouter(*admission, *plain_text, *socket_links);
-    listener = std::make_unique<Listener>(std::move(listening),
-                                          [router](Socket connection, char first_byte) {
-                                            router.Route(std::move(connection), first_byte);
-                                          });
-  }
-
-  bool IsAnswered() const { return service.idle() && plain_text->is_flushed(); }
-  bool IsIdle() const {
-    return IsAnswered() && eager->idle() && worker->steps().idle() && links->idle();
-  }
+  bool IsAnswered() { return service.idle() && network.is_flushed(); }
+  bool IsIdle() { return IsAnswered() && eager->idle() && worker->steps().idle(); }
 
   absl::Status ServeStatus(const std::string& host, int port) {
     const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
@@ -162,26 +135,21 @@ struct GrpcServer::Running {
   StepTracker master_steps;
   StepTracker worker_steps;
   std::unique_ptr<ThreadPool> pool;
-  Poller poller;
   Timer timer;
-  Timer peer_timer;  // The other may be busy for long, as when it frees a session's variables.
+  Network network;
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
   Timer::Alarm follow_cgroup = timer.Every(kCgroupPeriod, [] { CgroupLimits::Refresh(); });
-  Timer::Alarm heartbeats;
-  Timer::Alarm caller_pings;
   Timer::Alarm collect_abandoned;
   std::unique_ptr<Admission> admission;
   GrpcRemoteWorkers remote_workers;
   std::unique_ptr<LinkHub> links;
-  std::unique_ptr<SocketLinks> socket_links;
   std::unique_ptr<Worker> worker;
   std::unique_ptr<Master> master;
   std::unique_ptr<SessionEvictor> evictor;
   std::unique_ptr<EagerService> eager;
   GrpcService service;
-  std::unique_ptr<grpc::Server> server;
-  std::unique_ptr<grpc::experimental::PassiveListener> tls_listener;
-  std::unique_ptr<Http2Server> plain_text;
+  LibraryServices library_services;
+  Http2Server http2{network};
   std::unique_ptr<Listener> listener;
   std::unique_ptr<LocalMaster> local_master;
   std::unique_ptr<HttpServer> status_server;
@@ -200,20 +168,17 @@ absl::Status GrpcServer::Start() {
   const std::string address = worker_options.cluster.at(worker_options.task);
   const tensorflow::ConfigProto& config = options_.server.default_session_config();
   const int num_threads = config.intra_op_parallelism_threads();
-  auto running = std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus());
+  absl::StatusOr<std::shared_ptr<TlsContext>> tls = nullptr;
+  if (options_.tls)
+    tls = TlsContext::Create({options_.tls->cert, options_.tls->key, options_.tls->ca});
+  RETURN_IF_ERROR(WithPrefix("TLS ", tls.status()));
+  auto running = std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus(),
+                                           options_.faults, *tls, worker_options.cluster);
   Running& parts = *running;
   TaskEnv env{ops_, *parts.pool, parts.timer};
   if (options_.http_port) {
     env.master_steps = &parts.master_steps;
     env.worker_steps = &parts.worker_steps;
-  }
-
-  TlsCredentials tls;
-  if (options_.tls) {
-    ASSIGN_OR_RETURN(tls, WatchTlsFiles(*options_.tls));
-    parts.remote_workers.Secure(tls.outgoing);
-  } else {
-    parts.remote_workers.UseHttp2Clients({parts.poller, *parts.pool, parts.timer});
   }
 
   parts.admission =
@@ -222,24 +187,20 @@ absl::Status GrpcServer::Start() {
     return parts.admission->AddCluster(cluster);
   };
 
-  parts.remote_workers.Expect(worker_options.cluster);
   LinkEnd self{worker_options.task, {}};
-  worker_options.dial = [&parts, secured = options_.tls.has_value()](const std::string& peer) {
-    // Links over plain sockets have no TLS.
-    return parts.remote_workers.Dial(peer, *parts.links,
-                                     secured ? nullptr : parts.socket_links.get());
+  worker_options.dial = [&parts](const std::string& peer) {
+    return parts.remote_workers.Dial(peer, *parts.links);
   };
   worker_options.faults = options_.faults;
   parts.worker = std::make_unique<Worker>(env, std::move(worker_options));
   Worker& worker = *parts.worker;
   for (const Device& device : worker.devices()) self.incarnations.push_back(device.incarnation);
-  parts.links = std::make_unique<LinkHub>(std::move(self), worker, worker.steps());
-  parts.links->ReplaceSlowReaders(parts.peer_timer, *parts.pool);
-  parts.links->ProbeLostPeersWith([&parts](Incarnation device, auto done) {
-    parts.remote_workers.ProbeLostPeer(device, std::move(done));
-  });
-  parts.socket_links = std::make_unique<SocketLinks>(*parts.links, *parts.pool);
-  parts.socket_links->WatchPeers(parts.peer_timer, options_.faults);
+  parts.eager = std::make_unique<EagerService>(env, worker.sessions());
+  parts.links = std::make_unique<LinkHub>(
+      LinkEnv{std::move(self), parts.network, *parts.pool, worker, *parts.eager, worker.steps()},
+      [&parts](Incarnation device, const absl::Status& why, auto done) {
+        parts.remote_workers.OnLinkLost(device, why, std::move(done));
+      });
 
   MasterOptions master_options;
   master_options.default_config = config;
@@ -249,22 +210,15 @@ absl::Status GrpcServer::Start() {
       CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
   parts.evictor = std::make_unique<SessionEvictor>(*parts.master, worker.sessions(),
                                                    worker.devices(), *parts.pool);
-  parts.WatchPeers(options_.faults);
+  parts.collect_abandoned =
+      parts.timer.Every(std::min(kAbandonedSessionPeriod, options_.faults.peer_timeout), [&parts] {
+        parts.master->CollectAbandoned();
+        parts.worker->CollectAbandoned();
+      });
   AddMasterService(*parts.master, parts.service);
-  if (options_.tls) parts.service.RequireCertificates();  // Only clients may use plain text.
   AddWorkerService(worker, parts.service);
-  parts.eager = std::make_unique<EagerService>(env, worker.sessions());
   AddEagerService(*parts.eager, parts.service);
-  AddLinkService(*parts.links, parts.service);
 
-  grpc::ServerBuilder builder;
-  for (const GrpcSetting& setting : kGrpcSettings) {
-    builder.AddChannelArgument(setting.name, setting.value);
-  }
-  for (const GrpcSetting& setting : KeepaliveSettings(options_.faults.peer_timeout)) {
-    builder.AddChannelArgument(setting.name, setting.value);
-  }
-  parts.service.RegisterWith(builder);
   const std::string host = address.substr(0, address.rfind(':'));
   ASSIGN_OR_RETURN(int port, PortOf(address));
   if (options_.server.port() != 0) port = options_.server.port();
@@ -277,11 +231,8 @@ absl::Status GrpcServer::Start() {
       << "Listening on every interface without TLS: "
       << (admits_everyone ? "whoever can reach it" : "every user of the other hosts that it admits")
       << " can run graphs, and read and write files as this user. See docs/security.md.";
-  if (options_.tls) builder.experimental().AddPassiveListener(tls.incoming, parts.tls_listener);
   if (options_.http_port) RETURN_IF_ERROR(parts.ServeStatus(host, *options_.http_port));
-  parts.server = builder.BuildAndStart();
-  if (!parts.server) return Internal("gRPC did not start");
-  parts.Serve(*std::move(listening), options_);
+  RETURN_IF_ERROR(parts.Serve(*std::move(listening), options_.tls));
   parts.local_master = std::make_unique<LocalMaster>(bound, *parts.master);
   target_ = "grpc://" + bound;
   running_ = std::move(running);
@@ -290,7 +241,7 @@ absl::Status GrpcServer::Start() {
 
 bool GrpcServer::Drain() {
   if (!running_) return true;
-  if (auto* health = running_->server->GetHealthCheckService()) health->Shutdown();
+  running_->library_services.StartDraining();
   running_->master->StartDraining();
   running_->worker->StartDraining();
   running_->eager->StartDraining();

@@ -12,8 +12,8 @@
 #include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/core/message_wrappers.h"
 #include "tensord/runtime/core/request_id.h"
+#include "tensord/runtime/net/tls_context.h"
 #include "tensord/runtime/rpc/master_stub.h"
-#include "tensord/runtime/rpc/tls_credentials.h"
 
 namespace tensord {
 namespace {
@@ -29,15 +29,13 @@ absl::StatusOr<std::unique_ptr<MasterStub>> Dial(std::string_view target,
   if (!absl::ConsumePrefix(&address, "grpc://") || !PortOf(address).ok()) {
     return InvalidArgument("Want a target as grpc://host:port, got '", absl::CEscape(target), "'");
   }
-  auto calls = std::make_shared<OutgoingCalls>();
-  if (tls != nullptr) {
-    ASSIGN_OR_RETURN(const TlsCredentials credentials, WatchTlsFiles(*tls));
-    calls->credentials = credentials.outgoing;
-  }
+  absl::StatusOr<std::shared_ptr<TlsContext>> context = nullptr;
+  if (tls != nullptr) context = TlsContext::Create({tls->cert, tls->key, tls->ca});
+  RETURN_IF_ERROR(WithPrefix("TLS ", context.status()));
   const int64_t timeout_ms = config.operation_timeout_in_ms();
   return std::make_unique<MasterStub>(
       std::string(address),
-      timeout_ms > 0 ? absl::Milliseconds(timeout_ms) : absl::InfiniteDuration(), std::move(calls));
+      timeout_ms > 0 ? absl::Milliseconds(timeout_ms) : absl::InfiniteDuration(), *context);
 }
 
 absl::Status ResetMaster(std::string_view target, absl::Span<const std::string> containers,

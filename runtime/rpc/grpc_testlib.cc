@@ -8,11 +8,10 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "tensord/platform/completion.h"
 #include "tensord/protobuf/worker.pb.h"
+#include "tensord/runtime/rpc/client_channel.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
 #include "tensord/runtime/rpc/testing/process_testing.h"
-#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 namespace {
@@ -34,14 +33,12 @@ std::string DefaultServer() {
   return runfiles + "/" TENSORD_TESTLIB_SERVER;
 }
 
-absl::StatusOr<GetStatusResponse> GetStatus(const GrpcChannel& channel) {
+absl::StatusOr<GetStatusResponse> GetStatus(const ClientChannel& channel) {
   CallOptions options;
   options.timeout = kAttemptTimeout;
   options.wait_for_task = true;
-  return Await<absl::StatusOr<GetStatusResponse>>([&](DoneWith<GetStatusResponse> done) {
-    channel.Call("/tensorflow.WorkerService/GetStatus", options, tensorflow::GetStatusRequest(),
-                 std::move(done));
-  });
+  return channel.Call<GetStatusResponse>("/tensorflow.WorkerService/GetStatus", options,
+                                         tensorflow::GetStatusRequest());
 }
 
 }  // namespace
@@ -90,14 +87,13 @@ absl::Status TestCluster::Restart(int task) {
 }
 
 absl::Status TestCluster::AwaitDevices(Task& task) {
-  const GrpcChannel channel(task.address, std::make_shared<OutgoingCalls>());
+  const ClientChannel channel(task.address);
   absl::StatusOr<GetStatusResponse> status;
   std::optional<int> exit_status;
   for (int attempt = 0; attempt < kMaxAttempts && !status.ok() && !exit_status; ++attempt) {
     status = GetStatus(channel);
     exit_status = task.process->ExitStatus();
   }
-  channel.calls().Shutdown();
   const std::string command = absl::StrJoin(task.command, " ");
   if (exit_status) return Unavailable(command, " exited with status ", *exit_status);
   if (!status.ok()) return WithPrefix(command + " does not answer: ", status.status());

@@ -5,7 +5,7 @@
 
 namespace tensord {
 
-// Reflection describes the services whose descriptors this file's BUILD rule links.
+// This file's BUILD rule links the health service's descriptor, for reflection.
 void EnableHealthAndReflection() {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

@@ -77,28 +77,18 @@ absl::StatusOr<Response> CallLocal(const LocalMaster::Lease& lease, const CallOp
   return std::move(*response);
 }
 
-// Parses on the caller's thread, so that a large response holds up no thread of gRPC.
 template <typename Response>
-absl::StatusOr<Response> CallRemote(const GrpcChannel& channel, std::string_view method,
+absl::StatusOr<Response> CallRemote(const ClientChannel& channel, std::string_view method,
                                     const CallOptions& options,
                                     const google::protobuf::MessageLite& request) {
-  ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes,
-                   Await<absl::StatusOr<grpc::ByteBuffer>>([&](DoneWith<grpc::ByteBuffer> done) {
-                     channel.CallRaw(absl::StrCat("/tensorflow.MasterService/", method), options,
-                                     request, std::move(done));
-                   }));
-  Response response;
-  RETURN_IF_ERROR(Parse(bytes, response));
-  return response;
+  return channel.Call<Response>(absl::StrCat("/tensorflow.MasterService/", method), options,
+                                request);
 }
 
 }  // namespace
 
-MasterStub::MasterStub(std::string address, absl::Duration timeout,
-                       std::shared_ptr<OutgoingCalls> calls)
-    : address_(std::move(address)), timeout_(timeout), channel_(address_, std::move(calls)) {}
-
-MasterStub::~MasterStub() { channel_.calls().Shutdown(); }
+MasterStub::MasterStub(std::string address, absl::Duration timeout, std::shared_ptr<TlsContext> tls)
+    : address_(std::move(address)), timeout_(timeout), channel_(address_, std::move(tls)) {}
 
 CallOptions MasterStub::Options(int64_t timeout_ms) const {
   CallOptions options;

@@ -7,7 +7,7 @@
 
 #include "absl/types/span.h"
 #include "tensord/runtime/core/master_interface.h"
-#include "tensord/runtime/rpc/transport/grpc_channel.h"
+#include "tensord/runtime/rpc/client_channel.h"
 
 namespace tensord {
 
@@ -21,10 +21,9 @@ class MasterStub {
 
   // `timeout` is for the calls that have none of their own.
   MasterStub(std::string address, absl::Duration timeout,
-             std::shared_ptr<OutgoingCalls> calls = std::make_shared<OutgoingCalls>());
+             std::shared_ptr<TlsContext> tls = nullptr);
   MasterStub(const MasterStub&) = delete;
   MasterStub& operator=(const MasterStub&) = delete;
-  ~MasterStub();
 
   // With the stub's timeout, unless `timeout_ms` is positive. Use each for one call.
   CallOptions Options(int64_t timeout_ms = 0) const;
@@ -46,11 +45,11 @@ class MasterStub {
   void Abandon(const absl::Status& why) const { abandoned().Cancel(why); }
 
  private:
-  const Cancellation& abandoned() const { return channel_.calls().shutdown; }
+  const Cancellation& abandoned() const { return channel_.abandoned(); }
 
   const std::string address_;
   const absl::Duration timeout_;
-  const GrpcChannel channel_;
+  const ClientChannel channel_;
 };
 
 }  // namespace tensord

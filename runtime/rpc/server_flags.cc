@@ -16,9 +16,9 @@
 #include "absl/strings/str_join.h"
 #include "re2/re2.h"
 #include "tensord/runtime/core/cluster_spec.h"
+#include "tensord/runtime/net/tls_context.h"
 #include "tensord/runtime/rpc/limit_flags.h"
 #include "tensord/runtime/rpc/tf_config.h"
-#include "tensord/runtime/rpc/tls_credentials.h"
 
 namespace tensord {
 namespace {
@@ -149,7 +149,7 @@ absl::Status ReadTlsFlags(GrpcServer::Options& options) {
                        absl::GetFlag(FLAGS_tls_ca), absl::GetFlag(FLAGS_tls_only)};
   if (tls.cert.empty() && tls.key.empty() && tls.ca.empty() && !tls.only) return absl::OkStatus();
   options.tls = tls;
-  return WithPrefix("--tls_", CheckTlsFiles(tls));
+  return WithPrefix("--tls_", TlsContext::Create({tls.cert, tls.key, tls.ca}).status());
 }
 
 }  // namespace

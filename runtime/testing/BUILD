@@ -21,6 +21,12 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "fake_eager_peer",
+    hdrs = ["fake_eager_peer.h"],
+    deps = ["//runtime/core:eager_peer"],
+)
+
+tensord_cc_library(
     name = "fake_session",
     srcs = ["fake_session.cc"],
     hdrs = ["fake_session.h"],

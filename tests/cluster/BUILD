@@ -9,9 +9,9 @@ tensord_cc_test(
         "//platform:completion",
         "//platform:status_testing",
         "//protobuf:worker",
+        "//runtime/rpc:client_channel",
         "//runtime/rpc:grpc_session",
         "//runtime/rpc:grpc_testlib",
-        "//runtime/rpc/transport:grpc_channel",
         "@com_google_absl//absl/time",
     ],
 )

@@ -15,9 +15,9 @@
 #include "tensord/platform/completion.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/worker.pb.h"
+#include "tensord/runtime/rpc/client_channel.h"
 #include "tensord/runtime/rpc/grpc_session.h"
 #include "tensord/runtime/rpc/grpc_testlib.h"
-#include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 namespace tensord {
 namespace {
@@ -213,15 +213,13 @@ TEST_F(ClusterTest, ADeadWorkerIsUnavailableAndARestartedOneAborts) {
 
 TEST_F(ClusterTest, ARestartedMasterDropsItsOldWorkerSessionsButNotTheirVariables) {
   Start(2);
-  const GrpcChannel worker(cluster_.value().address(1), std::make_shared<OutgoingCalls>());
+  const ClientChannel worker(cluster_.value().address(1));
   const auto use_on_worker = [&](const GrpcSession& session) {
     tf::RegisterGraphRequest request;
     request.set_session_handle(session.handle());
     request.set_create_worker_session_called(true);
-    return Await<absl::StatusOr<tf::RegisterGraphResponse>>(
-        [&](DoneWith<tf::RegisterGraphResponse> done) {
-          worker.Call("/tensorflow.WorkerService/RegisterGraph", {}, request, std::move(done));
-        });
+    return worker.Call<tf::RegisterGraphResponse>("/tensorflow.WorkerService/RegisterGraph", {},
+                                                  request);
   };
   const tf::GraphDef graph = ParseGraph(absl::StrCat(kQueues, kVariable));
   const auto old = NewSession(graph);
@@ -237,7 +235,6 @@ TEST_F(ClusterTest, ARestartedMasterDropsItsOldWorkerSessionsButNotTheirVariable
   EXPECT_OK(use_on_worker(*of_other_master));
   EXPECT_EQ(Fetch<float>(*fresh, {{}, {"read"}}), 7);
   EXPECT_TRUE(HasNoWaitingDequeue(*fresh));
-  worker.calls().Shutdown();
 }
 
 TEST_F(ClusterTest, SigtermEndsATaskCleanlyDuringAStep) {

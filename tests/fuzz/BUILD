@@ -33,7 +33,6 @@ tensord_cc_test(
     name = "checkpoint_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/framework:tensor",
         "//lib/io:bundle_reader",
         "//lib/io:bundle_writer",
@@ -47,7 +46,6 @@ tensord_cc_test(
     name = "csv_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/kernels/input:csv",
         "@com_google_absl//absl/log:check",
     ],
@@ -57,7 +55,6 @@ tensord_cc_test(
     name = "example_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/framework:kernel_testing",
         "//lib/kernels/input:example_ops",
         "@com_google_absl//absl/base:no_destructor",
@@ -68,7 +65,6 @@ tensord_cc_test(
     name = "graph_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/executor",
         "//lib/framework:resource_mgr",
         "//lib/graph:session_graph",
@@ -86,10 +82,9 @@ tensord_cc_test(
     name = "http2_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
-        "//platform:socket_testing",
+        "//runtime/net:network_testing",
         "//runtime/rpc/http2:client",
-        "//runtime/rpc/http2:server",
+        "//runtime/rpc/http2:server_call",
         "@com_google_absl//absl/log:check",
     ],
 )
@@ -98,8 +93,10 @@ tensord_cc_test(
     name = "link_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//runtime/link",
+        "//runtime/link:tensor_packing",
+        "//runtime/net:network_testing",
+        "//runtime/testing:fake_eager_peer",
         "//runtime/testing:fake_worker",
         "@com_google_absl//absl/log:check",
     ],
@@ -109,7 +106,6 @@ tensord_cc_test(
     name = "name_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/framework:rendezvous",
         "//lib/graph/ir:device_name",
         "//lib/io:tensor_slice",
@@ -123,7 +119,6 @@ tensord_cc_test(
     name = "record_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/io:record_reader",
         "//lib/io:record_writer",
         "@com_google_absl//absl/log:check",
@@ -134,7 +129,6 @@ tensord_cc_test(
     name = "tensor_fuzzer",
     deps = [
         ":fuzz_target",
-        ":replay",
         "//lib/framework:tensor_coding",
         "@com_google_absl//absl/log:check",
         "@com_google_protobuf//:protobuf",

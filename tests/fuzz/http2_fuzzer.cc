@@ -1,13 +1,12 @@
-// The input is all that a client sends on a connection to a server that echoes its messages.
-#include <sys/socket.h>
-
+// The input is all that a peer sends on a connection: first to a client that has made some calls,
+// and then to a server that echoes its messages.
 #include <memory>
 #include <utility>
 
 #include "absl/log/check.h"
-#include "tensord/platform/socket_testing.h"
+#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/rpc/http2/client.h"
-#include "tensord/runtime/rpc/http2/server.h"
+#include "tensord/runtime/rpc/http2/server_call.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
 namespace tensord {
@@ -21,49 +20,87 @@ void Echo(const std::shared_ptr<Http2ServerCall>& call) {
   });
 }
 
+Network& SharedNetwork() {
+  static TestNetwork network;
+  return network;
+}
+
+// Its caller is a stranger until its third call.
+class EchoServer final : public Http2Connection {
+ public:
+  explicit EchoServer(std::unique_ptr<Stream> stream)
+      : Http2Connection(Role::kServer, SharedNetwork(), std::move(stream),
+                        std::make_shared<Strangers>(1)->Enter()) {}
+
+  int num_calls() const { return num_calls_; }
+
+ private:
+  std::shared_ptr<Http2Stream> Accept() override {
+    return std::make_shared<Http2ServerCall>(self(), caller_, handler_, SharedNetwork().timer(),
+                                             nullptr);
+  }
+  bool IsPeerAwaited() override { return false; }
+  void OnPeerSilent() override {}
+
+  int num_calls_ = 0;
+  Http2Caller caller_;
+  const Http2ServerCall::Handler handler_ = [this](const std::shared_ptr<Http2ServerCall>& call) {
+    if (++num_calls_ == 3) call->AdmitCaller();
+    Echo(call);
+  };
+};
+
+void Feed(Connection& connection, const MemoryStream& stream) {
+  while (stream.has_input() && connection.liveness()) connection.OnReady({/*is_readable=*/true});
+  connection.Close(Unavailable("The input is over"));
+}
+
+// Gives what the server sent, unless it got no call.
+absl::StatusOr<std::string> RunServer(std::string_view input) {
+  auto owned = std::make_unique<MemoryStream>(std::string(input), 1 + input.size() / 5);
+  const MemoryStream& stream = *owned;
+  const auto server = std::make_shared<EchoServer>(std::move(owned));
+  Feed(*server, stream);
+  if (server->num_calls() == 0) return InvalidArgument("No call");
+  return stream.output();
+}
+
+// Gives what the client sent, and counts the calls that succeeded.
+std::string RunClient(std::string_view input, int& num_answered) {
+  auto owned = std::make_unique<MemoryStream>(std::string(input), 1 + input.size() / 5);
+  const MemoryStream& stream = *owned;
+  const auto client = std::make_shared<Http2Client>(SharedNetwork(), std::move(owned), "host:1");
+  int num_waiting = 0;
+  for (const size_t size : {5000, 0, 3, 300}) {
+    const grpc::Slice bytes(std::string(size, 'a'));
+    const CallOptions options;
+    RawDone count = [&](const auto& reply) {
+      --num_waiting;
+      num_answered += reply.ok() ? 1 : 0;
+    };
+    ++num_waiting;
+    CHECK(client->Call("/test/Echo", options, {&bytes, 1}, count));
+    if (size == 3) options.cancellation.Cancel(Cancelled("enough"));
+  }
+  const std::string calls = stream.output();
+  Feed(*client, stream);
+  CHECK(num_waiting == 0);
+  return calls;
+}
+
 }  // namespace
 
 absl::Status ParseFuzzInput(std::string_view input) {
-  Poller poller;
-  Timer timer;
-  bool has_call = false;
-  Mutex mu;
-  Http2Server server(poller, timer, [&](const std::shared_ptr<Http2ServerCall>& call) {
-    Echo(call);
-    MutexLock lock(mu);
-    has_call = true;
-  });
-  SocketPair ends = SocketPair::Connect();
-  server.Accept(std::move(ends.far), "fuzzer");
-  SendAll(ends.near, input);
-  // The server drops what it has yet to write when the input ends, so give it a moment.
-  ends.near.AwaitReceivable(absl::Milliseconds(1));
-  shutdown(ends.near.descriptor(), SHUT_WR);
-  ReceiveAll(ends.near);
-  server.Shutdown();
-  poller.Stop();
-  return has_call ? absl::OkStatus() : InvalidArgument("No call");
+  int num_answered = 0;
+  RunClient(input, num_answered);
+  const absl::Status served = RunServer(input).status();
+  return num_answered > 0 ? absl::OkStatus() : served;
 }
 
 std::vector<std::string> FuzzSeeds() {
-  Poller poller;
-  Timer timer;
-  const Cancellation closing;
-  SocketPair ends = SocketPair::Connect();
-  const auto client =
-      Http2Client::Open(poller, timer, std::move(ends.near), "host:1", closing).value();
-  for (const size_t size : {0, 3, 300}) {
-    const grpc::Slice bytes(std::string(size, 'a'));
-    const CallOptions options;
-    RawDone ignore = [](const auto& /*reply*/) {};
-    CHECK(client->Call("/test/Echo", options, {&bytes, 1}, ignore));
-    if (size == 3) options.cancellation.Cancel(Cancelled("enough"));
-  }
-  for (bool is_sending = true; is_sending;) {
-    client->Locked([&] { is_sending = client->has_unsent_bytes(); });
-  }
-  closing.Cancel(Cancelled("enough"));
-  return {ReceiveAll(ends.far)};
+  int num_answered = 0;
+  const std::string calls = RunClient("", num_answered);
+  return {calls, RunServer(calls).value()};
 }
 
 }  // namespace tensord

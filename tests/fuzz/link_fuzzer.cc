@@ -1,10 +1,13 @@
-// The input is a message on a link that expects some tensors. It comes twice, so that it can
-// continue or repeat itself.
+// The input is some messages on a link that expects some tensors and replies. It comes twice, in
+// fragments, so that it can continue or repeat itself.
 #include <memory>
 #include <utility>
 
 #include "absl/log/check.h"
 #include "tensord/runtime/link/link.h"
+#include "tensord/runtime/link/tensor_packing.h"
+#include "tensord/runtime/net/network_testing.h"
+#include "tensord/runtime/testing/fake_eager_peer.h"
 #include "tensord/runtime/testing/fake_worker.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
@@ -14,28 +17,47 @@ namespace {
 constexpr char kTask[] = "/job:ps/replica:0/task:0";
 constexpr StepId kStep = 5;
 
-std::string Joined(const std::vector<PacketPart>& message) {
-  std::string bytes;
-  for (const PacketPart& part : message) bytes += part.bytes();
-  return bytes;
+struct Verdict final : Link::Observer {
+  void OnOpened(const std::shared_ptr<Link>& /*link*/) override {}
+  void OnLost(const Link& /*link*/, const absl::Status& reason,
+              absl::AnyInvocable<void(bool)> done) override {
+    why = reason;
+    done(false);
+  }
+
+  absl::Status why;
+};
+
+std::string BytesOf(Outbox& outbox) {
+  SendQueue queue;
+  while (!outbox.empty()) outbox.Take().WriteTo(queue);
+  MemoryStream stream("");
+  CHECK_OK(queue.SendSome(stream));
+  return stream.output();
 }
 
-struct DiscardingStream final : LinkStream {
-  bool Write(std::vector<PacketPart> message) override { return !Joined(message).empty(); }
-  void Release() override { ++releases; }
-
-  int releases = 0;
-};
+std::string Opening() {
+  Outbox outbox;
+  link::Hello& hello = *outbox.AddItem().mutable_hello();
+  hello.add_incarnations(2);
+  hello.set_expected_incarnation(1);
+  return absl::StrCat(kLinkGreeting, BytesOf(outbox));
+}
 
 }  // namespace
 
 absl::Status ParseFuzzInput(std::string_view input) {
+  static TestNetwork network;
+  static ThreadPool pool(1);
   FakeWorker worker(kTask);
+  FakeEagerPeer eager;
   RendezvousMgr steps;
-  LinkHub hub({kTask, {1}}, worker, steps);
-  DiscardingStream stream;
-  const auto link = std::make_shared<Link>(hub, stream);
-  link->Greet({"peer", {2}});
+  const LinkEnv env{{kTask, {1}}, network, pool, worker, eager, steps};
+  Verdict verdict;
+  auto owned =
+      std::make_unique<MemoryStream>(absl::StrCat(Opening(), input, input), 1 + input.size() / 3);
+  const MemoryStream& stream = *owned;
+  const auto link = Link::Create(env, verdict, nullptr, std::move(owned), nullptr);
   CHECK_OK(steps.Begin(kStep, &worker)->Send({1, {}}, Tensor::Scalar<std::string>("made")));
   int waiting = 0;
   const auto wait = [&waiting] {
@@ -43,46 +65,58 @@ absl::Status ParseFuzzInput(std::string_view input) {
     return [&waiting](const auto& /*outcome*/) { --waiting; };
   };
   for (EdgeId edge = 0; edge < 4; ++edge) link->Recv(kStep, {edge, {}}, nullptr, wait());
-  link->RunGraph(Cancellation(), {}, wait());
+  const InMemoryMessage<tensorflow::RunGraphRequest> request;
+  InMemoryMessage<tensorflow::RunGraphResponse> response;
+  link->RunGraph({}, request, response, wait());
+  link->client().RecvTensor({}, {}, wait());
 
-  absl::Status status;
-  const std::string_view fragments[] = {input.substr(0, input.size() / 2),
-                                        input.substr(input.size() / 2)};
-  for (int i = 0; i < 2 && status.ok(); ++i) {
-    FragmentReader reader(fragments);
-    status = link->OnMessage(reader);
-  }
+  while (stream.has_input() && verdict.why.ok()) link->OnReady({/*is_readable=*/true});
+  const absl::Status status = verdict.why;
 
   // A closed link leaves nothing behind.
-  link->Close();
+  link->Close(Unavailable("The input is over"));
   steps.Cleanup(kStep);
-  CHECK(waiting == 0 && stream.releases == 1 && steps.num_steps() == 0);
+  CHECK(waiting == 0 && steps.num_steps() == 0);
   return status;
 }
 
 std::vector<std::string> FuzzSeeds() {
+  const Tensor floats = Tensor::Vector<float>({1, 2});
+  const Tensor strings = Tensor::Vector<std::string>({"a", "bc"});
+  const Tensor resource = Tensor::Allocate(DataType::kResource, {}).value();
   Outbox tensors;
-  tensors.AddTensor(kStep, 0, Tensor::Vector<float>({1, 2}), /*is_proto=*/false);
-  tensors.AddTensor(kStep, 1, Tensor(), /*is_proto=*/false);
-  // A TensorProto that says only "dtype: DT_STRING".
-  tensors.AddTensor(kStep, 2, Tensor::Vector<uint8_t>({8, 7}), /*is_proto=*/true);
-  tensors.AddFailure(3, Aborted("gone"));
+  tensors.AddTensor({}, 0, floats, floats);
+  tensors.AddTensor({}, 1, Tensor(), Tensor());
+  tensors.AddTensor({}, 2, strings, PackTensor(strings).value());
+  tensors.AddFailure(3, AsDerived(Aborted("gone")));
 
   Outbox calls;
-  tensorflow::RunGraphRequest& request = *calls.AddItem().mutable_call()->mutable_request();
-  request.set_step_id(kStep);
-  request.add_tensord_offered_edges(9);
-  calls.AddTensor(kStep, OfferTicket(kStep, 9), Tensor::Scalar(true), /*is_proto=*/false);
-  calls.AddItem().mutable_reply()->mutable_response()->set_status_error_message("no");
+  link::Call& call = *calls.AddItem().mutable_call();
+  call.mutable_run_graph()->set_step_id(kStep);
+  call.mutable_run_graph()->add_tensord_offered_edges(9);
+  call.mutable_run_graph()->add_recv_key("fetch");
+  call.mutable_attachments()->add_names("feed");
+  calls.AddTensor({}, AttachedTransfer(0), resource, PackTensor(resource).value());
+  calls.AddTensor({}, OfferedTransfer(kStep, 9), Tensor::Scalar(true), Tensor::Scalar(true));
+  calls.AddItem().mutable_call()->mutable_recv_tensor()->set_step_id(kStep);
+  calls.AddItem().mutable_call()->mutable_fetch_handles()->add_handles()->set_op_id(3);
+  calls.AddItem().mutable_call()->set_clean_up_step(kStep + 2);
   calls.AddItem().set_cancel_call(0);
 
+  Outbox replies;
+  replies.AddItem().mutable_reply()->mutable_attachments()->add_names("fetch");
+  replies.AddTensor({}, AttachedTransfer(0), floats, floats);
+  link::Reply& refusal = *replies.AddItem().mutable_reply();
+  refusal.set_id(1);
+  *refusal.mutable_error() = ToLinkError(NotFound("no"));
+
   Outbox wants;
+  wants.AddPing(/*wants_answer=*/true);
   wants.AddWant(kStep, {1, {}}, 0);
   wants.AddWant(kStep + 1, {2, {3, 4}}, 1);
   wants.AddItem().set_unwant_step(kStep + 1);
   wants.AddItem().set_clean_up_step(kStep);
-  return {Joined(tensors.Take().Serialize()), Joined(calls.Take().Serialize()),
-          Joined(wants.Take().Serialize())};
+  return {BytesOf(tensors), BytesOf(calls), BytesOf(replies), BytesOf(wants)};
 }
 
 }  // namespace tensord

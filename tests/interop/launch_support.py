@@ -3,7 +3,6 @@
 import contextlib
 import os
 import subprocess
-import sys
 import time
 
 import grpc
@@ -90,33 +89,3 @@ def assert_trains(address, ps="/job:ps/task:0", size=3):
             session.run(weights.initializer)
             session.run(step)
             assert (session.run(step) == 9).all()
-
-
-def openssl(*arguments):
-    program = os.path.join(sys.prefix, "bin", "openssl")
-    subprocess.run([program, *map(str, arguments)], check=True, capture_output=True)
-
-
-class Identity:
-    """A new tls.key and tls.crt in `folder`, beside ca.crt. With no issuer it is an authority."""
-
-    def __init__(self, folder, issuer=None, names="IP:127.0.0.1,DNS:localhost", validity=()):
-        folder.mkdir()
-        self.folder = folder
-        self.cert, self.key, self.ca = folder / "tls.crt", folder / "tls.key", folder / "ca.crt"
-        arguments = ["-subj", "/CN=" + folder.name, "-keyout", self.key, "-out", self.cert]
-        if issuer:
-            arguments += ["-CA", issuer.cert, "-CAkey", issuer.key, *validity]
-            arguments += ["-addext", "subjectAltName=" + names]
-            arguments += ["-addext", "basicConstraints=CA:FALSE"]
-        curve = "ec_paramgen_curve:P-256"
-        openssl("req", "-x509", "-noenc", "-newkey", "ec", "-pkeyopt", curve, *arguments)
-        self.ca.write_bytes((issuer or self).cert.read_bytes())
-
-    def flags(self, folder=None):
-        files = {"cert": "tls.crt", "key": "tls.key", "ca": "ca.crt"}
-        return [f"--tls_{flag}={(folder or self.folder) / name}" for flag, name in files.items()]
-
-    def credentials(self, trusting=None):
-        roots = (trusting or self).ca.read_bytes()
-        return grpc.ssl_channel_credentials(roots, self.key.read_bytes(), self.cert.read_bytes())

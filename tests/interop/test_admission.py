@@ -11,14 +11,8 @@ import sys
 import pytest
 import tensorflow.compat.v1 as tf
 
-from launch_support import (
-    GET_STATUS,
-    HEALTH,
-    LIST_DEVICES,
-    Identity,
-    failure_to_start,
-    wait_for,
-)
+from identity import Identity
+from launch_support import GET_STATUS, HEALTH, LIST_DEVICES, failure_to_start, wait_for
 
 NOBODY, OWNER = 65534, 4321
 DENIED = "PERMISSION_DENIED"
@@ -26,7 +20,6 @@ EVERY_SERVICE = [
     LIST_DEVICES,
     GET_STATUS,
     "/tensorflow.eager.EagerService/StreamingEnqueue",
-    "/tensord.LinkService/Open",
     "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
 ]
 

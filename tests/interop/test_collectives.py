@@ -231,7 +231,7 @@ def test_failed_steps_never_disturb_their_retries(workers):
             totals.append(reduce(checked, keys))
     with session(workers) as client:
         for step in range(200):
-            # A RunGraph with a large feed does not go by the link.
+            # A RunGraph with a large feed begins later than those that follow it.
             sizes = random.choice([1, 1_100_000], WORKERS, p=[0.9, 0.1])
             values = [np.full(size, step, np.float32) for size in sizes]
             feed = dict(zip(feeds, values, strict=True))

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 
+import numpy as np
 import pytest
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
@@ -46,6 +47,18 @@ def test_a_waiting_dequeue_that_meets_the_memory_limit_fails_only_its_step():
         taker.join(20)
         assert cluster.alive("worker"), cluster.log("worker")[-300:]
         assert outcome in ([50 * (10 << 20)], [tf.errors.ResourceExhaustedError])
+
+
+def test_fetching_a_large_variable_needs_no_copy_of_it_on_the_ps():
+    with Cluster(JOBS) as cluster, graph():
+        with tf.device("/job:ps"):
+            table = tf.Variable(tf.ones([64 << 20]))
+            value = table.read_value()
+        with tf.Session(cluster.target("worker"), config=config()) as sess:
+            sess.run(table.initializer)
+            before = cluster.memory_mib("ps", field="VmHWM")
+            assert sess.run(value).sum(dtype=np.float64) == 64 << 20
+            assert cluster.memory_mib("ps", field="VmHWM") < before + 64
 
 
 def test_reading_a_table_whole_fails_no_sparse_update():

@@ -15,13 +15,13 @@ import tensorflow.compat.v1 as tf
 from google.protobuf import descriptor_pb2, empty_pb2, unknown_fields, wrappers_pb2
 
 from cluster import START_SECONDS, reserve_port
+from identity import Identity
 from launch_support import (
     CHANNEL_OPTIONS,
     GET_STATUS,
     HEALTH,
     NOT_SERVING,
     SERVING,
-    Identity,
     assert_trains,
     call,
     failure_to_start,

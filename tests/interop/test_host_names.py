@@ -10,7 +10,8 @@ import tensorflow.compat.v1 as tf
 import wire
 from cluster import reserve_port
 from faults_support import Background
-from launch_support import Identity, new_address, wait_for
+from identity import Identity
+from launch_support import new_address, wait_for
 from programs_eager import PS, WORKER
 
 HOSTS = ["127.0.0.2", "127.0.0.3"]

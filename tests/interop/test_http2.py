@@ -88,7 +88,7 @@ class ReluctantPs(contextlib.ExitStack):
         super().__init__()
         self.by_goaway = by_goaway
         self.refuses = itertools.cycle([True, False])
-        self.agents_refused = set()
+        self.num_refused = 0
         self.port = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.callback(self.port.shutdown, socket.SHUT_RDWR)
         self.address = "127.0.0.1:%d" % self.port.getsockname()[1]
@@ -112,7 +112,7 @@ class ReluctantPs(contextlib.ExitStack):
                     last_taken = event.stream_id
                     self._answer(peer, event.stream_id, headers[":path"])
                     continue
-                self.agents_refused.add("library" if "user-agent" in headers else "own")
+                self.num_refused += 1
                 if not self.by_goaway:
                     peer.reset_stream(event.stream_id, ErrorCodes.REFUSED_STREAM)
                     continue
@@ -140,8 +140,6 @@ def test_a_call_that_was_refused_unread_is_made_again(servers, by_goaway):
         spec = f"--cluster_spec=worker|{address},ps|{ps.address}"
         servers.start(spec, "--job_name=worker", "--peer_timeout_seconds=0")
         with wire.Task(address) as task:
-            for _ in range(2000):
+            for _ in range(20):
                 assert task.master.ListDevices().remote_device[0].incarnation == 5
-                if ps.agents_refused == {"library", "own"}:
-                    return
-    pytest.fail(f"only these of tensord's two clients were tried: {ps.agents_refused}")
+        assert ps.num_refused >= 20

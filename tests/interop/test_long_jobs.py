@@ -395,6 +395,21 @@ def test_reducing_a_table_of_bytes_needs_no_widened_copy():
         assert opened.run(tf.reduce_max(table)) == 0
 
 
+@alone(namespace=True)
+def test_tls_peer_on_a_slow_line_is_not_taken_for_dead():
+    """Bytes flow all the while, and a ping would wait behind them."""
+    hosts = Hosts(tls=True, peer_timeout=4)
+    with tf.device(PS0):
+        weights = tf.Variable(tf.zeros([4_000_000]), use_resource=True)
+    with tf.device(WORKER):
+        total = tf.reduce_sum(weights + 1)
+    opened = session(hosts.target)
+    opened.run(weights.initializer)
+    opened.run(total)
+    shell(hosts.on("a") + "tc qdisc add dev eth0 root tbf rate 6mbit burst 64k latency 100ms")
+    assert opened.run(total) == 4_000_000
+
+
 @alone()
 def test_overlapping_sharded_saves_leave_a_whole_checkpoint():
     """Either save may fail. But the index of one must not end up with the data of the other."""

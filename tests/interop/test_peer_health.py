@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 
 from cluster import Cluster
 from faults_support import PS, WORKER, Background, Mailbox, Rig, eventually, soon, variable
-from launch_support import Identity
+from identity import member_flags
 from programs_eager import coordinate, run_alone
 
 TIMEOUT = 2
@@ -27,7 +27,7 @@ def pause(pid):
 def rig(request, tmp_path):
     flags = []
     if request.param == "tls":
-        flags = Identity(tmp_path / "member", Identity(tmp_path / "authority")).flags()
+        flags = member_flags(tmp_path)
     with Rig(layout="all", flags=FLAGS + flags) as running, tf.Graph().as_default():
         yield running
 

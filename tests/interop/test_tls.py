@@ -10,18 +10,17 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from cluster import START_SECONDS, reserve_port
+from identity import Identity, openssl
 from launch_support import (
     CHANNEL_OPTIONS,
     GET_STATUS,
     HEALTH,
     LIST_DEVICES,
     SERVING,
-    Identity,
     assert_trains,
     call,
     failure_to_start,
     new_address,
-    openssl,
     wait_for,
 )
 
@@ -140,7 +139,7 @@ def test_plain_text_reaches_only_what_a_client_needs(servers, member):
     assert call(address, GET_STATUS) == grpc.StatusCode.UNAUTHENTICATED
     assert not is_answered(*address.split(":"), LINK_GREETING)
     with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
-        for method in ["tensord.LinkService/Open"]:
+        for method in ["tensorflow.eager.EagerService/StreamingEnqueue", "unknown.Service/Method"]:
             stream = channel.stream_stream("/" + method)(iter([]), timeout=START_SECONDS)
             assert stream.code() == grpc.StatusCode.UNAUTHENTICATED
 

@@ -2,6 +2,7 @@ filegroup(
     name = "kit",
     srcs = [
         "cluster.py",
+        "identity.py",
         "object_mount.py",
         "stock_server.py",
         "wire.py",

@@ -79,8 +79,8 @@ tensord_cc_library(
     hdrs = ["loopback.h"],
     deps = [
         "//platform:ip_address",
+        "//platform:name_lookup",
         "//platform:socket",
-        "@com_google_absl//absl/strings",
         "@com_googlesource_code_re2//:re2",
     ],
 )

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
 
@@ -16,8 +17,9 @@ bool IsHealthCheck(std::string_view path) {
 }  // namespace
 
 Http2ServerCall::Handler GuardedCalls(Admission& admission, const Caller& caller,
-                                      const Http2ServerCall::Handler& serve) {
-  return [&admission, caller, &serve, is_admitted = std::make_shared<std::atomic<bool>>(false)](
+                                      Http2ServerCall::Handler serve) {
+  return [&admission, caller, serve = std::move(serve),
+          is_admitted = std::make_shared<std::atomic<bool>>(false)](
              const std::shared_ptr<Http2ServerCall>& call) {
     if (*is_admitted || IsHealthCheck(call->path())) return serve(call);
     // A caller with a deadline should learn the reason before that.
@@ -25,6 +27,7 @@ Http2ServerCall::Handler GuardedCalls(Admission& admission, const Caller& caller
                     [&serve, is_admitted, call](const absl::Status& verdict) {
                       if (!verdict.ok()) return call->Finish(ToGrpc(verdict));
                       *is_admitted = true;
+                      call->AdmitCaller();
                       serve(call);
                     });
   };

@@ -10,7 +10,7 @@ namespace tensord {
 // `admission` has admitted the caller. Until then each call asks anew, since a client keeps its
 // connection after a refusal. `admission` and `serve` must outlive the calls.
 Http2ServerCall::Handler GuardedCalls(Admission& admission, const Caller& caller,
-                                      const Http2ServerCall::Handler& serve);
+                                      Http2ServerCall::Handler serve);
 
 }  // namespace tensord
 

@@ -1,26 +1,16 @@
 #include "tensord/runtime/rpc/admission/loopback.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "re2/re2.h"
 #include "tensord/platform/ip_address.h"
+#include "tensord/platform/name_lookup.h"
 
 namespace tensord {
 namespace {
 
 // Unlike IpAddress::Parse, it takes all that the resolver does, such as "127.1".
 std::optional<IpAddress> ParseLeniently(std::string_view host) {
-  const std::string bare(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
-  addrinfo wanted = {};
-  wanted.ai_flags = AI_NUMERICHOST;
-  addrinfo* found = nullptr;
-  if (getaddrinfo(bare.c_str(), nullptr, &wanted, &found) != 0) return std::nullopt;
-  const std::optional<IpAddress> address = IpAddress::Of(*found->ai_addr);
-  freeaddrinfo(found);
-  return address;
+  const std::optional<std::string> numeric = AsNumericAddress(absl::StrCat(host, ":0"));
+  return numeric ? IpAddress::Parse(numeric->substr(0, numeric->rfind(':'))) : std::nullopt;
 }
 
 }  // namespace
@@ -47,17 +37,6 @@ bool IsFromThisHost(const Socket& connection) {
   return here && there &&
          (here->address == there->address ||
           (here->address.is_loopback() && there->address.is_loopback()));
-}
-
-std::string PeerAddress(const Socket& connection) {
-  const std::optional<SocketEnd> there = SocketEnd::Far(connection);
-  return there ? there->address.ToString() : "";
-}
-
-std::string CallerOf(const Socket& connection) {
-  const std::string host = PeerAddress(connection);
-  return absl::StrContains(host, ':') ? absl::StrCat("ipv6:[", host, "]:", connection.peer_port())
-                                      : absl::StrCat("ipv4:", host, ":", connection.peer_port());
 }
 
 }  // namespace tensord

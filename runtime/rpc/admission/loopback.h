@@ -19,11 +19,6 @@ std::optional<std::string> LoopbackInterface(std::string_view host);
 // not count: that is how a service mesh's sidecar forwards other hosts' traffic.
 bool IsFromThisHost(const Socket& connection);
 
-// For the log.
-std::string PeerAddress(const Socket& connection);
-// For CallOptions::caller.
-std::string CallerOf(const Socket& connection);
-
 }  // namespace tensord
 
 #endif  // TENSORD_RUNTIME_RPC_ADMISSION_LOOPBACK_H_

@@ -13,9 +13,6 @@ tensord_cc_library(
     ],
     deps = [
         "//lib/framework:tensor",
-        "//platform:exception_status",
-        "//platform:memory",
-        "//platform:memory_limit",
         "//protobuf:status_payloads",
         "//runtime/core:status_truncation",
         "@com_github_grpc_grpc//:grpc++",

@@ -53,6 +53,18 @@ absl::Status FromGrpc(const grpc::Status& status) {
   return absl::IsCancelled(result) ? AsDerived(std::move(result)) : result;
 }
 
+absl::Status ExplainCallError(const absl::Status& error, std::string_view address,
+                              bool is_past_deadline) {
+  // A server resets a call whose time is up, and its clock may be the faster.
+  if (absl::IsCancelled(error) && is_past_deadline) return DeadlineExceeded("Deadline Exceeded");
+  // A handler that cancels a call gives a reason. This is all that its server's gRPC says.
+  if (absl::IsCancelled(error) && error.message() == "CANCELLED") {
+    return Unavailable("The task at ", address, " dropped the call, as it does when it stops");
+  }
+  if (!absl::IsUnavailable(error)) return error;
+  return WithSuffix(error, absl::StrCat(" (calling ", address, ")"));
+}
+
 absl::Status CheckMessageSize(size_t bytes) {
   if (bytes <= std::numeric_limits<int>::max()) return absl::OkStatus();
   return ResourceExhausted("A message of ", bytes,

@@ -20,6 +20,9 @@ using RawDone = absl::AnyInvocable<void(absl::StatusOr<grpc::ByteBuffer>&&)>;
 grpc::Status ToGrpc(const absl::Status& status);
 // A cancelled call counts as derived.
 absl::Status FromGrpc(const grpc::Status& status);
+// A call's error, in words that say where the call went.
+absl::Status ExplainCallError(const absl::Status& error, std::string_view address,
+                              bool is_past_deadline);
 
 // RESOURCE_EXHAUSTED from 2 GiB on.
 absl::Status CheckMessageSize(size_t bytes);

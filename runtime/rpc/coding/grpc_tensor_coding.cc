@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
@@ -35,6 +36,19 @@ std::string FieldHead(uint32_t tag, size_t length) {
   uint8_t head[16];
   uint8_t* end = CodedOutputStream::WriteTagToArray(tag, head);
   return {head, CodedOutputStream::WriteVarint64ToArray(length, end)};
+}
+
+bool IsWorthLending(const Tensor& value) {
+  return IsPlain(value.dtype()) && value.num_bytes() >= kLargeBytes;
+}
+
+// A field that holds a TensorProto, up to where the tensor's content begins.
+std::string TensorFieldHead(uint32_t tag, const Tensor& value) {
+  TensorProto proto;
+  proto.set_dtype(ToProto(value.dtype()));
+  EncodeShape(value.shape(), *proto.mutable_tensor_shape());
+  const std::string head = proto.SerializeAsString() + FieldHead(kContentTag, value.num_bytes());
+  return FieldHead(tag, head.size() + value.num_bytes()) + head;
 }
 
 // Merges into `message` the fields that come before the first with `tag`, and reads that one's
@@ -90,19 +104,12 @@ absl::StatusOr<grpc::ByteBuffer> EncodeRecvTensorResponse(const ReceivedTensor& 
     EncodeShape(Shape{0}, *response.mutable_tensor()->mutable_tensor_shape());
     return Serialize(response);
   }
-  if (!IsPlain(value.dtype()) || value.num_bytes() < kLargeBytes) {
+  if (!IsWorthLending(value)) {
     RETURN_IF_ERROR(EncodeTensor(value, *response.mutable_tensor()));
     return Serialize(response);
   }
 
-  TensorProto head;
-  head.set_dtype(ToProto(value.dtype()));
-  EncodeShape(value.shape(), *head.mutable_tensor_shape());
-  const std::string tensor_head =
-      head.SerializeAsString() + FieldHead(kContentTag, value.num_bytes());
-  std::string before_content =
-      absl::StrCat(response.SerializeAsString(),
-                   FieldHead(kTensorTag, tensor_head.size() + value.num_bytes()), tensor_head);
+  std::string before_content = response.SerializeAsString() + TensorFieldHead(kTensorTag, value);
   RETURN_IF_ERROR(CheckMessageSize(before_content.size() + value.num_bytes()));
   const grpc::Slice slices[] = {GiveSlice(std::move(before_content)),
                                 LendSlice(value, 0, value.num_bytes())};
@@ -122,5 +129,46 @@ absl::StatusOr<DecodedRecvTensor> DecodeRecvTensorResponse(const grpc::ByteBuffe
   return DecodedRecvTensor{{*std::move(value), response.send_start_micros()},
                            response.require_ack()};
 }
+
+// Messages that follow each other are read as one, so each run of small tensors is serialized
+// alone.
+template <typename Proto>
+absl::StatusOr<grpc::ByteBuffer> EncodeResponse(InMemoryMessage<Proto>& response) {
+  static_assert(tensorflow::RunStepResponse::kTensorFieldNumber ==
+                static_cast<int>(tensorflow::RunGraphResponse::kRecvFieldNumber));
+  constexpr uint32_t kEntryTag = BytesTag(tensorflow::RunStepResponse::kTensorFieldNumber);
+  constexpr uint32_t kValueTag = BytesTag(tensorflow::NamedTensorProto::kTensorFieldNumber);
+  BorrowedProtoMessage<Proto> pending(response.mutable_fields());
+  std::vector<grpc::Slice> slices;
+  const auto take_pending = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes, Serialize(pending.fields()));
+    pending.mutable_fields().Clear();
+    return FromGrpc(bytes.TrySingleSlice(&slices.emplace_back()));
+  };
+  for (int i = 0; i < response.num_tensors(); ++i) {
+    ASSIGN_OR_RETURN(const Tensor value, response.tensor(i));
+    if (!IsWorthLending(value)) {
+      RETURN_IF_ERROR(pending.AddTensor(response.tensor_name(i), value));
+      continue;
+    }
+    RETURN_IF_ERROR(take_pending());
+    tensorflow::NamedTensorProto entry;
+    entry.set_name(response.tensor_name(i));
+    const std::string head = entry.SerializeAsString() + TensorFieldHead(kValueTag, value);
+    slices.push_back(GiveSlice(FieldHead(kEntryTag, head.size() + value.num_bytes()) + head));
+    slices.push_back(LendSlice(value, 0, value.num_bytes()));
+  }
+  response.ClearTensors();
+  if (slices.empty()) return Serialize(pending.fields());
+  RETURN_IF_ERROR(take_pending());
+  grpc::ByteBuffer bytes(slices.data(), slices.size());
+  RETURN_IF_ERROR(CheckMessageSize(bytes.Length()));
+  return bytes;
+}
+
+template absl::StatusOr<grpc::ByteBuffer> EncodeResponse(
+    InMemoryMessage<tensorflow::RunStepResponse>&);
+template absl::StatusOr<grpc::ByteBuffer> EncodeResponse(
+    InMemoryMessage<tensorflow::RunGraphResponse>&);
 
 }  // namespace tensord

@@ -15,6 +15,10 @@ struct DecodedRecvTensor {
 };
 absl::StatusOr<DecodedRecvTensor> DecodeRecvTensorResponse(const grpc::ByteBuffer& bytes);
 
+// The response of RunStep or RunGraph, whose large tensors are lent and not copied. It is emptied.
+template <typename Proto>
+absl::StatusOr<grpc::ByteBuffer> EncodeResponse(InMemoryMessage<Proto>& response);
+
 }  // namespace tensord
 
 #endif  // TENSORD_RUNTIME_RPC_CODING_GRPC_TENSOR_CODING_H_

@@ -1,5 +1,6 @@
 #include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
 
+#include <algorithm>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -40,6 +41,27 @@ absl::StatusOr<DecodedRecvTensor> Decode(const std::string& bytes) {
     slices.emplace_back(bytes.substr(at, kPieceBytes));
   }
   return DecodeRecvTensorResponse({slices.data(), slices.size()});
+}
+
+TEST(GrpcTensorCodingTest, AResponseLendsItsLargeFetchesAndKeepsTheirOrder) {
+  InMemoryMessage<tensorflow::RunStepResponse> response;
+  response.mutable_fields().mutable_metadata()->add_partition_graphs();
+  const Tensor large = Counting({kLarge});
+  for (const Tensor& value :
+       {large, Counting({2}), Tensor::Scalar<std::string>("s"), large, large}) {
+    ASSERT_OK(response.AddTensor(absl::StrCat("fetch", response.num_tensors()), value));
+  }
+  const std::string expected = response.ToProto().value()->SerializeAsString();
+  ASSERT_OK_AND_ASSIGN(const grpc::ByteBuffer bytes, EncodeResponse(response));
+  tensorflow::RunStepResponse parsed;
+  ASSERT_OK(Parse(bytes, parsed));
+  EXPECT_TRUE(parsed.SerializeAsString() == expected);
+  std::vector<grpc::Slice> slices;
+  ASSERT_TRUE(bytes.Dump(&slices).ok());
+  EXPECT_EQ(std::count_if(
+                slices.begin(), slices.end(),
+                [&](const grpc::Slice& slice) { return BytesOf(slice).data() == large.data(); }),
+            3);
 }
 
 TEST(GrpcTensorCodingTest, AgreesWithProtobufInBothDirections) {

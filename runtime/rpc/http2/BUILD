@@ -9,7 +9,6 @@ tensord_cc_library(
     deps = [
         ":connection",
         ":timeout_header",
-        "//platform:timer",
         "//runtime/core:call_options",
         "//runtime/rpc/coding:grpc_coding",
     ],
@@ -29,29 +28,13 @@ tensord_cc_library(
     ],
     deps = [
         ":message_framing",
-        ":send_queue",
         ":status_headers",
-        "//platform:batch",
-        "//platform:exception_status",
-        "//platform:mutex",
-        "//platform:poller",
-        "@com_google_absl//absl/cleanup",
+        "//runtime/net:connection",
+        "//runtime/net:strangers",
+        "//runtime/rpc/coding:grpc_coding",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/functional:any_invocable",
-        "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/strings:cord",
         "@nghttp2",
-    ],
-)
-
-tensord_cc_library(
-    name = "dialer",
-    srcs = ["dialer.cc"],
-    hdrs = ["dialer.h"],
-    deps = [
-        ":client",
-        "//platform:thread_pool",
     ],
 )
 
@@ -66,28 +49,9 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
     ],
     deps = [
-        "//lib/io:compression",
         "//platform:status",
-        "//runtime/rpc/coding:grpc_coding",
         "@com_github_grpc_grpc//:grpc++",
-        "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
-    ],
-)
-
-tensord_cc_library(
-    name = "send_queue",
-    srcs = ["send_queue.cc"],
-    hdrs = ["send_queue.h"],
-    implementation_deps = [
-        "//runtime/rpc/coding:grpc_coding",
-        "@com_google_absl//absl/container:inlined_vector",
-    ],
-    deps = [
-        "//platform:socket",
-        "//runtime/rpc/coding:grpc_coding",
-        "@com_github_grpc_grpc//:grpc++",
-        "@com_google_absl//absl/container:inlined_vector",
     ],
 )
 
@@ -97,11 +61,7 @@ tensord_cc_library(
     hdrs = ["server.h"],
     deps = [
         ":server_call",
-        "//platform:thread_loan",
-        "//runtime/core:fault_options",
         "//runtime/core:peer_errors",
-        "@com_google_absl//absl/algorithm:container",
-        "@com_google_absl//absl/log",
     ],
 )
 
@@ -161,6 +121,7 @@ tensord_cc_test(
         "//platform:socket_testing",
         "//platform:status_testing",
         "//runtime/core:fault_options",
+        "//runtime/net:network_testing",
     ],
 )
 
@@ -171,15 +132,6 @@ tensord_cc_test(
         "//lib/io:compression",
         "//platform:status_testing",
         "//runtime/rpc/coding:grpc_coding",
-    ],
-)
-
-tensord_cc_test(
-    name = "send_queue_test",
-    deps = [
-        ":send_queue",
-        "//platform:socket_testing",
-        "//platform:status_testing",
     ],
 )
 

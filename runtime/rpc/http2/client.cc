@@ -6,6 +6,14 @@
 #include "tensord/runtime/rpc/http2/timeout_header.h"
 
 namespace tensord {
+namespace {
+
+// A stock server hangs up on frequent PING frames, and answers GetStatus on the threads that run
+// its kernels, which may all be busy for minutes. A method that does not exist is refused by its
+// network threads, and that shows life as well.
+constexpr std::string_view kNoSuchMethod = "/tensorflow.WorkerService/TensordHeartbeat";
+
+}  // namespace
 
 class Http2Client::UnaryCall final : public Http2Stream,
                                      public std::enable_shared_from_this<UnaryCall> {
@@ -28,17 +36,22 @@ class Http2Client::UnaryCall final : public Http2Stream,
  private:
   Done Canceller() {
     return [weak = weak_from_this()](const absl::Status& why) {
-      if (const auto call = weak.lock()) call->connection_->Locked([&] { call->Abandon(why); });
+      const std::shared_ptr<UnaryCall> call = weak.lock();
+      if (!call) return;
+      const Lock lock(*call->connection_);
+      call->Abandon(why);
     };
   }
 
   void Abandon(const absl::Status& why) {
+    connection_->AssertHeld();
     if (!done_) return;
     Fail(why);
     connection_->Reset(*this);
   }
 
   void Fail(absl::Status why) {
+    connection_->AssertHeld();
     if (!done_) return;
     connection_->Later(
         [done = std::exchange(done_, nullptr), why = std::move(why)]() mutable { done(why); });
@@ -60,6 +73,7 @@ class Http2Client::UnaryCall final : public Http2Stream,
   }
 
   void OnPeerEnd() override {
+    connection_->AssertHeld();
     if (const grpc::Status status = status_.status(); !status.ok()) return Fail(FromGrpc(status));
     if (!response_) return Fail(Internal("The call has no response"));
     if (!done_) return;
@@ -83,17 +97,14 @@ class Http2Client::UnaryCall final : public Http2Stream,
   Cancellation::Subscription on_cancel_;
 };
 
-absl::StatusOr<std::shared_ptr<Http2Client>> Http2Client::Open(Poller& poller, Timer& timer,
-                                                               Socket socket, std::string address,
-                                                               const Cancellation& closing) {
-  std::shared_ptr<Http2Client> client(
-      new Http2Client(poller, timer, std::move(socket), std::move(address)));
-  client->on_closing_ = closing.OnCancel([weak = std::weak_ptr(client)](const absl::Status& why) {
-    if (const auto open = weak.lock()) open->Close(why);
-  });
-  RETURN_IF_ERROR(client->Start());
-  return client;
-}
+Http2Client::Http2Client(Network& network, std::unique_ptr<Stream> stream, std::string address,
+                         Observer observer)
+    : Http2Connection(Role::kClient, network, std::move(stream)),
+      timer_(network.timer()),
+      address_(std::move(address)),
+      scheme_(network.tls() == nullptr ? "http" : "https"),
+      on_ready_(std::move(observer.on_ready)),
+      on_silence_(std::move(observer.on_silence)) {}
 
 bool Http2Client::Call(std::string_view method, const CallOptions& options,
                        const grpc::ByteBuffer& request, RawDone& done) {
@@ -101,7 +112,7 @@ bool Http2Client::Call(std::string_view method, const CallOptions& options,
   const std::string timeout = has_timeout ? FormatTimeout(options.timeout) : "";
   const std::pair<std::string_view, std::string_view> headers[] = {
       {":method", "POST"},
-      {":scheme", "http"},
+      {":scheme", scheme_},
       {":path", method},
       {":authority", address_},
       {"te", "trailers"},
@@ -110,19 +121,63 @@ bool Http2Client::Call(std::string_view method, const CallOptions& options,
       {kTimeoutHeader, timeout},
   };
   const Cancellation cancellation = options.cancellation;  // `options` may end with the call.
-  const auto call = std::make_shared<UnaryCall>(shared_from_this());
-  bool has_begun = false;
-  Locked([&] {
-    has_begun = can_request();
-    if (!has_begun) return;
+  const auto call = std::make_shared<UnaryCall>(self());
+  {
+    const Lock lock(*this);
+    if (!can_request()) return false;
     call->Expect(std::move(done));
     if (has_timeout) call->GiveUpAfter(timer_, options.timeout);
     Request(call, {headers, std::size(headers) - (has_timeout ? 0 : 1)});
     Send(*call, request);
     Finish(*call);
-  });
-  if (has_begun) call->GiveUpWith(cancellation);
-  return has_begun;
+  }
+  call->GiveUpWith(cancellation);
+  return true;
+}
+
+void Http2Client::ReportReady(const absl::Status& outcome) {
+  if (!on_ready_) return;
+  Later([on_ready = std::exchange(on_ready_, nullptr), outcome]() mutable { on_ready(outcome); });
+}
+
+void Http2Client::OnClosed(const absl::Status& why) {
+  Http2Connection::OnClosed(why);
+  const Lock lock(*this);
+  ReportReady(why);
+}
+
+// Once the count has begun it goes on, although the steps that wait may time out meanwhile.
+bool Http2Client::IsPeerAwaited() {
+  if (liveness().value_or(Liveness{}).silent_beats > 0) return true;
+  MutexLock lock(mu_);
+  return on_ready_ || streams().size() > (is_pinging_ ? 1 : 0);
+}
+
+void Http2Client::Ping() {
+  bool can_call = false;
+  {
+    MutexLock lock(mu_);
+    if (is_pinging_) return;
+    is_pinging_ = can_call = can_request() && !is_at_stream_limit();
+  }
+  if (!can_call) return Http2Connection::Ping();
+  RawDone answered = [this, kept = self()](const auto& /*refusal*/) {
+    MutexLock lock(mu_);
+    is_pinging_ = false;
+  };
+  if (!Call(kNoSuchMethod, {}, {}, answered)) answered(Unavailable("The connection was closed"));
+}
+
+void Http2Client::OnPeerSilent() {
+  const absl::Status why = NotAnswering(address_, peer_timeout());
+  if (on_silence_) on_silence_(why);
+  Close(why);
+}
+
+absl::Status NotAnswering(std::string_view address, absl::Duration peer_timeout) {
+  return Unavailable("The task at ", address, " has not answered for ",
+                     absl::FormatDuration(peer_timeout),
+                     " (--peer_timeout_seconds). It may be frozen or cut off.");
 }
 
 }  // namespace tensord

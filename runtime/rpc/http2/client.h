@@ -6,21 +6,25 @@
 #include <string_view>
 #include <utility>
 
-#include "tensord/platform/timer.h"
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/connection.h"
 
 namespace tensord {
 
-// Makes unary gRPC calls on one plain-text connection. Thread-safe.
-class Http2Client final : public Http2Connection {
+// Makes unary gRPC calls on one connection. Thread-safe.
+class Http2Client : public Http2Connection {
  public:
-  // `socket` is connected to `address`. `poller` and `timer` must last until `closing` is
-  // cancelled, which fails the calls with its reason.
-  static absl::StatusOr<std::shared_ptr<Http2Client>> Open(Poller& poller, Timer& timer,
-                                                           Socket socket, std::string address,
-                                                           const Cancellation& closing);
+  struct Observer {
+    // Called once: with OK when the server has shown that it speaks HTTP/2, or else with why not.
+    Done on_ready;
+    // The server has ignored the heartbeats. The connection then closes with that error.
+    Done on_silence;
+  };
+
+  // `stream` is connected to `address`. Call Start next.
+  Http2Client(Network& network, std::unique_ptr<Stream> stream, std::string address,
+              Observer observer = {});
 
   // False if the connection takes no more calls. Nothing is sent then, and `done` is left alone.
   bool Call(std::string_view method, const CallOptions& options, const grpc::ByteBuffer& request,
@@ -29,15 +33,24 @@ class Http2Client final : public Http2Connection {
  private:
   class UnaryCall;
 
-  Http2Client(Poller& poller, Timer& timer, Socket socket, std::string address)
-      : Http2Connection(Role::kClient, poller, std::move(socket)),
-        timer_(timer),
-        address_(std::move(address)) {}
+  void OnSettings() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) { ReportReady(absl::OkStatus()); }
+  void OnClosed(const absl::Status& why) override;
+  void ReportReady(const absl::Status& outcome) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
+  bool IsPeerAwaited() override;
+  void Ping() override;
+  void OnPeerSilent() override;
 
   Timer& timer_;
   const std::string address_;
-  Cancellation::Subscription on_closing_;
+  const std::string_view scheme_;
+  Done on_ready_ ABSL_GUARDED_BY(mu_);
+  Done on_silence_;
+  bool is_pinging_ ABSL_GUARDED_BY(mu_) = false;
 };
+
+// The error of a task that has frozen or been cut off.
+absl::Status NotAnswering(std::string_view address, absl::Duration peer_timeout);
 
 }  // namespace tensord
 

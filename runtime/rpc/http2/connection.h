@@ -3,17 +3,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/any_invocable.h"
-#include "absl/functional/function_ref.h"
-#include "tensord/platform/mutex.h"
-#include "tensord/platform/poller.h"
+#include "tensord/runtime/net/connection.h"
+#include "tensord/runtime/net/strangers.h"
 #include "tensord/runtime/rpc/http2/message_framing.h"
-#include "tensord/runtime/rpc/http2/send_queue.h"
 #include "tensord/runtime/rpc/http2/status_headers.h"
 
 struct nghttp2_session;
@@ -49,6 +48,10 @@ class Http2Stream {
   bool ignores_input_ = false;
   bool is_paused_ = false;
   size_t unacknowledged_bytes_ = 0;
+  // What a stranger has sent beyond one small message, and whether that was all.
+  std::string withheld_;
+  bool withholds_end_ = false;
+  bool has_had_message_ = false;
 
   std::vector<grpc::Slice> unsent_;
   size_t next_slice_ = 0;
@@ -58,105 +61,130 @@ class Http2Stream {
   OwnedHeaders trailers_;
 };
 
-// Either end of a plain-text connection that carries gRPC calls, with nghttp2 for HTTP/2 itself.
-// The thread that reads a message acts on it, the thread that makes one writes it, and a
-// BatchScope joins writes. Thread-safe.
-class Http2Connection : public Poller::Watcher,
-                        public std::enable_shared_from_this<Http2Connection> {
+// Either end of a connection that carries gRPC calls, with nghttp2 for HTTP/2 itself. Thread-safe.
+class Http2Connection : public Connection {
  public:
   using Headers = absl::Span<const std::pair<std::string_view, std::string_view>>;
 
+  // Holds the connection's lock. At its end it sends what was queued meanwhile, and runs what was
+  // given to Later.
+  class ABSL_SCOPED_LOCKABLE Lock {
+   public:
+    explicit Lock(Http2Connection& connection) ABSL_EXCLUSIVE_LOCK_FUNCTION(connection.mu_);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() ABSL_UNLOCK_FUNCTION();
+
+   private:
+    const std::shared_ptr<Http2Connection> connection_;
+  };
+
   ~Http2Connection() override;
 
-  // From now on the poller keeps this object, until it closes.
-  absl::Status Start();
-  // Sends GOAWAY if the socket has room, and ends every stream with `why`. The poller is not used
-  // afterwards.
-  void Close(const absl::Status& why);
+  // Sends GOAWAY if the socket has room, and ends every stream with `why`.
+  void Close(const absl::Status& why) override;
+  // Lifts the limits on a stranger.
+  void Admit();
 
-  // Runs `action` under the lock. Then sends what it queued, and runs what it gave to Later.
-  void Locked(absl::FunctionRef<void()> action);
-
-  // The rest need the lock. Those that take a stream do nothing once it has closed.
+  // For the annotations of those whose state the lock guards too.
+  Mutex& mu() ABSL_LOCK_RETURNED(mu_) { return mu_; }
+  void AssertHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK(mu_) {}
 
   // Runs `work` once the lock is released.
-  void Later(absl::AnyInvocable<void()> work) { later_.push_back(std::move(work)); }
+  void Later(absl::AnyInvocable<void()> work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    later_.push_back(std::move(work));
+  }
+
+  // The next five do nothing once their stream has closed.
 
   // For a server. With `has_body`, Send and Finish follow.
-  void Respond(Http2Stream& stream, Headers headers, bool has_body);
+  void Respond(Http2Stream& stream, Headers headers, bool has_body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // One at a time: the next must wait for OnSent.
-  void Send(Http2Stream& stream, const grpc::ByteBuffer& message);
+  void Send(Http2Stream& stream, const grpc::ByteBuffer& message)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // Ends this direction after what was sent.
-  void Finish(Http2Stream& stream, OwnedHeaders trailers = {});
-  void Reset(Http2Stream& stream);
+  void Finish(Http2Stream& stream, OwnedHeaders trailers = {}) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Reset(Http2Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // While a stream is paused, the peer gets no more room to send on it.
-  void SetPaused(Http2Stream& stream, bool is_paused);
-  bool has_unsent_bytes() const;
-  // Whether any byte has come since TakeSignOfLife.
-  bool has_heard() const { return has_heard_; }
-  // A busy client takes hours to use up its ids.
-  void SkipToStreamIdForTesting(int32_t id);
+  void SetPaused(Http2Stream& stream, bool is_paused) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
+  // Whether a message waits for the peer's flow control, or for the socket.
+  bool is_flushed() override;
 
  protected:
   enum class Role { kClient, kServer };
 
-  // `poller` must last until Close.
-  Http2Connection(Role role, Poller& poller, Socket socket);
+  // While a server's caller is a `stranger`, it may have 100 calls at a time, which may send 64 KiB
+  // in all. Each call is given no more than one small message.
+  Http2Connection(Role role, Network& network, std::unique_ptr<Stream> stream,
+                  Strangers::Place stranger = nullptr);
+
+  std::shared_ptr<Http2Connection> self() {
+    return std::static_pointer_cast<Http2Connection>(shared_from_this());
+  }
 
   // A server's stream for a call that begins.
-  virtual std::shared_ptr<Http2Stream> Accept() { return nullptr; }
+  virtual std::shared_ptr<Http2Stream> Accept() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    return nullptr;
+  }
+  // The peer has shown that it speaks HTTP/2.
+  virtual void OnSettings() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {}
+  void OnClosed(const absl::Status& why) override;
+  void Ping() override;
 
   // For a client. False once the connection is closed, is going away or has used up its ids.
-  bool can_request() const;
-  void Request(const std::shared_ptr<Http2Stream>& stream, Headers headers);
+  bool can_request() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Whether a request would have to wait for another to end.
+  bool is_at_stream_limit() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Request(const std::shared_ptr<Http2Stream>& stream, Headers headers)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void SetNextStreamId(int32_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
-  void Ping();
-  // Whether any byte has come since the last call.
-  bool TakeSignOfLife() { return std::exchange(has_heard_, false); }
-  std::vector<std::shared_ptr<Http2Stream>> OpenStreams() const;
+  using Streams = absl::flat_hash_map<int32_t, std::shared_ptr<Http2Stream>>;
+  const Streams& streams() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) { return streams_; }
+
+  Mutex mu_;
 
  private:
   struct Callbacks;
-  using Work = std::vector<absl::AnyInvocable<void()>>;
 
-  void OnReady(bool has_ended) final;
-  // Each is for one thread at a time, and releases the lock while it copies.
-  absl::Status Read();
-  absl::Status Write();
-  // Whether the socket may have more.
-  absl::StatusOr<bool> ReadOnce();
-  absl::Status FillQueue();
-  void Flush();
-  void CloseLocked(const absl::Status& why);
-  void CloseIfFailed(int64_t nghttp2_result);
-  void Deliver(Http2Stream& stream, std::string_view bytes);
-  Http2Stream* Find(int32_t id) const;
+  absl::StatusOr<ReadResult> Read(Stream& stream) final;
+  absl::Status FillQueue(SendQueue& queue) final;
+  bool has_work() final;
+  void RunWork() final { const Lock sends_and_runs(*this); }
+
+  // Whether FillQueue has something to do.
+  bool wants_write() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  bool is_spent() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // A failure closes the connection at its next write.
+  void Check(int64_t nghttp2_result) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Deliver(Http2Stream& stream, std::string_view bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void EndInput(Http2Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Gives the peer room for more bytes on the connection.
+  void AcknowledgeBytes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void OpenWindow() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  Http2Stream* Find(int32_t id) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   const Role role_;
-  Poller& poller_;
-  const Socket socket_;
+  nghttp2_session* const session_ ABSL_PT_GUARDED_BY(mu_);
+  Streams streams_ ABSL_GUARDED_BY(mu_);
+  std::vector<absl::AnyInvocable<void()>> later_ ABSL_GUARDED_BY(mu_);
+  absl::Status failure_ ABSL_GUARDED_BY(mu_);
+  bool is_closed_ ABSL_GUARDED_BY(mu_) = false;
 
-  Mutex mu_;
-  nghttp2_session* session_ = nullptr;
-  absl::flat_hash_map<int32_t, std::shared_ptr<Http2Stream>> streams_;
-  Work later_;
-  bool is_closed_ = false;
-  bool has_heard_ = false;
+  Strangers::Place stranger_ ABSL_GUARDED_BY(mu_);
+  size_t unacknowledged_bytes_ ABSL_GUARDED_BY(mu_) = 0;
+  int num_resets_as_stranger_ ABSL_GUARDED_BY(mu_) = 0;
 
-  bool is_reading_ = false;
-  bool has_news_for_reader_ = false;
-  bool peer_has_ended_ = false;
   // The DATA frame that is being received, and how much of it has yet to come.
-  int32_t arriving_stream_ = 0;
-  size_t arriving_bytes_ = 0;
+  int32_t arriving_stream_ ABSL_GUARDED_BY(mu_) = 0;
+  size_t arriving_bytes_ ABSL_GUARDED_BY(mu_) = 0;
 
-  bool is_writing_ = false;
-  bool has_news_for_writer_ = false;
-  bool is_blocked_ = false;  // Until the poller reports room.
-  SendQueue queue_;          // The writer's, with or without the lock.
+  SendQueue* queue_ ABSL_GUARDED_BY(mu_) = nullptr;  // During FillQueue.
   // Large messages go a frame at a time, and whatever else is ready goes between the frames.
-  bool sent_large_frame_ = false;
-  std::vector<int32_t> held_back_;
+  bool sent_large_frame_ ABSL_GUARDED_BY(mu_) = false;
+  std::vector<int32_t> held_back_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace tensord

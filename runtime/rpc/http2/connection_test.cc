@@ -1,5 +1,5 @@
-// Tests Http2Client and Http2Server against each other and against bare sockets. grpc_channel_test
-// pairs each with gRPC's own library.
+// Tests Http2Client and Http2Server against each other and against bare sockets. The interop
+// tests pair each with gRPC's own library.
 #include <atomic>
 #include <future>
 #include <limits>
@@ -10,6 +10,7 @@
 #include "tensord/platform/socket_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/core/fault_options.h"
+#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/rpc/http2/client.h"
 #include "tensord/runtime/rpc/http2/server.h"
 
@@ -43,13 +44,33 @@ std::string Header(const std::string& name, const std::string& value) {
   return "\0"s + static_cast<char>(name.size()) + name + static_cast<char>(value.size()) + value;
 }
 
+const std::string kAuthority = Header(":authority", "task");
 const std::string kGrpcType = Header("content-type", "application/grpc");
 
 // What a client sends to begin a call, by default of the path "/".
 std::string Opening(const std::string& headers = "\x84" + kGrpcType) {
   return "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + Frame(kSettings, 0, "") +
-         Frame(kHeaders, kEndHeaders, "\x83\x86" + headers);
+         Frame(kHeaders, kEndHeaders, "\x83\x86" + kAuthority + headers);
 }
+
+// The headers of a call on a later stream.
+std::string NextCall(int stream) {
+  std::string frame = Frame(kHeaders, kEndHeaders, "\x83\x84\x86" + kAuthority + kGrpcType);
+  frame[7] = static_cast<char>(stream >> 8);
+  frame[8] = static_cast<char>(stream);
+  return frame;
+}
+
+// A busy client takes hours to use up its ids.
+class SkippingClient final : public Http2Client {
+ public:
+  using Http2Client::Http2Client;
+
+  void SkipTo(int32_t id) {
+    const Lock lock(*this);
+    SetNextStreamId(id);
+  }
+};
 
 class Http2Test : public testing::Test {
  protected:
@@ -61,7 +82,7 @@ class Http2Test : public testing::Test {
       return kept_.set_value(call);
     }
     call->Read([call](const absl::StatusOr<Http2ServerCall::Request>& request) {
-      const grpc::ByteBuffer bytes = request.value().value_or(grpc::ByteBuffer());
+      const grpc::ByteBuffer bytes = request.value_or(std::nullopt).value_or(grpc::ByteBuffer());
       call->Finish(grpc::Status::OK, &bytes);
     });
   }
@@ -73,14 +94,18 @@ class Http2Test : public testing::Test {
     return call;
   }
 
-  Socket Connect() {
+  Socket Connect(bool is_stranger = false) {
     SocketPair ends = SocketPair::Connect();
-    server_.Accept(std::move(ends.far), "test");
+    server_.Accept(
+        std::make_unique<Stream>(std::move(ends.far)), [this](const Call& call) { Handle(call); },
+        is_stranger ? std::make_shared<Strangers>(1)->Enter() : nullptr);
     return std::move(ends.near);
   }
 
   void OpenClient(Socket socket) {
-    client_ = Http2Client::Open(poller_, timer_, std::move(socket), "host:1", closing_).value();
+    client_ = std::make_shared<SkippingClient>(
+        client_network_, std::make_unique<Stream>(std::move(socket)), "host:1");
+    client_->Start(closing_);
   }
 
   // Gives the reply's place in the order of arrival.
@@ -106,9 +131,7 @@ class Http2Test : public testing::Test {
   }
 
   void AwaitSent() {
-    for (bool is_sending = true; is_sending;) {
-      client_->Locked([&] { is_sending = client_->has_unsent_bytes(); });
-    }
+    while (!client_->is_flushed()) std::this_thread::yield();
   }
 
   static absl::StatusOr<Http2ServerCall::Request> Read(const Call& call) {
@@ -116,13 +139,13 @@ class Http2Test : public testing::Test {
     return Await<Result>([&](auto done) { call->Read(std::move(done)); });
   }
 
-  Poller poller_;
-  Timer timer_;
+  TestNetwork network_;
+  TestNetwork client_network_;
   const Cancellation closing_;
   std::atomic<int> num_replies_ = 0;
-  std::shared_ptr<Http2Client> client_;
+  std::shared_ptr<SkippingClient> client_;
   std::promise<Call> kept_;
-  Http2Server server_{poller_, timer_, [this](const Call& call) { Handle(call); }};
+  Http2Server server_{network_};
 };
 
 TEST_F(Http2Test, ASmallCallOvertakesALargeOne) {
@@ -140,8 +163,7 @@ TEST_F(Http2Test, ASmallCallOvertakesALargeOne) {
 
 TEST_F(Http2Test, AClientOutOfIdsEndsItsCallsRefusesMoreAndCloses) {
   OpenClient(Connect());
-  client_->Locked(
-      [&] { client_->SkipToStreamIdForTesting(std::numeric_limits<int32_t>::max() - 2); });
+  client_->SkipTo(std::numeric_limits<int32_t>::max() - 2);
   std::future<absl::StatusOr<int>> kept = Start("/keep");
   const Call call = TakeKept();
   EXPECT_OK(Start("/echo").get());
@@ -161,14 +183,15 @@ TEST_F(Http2Test, ASilentCallerIsHungUpOnOnlyDuringACall) {
   const Socket frozen = Connect();
   SendAll(frozen, Opening());
   const Call call = TakeKept();
-  for (int beat = 0; beat <= kHeartbeatsPerTimeout; ++beat) server_.Beat();
+  for (int beat = 0; beat <= kHeartbeatsPerTimeout; ++beat) network_.Beat();
   EXPECT_FALSE(call->options().cancellation.cancelled());
-  server_.Beat();
+  network_.Beat();
+  while (call->options().caller->is_open) std::this_thread::yield();
   EXPECT_TRUE(call->options().cancellation.cancelled());
   EXPECT_ERROR(Read(call), kCancelled, "");
 
   SendAll(idle, Opening().substr(33));
-  EXPECT_EQ(TakeKept()->options().caller, "test");
+  EXPECT_TRUE(TakeKept()->options().caller->is_open);
 }
 
 TEST_F(Http2Test, ASilentEagerCallerKeepsItsConnectionAndAStreamThatAwaitsARequest) {
@@ -177,16 +200,14 @@ TEST_F(Http2Test, ASilentEagerCallerKeepsItsConnectionAndAStreamThatAwaitsAReque
   const Call call = TakeKept();
   std::promise<void> requested;
   call->Read([&](const auto& /*request*/) { requested.set_value(); });
-  for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) server_.Beat();
+  for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) network_.Beat();
   EXPECT_FALSE(call->options().cancellation.cancelled());
 
   SendAll(socket, Frame(kData, 0, "\0\0\0\0\0"s));
   requested.get_future().wait();
-  for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) server_.Beat();
+  for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) network_.Beat();
   while (!call->options().cancellation.cancelled()) std::this_thread::yield();
-  std::string next = Frame(kHeaders, kEndHeaders, "\x83\x84\x86" + kGrpcType);
-  next[8] = 3;  // Its stream.
-  SendAll(socket, next);
+  SendAll(socket, NextCall(3));
   EXPECT_EQ(TakeKept()->path(), "/");
 }
 
@@ -199,9 +220,8 @@ TEST_F(Http2Test, TheDeadlineOfAFrozenCallerCancelsItsCall) {
 }
 
 TEST_F(Http2Test, AClientsTimeoutReachesTheServer) {
-  Timer stopped;
-  stopped.Stop();
-  client_ = Http2Client::Open(poller_, stopped, Connect(), "host:1", closing_).value();
+  client_network_.timer().Stop();
+  OpenClient(Connect());
   CallOptions options;
   options.timeout = absl::Milliseconds(20);
   const auto reply = Await<absl::Status>([&](const auto& end) {
@@ -230,7 +250,7 @@ TEST_F(Http2Test, ACallerThatAnswersPingsMayWait) {
   auto reply = Start("/keep");
   const Call call = TakeKept();
   for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) {
-    server_.Beat();
+    network_.Beat();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
   call->Finish({grpc::StatusCode::NOT_FOUND, "at last"});
@@ -263,6 +283,68 @@ TEST_F(Http2Test, ACallerCannotRunFarAheadOfItsReader) {
   sender.join();
 }
 
+TEST_F(Http2Test, AStrangersLargeMessageWaitsUntilItIsAdmitted) {
+  OpenClient(Connect(/*is_stranger=*/true));
+  for (int i = 0; i < 100; ++i) ASSERT_OK(Start("/echo", 3000).get());  // Far beyond one window.
+  for (const size_t size : {5000, 1 << 20}) {
+    OpenClient(Connect(/*is_stranger=*/true));
+    auto reply = Start("/keep", size);
+    const Call call = TakeKept();
+    std::promise<size_t> received;
+    call->Read([&](const auto& request) { received.set_value(request.value().value().Length()); });
+    std::future<size_t> length = received.get_future();
+    EXPECT_EQ(length.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+    call->AdmitCaller();
+    EXPECT_EQ(length.get(), size);
+    EXPECT_FALSE(Read(call).value().has_value());
+    call->Finish({grpc::StatusCode::NOT_FOUND, ""});
+    EXPECT_ERROR(reply.get(), kNotFound, "");
+  }
+}
+
+TEST_F(Http2Test, AStrangerThatResetsCallAfterCallIsHungUpOn) {
+  SocketPair ends = SocketPair::Connect();
+  server_.Accept(
+      std::make_unique<Stream>(std::move(ends.far)), [](const Call& /*call*/) {},
+      std::make_shared<Strangers>(1)->Enter());
+  std::string flood = Opening();
+  for (int stream = 3; stream < 2100; stream += 2) {
+    std::string reset = Frame(kReset, 0, "\0\0\0\10"s);
+    reset.replace(7, 2, NextCall(stream), 7, 2);
+    flood += NextCall(stream) + reset;
+  }
+  SendAll(ends.near, flood);
+  ReceiveAll(ends.near);
+  EXPECT_FALSE(ends.near.Peek().ok());
+}
+
+TEST_F(Http2Test, ARequestThatBreaksTheRulesOfHttpIsHungUpOn) {
+  const Socket socket = Connect();
+  SendAll(socket, Opening("\x84" + kGrpcType + Header("Upper-Case", "x")));
+  ReceiveAll(socket);
+  EXPECT_EQ(kept_.get_future().wait_for(std::chrono::seconds(0)), std::future_status::timeout);
+}
+
+TEST_F(Http2Test, AServerThatIgnoresTheHeartbeatLosesItsCalls) {
+  SocketPair ends = SocketPair::Connect();
+  OpenClient(std::move(ends.near));
+  auto reply = Start("/any");
+  while (client_->liveness()) client_network_.Beat();
+  EXPECT_ERROR(reply.get(), kUnavailable, "host:1 has not answered for 1h");
+}
+
+TEST_F(Http2Test, AServerThatAnswersTheHeartbeatMayTakeItsTime) {
+  OpenClient(Connect());
+  auto reply = Start("/keep");
+  const Call call = TakeKept();
+  for (int beat = 0; beat < 3 * kHeartbeatsPerTimeout; ++beat) {
+    client_network_.Beat();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  call->Finish({grpc::StatusCode::NOT_FOUND, " at last "});
+  EXPECT_ERROR(reply.get(), kNotFound, " at last ");
+}
+
 TEST_F(Http2Test, OtherProtocolsAreHungUpOn) {
   const Socket socket = Connect();
   SendAll(socket, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n");
@@ -289,9 +371,9 @@ TEST_F(Http2Test, AReplyThatIsNotReadKeepsTheServerFromBeingFlushed) {
   const grpc::Slice slice(std::string(1 << 20, 'a'));
   const grpc::ByteBuffer bytes(&slice, 1);
   TakeKept()->Finish(grpc::Status::OK, &bytes);
-  EXPECT_FALSE(server_.is_flushed());
+  EXPECT_FALSE(network_.is_flushed());
   socket.Break();
-  while (!server_.is_flushed()) std::this_thread::yield();
+  while (!network_.is_flushed()) std::this_thread::yield();
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include "tensord/runtime/rpc/http2/message_framing.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <tuple>
 #include <utility>
 
-#include "absl/base/internal/endian.h"
 #include "absl/strings/escaping.h"
 #include "tensord/lib/io/compression.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
@@ -38,7 +40,8 @@ std::vector<grpc::Slice> FrameMessage(const grpc::ByteBuffer& message) {
   std::vector<grpc::Slice> slices;
   std::ignore = message.Dump(&slices);  // A buffer that was never filled is an empty message.
   char prefix[kMessagePrefixBytes] = {};
-  absl::big_endian::Store32(prefix + 1, static_cast<uint32_t>(message.Length()));
+  const uint32_t length = htonl(message.Length());
+  std::memcpy(prefix + 1, &length, sizeof length);
   slices.emplace(slices.begin(), prefix, sizeof prefix);
   return slices;
 }
@@ -51,16 +54,23 @@ absl::StatusOr<grpc::ByteBuffer> FramedMessage::Unpack(std::string_view encoding
                        "', and not with gzip or deflate");
 }
 
-absl::StatusOr<std::optional<FramedMessage>> MessageAssembler::Take(std::string_view& input) {
+absl::StatusOr<std::optional<FramedMessage>> MessageAssembler::Take(std::string_view& input,
+                                                                    size_t max_bytes) {
   if (prefix_size_ < prefix_.size()) {
     const size_t count = input.copy(&prefix_[prefix_size_], prefix_.size() - prefix_size_);
     input.remove_prefix(count);
     prefix_size_ += count;
     if (prefix_size_ < prefix_.size()) return std::nullopt;
+  }
+  if (!has_room_) {
     if (prefix_[0] != 0 && prefix_[0] != 1) return Internal("The call's bytes are not gRPC's");
-    const size_t size = absl::big_endian::Load32(&prefix_[1]);
+    uint32_t length = 0;
+    std::memcpy(&length, &prefix_[1], sizeof length);
+    const size_t size = ntohl(length);
     RETURN_IF_ERROR(CheckMessageSize(size));
+    if (size > max_bytes) return std::nullopt;
     ASSIGN_OR_RETURN(message_, NewSlice(size));
+    has_room_ = true;
   }
   const absl::Span<char> to = room();
   const size_t count = std::min(to.size(), input.size());
@@ -69,6 +79,7 @@ absl::StatusOr<std::optional<FramedMessage>> MessageAssembler::Take(std::string_
   filled_ += count;
   if (filled_ < message_.size()) return std::nullopt;
   prefix_size_ = filled_ = 0;
+  has_room_ = false;
   return FramedMessage{std::exchange(message_, {}), prefix_[0] == 1};
 }
 

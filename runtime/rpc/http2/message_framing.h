@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -33,8 +34,10 @@ struct FramedMessage {
 class MessageAssembler {
  public:
   // Takes bytes off the front of `input`, as far as the end of a message. A message too large for
-  // protobuf or for the task's memory is refused at its prefix. Do not go on after an error.
-  absl::StatusOr<std::optional<FramedMessage>> Take(std::string_view& input);
+  // protobuf or for the task's memory is refused at its prefix. Do not go on after an error. Of a
+  // message over `max_bytes` it takes only the prefix, until a later call allows the rest.
+  absl::StatusOr<std::optional<FramedMessage>> Take(
+      std::string_view& input, size_t max_bytes = std::numeric_limits<size_t>::max());
 
   // Where the next bytes belong, so that they can be received there and need no copy. They must
   // still be given to Take. Empty until a message's length is known.
@@ -44,6 +47,7 @@ class MessageAssembler {
  private:
   std::array<char, kMessagePrefixBytes> prefix_ = {};
   size_t prefix_size_ = 0;
+  bool has_room_ = false;
   grpc::Slice message_;
   size_t filled_ = 0;
 };

@@ -1,112 +1,83 @@
 #include "tensord/runtime/rpc/http2/server.h"
 
-#include <algorithm>
+#include <utility>
+#include <vector>
 
-#include "absl/algorithm/container.h"
-#include "absl/log/log.h"
-#include "tensord/platform/thread_loan.h"
-#include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/core/peer_errors.h"
 
 namespace tensord {
 
-class Http2Server::Connection final : public Http2Connection {
+class Http2Server::ServerConnection final : public Http2Connection {
  public:
-  Connection(Http2Server& server, Socket socket, std::string caller,
-             Http2ServerCall::Handler handler)
-      : Http2Connection(Role::kServer, server.poller_, std::move(socket)),
-        server_(server),
-        caller_{std::move(caller)},
-        handler_(std::move(handler)) {}
+  ServerConnection(Http2Server& server, InFlight::Ticket ticket, std::unique_ptr<Stream> stream,
+                   Http2ServerCall::Handler handler, Strangers::Place stranger)
+      : Http2Connection(Role::kServer, server.network_, std::move(stream), std::move(stranger)),
+        timer_(server.network_.timer()),
+        handler_(std::move(handler)),
+        ticket_(std::move(ticket)) {}
 
-  void Beat() {
-    std::vector<std::shared_ptr<Http2ServerCall>> calls;
-    int silent_beats = 0;
-    bool is_eager = false;
-    Locked([&] {
-      if (!TakeSignOfLife()) calls = CallsUnderWay();
-      silent_beats = caller_.silent_beats = calls.empty() ? 0 : caller_.silent_beats + 1;
-      is_eager = caller_.is_eager;
-      if (silent_beats == 1) Ping();
+  void CloseWith(const Cancellation& signal) {
+    on_eviction_ = signal.OnCancel([weak = weak_from_this()](const absl::Status& why) {
+      if (const auto self = weak.lock()) self->Close(why);
     });
-    if (silent_beats <= kHeartbeatsPerTimeout) return;
-    const absl::Status why = AsPeerStillRunning(
-        Unavailable("The task ended the call because its caller, which may have been paused or cut "
-                    "off, was silent for longer than --peer_timeout_seconds"));
-    for (const auto& call : calls) call->Abort(why);
-    if (!is_eager) Close(why);
-  }
-
-  bool is_flushed() {
-    bool has_more = false;
-    Locked([&] { has_more = has_unsent_bytes(); });
-    return !has_more;
   }
 
  private:
-  std::shared_ptr<Http2Stream> Accept() override {
-    return std::make_shared<Http2ServerCall>(shared_from_this(), caller_, handler_, server_.timer_,
-                                             server_.calls_.Enter());
+  using Calls = std::vector<std::shared_ptr<Http2ServerCall>>;
+
+  std::shared_ptr<Http2Stream> Accept() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    return std::make_shared<Http2ServerCall>(self(), caller_, handler_, timer_, ticket_);
   }
 
-  std::vector<std::shared_ptr<Http2ServerCall>> CallsUnderWay() const {
-    std::vector<std::shared_ptr<Http2ServerCall>> calls;
-    for (const std::shared_ptr<Http2Stream>& stream : OpenStreams()) {
+  void OnClosed(const absl::Status& why) override {
+    caller_.connection->is_open = false;
+    Http2Connection::OnClosed(why);
+    InFlight::Ticket released_after_the_lock;
+    MutexLock lock(mu_);
+    released_after_the_lock.swap(ticket_);
+  }
+
+  Calls CallsUnderWay() {
+    Calls calls;
+    MutexLock lock(mu_);
+    for (const auto& [id, stream] : streams()) {
       auto call = std::static_pointer_cast<Http2ServerCall>(stream);
       if (call->is_under_way()) calls.push_back(std::move(call));
     }
     return calls;
   }
 
-  Http2Server& server_;  // Only until the connection closes.
-  Http2Caller caller_;
+  bool IsPeerAwaited() override { return !CallsUnderWay().empty(); }
+
+  void OnPeerSilent() override {
+    const absl::Status why = AsPeerStillRunning(
+        Unavailable("The task ended the call because its caller, which may have been paused or cut "
+                    "off, was silent for longer than --peer_timeout_seconds"));
+    for (const auto& call : CallsUnderWay()) call->Abort(why);
+    if (!caller_.is_eager) Close(why);
+  }
+
+  Timer& timer_;
   const Http2ServerCall::Handler handler_;
+  Http2Caller caller_;
+  Cancellation::Subscription on_eviction_;
+  InFlight::Ticket ticket_ ABSL_GUARDED_BY(mu_);  // Until it closes. Its calls share it.
 };
 
-void Http2Server::Accept(Socket socket, std::string caller, Http2ServerCall::Handler handler) {
-  if (!handler) handler = handler_;
-  const auto connection =
-      std::make_shared<Connection>(*this, std::move(socket), std::move(caller), std::move(handler));
-  MutexLock lock(mu_);
-  if (is_shut_down_) return;
-  if (connections_.size() == connections_.capacity()) {
-    const auto has_gone = [](const std::weak_ptr<Connection>& each) { return each.expired(); };
-    connections_.erase(std::remove_if(connections_.begin(), connections_.end(), has_gone),
-                       connections_.end());
-  }
-  connections_.push_back(connection);
-  const absl::Status status = connection->Start();
-  LOG_IF_EVERY_N_SEC(WARNING, !status.ok(), 10)
-      << "Cannot serve a connection: " << status.message();
-}
-
-std::vector<std::shared_ptr<Http2Server::Connection>> Http2Server::Connections() {
-  std::vector<std::shared_ptr<Connection>> open;
-  MutexLock lock(mu_);
-  for (const std::weak_ptr<Connection>& each : connections_) {
-    if (auto connection = each.lock()) open.push_back(std::move(connection));
-  }
-  return open;
-}
-
-void Http2Server::Beat() {
-  const NoThreadLoans only_pings;
-  for (const auto& connection : Connections()) connection->Beat();
-}
-
-bool Http2Server::is_flushed() {
-  return absl::c_all_of(Connections(), [](const auto& each) { return each->is_flushed(); });
+void Http2Server::Accept(std::unique_ptr<Stream> stream, Http2ServerCall::Handler handler,
+                         Strangers::Place stranger) {
+  InFlight::Ticket ticket = work_.Enter();
+  if (!ticket) return;
+  const std::optional<Cancellation> eviction = stranger ? std::optional(*stranger) : std::nullopt;
+  const auto connection = std::make_shared<ServerConnection>(
+      *this, std::move(ticket), std::move(stream), std::move(handler), std::move(stranger));
+  if (eviction) connection->CloseWith(*eviction);
+  connection->Start(shutdown_);
 }
 
 void Http2Server::Shutdown() {
-  {
-    MutexLock lock(mu_);
-    is_shut_down_ = true;
-  }
-  for (const auto& connection : Connections()) {
-    connection->Close(Unavailable("The task is shutting down"));
-  }
-  calls_.CloseAndWait();
+  shutdown_.Cancel(Unavailable("The task is shutting down"));
+  work_.CloseAndWait();
 }
 
 }  // namespace tensord

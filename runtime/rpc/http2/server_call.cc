@@ -19,6 +19,9 @@ constexpr std::pair<std::string_view, std::string_view> kResponseHeaders[] = {
 };
 constexpr std::pair<std::string_view, std::string_view> kNotGrpcHeaders[] = {{":status", "415"}};
 
+// No value that is understood is longer, and a stranger should not have more kept.
+constexpr size_t kMaxHeaderBytes = 256;
+
 absl::Status PastDeadline() { return DeadlineExceeded("Deadline Exceeded"); }
 
 absl::Status GivenUp() {
@@ -34,37 +37,38 @@ Http2ServerCall::Http2ServerCall(std::shared_ptr<Http2Connection> connection, Ht
       caller_(caller),
       handler_(handler),
       timer_(timer) {
-  options_.caller = caller.name;
+  options_.caller = caller.connection;
 }
 
 void Http2ServerCall::Read(DoneWith<Request> done) {
-  connection_->Locked([&] {
-    reader_ = std::move(done);
-    ServeReader();
-  });
+  const Http2Connection::Lock lock(*connection_);
+  reader_ = std::move(done);
+  ServeReader();
 }
 
 void Http2ServerCall::Write(const grpc::ByteBuffer& message, Done done) {
-  connection_->Locked([&] {
-    writer_ = std::move(done);
-    is_closed_ || is_finished_ ? OnSent() : Send(message);
-  });
+  const Http2Connection::Lock lock(*connection_);
+  writer_ = std::move(done);
+  is_closed_ || is_finished_ ? OnSent() : Send(message);
 }
 
 void Http2ServerCall::Finish(const grpc::Status& status, const grpc::ByteBuffer* message) {
-  connection_->Locked([&] { FinishLocked(status, message); });
+  const Http2Connection::Lock lock(*connection_);
+  FinishLocked(status, message);
 }
 
 void Http2ServerCall::Abort(const absl::Status& why) {
-  connection_->Locked([&] {
-    if (is_finished_) return;
-    FinishLocked(ToGrpc(why), nullptr);
-    connection_->Later(
-        [self = shared_from_this()] { self->options_.cancellation.Cancel(GivenUp()); });
-  });
+  const Http2Connection::Lock lock(*connection_);
+  if (is_finished_) return;
+  FinishLocked(ToGrpc(why), nullptr);
+  connection_->Later(
+      [self = shared_from_this()] { self->options_.cancellation.Cancel(GivenUp()); });
 }
 
-bool Http2ServerCall::is_under_way() const { return !is_eager_ || (!is_finished_ && !reader_); }
+bool Http2ServerCall::is_under_way() const {
+  connection_->AssertHeld();
+  return !is_eager_ || (!is_finished_ && !reader_);
+}
 
 void Http2ServerCall::FinishLocked(const grpc::Status& status, const grpc::ByteBuffer* message) {
   if (std::exchange(is_finished_, true)) return;
@@ -83,7 +87,8 @@ void Http2ServerCall::FinishLocked(const grpc::Status& status, const grpc::ByteB
 // only runs the closure again.
 bool Http2ServerCall::MayMisleadCaller(const grpc::Status& status) const {
   return status.error_code() == grpc::StatusCode::UNAVAILABLE && caller_.is_eager &&
-         caller_.silent_beats >= kHeartbeatsPerTimeout / 2 && !connection_->has_heard() &&
+         connection_->liveness().value_or(Connection::Liveness{}).silent_beats >=
+             kHeartbeatsPerTimeout / 2 &&
          (is_eager_ || path_ == "/tensorflow.WorkerService/RecvTensor");
 }
 
@@ -114,7 +119,9 @@ void Http2ServerCall::ServeReader() {
 }
 
 void Http2ServerCall::OnHeader(std::string_view name, std::string_view value) {
+  connection_->AssertHeld();
   if (is_requested_) return;  // Other threads read these by now.
+  value = value.substr(0, kMaxHeaderBytes);
   if (name == ":path") path_ = value;
   if (name == "content-type") is_grpc_ = absl::StartsWith(value, kGrpcContentType);
   if (name == "grpc-encoding") encoding_ = value;
@@ -122,6 +129,7 @@ void Http2ServerCall::OnHeader(std::string_view name, std::string_view value) {
 }
 
 void Http2ServerCall::OnRequested() {
+  connection_->AssertHeld();
   is_requested_ = true;
   if (!is_grpc_) {
     is_finished_ = true;
@@ -135,21 +143,24 @@ void Http2ServerCall::OnRequested() {
     });
   }
   is_eager_ = absl::StartsWith(path_, "/tensorflow.eager.");
-  caller_.is_eager |= is_eager_;
+  if (is_eager_) caller_.is_eager = true;
   connection_->Later([self = shared_from_this()] { self->handler_(self); });
 }
 
 void Http2ServerCall::OnMessage(absl::StatusOr<FramedMessage> message) {
+  connection_->AssertHeld();
   unread_.push_back(std::move(message));
   ServeReader();
 }
 
 void Http2ServerCall::OnPeerEnd() {
+  connection_->AssertHeld();
   caller_has_ended_ = true;
   ServeReader();
 }
 
 void Http2ServerCall::OnSent() {
+  connection_->AssertHeld();
   if (!writer_) return;
   connection_->Later([writer = std::exchange(writer_, nullptr), failed = is_closed_]() mutable {
     writer(failed ? GivenUp() : absl::OkStatus());
@@ -157,6 +168,7 @@ void Http2ServerCall::OnSent() {
 }
 
 void Http2ServerCall::OnClosed(const absl::Status& /*why*/) {
+  connection_->AssertHeld();
   is_closed_ = true;
   unread_.clear();
   if (!is_finished_) {

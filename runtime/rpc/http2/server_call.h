@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_RPC_HTTP2_SERVER_CALL_H_
 #define TENSORD_RUNTIME_RPC_HTTP2_SERVER_CALL_H_
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
@@ -15,11 +16,10 @@
 
 namespace tensord {
 
-// The far end of a server's connection. The connection's lock guards all but the name.
+// The far end of a server's connection.
 struct Http2Caller {
-  const std::string name;  // For CallOptions.
-  int silent_beats = 0;    // Those in a row for which a call was under way.
-  bool is_eager = false;   // It has called EagerService.
+  const std::shared_ptr<CallerConnection> connection = std::make_shared<CallerConnection>();
+  std::atomic<bool> is_eager = false;  // It has called EagerService.
 };
 
 // A call that a server has received, unary or streaming. Its handler must Finish it. Thread-safe,
@@ -39,6 +39,9 @@ class Http2ServerCall final : public Http2Stream,
   absl::Duration timeout() const { return timeout_.value_or(absl::ZeroDuration()); }
   // Cancelled if the caller gives up or goes away, or its deadline passes.
   const CallOptions& options() const { return options_; }
+
+  // Lifts the limits on its connection, if that is a stranger's.
+  void AdmitCaller() const { connection_->Admit(); }
 
   // Gives nothing after the caller's last message.
   void Read(DoneWith<Request> done);
@@ -60,10 +63,12 @@ class Http2ServerCall final : public Http2Stream,
   void OnSent() override;
   void OnClosed(const absl::Status& why) override;
 
-  void FinishLocked(const grpc::Status& status, const grpc::ByteBuffer* message);
-  bool MayMisleadCaller(const grpc::Status& status) const;
-  void Send(const grpc::ByteBuffer& message);
-  void ServeReader();
+  void FinishLocked(const grpc::Status& status, const grpc::ByteBuffer* message)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(connection_->mu());
+  bool MayMisleadCaller(const grpc::Status& status) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(connection_->mu());
+  void Send(const grpc::ByteBuffer& message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(connection_->mu());
+  void ServeReader() ABSL_EXCLUSIVE_LOCKS_REQUIRED(connection_->mu());
 
   const InFlight::Ticket ticket_;
   const std::shared_ptr<Http2Connection> connection_;
@@ -71,6 +76,8 @@ class Http2ServerCall final : public Http2Stream,
   const Handler& handler_;
   Timer& timer_;
   CallOptions options_;
+
+  // Constant once the handler has the call.
   std::string path_;
   std::string encoding_;
   bool is_grpc_ = false;
@@ -78,14 +85,14 @@ class Http2ServerCall final : public Http2Stream,
   absl::StatusOr<absl::Duration> timeout_ = absl::InfiniteDuration();
   Timer::Alarm deadline_;
 
-  std::list<absl::StatusOr<FramedMessage>> unread_;
-  DoneWith<Request> reader_;
-  Done writer_;
-  bool is_requested_ = false;
-  bool caller_has_ended_ = false;
-  bool has_responded_ = false;
-  bool is_finished_ = false;
-  bool is_closed_ = false;
+  std::list<absl::StatusOr<FramedMessage>> unread_ ABSL_GUARDED_BY(connection_->mu());
+  DoneWith<Request> reader_ ABSL_GUARDED_BY(connection_->mu());
+  Done writer_ ABSL_GUARDED_BY(connection_->mu());
+  bool is_requested_ ABSL_GUARDED_BY(connection_->mu()) = false;
+  bool caller_has_ended_ ABSL_GUARDED_BY(connection_->mu()) = false;
+  bool has_responded_ ABSL_GUARDED_BY(connection_->mu()) = false;
+  bool is_finished_ ABSL_GUARDED_BY(connection_->mu()) = false;
+  bool is_closed_ ABSL_GUARDED_BY(connection_->mu()) = false;
 };
 
 }  // namespace tensord

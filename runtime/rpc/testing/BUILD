@@ -17,13 +17,9 @@ tensord_cc_library(
     srcs = ["grpc_service_testing.cc"],
     hdrs = ["grpc_service_testing.h"],
     deps = [
+        "//runtime/net:listener",
         "//runtime/rpc/http2:server",
         "//runtime/rpc/transport:grpc_service",
-        "//runtime/rpc/transport:grpc_settings",
-        "//runtime/rpc/transport:listener",
-        "//runtime/rpc/transport:plain_text_calls",
-        "@com_github_grpc_grpc//:grpc++",
-        "@com_google_absl//absl/log",
     ],
 )
 

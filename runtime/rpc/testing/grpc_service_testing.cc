@@ -1,41 +1,25 @@
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 
-#include <chrono>
 #include <utility>
-
-#include "absl/log/log.h"
-#include "grpcpp/server_builder.h"
-#include "tensord/runtime/rpc/transport/grpc_settings.h"
-#include "tensord/runtime/rpc/transport/plain_text_calls.h"
 
 namespace tensord {
 
 ScopedService::ScopedService(const std::string& address,
                              const std::function<void(GrpcService&)>& add_methods,
-                             Transport transport) {
+                             std::shared_ptr<TlsContext> tls, OtherProtocol other)
+    : network_(timer_, absl::InfiniteDuration(), std::move(tls)) {
   add_methods(service_);
-  grpc::ServerBuilder builder;
-  for (const GrpcSetting& setting : kGrpcSettings) {
-    builder.AddChannelArgument(setting.name, setting.value);
-  }
-  service_.RegisterWith(builder);
-  if (transport == Transport::kGrpc) {
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials());
-  }
-  server_ = builder.BuildAndStart();
-  LOG_IF(FATAL, !server_) << "Cannot listen on " << address;
-  if (transport == Transport::kGrpc) return;
-  plain_text_ = std::make_unique<Http2Server>(poller_, timer_, PlainTextCalls(service_, *server_));
-  listener_ = std::make_unique<Listener>(Socket::Listen(address).value(),
-                                         [this](Socket connection, char /*first_byte*/) {
-                                           plain_text_->Accept(std::move(connection), "test");
-                                         });
+  const auto route = [this, other = std::move(other)](Listener::Accepted accepted) {
+    if (accepted.first_byte != 'P' && other) return other(std::move(accepted.stream));
+    server_.Accept(std::move(accepted.stream), [this](const auto& call) { service_.Serve(call); });
+  };
+  listener_ = Listener::Start(network_, Socket::Listen(address).value(), route).value();
 }
 
 ScopedService::~ScopedService() {
   listener_ = nullptr;
-  plain_text_ = nullptr;
-  server_->Shutdown(std::chrono::system_clock::now());
+  server_.Shutdown();
+  timer_.Stop();
 }
 
 void EndWhenCancelled(const CallOptions& options, DoneWith<grpc::ByteBuffer> done) {

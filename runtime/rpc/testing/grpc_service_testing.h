@@ -5,31 +5,29 @@
 #include <memory>
 #include <string>
 
-#include "grpcpp/server.h"
+#include "tensord/runtime/net/listener.h"
 #include "tensord/runtime/rpc/http2/server.h"
 #include "tensord/runtime/rpc/transport/grpc_service.h"
-#include "tensord/runtime/rpc/transport/listener.h"
 
 namespace tensord {
-
-// What carries calls: gRPC's own library, or Http2Server and Http2Client.
-enum class Transport { kGrpc, kHttp2 };
 
 // Serves the methods that a test adds, within its process. Destruction cancels the calls under
 // way, and waits until their handlers have ended them.
 class ScopedService {
  public:
+  // Gets the streams that do not speak HTTP/2.
+  using OtherProtocol = std::function<void(std::unique_ptr<Stream>)>;
+
   // `address` is one from ReserveLoopbackAddress.
   ScopedService(const std::string& address, const std::function<void(GrpcService&)>& add_methods,
-                Transport transport = Transport::kGrpc);
+                std::shared_ptr<TlsContext> tls = nullptr, OtherProtocol other = nullptr);
   ~ScopedService();
 
  private:
   GrpcService service_;
-  std::unique_ptr<grpc::Server> server_;
-  Poller poller_;
   Timer timer_;
-  std::unique_ptr<Http2Server> plain_text_;
+  Network network_;
+  Http2Server server_{network_};
   std::unique_ptr<Listener> listener_;
 };
 

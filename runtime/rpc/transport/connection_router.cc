@@ -1,55 +1,55 @@
 #include "tensord/runtime/rpc/transport/connection_router.h"
 
 #include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
 
-#include "absl/log/log.h"
+#include "absl/strings/match.h"
 #include "tensord/runtime/rpc/admission/guarded_calls.h"
 #include "tensord/runtime/rpc/admission/loopback.h"
 
 namespace tensord {
 namespace {
 
-constexpr char kTlsHandshakeRecord = 22;
-// Less than its task waits for the greeting.
+// A link has no way to carry a refusal, and its task makes plain calls meanwhile, which have.
 constexpr absl::Duration kMaxLinkWait = absl::Seconds(1);
 
-void HandOver(Socket connection, grpc::experimental::PassiveListener& listener) {
-  if (listener.AcceptConnectedFd(connection.descriptor()).ok()) connection.Release();
-}
-
-void Refuse(const Socket& connection, std::string_view why) {
-  LOG_EVERY_N_SEC(WARNING, 10) << "Refused a connection from " << PeerAddress(connection) << ": "
-                               << why;
+Http2ServerCall::Handler OnlyForClients(Http2ServerCall::Handler serve) {
+  return [serve = std::move(serve)](const std::shared_ptr<Http2ServerCall>& call) {
+    if (absl::StartsWith(call->path(), "/tensorflow.MasterService/") ||
+        absl::StartsWith(call->path(), "/grpc.")) {
+      return serve(call);
+    }
+    call->Finish(
+        {grpc::StatusCode::UNAUTHENTICATED,
+         "This task requires TLS of its peers. Only a session's client may use plain text."});
+  };
 }
 
 }  // namespace
 
-void ConnectionRouter::Route(Socket connection, char first_byte) const {
-  if (first_byte == kTlsHandshakeRecord) {
-    if (tls_ != nullptr) return HandOver(std::move(connection), *tls_);
-    return Refuse(connection, "it uses TLS, and this task has no certificate");
+void ConnectionRouter::operator()(Listener::Accepted accepted) const {
+  std::unique_ptr<Stream>& stream = accepted.stream;
+  const bool is_link = accepted.first_byte == kLinkGreeting.front();
+  if (!accepted.stranger) {
+    return is_link ? links.Accept(std::move(stream)) : server.Accept(std::move(stream), handler);
   }
-  const std::optional<Caller> caller = Caller::Of(connection);
+  const bool is_open = plain_text == PlainText::kEverything;
+  if (!is_open &&
+      (plain_text == PlainText::kNothing || is_link || !IsFromThisHost(stream->socket()))) {
+    return LogRefusal(stream->socket(), "it is in plain text, and this task requires TLS");
+  }
+  const std::optional<Caller> caller = Caller::Of(stream->socket());
   if (!caller) return;
-  if (first_byte == SocketLinks::kGreeting.front()) {
-    if (links_ != nullptr) return RouteLink(std::move(connection), *caller);
-  } else if (plain_ != nullptr && (tls_ == nullptr || IsFromThisHost(connection))) {
-    std::string name = CallerOf(connection);
-    return plain_->Accept(std::move(connection), std::move(name),
-                          GuardedCalls(admission_, *caller, plain_->handler()));
+  if (!is_link) {
+    return server.Accept(
+        std::move(stream),
+        GuardedCalls(admission, *caller, is_open ? handler : OnlyForClients(handler)),
+        std::move(accepted.stranger));
   }
-  Refuse(connection, "it is in plain text, and this task requires TLS");
-}
-
-// A link has no way to carry a refusal. Its task falls back on a gRPC stream, which has.
-void ConnectionRouter::RouteLink(Socket connection, const Caller& caller) const {
-  admission_.Check(
-      caller, kMaxLinkWait,
-      [links = links_, connection = std::move(connection)](const absl::Status& verdict) mutable {
-        if (verdict.ok()) links->Accept(std::move(connection));
+  admission.Check(
+      *caller, kMaxLinkWait,
+      [&hub = links, accepted = std::move(accepted)](const absl::Status& verdict) mutable {
+        if (verdict.ok()) hub.Accept(std::move(accepted.stream));
       });
 }
 

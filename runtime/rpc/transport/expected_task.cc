@@ -5,7 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/runtime/core/peer_errors.h"
-#include "tensord/runtime/rpc/transport/async_wait.h"
+#include "tensord/runtime/net/async_wait.h"
 
 namespace tensord {
 namespace {
@@ -34,11 +34,11 @@ struct ExpectedTask::Search {
   InFlight::Ticket ticket;  // Also for the time between calls.
   DoneWith<tf::GetStatusResponse> done;
   // Of the latest attempt.
-  std::shared_ptr<const GrpcChannel::Connection> connection = nullptr;
+  std::shared_ptr<Subchannel> subchannel = nullptr;
   absl::StatusOr<tf::GetStatusResponse> answer = tf::GetStatusResponse();
 
   void End() {
-    connection = nullptr;
+    subchannel = nullptr;
     done(std::move(answer));
   }
 };
@@ -50,32 +50,31 @@ void ExpectedTask::GetStatus(const CallOptions& options, std::optional<Incarnati
 }
 
 void ExpectedTask::Ask(std::unique_ptr<Search> search) {
-  search->connection = channel_.connection();
+  search->subchannel = channel_.subchannel();
   const CallOptions options = search->options;
   channel_.Call<tf::GetStatusResponse>(
       "/tensorflow.WorkerService/GetStatus", options, tf::GetStatusRequest(),
       [self = shared_from_this(), search = std::move(search)](auto answer) mutable {
         search->answer = std::move(answer);
-        const std::shared_ptr<const GrpcChannel::Connection> used = search->connection;
+        const std::shared_ptr<Subchannel> used = search->subchannel;
         if (search->options.cancellation.cancelled()) return search->End();
         // Another search has found that the connection leads to the wrong task.
-        if (!search->answer.ok() && IsPeerStillRunning(used->lost.status())) {
+        if (!search->answer.ok() && IsPeerStillRunning(used->dropped().status())) {
           return self->Ask(std::move(search));
         }
-        if (search->answer.ok() ? self->Note(*search->answer, search->device)
+        if (search->answer.ok() ? self->Record(*search->answer, search->device)
                                 : IsSilence(search->answer.status())) {
           return search->End();
         }
-        used->channel->CheckMoved([self, search = std::move(search)](bool has_moved) mutable {
-          const GrpcChannel& channel = self->channel_;
-          if (has_moved) {
-            channel.Drop(AsPeerStillRunning(Unavailable("The name in ", channel.address(),
-                                                        " now stands for another host")),
-                         search->connection.get());
-          }
-          if (search->connection->lost.cancelled()) return self->Ask(std::move(search));
-          self->Judge(std::move(search));
-        });
+        self->channel_.dialer().CheckMoved(
+            used->dropped(), [self, search = std::move(search)](bool has_moved) mutable {
+              if (has_moved) {
+                search->subchannel->Drop(AsPeerStillRunning(Unavailable(
+                    "The name in ", self->channel_.address(), " now stands for another host")));
+              }
+              if (search->subchannel->dropped().cancelled()) return self->Ask(std::move(search));
+              self->Judge(std::move(search));
+            });
       });
 }
 
@@ -86,20 +85,21 @@ void ExpectedTask::Judge(std::unique_ptr<Search> search) {
   const bool is_last = search->patience.has_passed();
   if (wrong.ok() || (is_last && !has_timeout)) return search->End();
   // Behind a proxy or a virtual address, a new connection may lead elsewhere.
-  channel_.Drop(AsPeerStillRunning(wrong), search->connection.get());
+  search->subchannel->Drop(AsPeerStillRunning(wrong));
   if (is_last) {
     search->answer = wrong;
     return search->End();
   }
   LOG_EVERY_N_SEC(WARNING, 10) << absl::CEscape(wrong.message()) << ". Waiting for the right one.";
   const Cancellation cancellation = search->options.cancellation;
-  WaitForAny({cancellation, channel_.calls().shutdown}, kPauseBetweenAttempts,
+  WaitForAny(channel_.dialer().network().timer(), {cancellation, channel_.calls().shutdown},
+             kPauseBetweenAttempts,
              [self = shared_from_this(), search = std::move(search)]() mutable {
                self->Ask(std::move(search));
              });
 }
 
-bool ExpectedTask::Note(const tf::GetStatusResponse& answer, std::optional<Incarnation> device) {
+bool ExpectedTask::Record(const tf::GetStatusResponse& answer, std::optional<Incarnation> device) {
   const bool has_device = absl::c_any_of(
       answer.device_attributes(), [&](const auto& each) { return each.incarnation() == device; });
   MutexLock lock(mu_);

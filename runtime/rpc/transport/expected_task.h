@@ -38,7 +38,7 @@ class ExpectedTask : public std::enable_shared_from_this<ExpectedTask> {
   // For an answer that is not plainly right, once the name is known not to have moved.
   void Judge(std::unique_ptr<Search> search);
   // Returns whether it is plainly right.
-  bool Note(const tensorflow::GetStatusResponse& answer, std::optional<Incarnation> device);
+  bool Record(const tensorflow::GetStatusResponse& answer, std::optional<Incarnation> device);
   // OK unless another name is known to be right.
   absl::Status CheckName(std::string_view name);
 

@@ -1,50 +1,51 @@
 #include "tensord/runtime/rpc/transport/grpc_channel.h"
 
-#include <atomic>
+#include <algorithm>
+#include <optional>
 
-#include "absl/strings/match.h"
 #include "absl/time/clock.h"
-#include "grpcpp/generic/generic_stub_callback.h"
-#include "tensord/platform/thread_loan.h"
+#include "tensord/runtime/core/peer_errors.h"
+#include "tensord/runtime/net/async_wait.h"
 
 namespace tensord {
 namespace {
 
-// A handler that cancels a call gives a reason. This is all that its server's gRPC says.
-constexpr std::string_view kCancelledByGrpc = "CANCELLED";
-// Of one call, before it fails.
-constexpr int kMaxRefusals = 3;
-
-// The library makes a call again after GOAWAY, but not after REFUSED_STREAM, which it reports only
-// in words.
-bool WasRefusedUnread(const grpc::Status& status) {
-  return status.error_code() == grpc::StatusCode::UNAVAILABLE &&
-         absl::EndsWith(status.error_message(), "(Received RST_STREAM with error code 7))");
-}
+// How often a call connects or is refused unread, before it fails or pauses.
+constexpr int kMaxTries = 6;
+// A task that starts late or restarts is noticed within a second.
+constexpr absl::Duration kFirstPause = absl::Milliseconds(20);
+constexpr absl::Duration kLongestPause = absl::Seconds(1);
 
 }  // namespace
 
 struct GrpcChannel::State {
-  State(std::string address, std::shared_ptr<OutgoingCalls> calls)
-      : address(std::move(address)), calls(std::move(calls)) {}
+  State(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls)
+      : dialer(std::move(dialer)), calls(std::move(calls)) {}
 
-  std::shared_ptr<const Connection> Connect() {
+  std::shared_ptr<Subchannel> Current() {
+    std::shared_ptr<Subchannel> dropped;  // Freed after the lock is released.
     MutexLock lock(mu);
-    if (connection) return connection;
-    auto made = std::make_shared<Connection>();
-    if (calls->http2)
-      made->dialer = std::make_shared<Http2Dialer>(*calls->http2, address, made->lost);
-    made->channel = std::make_shared<ResolvingChannel>(address, calls->credentials, made->lost);
-    made->on_shutdown = calls->shutdown.Propagate(made->lost);
-    return connection = std::move(made);
+    if (subchannel && subchannel->dropped().cancelled()) {
+      Record(subchannel->dropped().status());
+      dropped.swap(subchannel);
+    }
+    if (!subchannel) subchannel = std::make_shared<Subchannel>(dialer, calls);
+    return subchannel;
   }
 
-  const std::string address;
+  // Learns from an attempt to reach the task.
+  void Record(const absl::Status& outcome) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu) {
+    if (outcome.ok()) last_answer = absl::Now();
+    if (!IsPeerStillRunning(outcome)) problem = outcome;
+  }
+
+  const std::shared_ptr<Dialer> dialer;
   const std::shared_ptr<OutgoingCalls> calls;
   Examiner examiner;
-  std::atomic<bool> uses_http2_client = false;  // Orders nothing.
   Mutex mu;
-  std::shared_ptr<const Connection> connection ABSL_GUARDED_BY(mu);
+  std::shared_ptr<Subchannel> subchannel ABSL_GUARDED_BY(mu);
+  absl::Status problem ABSL_GUARDED_BY(mu);
+  absl::Time last_answer ABSL_GUARDED_BY(mu) = absl::InfinitePast();
 };
 
 // One call, through all its attempts.
@@ -55,96 +56,87 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
             const CallOptions& options, grpc::ByteBuffer& request, RawDone done)
       : ticket_(std::move(ticket)),
         state_(std::move(state)),
-        connection_(state_->Connect()),
         method_(std::move(method)),
-        options_{options.cancellation, Deadline(options.timeout), options.wait_for_task},
+        cancellation_(options.cancellation),
+        deadline_(options.timeout),
+        waits_for_task_(options.wait_for_task),
         done_(std::move(done)) {
     request_.Swap(&request);
   }
 
-  // `options` are those that it was made with.
-  void Start(const CallOptions& options) {
-    if (connection_->dialer && state_->uses_http2_client) {
+  void Start() {
+    for (const Cancellation* reason : {&cancellation_, &std::as_const(state_->calls->shutdown)}) {
+      if (reason->cancelled()) return End(reason->status());
+    }
+    if (deadline_.has_passed()) return End(DeadlineExceeded("Deadline Exceeded"));
+    const std::shared_ptr<Subchannel> subchannel = subchannel_ = state_->Current();
+    const std::shared_ptr<Http2Client> client = subchannel->client();
+    if (client) {
+      CallOptions options(cancellation_);
+      options.timeout = deadline_.left();
       RawDone end = [self = shared_from_this()](absl::StatusOr<grpc::ByteBuffer>&& response) {
-        if (!response.ok() && IsRefusedStream(response.status())) return self->StartWithGrpc();
+        if (IsRefusedStream(response.status())) return self->Retry(response.status());
         self->OnAnswer(std::move(response));
       };
-      const std::shared_ptr<Http2Dialer> dialer = connection_->dialer;
-      if (dialer->Call(method_, options, request_, end)) return;
+      if (client->Call(method_, options, request_, end)) return;
     }
-    StartWithGrpc();
+    if (!patience_) patience_.emplace(network().peer_timeout());
+    const Cancellation attempt = subchannel->Connect(client.get());
+    WaitForAny(network().timer(), {attempt, cancellation_, subchannel->dropped()}, deadline_.left(),
+               [self = shared_from_this(), attempt] { self->OnAttempt(attempt.status()); });
   }
 
  private:
-  void StartWithGrpc() {
-    const std::shared_ptr<ResolvingChannel> resolving = connection_->channel;
-    resolving->Get(options_, [self = shared_from_this()](auto channel) {
-      channel.ok() ? self->CallOn(*std::move(channel)) : self->OnAnswer(channel.status());
-    });
+  Network& network() const { return state_->dialer->network(); }
+
+  // `outcome` is as Subchannel::Connect gives it, or OK if the wait ended first.
+  void OnAttempt(absl::Status outcome) {
+    if (subchannel_->dropped().cancelled()) outcome = subchannel_->dropped().status();
+    if (outcome.ok() || cancellation_.cancelled() || state_->calls->shutdown.cancelled())
+      return Start();
+    if (absl::IsDeadlineExceeded(outcome)) {
+      if (!patience_->has_passed()) return Start();
+      outcome = NotAnswering(state_->dialer->address(), network().peer_timeout());
+    }
+    const bool is_connected = absl::IsCancelled(outcome);
+    {
+      MutexLock lock(state_->mu);
+      state_->Record(is_connected ? absl::OkStatus() : outcome);
+    }
+    if (is_connected) return Retry(Unavailable("The server takes no calls"));
+    if (IsPeerStillRunning(outcome)) return Retry(outcome);
+    waits_for_task_ ? Pause() : OnAnswer(outcome);
   }
 
-  void CallOn(std::shared_ptr<grpc::Channel> channel) {
-    struct Attempt {
-      std::shared_ptr<UnaryCall> call;  // First, since what it keeps must outlast the rest.
-      grpc::ClientContext context;
-      absl::StatusOr<grpc::ByteBuffer> response{std::in_place};
-      Cancellation::Subscription by_caller;
-      Cancellation::Subscription by_loss;
-    };
-    const auto attempt = std::make_shared<Attempt>();
-    attempt->call = shared_from_this();
-    attempt->context.set_wait_for_ready(options_.wait_for_task &&
-                                        connection_->channel->is_numeric());
-    if (const absl::Duration left = options_.deadline.left(); left != absl::InfiniteDuration()) {
-      attempt->context.set_deadline(absl::ToChronoTime(absl::Now() + left));
-    }
-    const auto cancel = [weak = std::weak_ptr(attempt)](const absl::Status& /*why*/) {
-      if (const auto running = weak.lock()) running->context.TryCancel();
-    };
-    attempt->by_caller = options_.cancellation.OnCancel(cancel);
-    attempt->by_loss = connection_->lost.OnCancel(cancel);
-    grpc::GenericStubCallback(std::move(channel))
-        .UnaryCall(&attempt->context, method_, {}, &request_, &*attempt->response,
-                   [attempt](const grpc::Status& outcome) {
-                     const RationedThreadLoans ration;
-                     UnaryCall& call = *attempt->call;
-                     if (WasRefusedUnread(outcome) && ++call.num_refusals_ < kMaxRefusals) {
-                       return call.StartWithGrpc();
-                     }
-                     if (!outcome.ok()) return call.OnAnswer(FromGrpc(outcome));
-                     call.OnAnswer(std::move(attempt->response));
-                   });
+  void Retry(const absl::Status& otherwise) {
+    if (++num_tries_ <= kMaxTries) return Start();
+    waits_for_task_ ? Pause() : OnAnswer(otherwise);
+  }
+
+  void Pause() {
+    num_tries_ = 0;
+    const absl::Duration pause = std::exchange(pause_, std::min(1.5 * pause_, kLongestPause));
+    WaitForAny(network().timer(), {cancellation_, state_->calls->shutdown},
+               std::min(pause, deadline_.left()), [self = shared_from_this()] { self->Start(); });
   }
 
   void OnAnswer(absl::StatusOr<grpc::ByteBuffer>&& response) {
     if (response.ok()) return End(std::move(response));
     const absl::Status& error = response.status();
-    for (const Cancellation* reason : {&options_.cancellation, &connection_->lost}) {
+    for (const Cancellation* reason : {&cancellation_, &subchannel_->dropped()}) {
       if (reason->cancelled() && (absl::IsCancelled(error) || error == reason->status())) {
         return End(reason->status());
       }
     }
     if (!state_->examiner || std::exchange(was_examined_, true)) return End(Explained(error));
-    state_->examiner(method_, options_.cancellation, Explained(error),
+    state_->examiner(method_, cancellation_, Explained(error),
                      [self = shared_from_this()](const absl::Status& verdict) {
-                       if (!verdict.ok()) return self->End(verdict);
-                       self->connection_ = self->state_->Connect();
-                       self->StartWithGrpc();
+                       verdict.ok() ? self->Start() : self->End(verdict);
                      });
   }
 
-  // The error in words that say where the call went.
   absl::Status Explained(const absl::Status& error) const {
-    // A server resets a call whose time is up, and its clock may be the faster.
-    if (absl::IsCancelled(error) && options_.deadline.has_passed()) {
-      return DeadlineExceeded("Deadline Exceeded");
-    }
-    if (absl::IsCancelled(error) && error.message() == kCancelledByGrpc) {
-      return Unavailable("The task at ", state_->address,
-                         " dropped the call, as it does when it stops");
-    }
-    if (!absl::IsUnavailable(error)) return error;
-    return WithSuffix(error, absl::StrCat(" (calling ", state_->address, ")"));
+    return ExplainCallError(error, state_->dialer->address(), deadline_.has_passed());
   }
 
   void End(absl::StatusOr<grpc::ByteBuffer>&& outcome) {
@@ -154,47 +146,66 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
 
   const InFlight::Ticket ticket_;
   const std::shared_ptr<State> state_;
-  std::shared_ptr<const Connection> connection_;
   const std::string method_;
-  const ResolvingChannel::Request options_;
+  const Cancellation cancellation_;
+  const Deadline deadline_;
+  const bool waits_for_task_;
   grpc::ByteBuffer request_;
   RawDone done_;
-  int num_refusals_ = 0;
+  std::shared_ptr<Subchannel> subchannel_;  // Of the latest attempt.
+  std::optional<Deadline> patience_;        // With an address at which nothing answers.
+  absl::Duration pause_ = kFirstPause;
+  int num_tries_ = 0;
   bool was_examined_ = false;
 };
 
-void OutgoingCalls::Shutdown() {
-  shutdown.Cancel(Unavailable("The task is shutting down"));
-  work.CloseAndWait();
-}
+GrpcChannel::GrpcChannel(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls)
+    : state_(std::make_shared<State>(std::move(dialer), std::move(calls))) {}
 
-GrpcChannel::GrpcChannel(std::string address, std::shared_ptr<OutgoingCalls> calls)
-    : state_(std::make_shared<State>(std::move(address), std::move(calls))) {}
+GrpcChannel GrpcChannel::Sibling() const { return {state_->dialer, state_->calls}; }
 
 void GrpcChannel::ExamineErrorsWith(Examiner examiner) const {
   state_->examiner = std::move(examiner);
 }
 
-const std::string& GrpcChannel::address() const { return state_->address; }
+Dialer& GrpcChannel::dialer() const { return *state_->dialer; }
 OutgoingCalls& GrpcChannel::calls() const { return *state_->calls; }
-void GrpcChannel::UseHttp2Client(bool use) const { state_->uses_http2_client = use; }
+std::shared_ptr<Subchannel> GrpcChannel::subchannel() const { return state_->Current(); }
 
-std::shared_ptr<const GrpcChannel::Connection> GrpcChannel::connection() const {
-  return state_->Connect();
-}
-
-bool GrpcChannel::in_use() const {
+void GrpcChannel::ReportUnreachable(const absl::Status& why) const {
   MutexLock lock(state_->mu);
-  return state_->connection.use_count() > 1;
+  state_->Record(why);
 }
 
-void GrpcChannel::Drop(const absl::Status& why, const Connection* only) const {
-  std::shared_ptr<const Connection> dropped;
-  {
-    MutexLock lock(state_->mu);
-    if (only == nullptr || only == state_->connection.get()) dropped.swap(state_->connection);
+PeerHealth GrpcChannel::Health(const Connection* link) const {
+  using HealthState = PeerHealth::State;
+  const std::shared_ptr<Subchannel> current = subchannel();
+  const std::shared_ptr<const Connection> client = current->client();
+  PeerHealth health{address()};
+  health.linked = link != nullptr;
+  for (const Connection* connection : {client.get(), link}) {
+    const auto liveness = connection == nullptr ? std::nullopt : connection->liveness();
+    if (!liveness) continue;
+    health.last_answer = std::max(health.last_answer, liveness->last_heard);
+    // The first silent beat only sends the ping.
+    if (health.state != HealthState::kSilent) {
+      health.state = liveness->silent_beats > 1 ? HealthState::kSilent : HealthState::kAnswering;
+    }
   }
-  if (dropped) dropped->lost.Cancel(why);
+  const bool is_timing_out = current->is_stalled();
+  MutexLock lock(state_->mu);
+  health.last_answer = state_->last_answer = std::max(state_->last_answer, health.last_answer);
+  if (health.state != HealthState::kUnknown) {
+    state_->problem = absl::OkStatus();
+  } else if (!state_->problem.ok()) {
+    health.state = HealthState::kUnreachable;
+    health.problem = state_->problem.message();
+  } else if (is_timing_out) {
+    health.state = HealthState::kSilent;
+  } else if (health.last_answer != absl::InfinitePast()) {
+    health.state = HealthState::kAnswering;
+  }
+  return health;
 }
 
 void GrpcChannel::CallRaw(std::string method, const CallOptions& options,
@@ -206,7 +217,7 @@ void GrpcChannel::CallRaw(std::string method, const CallOptions& options,
   if (!bytes.ok()) return done(bytes.status());
   std::make_shared<UnaryCall>(std::move(ticket), state_, std::move(method), options, *bytes,
                               std::move(done))
-      ->Start(options);
+      ->Start();
 }
 
 }  // namespace tensord

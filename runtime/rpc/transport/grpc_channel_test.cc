@@ -1,18 +1,20 @@
-// Tests GrpcChannel and GrpcService against each other, with either transport at either end.
+// Tests GrpcChannel and GrpcService against each other, in plain text and under TLS.
 #include "tensord/runtime/rpc/transport/grpc_channel.h"
 
 #include <atomic>
 #include <future>
 #include <optional>
 #include <random>
+#include <stdexcept>
 #include <thread>
-#include <tuple>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/graph.pb.h"
 #include "tensord/protobuf/worker.pb.h"
+#include "tensord/runtime/net/network_testing.h"
+#include "tensord/runtime/net/tls_testing.h"
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
 
@@ -22,8 +24,8 @@ namespace {
 using Message = tensorflow::RecvTensorRequest;
 using Reply = absl::StatusOr<Message>;
 
-// The transports of the client and of the server.
-class GrpcChannelTest : public testing::TestWithParam<std::tuple<Transport, Transport>> {
+// The parameter is whether TLS is used.
+class GrpcChannelTest : public testing::TestWithParam<bool> {
  protected:
   ~GrpcChannelTest() override { channel_.calls().Shutdown(); }
 
@@ -35,24 +37,7 @@ class GrpcChannelTest : public testing::TestWithParam<std::tuple<Transport, Tran
     done(AsPossiblyRestarted(Aborted(message)));
   }
 
-  std::shared_ptr<OutgoingCalls> NewCalls() {
-    auto calls = std::make_shared<OutgoingCalls>();
-    calls->http2.emplace(Http2Env{poller_, pool_, timer_});
-    return calls;
-  }
-
-  // Returns once the calls take the transport that is under test.
   void Serve() {
-    Listen();
-    if (std::get<0>(GetParam()) == Transport::kGrpc) return;
-    channel_.UseHttp2Client(true);
-    RawDone ignore = [](const auto& /*reply*/) {};
-    while (!channel_.connection()->dialer->Call("/test/Echo", {}, {}, ignore)) {
-      std::this_thread::yield();
-    }
-  }
-
-  void Listen() {
     const auto add_methods = [this](GrpcService& service) {
       service.Add("/test/Echo", *this, &GrpcChannelTest::Echo);
       service.Add("/test/Fail", *this, &GrpcChannelTest::Fail);
@@ -69,13 +54,17 @@ class GrpcChannelTest : public testing::TestWithParam<std::tuple<Transport, Tran
         EndWhenCancelled(options, std::move(done));
         ++num_held_;
       });
+      service.AddRaw("/test/Throw",
+                     [](const auto& /*options*/, const auto& /*bytes*/, auto /*done*/) {
+                       throw std::runtime_error("a handler's fault");
+                     });
       service.AddRaw("/test/Block", [this](const auto& /*options*/, const auto& bytes, auto done) {
         waiting_.set_value();
         cancelled_.get_future().wait();
         done(bytes);
       });
     };
-    service_.emplace(address_, add_methods, std::get<1>(GetParam()));
+    service_.emplace(address_, add_methods, tls_);
   }
 
   std::future<Reply> Start(const std::string& method, const CallOptions& options = {},
@@ -99,10 +88,12 @@ class GrpcChannelTest : public testing::TestWithParam<std::tuple<Transport, Tran
   }
 
   const std::string address_ = ReserveLoopbackAddress().value();
-  Poller poller_;
-  Timer timer_;
-  ThreadPool pool_{1};
-  const GrpcChannel channel_{address_, NewCalls()};
+  const std::string name_ = "localhost" + address_.substr(address_.find(':'));
+  const std::shared_ptr<TlsContext> tls_ =
+      GetParam() ? TlsContext::Create(WriteSelfSignedIdentity("channel")).value() : nullptr;
+  TestNetwork network_{tls_};
+  const GrpcChannel channel_{std::make_shared<Dialer>(network_, name_),
+                             std::make_shared<OutgoingCalls>()};
   std::atomic<int> num_held_ = 0;
   std::promise<void> waiting_;
   std::promise<void> cancelled_;
@@ -150,7 +141,6 @@ TEST_P(GrpcChannelTest, CancellingThousandsOfCallsHarmsNoOther) {
   std::vector<std::future<Reply>> replies(kCount);
   for (int i = 0; i < kCount; ++i) {
     replies[i] = Start("Hold", options);
-    while (num_held_ + 100 <= i) std::this_thread::yield();  // gRPC refuses a long backlog.
   }
   while (num_held_ < kCount) std::this_thread::yield();
   options.cancellation.Cancel(Aborted("enough"));
@@ -163,8 +153,8 @@ TEST_P(GrpcChannelTest, CancellingThousandsOfCallsHarmsNoOther) {
 TEST_P(GrpcChannelTest, ACallThatItsServerDropsIsUnavailableAndTheNextFindsItAgain) {
   std::future<Reply> reply = StartAndAwaitHandler();
   service_.reset();
-  EXPECT_ERROR(reply.get(), kUnavailable, address_);
-  Listen();
+  EXPECT_ERROR(reply.get(), kUnavailable, name_);
+  Serve();
   CallOptions patient;
   patient.wait_for_task = true;
   // The first may still take the connection that is closing.
@@ -174,7 +164,7 @@ TEST_P(GrpcChannelTest, ACallThatItsServerDropsIsUnavailableAndTheNextFindsItAga
 
 TEST_P(GrpcChannelTest, DroppingTheConnectionGivesTheReasonAndCancelsTheHandler) {
   std::future<Reply> reply = StartAndAwaitHandler();
-  channel_.Drop(Unavailable("frozen"));
+  channel_.subchannel()->Drop(Unavailable("frozen"));
   EXPECT_EQ(reply.get().status(), Unavailable("frozen"));
   cancelled_.get_future().wait();
   EXPECT_OK(Start("Echo").get());
@@ -204,7 +194,7 @@ TEST_P(GrpcChannelTest, AnAbsentServerIsUnavailableUnlessTheCallWaitsForIt) {
   CallOptions patient;
   patient.wait_for_task = true;
   std::future<Reply> reply = Start("Echo", patient);
-  EXPECT_ERROR(Start("Echo").get(), kUnavailable, "(calling " + address_ + ")");
+  EXPECT_ERROR(Start("Echo").get(), kUnavailable, "(calling " + name_ + ")");
   Serve();
   EXPECT_OK(reply.get());
 }
@@ -233,9 +223,39 @@ TEST_P(GrpcChannelTest, ShutdownEndsCallsAndRefusesMore) {
   EXPECT_ERROR(Start("Echo").get(), kUnavailable, "shutting down");
 }
 
-INSTANTIATE_TEST_SUITE_P(Transports, GrpcChannelTest,
-                         testing::Combine(testing::Values(Transport::kGrpc, Transport::kHttp2),
-                                          testing::Values(Transport::kGrpc, Transport::kHttp2)));
+TEST_P(GrpcChannelTest, AHandlerThatThrowsFailsOnlyItsCall) {
+  Serve();
+  EXPECT_ERROR(Start("Throw").get(), kInternal, "dropped unfinished");
+  EXPECT_OK(Start("Echo").get());
+}
+
+TEST_P(GrpcChannelTest, HealthFollowsTheTask) {
+  using State = PeerHealth::State;
+  EXPECT_EQ(channel_.Health(nullptr).state, State::kUnknown);
+  EXPECT_ERROR(Start("Echo").get(), kUnavailable, "");
+  EXPECT_EQ(channel_.Health(nullptr).state, State::kUnreachable);
+  Serve();
+  EXPECT_OK(Start("Echo").get());
+  EXPECT_EQ(channel_.Health(nullptr).state, State::kAnswering);
+}
+
+INSTANTIATE_TEST_SUITE_P(PlainAndTls, GrpcChannelTest, testing::Bool());
+
+TEST(FrozenTaskTest, ItIsSilentAndThenUnreachable) {
+  const Socket port = Socket::Listen("127.0.0.1:0").value();
+  TestNetwork network;
+  const GrpcChannel channel(
+      std::make_shared<Dialer>(network, absl::StrCat("127.0.0.1:", port.port())),
+      std::make_shared<OutgoingCalls>());
+  std::promise<absl::Status> outcome;
+  channel.CallRaw("/test/Echo", {}, Message(),
+                  [&](const auto& reply) { outcome.set_value(reply.status()); });
+  for (const auto state : {PeerHealth::State::kSilent, PeerHealth::State::kUnreachable}) {
+    while (channel.Health(nullptr).state != state) network.Beat();
+  }
+  EXPECT_ERROR(outcome.get_future().get(), kUnavailable, "has not answered for 1h");
+  channel.calls().Shutdown();
+}
 
 }  // namespace
 }  // namespace tensord

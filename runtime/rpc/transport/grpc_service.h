@@ -3,57 +3,40 @@
 
 #include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "grpcpp/server_builder.h"
-#include "grpcpp/support/server_callback.h"
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/core/message_wrappers.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
+#include "tensord/runtime/rpc/http2/server_call.h"
 
 namespace tensord {
 
-// A table of methods, for gRPC's callback API and for PlainTextCalls. They get bytes, so that
-// tensors need not be copied and no generated stubs need be compiled. `path` is a literal, like
-// "/package.Service/Method".
+// A task's table of methods. They get bytes, so that tensors need not be copied. `path` is a
+// literal, like "/package.Service/Method". Add them all before the first call.
 class GrpcService {
  public:
-  using Stream = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
   using RawHandler =
       std::function<void(const CallOptions&, const grpc::ByteBuffer&, DoneWith<grpc::ByteBuffer>)>;
 
-  // A stream that answers each request before it reads the next, and ends at the first error.
-  class Dialogue {
+  // Serves one bidirectional stream. It answers each request before it reads the next, and ends at
+  // the first error.
+  class StreamHandler {
    public:
-    virtual ~Dialogue() = default;
+    virtual ~StreamHandler() = default;
     virtual void Answer(const CallOptions& options, const grpc::ByteBuffer& request,
                         DoneWith<grpc::ByteBuffer> done) = 0;
     // The stream's status, if it lasts until its last request.
     virtual absl::Status End() = 0;
   };
-  using DialogueMaker = std::function<std::unique_ptr<Dialogue>()>;
-
-  // One of the two is set.
-  struct Method {
-    RawHandler unary;
-    DialogueMaker open;
-  };
-
-  GrpcService();
-  ~GrpcService();
-
-  // Call it once all methods have been added. This object must outlive the server.
-  void RegisterWith(grpc::ServerBuilder& builder);
-  // The methods added from now on answer UNAUTHENTICATED to a caller with no TLS certificate.
-  void RequireCertificates() { requires_certificates_ = true; }
+  using StreamOpener = std::function<std::unique_ptr<StreamHandler>()>;
 
   void AddRaw(const char* path, RawHandler handler);
-  void AddDialogue(const char* path, DialogueMaker open);
-  void AddStream(const char* path, std::function<Stream*(grpc::CallbackServerContext*)> open);
+  void AddStreaming(const char* path, StreamOpener open);
 
   // Serves a TENSORD_METHOD of `target`, which must outlive the server.
   template <typename Target, typename Request, typename Response>
@@ -77,9 +60,8 @@ class GrpcService {
                                   MutableMessageWrapper<Response>&, Done)) {
     struct Messages {
       Request request_proto;
-      Response response_proto;
       ProtoMessageView<Request> request{request_proto};
-      BorrowedProtoMessage<Response> response{response_proto};
+      InMemoryMessage<Response> response;
     };
     AddRaw(path, [&target, method](const CallOptions& options, const grpc::ByteBuffer& bytes,
                                    DoneWith<grpc::ByteBuffer> done) {
@@ -88,27 +70,28 @@ class GrpcService {
       if (!parsed.ok()) return done(parsed);
       (target.*method)(options, messages->request, messages->response,
                        [messages, done = std::move(done)](const absl::Status& status) mutable {
-                         done(status.ok() ? Serialize(messages->response_proto) : status);
+                         done(status.ok() ? EncodeResponse(messages->response) : status);
                        });
     });
   }
 
-  // Null for a method that was added with AddStream, or requires a certificate.
-  const Method* FindForPlainText(std::string_view path) const;
+  // An unknown method gives UNIMPLEMENTED. This object must outlive the call.
+  void Serve(const std::shared_ptr<Http2ServerCall>& call);
 
   // Whether every unary call has been answered.
   bool idle() const { return num_calls_ == 0; }
 
  private:
-  class Methods;
+  // One of the two is set.
+  struct Method {
+    RawHandler unary;
+    StreamOpener open;
+  };
 
-  Methods& ServiceOf(std::string_view path);
+  void ServeUnary(const std::shared_ptr<Http2ServerCall>& call, const RawHandler& handler);
 
-  // By name, since reflection lists one name for each grpc::Service.
-  std::map<std::string_view, std::unique_ptr<Methods>> services_;
-  absl::flat_hash_map<std::string_view, Method> plain_text_methods_;
-  bool requires_certificates_ = false;
-  std::atomic<int> num_calls_ = 0;  // Orders nothing.
+  absl::flat_hash_map<std::string_view, Method> methods_;
+  std::atomic<int> num_calls_ = 0;
 };
 
 }  // namespace tensord

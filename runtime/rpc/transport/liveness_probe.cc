@@ -20,7 +20,8 @@ void LivenessProbe::Ask(Incarnation device, absl::AnyInvocable<void(bool)> done)
     waiting.push_back(std::move(done));
     if (waiting.size() > 1) return;
   }
-  const GrpcChannel channel(address_, calls_);
+  const GrpcChannel channel =
+      channel_.Sibling();  // It knows the addresses, if the resolver is down.
   CallOptions options;
   options.timeout = kTimeout;
   channel.Call<tf::GetStatusResponse>(

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <memory>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,8 +15,7 @@ namespace tensord {
 // this one has been paused or cut off. So that task is asked, on a new connection. Thread-safe.
 class LivenessProbe : public std::enable_shared_from_this<LivenessProbe> {
  public:
-  LivenessProbe(std::string address, std::shared_ptr<OutgoingCalls> calls)
-      : address_(std::move(address)), calls_(std::move(calls)) {}
+  explicit LivenessProbe(GrpcChannel channel) : channel_(std::move(channel)) {}
 
   // `done` learns within a few seconds whether a task with that device answers, and takes steps.
   void Ask(Incarnation device, absl::AnyInvocable<void(bool)> done);
@@ -25,8 +23,7 @@ class LivenessProbe : public std::enable_shared_from_this<LivenessProbe> {
  private:
   void Answer(Incarnation device, bool is_running);
 
-  const std::string address_;
-  const std::shared_ptr<OutgoingCalls> calls_;
+  const GrpcChannel channel_;
   Mutex mu_;
   // The calls that fail together share one probe.
   std::map<Incarnation, std::vector<absl::AnyInvocable<void(bool)>>> waiting_ ABSL_GUARDED_BY(mu_);
