@@ -494,7 +494,6 @@ tensord_cc_library(
     implementation_deps = [":exception_status"],
     deps = [
         ":blocking_threads",
-        ":exception_status",
         ":mutex",
         ":socket",
         ":thread_pool",

@@ -1,6 +1,7 @@
 #include "tensord/platform/background_sync.h"
 
 #include <chrono>
+#include <future>
 
 namespace tensord {
 

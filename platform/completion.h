@@ -3,9 +3,8 @@
 #define TENSORD_PLATFORM_COMPLETION_H_
 
 #include <cstddef>
-#include <future>
 #include <memory>
-
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -42,13 +41,21 @@ class InFlight {
   std::weak_ptr<Closers> closers_ ABSL_GUARDED_BY(mu_) = open_;
 };
 
-// Blocks until `start` has called its argument with a Result. Not for a pool's threads.
+// Blocks until `start` has called its argument with a Result, which it must do exactly once. It
+// allocates nothing. Not for a pool's threads.
 template <typename Result, typename Start>
 Result Await(Start start) {
-  auto promise = std::make_shared<std::promise<Result>>();
-  std::future<Result> result = promise->get_future();
-  start([promise](Result value) { promise->set_value(std::move(value)); });
-  return result.get();
+  Mutex mu;
+  CondVar is_set;
+  std::optional<Result> result;
+  start([&](Result value) {
+    MutexLock lock(mu);
+    result.emplace(std::move(value));
+    is_set.NotifyOne();
+  });
+  MutexLock lock(mu);
+  while (!result) is_set.Wait(mu);
+  return *std::move(result);
 }
 
 }  // namespace tensord

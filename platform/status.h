@@ -67,7 +67,8 @@ absl::Status WithSuffix(const absl::Status& status, std::string_view suffix);
 // Names the node in the form that the Python client turns into a source location.
 absl::Status AtNode(const absl::Status& status, std::string_view node_name);
 
-// A derived error only echoes a failure elsewhere, which is the one to report.
+// A derived status is one that only results from a failure elsewhere, such as the cancellation
+// that follows it. That other failure is the one to report.
 absl::Status AsDerived(absl::Status status);
 bool IsDerived(const absl::Status& status);
 

@@ -26,7 +26,6 @@ constexpr double kMinShardNanos = 50'000;
 constexpr int kShardsPerThread = 4;
 constexpr int kMaxBlockingThreads = 4096;
 
-thread_local const void* current_pool = nullptr;
 thread_local bool in_shard = false;
 
 // One call of RunShards. A helper may start after the call has returned, and then finds no work.
@@ -151,7 +150,6 @@ class ThreadPool::Impl {
 
   void Serve() {
     pthread_setname_np(pthread_self(), "tensord-pool");
-    current_pool = this;
     const ScopedFlushDenormals flush_denormals;
     MutexLock lock(mu_);
     while (!queue_.empty() || !stopping_) {
@@ -185,7 +183,6 @@ ThreadPool::ThreadPool(int num_threads) : impl_(std::make_unique<Impl>(num_threa
 ThreadPool::~ThreadPool() { impl_->Stop(); }
 
 int ThreadPool::num_threads() const { return impl_->num_threads(); }
-bool ThreadPool::IsCurrentThread() const { return current_pool == impl_.get(); }
 bool ThreadPool::InShard() { return in_shard; }
 
 void ThreadPool::Schedule(absl::AnyInvocable<void()> work) { impl_->Schedule(std::move(work)); }

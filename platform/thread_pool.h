@@ -21,7 +21,6 @@ class ThreadPool {
   ~ThreadPool();
 
   int num_threads() const;
-  bool IsCurrentThread() const;
 
   void Schedule(absl::AnyInvocable<void()> work);
   // For work that waits, as on files or on other work. It gets a thread outside the pool.

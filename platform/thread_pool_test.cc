@@ -14,12 +14,13 @@ namespace tensord {
 namespace {
 
 TEST(ThreadPoolTest, DestructorRunsQueuedWorkAndWhatItSchedules) {
+  const std::thread::id caller = std::this_thread::get_id();
   std::atomic<int> runs = 0;
   {
     ThreadPool pool(3);
-    EXPECT_FALSE(pool.IsCurrentThread());
     for (int i = 0; i < 100; ++i) {
-      pool.Schedule([&] { pool.Schedule([&] { runs += pool.IsCurrentThread() ? 1 : 0; }); });
+      pool.Schedule(
+          [&] { pool.Schedule([&] { runs += std::this_thread::get_id() != caller ? 1 : 0; }); });
     }
   }
   EXPECT_EQ(runs, 100);

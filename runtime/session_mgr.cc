@@ -137,11 +137,11 @@ void SessionMgr::CollectAbandoned() {
   for (const auto& session : surplus) session->Close(why);
 }
 
-void SessionMgr::NoteClientHasGone(const tensorflow::TensordAbandonedSession& session) {
+void SessionMgr::RecordClientHasGone(const tensorflow::TensordAbandonedSession& session) {
   MutexLock lock(mu_);
   const auto found = sessions_.find(session.handle());
   if (found == sessions_.end()) return;
-  found->second.callers.NoteClientHasGone();
+  found->second.callers.RecordClientHasGone();
   found->second.owns_state_elsewhere |= session.owns_state();
 }
 

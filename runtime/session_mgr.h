@@ -35,7 +35,7 @@ class SessionMgr {
   void CloseAll(const absl::Status& why);
   // Ends the steps of masters that have gone, and closes those of their sessions that are surplus.
   void CollectAbandoned();
-  void NoteClientHasGone(const tensorflow::TensordAbandonedSession& session);
+  void RecordClientHasGone(const tensorflow::TensordAbandonedSession& session);
 
   // Closes one session whose master or client has gone, because of the limit `flag`: one without
   // state if there is any, and of those the one called longest ago. Returns false if there is none.

@@ -84,7 +84,7 @@ bool Worker::RefusesNewWork(const CallOptions& options) const {
 void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest request,
                        DoneWith<tf::GetStatusResponse> done) {
   for (const auto& session : request.tensord_abandoned_sessions()) {
-    sessions_.NoteClientHasGone(session);
+    sessions_.RecordClientHasGone(session);
   }
   tf::GetStatusResponse response;
   for (const Device& device : devices_) *response.add_device_attributes() = AttributesOf(device);

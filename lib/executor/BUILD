@@ -9,7 +9,6 @@ tensord_cc_library(
     hdrs = ["async_node.h"],
     implementation_deps = [":compute_kernel"],
     deps = [
-        ":compute_kernel",
         ":dataflow",
         ":deferred_math",
         ":edge_values",
@@ -166,7 +165,6 @@ tensord_cc_library(
         ":debug_watcher",
         ":executor_env",
         ":function_library_runtime",
-        ":node_state",
         ":plan_compiler",
         ":plan_runner",
         ":step_recorder",
@@ -174,7 +172,6 @@ tensord_cc_library(
         "//lib/framework:resource_mgr",
         "//lib/graph/ir:graph",
         "//lib/graph/ir:graph_export",
-        "//platform:exception_status",
         "//protobuf:config",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
@@ -254,10 +251,7 @@ tensord_cc_library(
         "//lib/framework:function_runtime",
         "//lib/framework:resource_handle",
         "//lib/framework:resource_mgr",
-        "//platform:exception_status",
         "//platform:mutex",
-        "//platform:task_limits",
-        "//platform:thread_pool",
     ],
 )
 
@@ -328,12 +322,8 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
     ],
     deps = [
-        "//lib/framework:custom_op_list",
-        "//lib/framework:node_def",
         "//lib/framework:op_registry",
         "//protobuf:graph",
-        "@com_google_absl//absl/algorithm:container",
-        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -404,7 +394,6 @@ tensord_cc_library(
     implementation_deps = [":compute_kernel"],
     deps = [
         ":async_node",
-        ":compute_kernel",
         ":dataflow",
         ":deferred_math",
         ":edge_values",
@@ -538,7 +527,6 @@ tensord_cc_library(
     deps = [
         "//platform:batch",
         "//platform:denormals",
-        "//platform:exception_status",
         "//platform:monotonic_clock",
         "//platform:thread_loan",
         "//platform:thread_pool",

@@ -24,7 +24,7 @@ absl::StatusOr<bool> ReadRefInputs(const Plan::Node& node, absl::Span<Tensor> in
 
 Tensor PeekValue(const Tensor& value) {
   if (!IsRef(value)) return value;
-  return ValueSnapshot::ReadOutOfTurn(*value.scalar<VariableRef>()).value_or(Tensor());
+  return ValueSnapshot::ReadBlocking(*value.scalar<VariableRef>()).value_or(Tensor());
 }
 
 std::optional<ValueType> PeekType(const Tensor& value) {

@@ -1,6 +1,7 @@
 #include "tensord/lib/executor/executor_testing.h"
 
 #include <atomic>
+#include <future>
 #include <new>
 #include <optional>
 #include <utility>

@@ -108,7 +108,7 @@ absl::Status KernelTester::Prepare(std::string_view op, const AttrTexts& attrs, 
       return Internal("Input ", i, " of ", op, " cannot be ", input.dtype());
     }
     if (is_ref && !wanted.is_ref && !call.kernel->traits().keeps_refs) {
-      ASSIGN_OR_RETURN(input, ValueSnapshot::ReadOutOfTurn(*input.scalar<VariableRef>()));
+      ASSIGN_OR_RETURN(input, ValueSnapshot::ReadBlocking(*input.scalar<VariableRef>()));
     }
   }
   call.outputs.resize(call.types.outputs.size());

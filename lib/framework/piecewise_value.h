@@ -23,7 +23,7 @@ class PiecewiseValue : public VariantValue {
   }
 
   // For whoever walks through a large tensor along with the pieces. The hardware's own prefetching
-  // falls behind when several tensors take turns.
+  // falls behind when a loop alternates between several tensors.
   static void PrefetchAfter(const char* piece, int64_t bytes) {
     constexpr int64_t kCacheLineBytes = 64;
     constexpr int64_t kDistance = 2048;

@@ -17,7 +17,7 @@ class Resource;
 class ResourceMgr;
 
 // One element of a resource tensor: the address of a resource, which need not exist. Copies share
-// a note of what the address last led to, so a handle that a kernel keeps costs no lookup by name.
+// a cache of the last lookup's result, so a handle that a kernel keeps costs no lookup by name.
 class ResourceHandle {
  public:
   struct Address {

@@ -47,7 +47,7 @@ absl::StatusOr<std::shared_ptr<Resource>> ResourceMgr::Find(
                            "' using the wrong type. Expected ", type_name, " got ",
                            address.type_name);
   }
-  // This may be the last share of a removed resource, so it ends after the locks are released.
+  // This may be the last reference to a removed resource, so it ends after the locks are released.
   std::shared_ptr<Resource> last_found;
   MutexLock cache_lock(handle.shared_->mu);
   last_found = handle.shared_->last_found.lock();

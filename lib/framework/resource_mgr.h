@@ -25,7 +25,7 @@ class Resource {
 
  private:
   friend class ResourceMgr;
-  // Null once removed. Only validates a handle's note; it orders nothing.
+  // Null once removed. It only tells whether a handle's cached lookup is still valid.
   std::atomic<const ResourceMgr*> owner_ = nullptr;
 };
 

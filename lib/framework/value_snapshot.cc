@@ -37,10 +37,11 @@ absl::StatusOr<std::vector<ValueSnapshot>> ValueSnapshot::Take(
   return snapshots;
 }
 
-absl::StatusOr<Tensor> ValueSnapshot::ReadOutOfTurn(Variable& variable) {
+absl::StatusOr<Tensor> ValueSnapshot::ReadBlocking(Variable& variable) {
   ValueSnapshot snapshot;
   {
-    while (!variable.lock_.TryLockOutOfTurn(VariableLock::Mode::kRead)) std::this_thread::yield();
+    while (!variable.lock_.TryLockIgnoringQueue(VariableLock::Mode::kRead))
+      std::this_thread::yield();
     const absl::Cleanup unlock = [&] { variable.lock_.Unlock(VariableLock::Mode::kRead); };
     ASSIGN_OR_RETURN(snapshot, Of(variable));
   }

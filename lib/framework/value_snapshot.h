@@ -17,9 +17,9 @@ class ValueSnapshot {
   // Of one moment for all of them: no op has updated one and not another. May be busy.
   static absl::StatusOr<std::vector<ValueSnapshot>> Take(absl::Span<Variable* const> variables,
                                                          VariableWaiter* waiter);
-  // For a caller that cannot be run again, such as a debugger. Its thread waits for any update that
-  // is under way.
-  static absl::StatusOr<Tensor> ReadOutOfTurn(Variable& variable);
+  // For a caller that cannot be run again, such as a debugger. It passes the lock's queue, and
+  // blocks its thread during any update that is under way.
+  static absl::StatusOr<Tensor> ReadBlocking(Variable& variable);
 
   DataType dtype() const { return value_.dtype(); }
   const Shape& shape() const { return value_.shape(); }

@@ -56,13 +56,13 @@ int64_t Variable::num_bytes() const {
 }
 
 absl::StatusOr<Tensor> Variable::Read(VariableWaiter* waiter) {
-  if (!lock_.TryLock(Mode::kShare, waiter)) {
-    if (waiter != nullptr) waiter->AwaitLock(shared_lock(), Mode::kShare);
+  if (!lock_.TryLock(Mode::kHoldValue, waiter)) {
+    if (waiter != nullptr) waiter->AwaitLock(shared_lock(), Mode::kHoldValue);
     return VariableBusy();
   }
   Tensor to_copy;
   {
-    const absl::Cleanup unlock = [&] { lock_.Unlock(Mode::kShare); };
+    const absl::Cleanup unlock = [&] { lock_.Unlock(Mode::kHoldValue); };
     if (!value_.has_value()) return Uninitialized();
     if (is_borrowed_.load(std::memory_order_relaxed) && value_.IsSoleOwner()) is_borrowed_ = false;
     if (changed_rows_ == nullptr) return value_;

@@ -32,7 +32,8 @@ class ThreadPool;
 //
 // It changes only through VariableWriter (all of it) and RowWriter (listed rows). RowReader gathers
 // from it, and ValueSnapshot saves it. Any call that takes a waiter may give `VariableBusy()`,
-// and has then changed nothing. With a null waiter it does so rather than start slow work.
+// and has then changed nothing. The caller passes a null waiter if it must be quick, as on a
+// network thread; the call is then also busy rather than start slow work.
 class Variable : public Resource, public std::enable_shared_from_this<Variable> {
  public:
   static constexpr std::string_view kTypeName = "N10tensorflow3VarE";
@@ -74,15 +75,16 @@ class Variable : public Resource, public std::enable_shared_from_this<Variable> 
   std::shared_ptr<VariableLock> shared_lock() { return {shared_from_this(), &lock_}; }
   RowLocks& row_locks();
 
-  // A reader's copy, for the changed rows to be written to. The first needs a lock, and is busy
-  // while it is better to wait. The second needs none, so updates go on while it copies.
+  // A reader that finds changed rows while an earlier one holds the value makes a copy to write
+  // them to. BeginCopy needs a lock, and is busy while it is better to wait for the earlier one.
+  // EndCopy needs none, so updates go on while it copies.
   absl::StatusOr<Tensor> BeginCopy(VariableWaiter& waiter) ABSL_LOCKS_EXCLUDED(mu_);
   absl::Status EndCopy(Tensor value) ABSL_LOCKS_EXCLUDED(mu_);
   // For the holder of any lock. Whether the changed rows have somewhere to go.
   bool CanWriteBack() const ABSL_LOCKS_EXCLUDED(mu_);
   // Has `waiter` try again soon, to see whether the readers have let go.
   void PollReaders(VariableWaiter& waiter);
-  // Busy, or `shortage` if that has gone on for too long.
+  // Returns `VariableBusy()`, or `shortage` if `waiter` has waited for too long.
   absl::Status AwaitReaders(const absl::Status& shortage, VariableWaiter* waiter);
   // Whether a second buffer would leave enough for the steps.
   bool CanSpareCopy() const;
@@ -107,7 +109,7 @@ class Variable : public Resource, public std::enable_shared_from_this<Variable> 
   Tensor value_;
   std::unique_ptr<ChangedRows> changed_rows_;  // Null if `value_` is up to date.
 
-  // Hints, which order nothing.
+  // These four are read without the lock, so a reader may see them out of date.
   std::atomic<bool> is_initialized_ = false;
   // Whether the value's other holder is where it came from, such as another variable. Unlike a
   // reader, that may never let go.

@@ -32,7 +32,8 @@ constexpr uint64_t kAwaitingReaders = uint64_t{1} << 62;
 constexpr uint64_t kHasQueue = uint64_t{1} << 63;
 
 constexpr uint64_t OneHolder(Mode mode) {
-  return uint64_t{1} << (kFieldBits * static_cast<int>(mode == Mode::kShare ? Mode::kRead : mode));
+  return uint64_t{1} << (kFieldBits *
+                         static_cast<int>(mode == Mode::kHoldValue ? Mode::kRead : mode));
 }
 
 constexpr uint64_t FieldOf(Mode mode) {
@@ -44,7 +45,7 @@ constexpr uint64_t ConflictsOf(Mode mode) {
   switch (mode) {
     case Mode::kRead:
       return kWriters;
-    case Mode::kShare:
+    case Mode::kHoldValue:
       return kWriters | kAwaitingReaders;
     case Mode::kWrite:
       return kWriters | FieldOf(Mode::kRead) | FieldOf(Mode::kReadRows);
@@ -61,7 +62,8 @@ constexpr uint64_t ConflictsOf(Mode mode) {
 // Adds a waiter's mode to `ahead`, the set of modes that later waiters must yield to. A whole read
 // that is itself held back by kAwaitReaders is left out, so that it holds up no update.
 uint64_t WithPlace(uint64_t ahead, Mode mode) {
-  return mode == Mode::kShare && (ahead & kAwaitingReaders) != 0 ? ahead : ahead | FieldOf(mode);
+  return mode == Mode::kHoldValue && (ahead & kAwaitingReaders) != 0 ? ahead
+                                                                     : ahead | FieldOf(mode);
 }
 
 // The time, but never the same twice: two waiters of one age could stand in two queues in opposite
@@ -128,15 +130,15 @@ struct VariableWaiter::Wait {
 bool VariableLock::TryLock(Mode mode, const VariableWaiter* waiter) {
   for (int spin = 0; spin < kSpins; ++spin) {
     if ((state_.load(std::memory_order_relaxed) & kHasQueue) != 0) {
-      return TryLockInTurn(mode, waiter && waiter->wait_ ? waiter->wait_->since : kNewcomer);
+      return TryLockInQueueOrder(mode, waiter && waiter->wait_ ? waiter->wait_->since : kNewcomer);
     }
-    if (TryLockOutOfTurn(mode)) return true;
+    if (TryLockIgnoringQueue(mode)) return true;
     _mm_pause();
   }
   return false;
 }
 
-bool VariableLock::TryLockOutOfTurn(Mode mode) {
+bool VariableLock::TryLockIgnoringQueue(Mode mode) {
   uint64_t state = state_.load(std::memory_order_relaxed);
   while ((state & ConflictsOf(mode)) == 0) {
     if (state_.compare_exchange_weak(state, state + OneHolder(mode), std::memory_order_acquire,
@@ -147,7 +149,7 @@ bool VariableLock::TryLockOutOfTurn(Mode mode) {
   return false;
 }
 
-bool VariableLock::TryLockInTurn(Mode mode, int64_t since) {
+bool VariableLock::TryLockInQueueOrder(Mode mode, int64_t since) {
   const int64_t passes_from = std::min(since, MonotonicNanos() - kMaxPassedNanos);
   bool ends_place = false;
   {
@@ -157,7 +159,7 @@ bool VariableLock::TryLockInTurn(Mode mode, int64_t since) {
       if (place.since >= passes_from) break;
       ahead = WithPlace(ahead, place.mode);
     }
-    if ((ahead & ConflictsOf(mode)) != 0 || !TryLockOutOfTurn(mode)) return false;
+    if ((ahead & ConflictsOf(mode)) != 0 || !TryLockIgnoringQueue(mode)) return false;
     const auto own = FindPlace(since);
     ends_place = own != queue_.end() && own->since == since &&
                  (own->mode != Mode::kWrite || mode == Mode::kWrite);

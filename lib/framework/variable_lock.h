@@ -1,5 +1,5 @@
 // The lock of a variable or a lookup table, for which no thread waits. A kernel that cannot have it
-// returns `VariableBusy()` before it has changed anything, and is run again when its turn has come.
+// returns `VariableBusy()` before it has changed anything, and is run again when the lock is free.
 #ifndef TENSORD_LIB_FRAMEWORK_VARIABLE_LOCK_H_
 #define TENSORD_LIB_FRAMEWORK_VARIABLE_LOCK_H_
 
@@ -33,17 +33,17 @@ class VariableLock {
     // These two go together, since their holders also lock the rows that they touch.
     kReadRows,
     kWriteRows,
-    // As kRead, to keep a share of the value beyond the lock.
-    kShare,
-    // Only a place in the queue: it holds back new shares, so that the old ones come to an end.
+    // As kRead, for a reader that keeps the value's tensor after it has unlocked.
+    kHoldValue,
+    // Never held, only queued for: it keeps out new kHoldValue, so that the value becomes free.
     kAwaitReaders,
   };
 
-  // Success ends the place that `waiter`, which may be null, has here. A place for kWrite outlasts
-  // a lesser lock, which is only taken to see whether kWrite is still needed.
+  // `waiter` may be null. On success it leaves this lock's queue, unless it has queued for kWrite
+  // and takes a lesser mode, which it does only to see whether kWrite is still needed.
   bool TryLock(Mode mode, const VariableWaiter* waiter) ABSL_LOCKS_EXCLUDED(mu_);
   // Looks at the holders alone, and not at who is waiting.
-  bool TryLockOutOfTurn(Mode mode);
+  bool TryLockIgnoringQueue(Mode mode);
   void Unlock(Mode mode) ABSL_LOCKS_EXCLUDED(mu_);
 
   // Whether a writer of rows is sharing it just now, which a lock of the whole would not allow.
@@ -59,7 +59,7 @@ class VariableLock {
     std::shared_ptr<Signal> to_wake;  // Null unless it is this lock that the waiter lacks.
   };
 
-  bool TryLockInTurn(Mode mode, int64_t since) ABSL_LOCKS_EXCLUDED(mu_);
+  bool TryLockInQueueOrder(Mode mode, int64_t since) ABSL_LOCKS_EXCLUDED(mu_);
   // Where the waiter stands, or would.
   std::vector<Place>::iterator FindPlace(int64_t since) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // Gives a waiter that place, or none, and wakes whoever may then go on.
@@ -71,7 +71,8 @@ class VariableLock {
   std::vector<Place> queue_ ABSL_GUARDED_BY(mu_);
 };
 
-// Keeps the places of one piece of work from one attempt to the next. For one thread at a time.
+// Keeps a kernel's places in the queues of locks from one attempt to the next. For one thread at a
+// time.
 class VariableWaiter {
  public:
   VariableWaiter();
@@ -93,7 +94,7 @@ class VariableWaiter {
   void AwaitLock(std::shared_ptr<VariableLock> lock, VariableLock::Mode mode);
   void KeepPlace(std::shared_ptr<VariableLock> lock, VariableLock::Mode mode);
   // Likewise, for the readers of a value to drop it. That tells no one, so the waiter polls.
-  // Meanwhile `lock`, unless it is null, holds back new shares.
+  // Meanwhile `lock`, unless it is null, keeps out new kHoldValue.
   void AwaitReaders(std::shared_ptr<VariableLock> lock);
 
   // Since the first busy attempt, or since `RestartClock`.

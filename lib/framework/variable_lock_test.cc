@@ -78,7 +78,7 @@ TEST_F(VariableLockTest, ACancelledWaiterIsWokenAndMakesWay) {
 TEST_F(VariableLockTest, AWaitForReadersHoldsBackNewSharesButNoUpdate) {
   waiter_.AwaitReaders(lock_);
   absl::SleepFor(kSeniority);
-  Queue(later_, Mode::kShare, later_retries_);
+  Queue(later_, Mode::kHoldValue, later_retries_);
   absl::SleepFor(kSeniority);
   ASSERT_TRUE(lock_->TryLock(Mode::kWrite, nullptr));
   lock_->Unlock(Mode::kWrite);

@@ -51,7 +51,7 @@ class RowReader : private RowAccess {
   // `num_rows` is about how many will be read.
   absl::Status Lock(Variable& variable, int64_t num_rows, RowSlices slices);
 
-  // Keep no share of it. Its elements may be read directly only if `is_direct`.
+  // Do not keep a copy of this tensor. Its elements may be read directly only if `is_direct`.
   const Tensor& value() const { return variable_->value_; }
   bool is_direct() const { return row_locks_.empty() && variable_->changed_rows_ == nullptr; }
 

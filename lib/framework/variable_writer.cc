@@ -13,21 +13,21 @@ void VariableWriter::Assign(Variable& variable, Tensor value) {
   spares_.emplace_back(nullptr, variable.Replace(std::move(value)));
 }
 
-absl::Status VariableWriter::AssignComputed(Variable& variable, const Tensor& share,
+absl::Status VariableWriter::AssignComputed(Variable& variable, const Tensor& operand,
                                             absl::FunctionRef<absl::StatusOr<Tensor>()> compute) {
   absl::StatusOr<Tensor> result;
   bool is_in_place = false;
   {
     const absl::Cleanup take_back = [&, shape = variable.value_.shape()]() mutable {
-      variable.value_ = share.Reshaped(std::move(shape));
+      variable.value_ = operand.Reshaped(std::move(shape));
     };
     variable.value_.Reset();
-    is_in_place = share.IsSoleOwner();
+    is_in_place = operand.IsSoleOwner();
     if (is_in_place) result = compute();
   }
   if (!is_in_place) result = variable.MakeSecond(compute, waiter_);
   RETURN_IF_ERROR(result.status());
-  variable.Replace(*std::move(result));  // `share` still holds the old value.
+  variable.Replace(*std::move(result));  // `operand` still holds the old value.
   variable.is_borrowed_ = false;
   return absl::OkStatus();
 }

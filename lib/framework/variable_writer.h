@@ -33,9 +33,9 @@ class VariableWriter {
 
   // `value` has the variable's type, or is empty and leaves it uninitialized.
   void Assign(Variable& variable, Tensor value);
-  // Assigns what `compute` makes from `share`, a share of `value(variable)`. Meanwhile the variable
-  // gives up its own, so that the result can take the place of the value.
-  absl::Status AssignComputed(Variable& variable, const Tensor& share,
+  // Assigns what `compute` makes from `operand`, which shares the elements of `value(variable)`.
+  // Meanwhile the variable drops its own reference, so that they can be overwritten in place.
+  absl::Status AssignComputed(Variable& variable, const Tensor& operand,
                               absl::FunctionRef<absl::StatusOr<Tensor>()> compute);
 
   // The rest are for a variable that has a value.

@@ -25,7 +25,7 @@ struct GraphBuilder::State {
   // By node. None for one that has a mistake, or that follows from one.
   using Types = std::vector<std::optional<NodeTypes>>;
 
-  void Note(const absl::Status& status) {
+  void RecordError(const absl::Status& status) {
     if (!status.ok()) mistakes.emplace_back(status.message());
   }
 
@@ -99,7 +99,7 @@ std::string GraphBuilder::Node::name() const {
 }
 
 GraphBuilder::GraphBuilder() : state_(std::make_unique<State>()) {
-  for (const CustomOp& op : LinkedCustomOps()) state_->Note(op.AddTo(state_->ops));
+  for (const CustomOp& op : LinkedCustomOps()) state_->RecordError(op.AddTo(state_->ops));
 }
 
 GraphBuilder::~GraphBuilder() = default;
@@ -127,7 +127,7 @@ void GraphBuilder::Declare(std::string_view signature) {
   const tensorflow::OpDef* known = op.ok() ? state_->ops.FindSignature(op->name()) : nullptr;
   // The same code may run in a program that links the op.
   if (known != nullptr && known->SerializeAsString() == op->SerializeAsString()) return;
-  state_->Note(state_->ops.Declare(signature));
+  state_->RecordError(state_->ops.Declare(signature));
 }
 
 absl::StatusOr<tensorflow::GraphDef> GraphBuilder::Build(int num_left_out) const {

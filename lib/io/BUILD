@@ -187,7 +187,6 @@ tensord_cc_library(
     hdrs = ["directory_lock.h"],
     implementation_deps = ["//platform:allowed_paths"],
     deps = [
-        "//platform:allowed_paths",
         "//platform:fingerprint",
         "//platform:mutex",
         "//platform:random",
@@ -236,7 +235,6 @@ tensord_cc_library(
     deps = [
         ":name_pattern",
         ":path",
-        "//platform:allowed_paths",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/status:statusor",
@@ -261,7 +259,6 @@ tensord_cc_library(
     deps = [
         ":compression",
         "//platform:file_system",
-        "//platform:memory_limit",
         "//platform:status",
         "@com_google_absl//absl/types:span",
     ],
@@ -292,7 +289,6 @@ tensord_cc_library(
     deps = [
         ":compression",
         ":input_stream",
-        "//platform:memory_limit",
         "//platform:status",
         "@com_google_absl//absl/strings",
     ],
@@ -344,7 +340,6 @@ tensord_cc_library(
     hdrs = ["path.h"],
     implementation_deps = ["//platform:allowed_paths"],
     deps = [
-        "//platform:allowed_paths",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/status",
@@ -410,7 +405,6 @@ tensord_cc_library(
     hdrs = ["sorted_table.h"],
     implementation_deps = ["//platform:exception_status"],
     deps = [
-        "//platform:exception_status",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/functional:function_ref",
@@ -457,7 +451,6 @@ tensord_cc_library(
     deps = [
         "//lib/framework:cancellation",
         "//platform:file_system",
-        "//platform:memory_limit",
         "//platform:status",
         "@com_google_absl//absl/types:span",
     ],

@@ -103,7 +103,7 @@ void GroupLeader::CompleteInstance(const Cancellation& cancellation,
     id = next_id_++;
     // A member may remember a group that this leader has forgotten.
     const absl::StatusOr<Group*> group =
-        Join(group_key, request.group_size(), device, request.tensord_ticket() != 0, replies);
+        Join(group_key, request.group_size(), device, request.tensord_mailbox_id() != 0, replies);
     if (group.ok()) {
       AnswerIfComplete(group_key, **group, replies);
       TakeSeat(**group, key, {id, std::move(request), std::move(done), on_cancel}, replies);
@@ -240,7 +240,7 @@ absl::StatusOr<tf::CompleteInstanceResponse> GroupLeader::Agree(const Round& rou
     }
     if (!AreOfOneRun(seat.request, first)) response.set_tensord_in_one_step(false);
     response.add_tensord_devices(device);
-    response.add_tensord_tickets(seat.request.tensord_ticket());
+    response.add_tensord_mailbox_ids(seat.request.tensord_mailbox_id());
   }
   if (first.type() == static_cast<int>(Collective::Kind::kBroadcast) && sources != 1) {
     return Internal("The broadcast of collective instance ", first.instance_key(),

@@ -38,7 +38,7 @@ class GroupLeaderTest : public testing::Test {
     request.set_group_key(1);
     request.set_group_size(2);
     request.set_device(device);
-    request.set_tensord_ticket(mailbox_id);
+    request.set_tensord_mailbox_id(mailbox_id);
     request.set_tensord_session(session);
     request.set_step_id(step);
     return request;
@@ -92,8 +92,8 @@ TEST_F(GroupLeaderTest, AForgottenGroupFormsAgainFromOldAndNewMembers) {
 TEST_F(GroupLeaderTest, StepsOfOneSessionDoNotMix) {
   Meet(Member("a", 1, "s", 10));
   Meet(Member("a", 2, "s", 20));
-  EXPECT_THAT(Meet(Member("b", 3, "s", 20)).value().tensord_tickets(), ElementsAre(2, 3));
-  EXPECT_THAT(Meet(Member("b", 4, "s", 10)).value().tensord_tickets(), ElementsAre(1, 4));
+  EXPECT_THAT(Meet(Member("b", 3, "s", 20)).value().tensord_mailbox_ids(), ElementsAre(2, 3));
+  EXPECT_THAT(Meet(Member("b", 4, "s", 10)).value().tensord_mailbox_ids(), ElementsAre(1, 4));
 }
 
 TEST_F(GroupLeaderTest, SessionsMeetInOrderOfArrivalButNotAcrossIterations) {
@@ -106,7 +106,7 @@ TEST_F(GroupLeaderTest, SessionsMeetInOrderOfArrivalButNotAcrossIterations) {
   Meet(Member("a", 3, "s", 30));
   cancellation.Cancel(Cancelled("gone"));
   EXPECT_ERROR(withdrawn, kCancelled, "gone");
-  EXPECT_THAT(Meet(Member("b", 4, "t", 30)).value().tensord_tickets(), ElementsAre(2, 4));
+  EXPECT_THAT(Meet(Member("b", 4, "t", 30)).value().tensord_mailbox_ids(), ElementsAre(2, 4));
 }
 
 TEST_F(GroupLeaderTest, ADisagreementFailsAllMembersOfThatExecutionOnly) {
@@ -153,10 +153,10 @@ TEST_F(GroupLeaderTest, ARetryMeetsOtherGraphsButNotItsOwnEarlierAttempt) {
   Meet(in_attempt("a", 1, /*graph=*/1, /*id=*/1));
   Meet(in_attempt("b", 2, /*graph=*/1, /*id=*/2));
   const auto retried = Meet(in_attempt("a", 3, /*graph=*/1, /*id=*/2)).value();
-  EXPECT_THAT(retried.tensord_tickets(), ElementsAre(3, 2));
+  EXPECT_THAT(retried.tensord_mailbox_ids(), ElementsAre(3, 2));
   EXPECT_TRUE(retried.tensord_in_one_step());
   const auto across_graphs = Meet(in_attempt("b", 4, /*graph=*/2, /*id=*/3)).value();
-  EXPECT_THAT(across_graphs.tensord_tickets(), ElementsAre(1, 4));
+  EXPECT_THAT(across_graphs.tensord_mailbox_ids(), ElementsAre(1, 4));
   EXPECT_FALSE(across_graphs.tensord_in_one_step());
 }
 
@@ -172,7 +172,7 @@ TEST_F(GroupLeaderTest, ARetryTakesTheSeatThatIsWithdrawnAfterItCame) {
   Meet(one_of_three("b", 2));
   Meet(one_of_three("a", 3));
   failed.Cancel(Cancelled("gone"));
-  EXPECT_THAT(Meet(one_of_three("c", 4)).value().tensord_tickets(), ElementsAre(3, 2, 4));
+  EXPECT_THAT(Meet(one_of_three("c", 4)).value().tensord_mailbox_ids(), ElementsAre(3, 2, 4));
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ class RingTest : public testing::Test {
 
   const std::shared_ptr<Mailboxes> mailboxes_ = std::make_shared<Mailboxes>();
   const MailboxId mailbox_ids_[3] = {mailboxes_->Open(), mailboxes_->Open(), mailboxes_->Open()};
-  std::atomic<int64_t> sent_[3] = {};  // Orders nothing.
+  std::atomic<int64_t> sent_[3] = {};  // Publishes no other data.
   const Cancellation stop_;
   ThreadPool pool_{2};
 };

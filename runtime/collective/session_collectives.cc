@@ -96,7 +96,7 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
                           collective_.input.has_value());
     request.set_step_id(attempt != nullptr ? attempt->sequence_step() : context.step().id);
     if (attempt != nullptr) *request.mutable_tensord_attempt() = *attempt;
-    request.set_tensord_ticket(mailbox_id_);
+    request.set_tensord_mailbox_id(mailbox_id_);
     request.set_tensord_session(options_.session_handle);
     request.set_tensord_frame(context.position().frame);
     request.set_tensord_iteration(context.position().iteration);
@@ -107,14 +107,14 @@ class SessionCollectives::Member : public std::enable_shared_from_this<Member> {
   absl::StatusOr<Peer> PeerAt(const tf::CompleteInstanceResponse& members, int rank) const {
     const std::string& device = members.tensord_devices(rank);
     ASSIGN_OR_RETURN(auto worker, options_.workers->Find(TaskOfDevice(device)));
-    return Peer{device, std::move(worker), members.tensord_tickets(rank),
+    return Peer{device, std::move(worker), members.tensord_mailbox_ids(rank),
                 members.tensord_in_one_step()};
   }
 
   // Leads to Finish, unless it returns an error.
   absl::Status Exchange(const tf::CompleteInstanceResponse& members) {
     const int size = collective_.group_size;
-    const auto& mailbox_ids = members.tensord_tickets();
+    const auto& mailbox_ids = members.tensord_mailbox_ids();
     const int rank = static_cast<int>(absl::c_find(mailbox_ids, mailbox_id_) - mailbox_ids.begin());
     const bool is_source =
         collective_.kind != Collective::Kind::kBroadcast || collective_.input.has_value();

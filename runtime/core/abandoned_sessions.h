@@ -36,7 +36,7 @@ class SessionCallers {
 
   // For a worker's session, whose master says that the client has gone. That holds until the next
   // call, and no longer than the master keeps saying so.
-  void NoteClientHasGone() { client_gone_at_ = Clock::now(); }
+  void RecordClientHasGone() { client_gone_at_ = Clock::now(); }
   bool has_client_gone() const;
 
  private:

@@ -70,7 +70,7 @@ TEST_F(AbandonedSessionsTest, ACallTakesASessionBack) {
   Add("state", closed_);
   SessionCallers& callers = sessions_.at("state");
   Sweep();
-  callers.NoteClientHasGone();
+  callers.RecordClientHasGone();
   EXPECT_TRUE(callers.is_abandoned());
   EXPECT_TRUE(callers.has_client_gone());
   callers.RecordCall(From(open_));

@@ -29,8 +29,8 @@ inline absl::Status OnlyConnectionLost(std::string_view peer) {
                   "this one during a pause or an outage (--peer_timeout_seconds)."));
 }
 
-// Notes that a call to `task` failed, in the words by which TensorFlow's ClusterCoordinator tells a
-// lost ps from a lost worker. It ends the job at the third such note about a ps. OK stays OK.
+// Says that a call to `task` failed, in the words by which TensorFlow's ClusterCoordinator tells a
+// lost ps from a lost worker. It ends the job at the third such report about a ps. OK stays OK.
 inline absl::Status BlamePeer(std::string_view task, const absl::Status& status) {
   if (IsPeerStillRunning(status)) return status;
   return WithSuffix(status,

@@ -1,5 +1,6 @@
 #include "tensord/runtime/eager/operation_cache.h"
 
+#include <pthread.h>
 #include <atomic>
 #include <functional>
 #include <future>
@@ -150,7 +151,9 @@ TEST_F(OperationCacheTest, RacingCallersCompileOnceAndNoneOnItsOwnThread) {
   std::promise<void> all_have_come;
   std::atomic<int> compilations = 0;
   OnCompile() = [&, go = all_have_come.get_future().share()] {
-    ASSERT_TRUE(pool_.IsCurrentThread());
+    char thread_name[16] = {};
+    pthread_getname_np(pthread_self(), thread_name, sizeof thread_name);
+    ASSERT_STREQ(thread_name, "tensord-pool");
     ++compilations;
     go.wait();
   };

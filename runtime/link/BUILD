@@ -69,6 +69,7 @@ tensord_cc_library(
     hdrs = ["link_hub.h"],
     deps = [
         ":link",
+        "//runtime/core:shutting_down",
         "//runtime/net:dialer",
         "@com_google_absl//absl/container:flat_hash_map",
     ],

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensord/runtime/core/shutting_down.h"
+
 namespace tensord {
 
 LinkHub::LinkHub(LinkEnv env, LossHandler on_loss)
@@ -55,7 +57,7 @@ void LinkHub::OnLost(const Link& link, const absl::Status& why,
 }
 
 void LinkHub::Shutdown() {
-  shutdown_.Cancel(Unavailable("The task is shutting down"));
+  shutdown_.Cancel(ShuttingDown());
   work_.CloseAndWait();
 }
 

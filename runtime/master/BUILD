@@ -33,10 +33,8 @@ tensord_cc_library(
         "//lib/executor:node_state",
     ],
     deps = [
-        ":create_worker_sessions",
         ":graph_profiler",
         ":session_core",
-        "//lib/executor:node_state",
         "//platform:random",
         "//runtime/core:step_tracker",
         "//runtime/step:registered_partition",

@@ -79,6 +79,7 @@ tensord_cc_library(
         ":stream_setup",
         "//platform:completion",
         "//platform:ip_address",
+        "//runtime/core:shutting_down",
         "@com_google_absl//absl/log",
     ],
 )
@@ -104,6 +105,7 @@ tensord_cc_library(
         "//platform:poller",
         "//platform:thread_loan",
         "//platform:timer",
+        "//runtime/core:shutting_down",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/time",
     ],

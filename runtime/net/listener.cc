@@ -7,6 +7,7 @@
 #include "absl/log/log.h"
 #include "tensord/platform/completion.h"
 #include "tensord/platform/ip_address.h"
+#include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/net/stream_setup.h"
 
 namespace tensord {
@@ -41,7 +42,7 @@ class Listener::Port final : public Poller::Watcher, public std::enable_shared_f
   absl::Status Open() { return network_.poller().Watch(listening_, shared_from_this()); }
 
   void Close() {
-    closing_.Cancel(Unavailable("The task is shutting down"));
+    closing_.Cancel(ShuttingDown());
     work_.CloseAndWait();
     network_.poller().Forget(listening_);
     listening_.Break();

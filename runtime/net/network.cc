@@ -5,14 +5,13 @@
 
 #include "absl/algorithm/container.h"
 #include "tensord/platform/thread_loan.h"
+#include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/net/heartbeat.h"
 
 namespace tensord {
 namespace {
 
 constexpr absl::Duration kTlsReloadPeriod = absl::Seconds(1);
-
-absl::Status Stopped() { return Unavailable("The task is shutting down"); }
 
 }  // namespace
 
@@ -26,7 +25,7 @@ Network::Network(Timer& timer, absl::Duration peer_timeout, std::shared_ptr<TlsC
 
 absl::Status Network::Add(const std::shared_ptr<Member>& member) {
   MutexLock lock(mu_);
-  if (is_stopped_) return Stopped();
+  if (is_stopped_) return ShuttingDown();
   if (members_.size() == members_.capacity()) {
     const auto has_gone = [](const std::weak_ptr<Member>& each) { return each.expired(); };
     members_.erase(std::remove_if(members_.begin(), members_.end(), has_gone), members_.end());
@@ -59,7 +58,7 @@ void Network::Stop() {
     MutexLock lock(mu_);
     is_stopped_ = true;
   }
-  for (const auto& member : Members()) member->Close(Stopped());
+  for (const auto& member : Members()) member->Close(ShuttingDown());
   heartbeat_timer_.Stop();
   poller_.Stop();
 }

@@ -90,7 +90,6 @@ tensord_cc_library(
     deps = [
         "//platform:batch",
         "//platform:mutex",
-        "//platform:task_limits",
         "//runtime/core:status_truncation",
         "//runtime/core:tensor_link",
         "@com_google_absl//absl/container:flat_hash_map",

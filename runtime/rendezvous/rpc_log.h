@@ -27,7 +27,7 @@ class RpcLog {
   tensorflow::LoggingResponse Serve(const tensorflow::LoggingRequest& request);
 
  private:
-  std::atomic<int64_t> tracers_ = 0;  // Written under `mu_`; orders nothing.
+  std::atomic<int64_t> tracers_ = 0;  // Written under `mu_`; publishes no other data.
   Mutex mu_;
   absl::flat_hash_map<StepId, tensorflow::StepStats> steps_ ABSL_GUARDED_BY(mu_);
   std::deque<StepId> order_ ABSL_GUARDED_BY(mu_);

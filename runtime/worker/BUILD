@@ -93,7 +93,6 @@ tensord_cc_library(
         ":cluster_function_library_runtime",
         ":graph_mgr",
         "//lib/executor:kernel_cache",
-        "//lib/executor:node_state",
         "//runtime/collective:session_collectives",
         "//runtime/core:task_env",
         "//runtime/rendezvous:remote_rendezvous",

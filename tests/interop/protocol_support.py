@@ -214,7 +214,7 @@ def payloads(error):
 
 
 def fail_as_derived(context, code, message):
-    """Ends a FakeTask's call with a status that is marked as the echo of another failure."""
+    """Ends a FakeTask's call with a status that is marked as derived from another failure."""
     entry = b"\x0a%c%s\x12\x00" % (len(DERIVED), DERIVED)
     context.set_trailing_metadata([(PAYLOAD_TRAILER, b"\x0a%c%s" % (len(entry), entry))])
     context.abort(code, message)

@@ -119,10 +119,10 @@ void LowerWhile(FunctionBody condition, FunctionBody body, CallSite& site) {
   }
 
   const NodeId pivot = site.AddIdentity(args[driver].value).node;
-  const CallSite::Inlined turn = InlineBlock(std::move(body), args, pivot, site);
-  const std::optional<NodeId> effects = site.AddBarrier(turn.effects);
+  const CallSite::Inlined iteration = InlineBlock(std::move(body), args, pivot, site);
+  const std::optional<NodeId> effects = site.AddBarrier(iteration.effects);
   for (const int i : carried) {
-    NodeBuilder next = site.Begin("NextIteration", turn.results[i]);
+    NodeBuilder next = site.Begin("NextIteration", iteration.results[i]);
     if (effects) next.After({*effects});
     const NodeId back_edge = site.Add(next);
     site.node(merges[i]).inputs[1] = {back_edge, 0};

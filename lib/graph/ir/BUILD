@@ -99,11 +99,8 @@ tensord_cc_library(
     ],  # keep
     deps = [
         ":function_library",
-        ":graph_def_version",
-        ":graph_size",
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
-        "//platform:memory_limit",
         "//protobuf:graph",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:inlined_vector",

@@ -55,7 +55,6 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
-        "//platform:scratch_scope",
         "//platform:thread_pool",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",

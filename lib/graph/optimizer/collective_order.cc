@@ -62,7 +62,7 @@ absl::StatusOr<std::vector<NodeId>> SortReductions(const Graph& graph) {
 int64_t CollectiveGraphKey(const Graph& graph) {
   std::set<int32_t> instance_keys;
   bool has_collectives = false;
-  const auto note = [&](const tensorflow::NodeDef& node) {
+  const auto visit = [&](const tensorflow::NodeDef& node) {
     if (!absl::StartsWith(node.op(), "Collective")) return;
     if (const auto key = node.attr().find("instance_key"); key != node.attr().end()) {
       instance_keys.insert(static_cast<int32_t>(key->second.i()));
@@ -73,12 +73,12 @@ int64_t CollectiveGraphKey(const Graph& graph) {
   };
   std::vector<std::string_view> callees;
   for (const Node& node : graph.nodes()) {
-    note(*node.def);
+    visit(*node.def);
     AppendCallees(*node.def, callees);
   }
   const tensorflow::FunctionDefLibrary called = graph.library().Reachable(callees);
   for (const tensorflow::FunctionDef& function : called.function()) {
-    for (const tensorflow::NodeDef& node : function.node_def()) note(node);
+    for (const tensorflow::NodeDef& node : function.node_def()) visit(node);
   }
   uint64_t hash = kGraphKeySeed;
   for (const int32_t key : instance_keys) hash = Hash64Combine(key, hash);

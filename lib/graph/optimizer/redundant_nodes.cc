@@ -48,11 +48,11 @@ bool SteersExecution(const Node& node) {
 std::vector<bool> FindRemotelyRead(const Graph& graph) {
   std::vector<bool> is_remotely_read(graph.size());
   for (const Node& node : graph.nodes()) {
-    const auto note = [&](NodeId source) {
+    const auto visit = [&](NodeId source) {
       if (graph[source].device != node.device) is_remotely_read[source] = true;
     };
-    for (const Output input : node.inputs) note(input.node);
-    for (const NodeId control : node.controls) note(control);
+    for (const Output input : node.inputs) visit(input.node);
+    for (const NodeId control : node.controls) visit(control);
   }
   return is_remotely_read;
 }

@@ -85,12 +85,12 @@ class Placer {
     std::vector<DeviceId> readers(graph_.size(), kNoDevice);
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const DeviceId device = DeviceOf(id) != kNoDevice ? DeviceOf(id) : kSeveralDevices;
-      const auto note = [&](NodeId source) {
+      const auto visit = [&](NodeId source) {
         DeviceId& known = readers[source];
         known = known == kNoDevice || known == device ? device : kSeveralDevices;
       };
-      for (const Output input : graph_[id].inputs) note(input.node);
-      for (const NodeId control : graph_[id].controls) note(control);
+      for (const Output input : graph_[id].inputs) visit(input.node);
+      for (const NodeId control : graph_[id].controls) visit(control);
     }
     return readers;
   }

@@ -125,7 +125,7 @@ tensord_cc_library(
         "//lib/framework:function_runtime",
         "//lib/framework:op_registry",
         "//lib/framework:resource_mgr",
-        "//platform:mutex",
+        "//platform:completion",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",

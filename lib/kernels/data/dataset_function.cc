@@ -1,7 +1,6 @@
 #include "tensord/lib/kernels/data/dataset_function.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,31 +12,10 @@
 #include "tensord/lib/framework/op_registry.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/kernels/data/dataset_graph.h"
-#include "tensord/platform/mutex.h"
+#include "tensord/platform/completion.h"
 
 namespace tensord {
 namespace {
-
-// Cheaper than a promise, which allocates.
-class CallResult {
- public:
-  void Set(absl::StatusOr<Element> result) {
-    MutexLock lock(mu_);
-    result_ = std::move(result);
-    is_set_.NotifyOne();
-  }
-
-  absl::StatusOr<Element> Take() {
-    MutexLock lock(mu_);
-    while (!result_) is_set_.Wait(mu_);
-    return *std::move(result_);
-  }
-
- private:
-  Mutex mu_;
-  CondVar is_set_;
-  std::optional<absl::StatusOr<Element>> result_ ABSL_GUARDED_BY(mu_);
-};
 
 // The ops that call functions are judged by those functions.
 bool HasOwnState(const tensorflow::OpDef& op) {
@@ -71,11 +49,10 @@ absl::StatusOr<Element> DatasetFunction::Call(IteratorContext& context, Element 
   ResourceMgr step_resources("step");
   StepContext step = pipeline.Step(context.cancellation);
   step.resources = &step_resources;
-  CallResult result;
-  pipeline.RuntimeFor(*definition_, library_)
-      .Call(callee_, pipeline.device().name, step, std::move(args),
-            [&result](absl::StatusOr<Element> outputs) { result.Set(std::move(outputs)); });
-  return result.Take();
+  return Await<absl::StatusOr<Element>>([&](const auto& done) {
+    pipeline.RuntimeFor(*definition_, library_)
+        .Call(callee_, pipeline.device().name, step, std::move(args), done);
+  });
 }
 
 absl::StatusOr<Tensor> DatasetFunction::CallForScalar(IteratorContext& context, Element args,

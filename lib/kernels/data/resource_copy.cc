@@ -29,7 +29,7 @@ tensorflow::AttrValue& Attr(NodeDef& node, std::string_view name) {
 bool IsCopyable(DataType dtype) { return IsPlain(dtype) || dtype == DataType::kString; }
 
 std::optional<ResourceCopy> CopyVariable(Variable& variable) {
-  absl::StatusOr<Tensor> value = ValueSnapshot::ReadOutOfTurn(variable);
+  absl::StatusOr<Tensor> value = ValueSnapshot::ReadBlocking(variable);
   if (!value.ok() || !IsCopyable(value->dtype())) return std::nullopt;
   ResourceCopy copy;
   copy.create.set_op("VarHandleOp");

@@ -16,7 +16,7 @@ Tensor AsReference(const ResourceHandle::Address& address) {
 absl::StatusOr<ResourceHandle> FromReference(const Context& context, const Tensor& reference,
                                              std::string_view type_name) {
   ASSIGN_OR_RETURN(const Tensor names,
-                   ValueSnapshot::ReadOutOfTurn(*reference.scalar<VariableRef>()));
+                   ValueSnapshot::ReadBlocking(*reference.scalar<VariableRef>()));
   if (names.num_elements() != 2) {
     return InvalidArgument("A handle must have 2 elements, but has shape ", names.shape());
   }

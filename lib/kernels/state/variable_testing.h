@@ -19,7 +19,7 @@ inline Tensor RefTo(Tensor value) {
 }
 
 inline Tensor ValueBehind(const Tensor& ref) {
-  return ValueSnapshot::ReadOutOfTurn(*ref.scalar<VariableRef>()).value();
+  return ValueSnapshot::ReadBlocking(*ref.scalar<VariableRef>()).value();
 }
 
 // A handle for a variable that need not exist.

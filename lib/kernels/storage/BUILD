@@ -65,8 +65,6 @@ tensord_cc_library(
         "//lib/io:bundle_reader",
         "//lib/io:line_reader",
         "//lib/kernels/array:integers",
-        "//platform:hash_table_room",
-        "//platform:memory_limit",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
     ],

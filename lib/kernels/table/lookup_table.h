@@ -92,7 +92,7 @@ class LookupTable : public Resource {
  private:
   const TableSpec spec_;
   const std::shared_ptr<VariableLock> lock_ = std::make_shared<VariableLock>();
-  mutable std::atomic<int64_t> size_ = 0;  // As the last writer left it. A counter only.
+  mutable std::atomic<int64_t> size_ = 0;  // As the last writer left it. Read without the lock.
 };
 
 }  // namespace tensord

@@ -14,6 +14,7 @@ tensord_cc_library(
         "//platform:blocking_threads",
         "//platform:mutex",
         "//runtime/core:cluster_spec",
+        "//runtime/core:shutting_down",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",

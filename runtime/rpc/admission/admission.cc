@@ -10,6 +10,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/rpc/admission/loopback.h"
 
 namespace tensord {
@@ -87,7 +88,7 @@ std::optional<absl::Status> Admission::Decide(const HeldCheck& check, Clock::tim
   const bool has_hope = (match == NamedHosts::Match::kPending && waited < kWaitForLookUp) ||
                         absl::FromChrono(now - check.first_seen) < patience;
   if (!is_stale && (!has_hope || waited >= check.max_wait)) return Refuse(check.caller);
-  if (is_shut_down_) return Unavailable("The task is shutting down");
+  if (is_shut_down_) return ShuttingDown();
   return std::nullopt;
 }
 

@@ -34,7 +34,6 @@ tensord_cc_library(
         "//runtime/rpc/coding:grpc_coding",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:any_invocable",
-        "@nghttp2",
     ],
 )
 
@@ -62,6 +61,7 @@ tensord_cc_library(
     deps = [
         ":server_call",
         "//runtime/core:peer_errors",
+        "//runtime/core:shutting_down",
     ],
 )
 

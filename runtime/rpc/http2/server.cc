@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tensord/runtime/core/peer_errors.h"
+#include "tensord/runtime/core/shutting_down.h"
 
 namespace tensord {
 
@@ -76,7 +77,7 @@ void Http2Server::Accept(std::unique_ptr<Stream> stream, Http2ServerCall::Handle
 }
 
 void Http2Server::Shutdown() {
-  shutdown_.Cancel(Unavailable("The task is shutting down"));
+  shutdown_.Cancel(ShuttingDown());
   work_.CloseAndWait();
 }
 

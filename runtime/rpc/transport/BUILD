@@ -124,6 +124,7 @@ tensord_cc_library(
     hdrs = ["subchannel.h"],
     deps = [
         "//platform:completion",
+        "//runtime/core:shutting_down",
         "//runtime/net:dialer",
         "//runtime/rpc/http2:client",
         "@com_google_absl//absl/log",

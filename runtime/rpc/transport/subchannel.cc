@@ -2,6 +2,7 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
+#include "tensord/runtime/core/shutting_down.h"
 
 namespace tensord {
 namespace {
@@ -11,7 +12,7 @@ absl::Status Connected() { return Cancelled("The connection is ready"); }
 }  // namespace
 
 void OutgoingCalls::Shutdown() {
-  shutdown.Cancel(Unavailable("The task is shutting down"));
+  shutdown.Cancel(ShuttingDown());
   work.CloseAndWait();
 }
 
