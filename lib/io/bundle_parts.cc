@@ -33,7 +33,8 @@ struct PartName {
 
 // On S3 the parts are PREFIX.part-I-of-N. Older savers put a UUID after "_temp".
 std::optional<PartName> ParsePartName(std::string_view prefix) {
-  static const LazyRE2 kInDirectory = {R"((?s).*_temp[^/]*/(part-)\d+(-of-\d+))", RE2::Latin1};
+  static const LazyRE2 kInDirectory = {R"((?s).*_temp(?:_[0-9a-f]{32})?/(part-)\d+(-of-\d+))",
+                                       RE2::Latin1};
   static const LazyRE2 kOnS3 = {R"((?s)s3://.*/([^/]*\.part-)\d+(-of-\d+))", RE2::Latin1};
   PartName name;
   name.has_own_directory = RE2::FullMatch(prefix, *kInDirectory, &name.stem, &name.of_count);

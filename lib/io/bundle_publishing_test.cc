@@ -407,10 +407,10 @@ void AddStagedFile(const std::string& destination, const SaveStamp& save) {
                               owner.process, owner.day)] = std::make_shared<std::string>();
 }
 
-void Sweep(std::string_view prefix) {
+void Sweep(std::string_view prefix, int64_t step = 99) {
   store.files["d/m_temp"] =
       std::make_shared<std::string>();  // So that a listing has the directory.
-  SweepKilledSaves(prefix, Cancellation());
+  SweepKilledSaves(prefix, NewSaveStamp(step), Cancellation());
   store.files.erase("d/m_temp");
 }
 
@@ -422,6 +422,20 @@ TEST(KilledSaves, OneGoneWriterEndsAllThePartsOfItsStep) {
     Sweep("here://d/next");
     EXPECT_EQ(Names().size(), days == 2 ? 0 : 3);
   }
+}
+
+TEST(KilledSaves, ATaskWhoseClockIsBehindKeepsItsFilesOfTheSameStep) {
+  store = {};
+  AddStagedFile("d/m_temp/part-1-of-2.data-00000-of-00001", StampFromAfar(1, 400));
+  Sweep(Part(0, 2), /*step=*/1);
+  EXPECT_EQ(Names().size(), 1);
+}
+
+TEST(KilledSaves, OnlyTheSaversOwnFoldersHoldParts) {
+  EXPECT_TRUE(IsBundlePart("d/m_temp/part-00000-of-00002"));
+  EXPECT_TRUE(IsBundlePart("d/m_temp_0123456789abcdef0123456789abcdef/part-00000-of-00002"));
+  EXPECT_FALSE(IsBundlePart("runs/lr_temp0.7/part-00000-of-00002"));
+  EXPECT_FALSE(IsBundlePart("my_template/part-00000-of-00002"));
 }
 
 TEST(KilledSaves, ARetryKeepsItsParts) {

@@ -107,8 +107,12 @@ void DeleteUnmergedParts(int64_t step_id, Done done) {
   threads->Schedule([step_id, done = std::move(done)]() mutable {
     for (const Save& save : RecentSaves::Get().OfStep(step_id)) {
       const std::optional<SaveStamp> found = ReadStamp(save.part);
-      if (save.has_failed || (found && found->step_id() == step_id)) {
-        DeletePartsNow(save.part, save.stamp, Leftovers::kFinishedInAnyStep);
+      const bool is_own = found && found->step_id() == step_id;
+      if (save.has_failed || is_own) {
+        // Another client's save may have overtaken this one, and stock's parts are then its.
+        DeletePartsNow(
+            save.part, save.stamp,
+            found && !is_own ? Leftovers::kFinishedInStep : Leftovers::kFinishedInAnyStep);
       }
     }
     done(absl::OkStatus());

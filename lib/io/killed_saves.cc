@@ -8,7 +8,6 @@
 
 #include "absl/strings/match.h"
 #include "re2/re2.h"
-#include "tensord/lib/io/bundle_parts.h"
 #include "tensord/lib/io/directory_lock.h"
 #include "tensord/lib/io/path.h"
 #include "tensord/lib/io/prefix_lock.h"
@@ -81,9 +80,10 @@ bool DeleteIfKilled(Parts& parts, const Cancellation& cancellation) {
   return true;
 }
 
-// Spares the finished parts of `own_group`. Returns whether a sharded save was killed there.
+// Spares the finished parts of `own_group`, and the files of the step `own_tag`, whatever the
+// clocks of its other tasks say. Returns whether a sharded save was killed there.
 bool Sweep(const std::vector<std::string>& paths, const std::string& own_group,
-           const Cancellation& cancellation) {
+           const std::string& own_tag, const Cancellation& cancellation) {
   std::map<std::string, Parts> groups;
   for (const std::string& path : paths) {
     const bool may_be_staged = absl::StrContains(path, ".tempstate");
@@ -91,7 +91,7 @@ bool Sweep(const std::vector<std::string>& paths, const std::string& own_group,
     const auto staged = may_be_staged ? StagedFile::Name::Parse(path) : std::nullopt;
     const std::optional<std::string> prefix = PrefixOf(staged ? staged->destination : path);
     if (!prefix) continue;
-    const bool is_orphan = staged && staged->owner.IsGone();
+    const bool is_orphan = staged && staged->tag != own_tag && staged->owner.IsGone();
     if (IsBundlePart(*prefix)) {
       Parts& parts = groups[GroupOfPart(*prefix)];
       if (!staged) parts.finished.insert(*prefix);
@@ -110,7 +110,8 @@ bool Sweep(const std::vector<std::string>& paths, const std::string& own_group,
 
 }  // namespace
 
-void SweepKilledSaves(std::string_view prefix, const Cancellation& cancellation) {
+void SweepKilledSaves(std::string_view prefix, const SaveStamp& save,
+                      const Cancellation& cancellation) {
   const bool is_part = IsBundlePart(prefix);
   const std::string_view directory = is_part ? CheckpointDirectory(prefix) : Dirname(prefix);
   // This save's other tasks may have written theirs already, and will replace any that are older.
@@ -123,10 +124,10 @@ void SweepKilledSaves(std::string_view prefix, const Cancellation& cancellation)
         Basename(prefix)));
   }
   const std::vector<std::string> paths = PathsIn(directory);
-  Sweep(paths, own_group, cancellation);
+  Sweep(paths, own_group, StagingTag(save), cancellation);
   for (const std::string& path : paths) {
     if (absl::StrContains(Basename(path), "_temp") && !PrefixOf(path) &&
-        Sweep(PathsIn(path), own_group, cancellation)) {
+        Sweep(PathsIn(path), own_group, StagingTag(save), cancellation)) {
       DeleteDirectoryIfEmpty(path);
     }
   }

@@ -4,13 +4,15 @@
 #include <string_view>
 
 #include "tensord/lib/framework/cancellation.h"
+#include "tensord/lib/io/bundle_parts.h"
 
 namespace tensord {
 
-// Deletes what the saves of killed tasks have left in the directory of the checkpoint that a save
+// Deletes what the saves of killed tasks have left in the directory of the checkpoint that `save`
 // to `prefix` belongs to. It goes by FileOwner::IsGone, so it spares every save that is under way.
 // Blocks, and gives up on any error.
-void SweepKilledSaves(std::string_view prefix, const Cancellation& cancellation);
+void SweepKilledSaves(std::string_view prefix, const SaveStamp& save,
+                      const Cancellation& cancellation);
 
 }  // namespace tensord
 

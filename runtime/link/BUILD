@@ -100,10 +100,10 @@ tensord_cc_test(
         "//platform:task_limits",
         "//runtime/core:fault_options",
         "//runtime/net:listener",
-        "//runtime/net:network_testing",
-        "//runtime/net:tls_testing",
         "//runtime/testing:fake_cluster",
         "//runtime/testing:fake_eager_peer",
+        "//runtime/testing:network_testing",
+        "//runtime/testing:tls_testing",
     ],
 )
 

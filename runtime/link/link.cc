@@ -182,7 +182,7 @@ absl::Status Link::OnItem(link::Item& item, Incoming& message) {
       server_->OnCancel(item.cancel_call());
       break;
     case link::Item::kCleanUpStep:
-      env_.steps.Cleanup(item.clean_up_step());
+      server_->CleanUp(static_cast<StepId>(item.clean_up_step()), [](const auto& /*ok*/) {});
       break;
     case link::Item::kPing:
       if (item.ping()) transfers_->Post([](Outbox& outbox) { outbox.AddPing(false); });

@@ -73,17 +73,19 @@ void LinkServer::Advance(const std::shared_ptr<Served>& served) {
       case link::Call::kFetchHandles:
         return eager_.FetchHandles(options, call.fetch_handles().context_id(),
                                    call.fetch_handles().handles(), std::move(done));
-      case link::Call::kCleanUpStep: {
-        tf::CleanupGraphRequest request;
-        request.set_step_id(static_cast<StepId>(call.clean_up_step()));
-        return worker_.CleanupGraph(
-            options, request, [done = std::move(done)](auto outcome) mutable {
-              outcome.ok() ? done(std::vector<Tensor>()) : done(outcome.status());
-            });
-      }
+      case link::Call::kCleanUpStep:
+        return CleanUp(static_cast<StepId>(call.clean_up_step()), std::move(done));
       default:
         return done(Unimplemented("A link call is of an unknown kind"));
     }
+  });
+}
+
+void LinkServer::CleanUp(StepId step, DoneWith<std::vector<Tensor>> done) {
+  tf::CleanupGraphRequest request;
+  request.set_step_id(step);
+  worker_.CleanupGraph({}, request, [done = std::move(done)](const auto& outcome) mutable {
+    outcome.ok() ? done(std::vector<Tensor>()) : done(outcome.status());
   });
 }
 

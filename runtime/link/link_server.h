@@ -23,6 +23,7 @@ class LinkServer : public std::enable_shared_from_this<LinkServer> {
   // that it came by.
   absl::AnyInvocable<void()> OnCall(link::Call call, std::shared_ptr<TensorLink> link);
   void OnCancel(uint64_t call);
+  void CleanUp(StepId step, DoneWith<std::vector<Tensor>> done);
 
   bool has_calls();
   // Cancels the calls.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <numeric>
+#include <random>
 #include <string>
 #include <thread>
 
@@ -13,10 +14,10 @@
 #include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/link/link_hub.h"
 #include "tensord/runtime/net/listener.h"
-#include "tensord/runtime/net/network_testing.h"
-#include "tensord/runtime/net/tls_testing.h"
 #include "tensord/runtime/testing/fake_cluster.h"
 #include "tensord/runtime/testing/fake_eager_peer.h"
+#include "tensord/runtime/testing/network_testing.h"
+#include "tensord/runtime/testing/tls_testing.h"
 
 namespace tensord {
 namespace {
@@ -174,6 +175,28 @@ TEST_P(LinkTest, FeedsAndFetchesOfAllSizesKeepTheirNamesAndOrder) {
     EXPECT_EQ(call_.response.tensor_name(i), absl::StrCat(i));
     EXPECT_TRUE(call_.response.tensor(i)->span<int>() == feeds[i].span<int>());
   }
+}
+
+TEST_P(LinkTest, ManyThreadsCallsOfMixedSizesAllComeBack) {
+  EchoFeeds();
+  const Tensor values = Counting(600'000);
+  std::vector<std::thread> threads(8);
+  for (int i = 0; i < 8; ++i) {
+    threads[i] = std::thread([&, i] {
+      std::mt19937 random(i);
+      for (int round = 0; round < 3; ++round) {
+        RunGraphCall call;
+        for (int j = 0; j < 3; ++j)
+          ASSERT_OK(call.request.AddTensor("x", values.Rows(0, random() % 600'000)));
+        Start(call);
+        ASSERT_OK(call.outcome.get());
+        for (int j = 0; j < 3; ++j) {
+          ASSERT_TRUE(call.response.tensor(j)->span<int>() == call.request.tensor(j)->span<int>());
+        }
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 TEST_P(LinkTest, ASmallCallOvertakesOneWithALargeFeed) {

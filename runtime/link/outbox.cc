@@ -60,6 +60,7 @@ void Outbox::AddTensor(TransferOwner owner, TransferId id, const Tensor& value, 
   if (is_large) {
     large_.back().owner = owner;
     large_.back().bytes = std::move(bytes);
+    large_.back().packets_ahead = packets_taken_ + packets_.size();
   } else {
     piece.set_size(size);
     packets_.back().AddPayload(bytes, 0, size);
@@ -81,19 +82,31 @@ OutgoingPacket Outbox::Take() {
   if (!packets_.empty()) {
     packet = std::move(packets_.front());
     packets_.pop_front();
+    ++packets_taken_;
     for (const link::Item& item : packet.batch.items()) {
       backlog_ -= std::max(1, item.failure().transfers_size());
     }
   }
-  if (!large_.empty() && packet.approximate_bytes < 2 * kPieceBytes) {
-    auto& [owner, next, bytes] = large_.front();
-    next.set_size(std::min<size_t>(kPieceBytes, bytes.num_bytes() - next.offset()));
-    *packet.batch.add_items()->mutable_piece() = next;
-    packet.AddPayload(bytes, next.offset(), next.size());
-    next.set_offset(next.offset() + next.size());
-    if (next.offset() == bytes.num_bytes()) large_.pop_front();
-  }
+  if (packet.approximate_bytes < 2 * kPieceBytes) AddLargePiece(packet);
   return packet;
+}
+
+void Outbox::AddLargePiece(OutgoingPacket& packet) {
+  const auto found = std::find_if(large_.begin(), large_.end(), [&](const LargeTensor& each) {
+    return each.packets_ahead <= packets_taken_;
+  });
+  if (found == large_.end()) return;
+  const TransferOwner owner = found->owner;
+  link::Piece& next = found->next;
+  next.set_size(std::min<size_t>(kPieceBytes, found->bytes.num_bytes() - next.offset()));
+  *packet.batch.add_items()->mutable_piece() = next;
+  packet.AddPayload(found->bytes, next.offset(), next.size());
+  next.set_offset(next.offset() + next.size());
+  if (next.offset() == found->bytes.num_bytes()) large_.erase(found);
+  const auto is_of_another = [&](const LargeTensor& each) { return !(each.owner == owner); };
+  if (std::any_of(large_.begin(), large_.end(), is_of_another)) {
+    std::stable_partition(large_.begin(), large_.end(), is_of_another);
+  }
 }
 
 link::Item* Outbox::LastItem() {

@@ -12,8 +12,8 @@
 namespace tensord {
 
 // What a link has yet to write. Items leave in order and together, and a ping leaves before them. A
-// large tensor leaves a piece at a time, behind them, so that it holds nothing up. For one thread
-// at a time.
+// large tensor leaves a piece at a time, behind them and in turn with those of other owners, so
+// that it holds nothing up. For one thread at a time.
 class Outbox {
  public:
   // Under a millisecond on a fast network.
@@ -41,17 +41,21 @@ class Outbox {
     TransferOwner owner;
     link::Piece next;
     Tensor bytes;
+    // How many packets must leave first, since any of them may announce it.
+    uint64_t packets_ahead = 0;
   };
 
   // The newest item, which a like one may join, or null.
   link::Item* LastItem();
   OutgoingPacket& PacketWithRoom();
+  void AddLargePiece(OutgoingPacket& packet);
 
   std::deque<OutgoingPacket> packets_;
   std::deque<LargeTensor> large_;
   std::optional<bool> ping_;
   absl::Status last_failure_;
   int64_t backlog_ = 0;
+  uint64_t packets_taken_ = 0;
 };
 
 }  // namespace tensord

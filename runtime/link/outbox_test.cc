@@ -1,6 +1,7 @@
 #include "tensord/runtime/link/outbox.h"
 
 #include <string>
+#include <vector>
 
 #include "gtest/gtest.h"
 
@@ -39,6 +40,29 @@ TEST(Outbox, ALargeTensorLeavesInPiecesThatOthersOvertake) {
   EXPECT_FALSE(outbox.empty());
   outbox.DropLargeTensors(TransferOwner::Call(5));
   EXPECT_TRUE(outbox.empty());
+}
+
+TEST(Outbox, ALargeTensorNeverOvertakesTheCallThatAnnouncesIt) {
+  const Tensor medium = Tensor::Zeros(DataType::kUint8, {Outbox::kPieceBytes}).value();
+  const Tensor large = Tensor::Zeros(DataType::kUint8, {2 * Outbox::kPieceBytes}).value();
+  Outbox outbox;
+  for (int i = 0; i < 2; ++i) outbox.AddTensor({}, i, medium, medium);
+  outbox.AddItem().mutable_call();
+  outbox.AddTensor(TransferOwner::Call(0), 7, large, large);
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(outbox.Take().batch.items_size(), 1);
+  const OutgoingPacket third = outbox.Take();
+  EXPECT_TRUE(third.batch.items(0).has_call());
+  EXPECT_EQ(third.batch.items(1).piece().transfer(), 7);
+}
+
+TEST(Outbox, OwnersOfLargeTensorsTakeTurnsAndEachKeepsItsOrder) {
+  const Tensor large = Tensor::Zeros(DataType::kUint8, {2 * Outbox::kPieceBytes}).value();
+  Outbox outbox;
+  for (const TransferId id : {1, 2}) outbox.AddTensor(TransferOwner::Reply(0), id, large, large);
+  outbox.AddTensor(TransferOwner::Step(0), 3, large, large);
+  std::vector<TransferId> order;
+  while (!outbox.empty()) order.push_back(outbox.Take().batch.items(0).piece().transfer());
+  EXPECT_EQ(order, std::vector<TransferId>({1, 3, 1, 3, 2, 2}));
 }
 
 TEST(Outbox, APingOvertakesEverything) {

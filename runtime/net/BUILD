@@ -45,9 +45,9 @@ tensord_cc_test(
     name = "dialer_test",
     deps = [
         ":dialer",
-        ":network_testing",
         "//platform:completion",
         "//platform:status_testing",
+        "//runtime/testing:network_testing",
     ],
 )
 
@@ -88,9 +88,9 @@ tensord_cc_test(
     name = "listener_test",
     deps = [
         ":listener",
-        ":network_testing",
         "//platform:socket_testing",
         "//platform:status_testing",
+        "//runtime/testing:network_testing",
     ],
 )
 
@@ -109,13 +109,6 @@ tensord_cc_library(
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/time",
     ],
-)
-
-tensord_cc_library(
-    name = "network_testing",
-    testonly = True,
-    hdrs = ["network_testing.h"],
-    deps = [":network"],
 )
 
 tensord_cc_library(
@@ -204,19 +197,8 @@ tensord_cc_test(
     deps = [
         ":send_queue",
         ":tls_stream",
-        ":tls_testing",
         "//platform:socket_testing",
         "//platform:status_testing",
-    ],
-)
-
-tensord_cc_library(
-    name = "tls_testing",
-    testonly = True,
-    srcs = ["tls_testing.cc"],
-    hdrs = ["tls_testing.h"],
-    deps = [
-        ":tls_context",
-        "@boringssl//:crypto",
+        "//runtime/testing:tls_testing",
     ],
 )

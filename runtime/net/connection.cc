@@ -90,8 +90,9 @@ void Connection::ReadOn() {
     const bool is_needed_elsewhere = has_work();
     MutexLock lock(mu_);
     closed = closed_;
-    if (closed.ok() && (std::exchange(must_read_, false) || peer_has_ended_ ||
-                        *result == ReadResult::kMayHaveMore)) {
+    // After the peer's last bytes, one more read finds the end.
+    if (closed.ok() && (std::exchange(must_read_, false) || *result == ReadResult::kMayHaveMore ||
+                        std::exchange(peer_has_ended_, false))) {
       if (!is_needed_elsewhere) continue;
       PostRead();
       break;

@@ -6,7 +6,7 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/completion.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/net/network_testing.h"
+#include "tensord/runtime/testing/network_testing.h"
 
 namespace tensord {
 namespace {

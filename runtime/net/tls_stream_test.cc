@@ -9,7 +9,7 @@
 #include "tensord/platform/socket_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/net/send_queue.h"
-#include "tensord/runtime/net/tls_testing.h"
+#include "tensord/runtime/testing/tls_testing.h"
 
 namespace tensord {
 namespace {

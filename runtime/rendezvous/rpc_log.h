@@ -20,7 +20,7 @@ class RpcLog {
 
   bool enabled() const { return tracers_.load(std::memory_order_relaxed) > 0; }
 
-  // Notes a transfer that has just ended.
+  // Records a transfer that has just ended.
   void Record(StepId step, const Edge& edge, int64_t bytes, int64_t start_micros);
 
   // Each request to enable needs one to disable. Fetching a step's entries removes them.

@@ -85,11 +85,11 @@ tensord_cc_test(
         ":grpc_remote_worker",
         ":grpc_worker_service",
         "//platform:status_testing",
-        "//runtime/net:network_testing",
         "//runtime/rendezvous:rendezvous_mgr",
         "//runtime/rpc/testing:grpc_service_testing",
         "//runtime/rpc/testing:port_testing",
         "//runtime/testing:fake_eager_peer",
+        "//runtime/testing:network_testing",
     ],
 )
 
@@ -193,7 +193,7 @@ tensord_cc_test(
         ":server",
         "//platform:status_testing",
         "//runtime/core:cluster_spec",
-        "//runtime/net:tls_testing",
+        "//runtime/testing:tls_testing",
     ],
 )
 

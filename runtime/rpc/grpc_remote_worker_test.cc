@@ -8,12 +8,12 @@
 
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
-#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/rendezvous/rendezvous_mgr.h"
 #include "tensord/runtime/rpc/grpc_worker_service.h"
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
 #include "tensord/runtime/testing/fake_eager_peer.h"
+#include "tensord/runtime/testing/network_testing.h"
 
 namespace tensord {
 namespace {

@@ -4,9 +4,9 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/core/cluster_spec.h"
-#include "tensord/runtime/net/tls_testing.h"
 #include "tensord/runtime/rpc/grpc_session.h"
 #include "tensord/runtime/rpc/server.h"
+#include "tensord/runtime/testing/tls_testing.h"
 
 namespace tensord {
 namespace {

@@ -63,7 +63,8 @@ void LinkedWorker::WithLink(const Cancellation& cancellation, Then then) {
   const std::shared_ptr<Link> link = OpenLink();
   const std::optional<Cancellation> attempt = link ? std::nullopt : TryLink();
   if (!attempt) return then(*this, link.get());
-  WaitForAny(channel().dialer().network().timer(), {*attempt, cancellation}, 2 * kProbeTimeout,
+  WaitForAny(channel().dialer().network().timer(),
+             {*attempt, cancellation, channel().calls().shutdown}, 2 * kProbeTimeout,
              [self = shared_from_this(), ticket = channel().calls().work.Enter(),
               then = std::move(then)]() mutable { then(*self, self->OpenLink().get()); });
 }

@@ -57,3 +57,19 @@ tensord_cc_library(
         "//runtime/worker:graph_run",
     ],
 )
+
+tensord_cc_library(
+    name = "network_testing",
+    hdrs = ["network_testing.h"],
+    deps = ["//runtime/net:network"],
+)
+
+tensord_cc_library(
+    name = "tls_testing",
+    srcs = ["tls_testing.cc"],
+    hdrs = ["tls_testing.h"],
+    deps = [
+        "//runtime/net:tls_context",
+        "@boringssl//:crypto",
+    ],
+)

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "tensord/runtime/core/peer_errors.h"
 #include "tensord/runtime/step/partitioned_step.h"
@@ -46,11 +47,17 @@ class LazyPartition final : public RemoteFunctions::Partition {
         request_(std::move(request)) {}
 
   const std::string& task() const { return task_.name; }
+  // Null before the first Get has succeeded.
+  Registered registered() {
+    MutexLock lock(mu_);
+    return registered_;
+  }
 
-  // Calls that race each register it, so that none waits on a call that may be cancelled. This
-  // object and `result` must last until `done` is called.
+  // Calls that race each register it, so that none waits on a call that may be cancelled. All then
+  // use the first registration, since its kernels may have state. This object and `result` must
+  // last until `done` is called.
   void Get(const Cancellation& cancellation, Registered& result, Done done) {
-    if (MutexLock lock(mu_); registered_) result = registered_;
+    result = registered();
     if (result) return done(absl::OkStatus());
     task_.worker->GetStatus(
         CallOptions(cancellation), {},
@@ -62,8 +69,12 @@ class LazyPartition final : public RemoteFunctions::Partition {
               std::move(task), partition_, request_, {caller_task_}, cancellation,
               [this, &result, done = std::move(done)](auto registered) mutable {
                 if (!registered.ok()) return done(registered.status());
-                result = *std::move(registered);
-                if (MutexLock lock(mu_); !registered_) registered_ = result;
+                {
+                  MutexLock lock(mu_);
+                  if (!registered_) registered_ = *registered;
+                  result = registered_;
+                }
+                registered = nullptr;
                 done(absl::OkStatus());
               });
         });
@@ -117,13 +128,9 @@ class ClusterFunctionLibraryRuntime::FunctionStep
       tracked_.emplace(*runtime_.env_.master_steps, partitions_.size() + 1,
                        [this](StepSnapshot& step) { Describe(step); });
     }
-    const auto get = [&](size_t i, Done done) {
-      partition(i).Get(call_.cancellation, partitions_[i], std::move(done));
-    };
-    ForEachAsync(partitions_.size(), get, [self = shared_from_this()](const absl::Status& status) {
-      const Cancellation& caller = self->call_.cancellation;
-      status.ok() ? self->Send() : self->End(caller.cancelled() ? caller.status() : status);
-    });
+    for (size_t i = 0; i < partitions_.size(); ++i) partitions_[i] = partition(i).registered();
+    if (absl::c_linear_search(partitions_, nullptr)) return Register();
+    Send();
   }
 
  private:
@@ -131,6 +138,22 @@ class ClusterFunctionLibraryRuntime::FunctionStep
     return static_cast<LazyPartition&>(*call_.partitions[i]);
   }
   const std::string& local_task() const { return runtime_.network_.workers->local_task(); }
+
+  // The first failure ends the wait for the other tasks.
+  void Register() {
+    const Cancellation stop;
+    const auto get = [&](size_t i, Done done) {
+      partition(i).Get(stop, partitions_[i],
+                       [stop, done = std::move(done)](const absl::Status& status) mutable {
+                         if (!status.ok()) stop.Cancel(status);
+                         done(status);
+                       });
+    };
+    ForEachAsync(
+        partitions_.size(), get,
+        [self = shared_from_this(), stop, propagation = call_.cancellation.Propagate(stop)](
+            const absl::Status& status) { status.ok() ? self->Send() : self->End(stop.status()); });
+  }
 
   void Describe(StepSnapshot& step) const {
     step.id = call_.step;

@@ -82,9 +82,9 @@ tensord_cc_test(
     name = "http2_fuzzer",
     deps = [
         ":fuzz_target",
-        "//runtime/net:network_testing",
         "//runtime/rpc/http2:client",
         "//runtime/rpc/http2:server_call",
+        "//runtime/testing:network_testing",
         "@com_google_absl//absl/log:check",
     ],
 )
@@ -95,9 +95,9 @@ tensord_cc_test(
         ":fuzz_target",
         "//runtime/link",
         "//runtime/link:tensor_packing",
-        "//runtime/net:network_testing",
         "//runtime/testing:fake_eager_peer",
         "//runtime/testing:fake_worker",
+        "//runtime/testing:network_testing",
         "@com_google_absl//absl/log:check",
     ],
 )

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/log/check.h"
-#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/rpc/http2/client.h"
 #include "tensord/runtime/rpc/http2/server_call.h"
+#include "tensord/runtime/testing/network_testing.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
 namespace tensord {

@@ -6,9 +6,9 @@
 #include "absl/log/check.h"
 #include "tensord/runtime/link/link.h"
 #include "tensord/runtime/link/tensor_packing.h"
-#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/testing/fake_eager_peer.h"
 #include "tensord/runtime/testing/fake_worker.h"
+#include "tensord/runtime/testing/network_testing.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
 namespace tensord {

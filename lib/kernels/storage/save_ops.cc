@@ -41,7 +41,7 @@ struct SaveV2 {
         CheckpointRequest::Parse(context, context.num_inputs() - CheckpointRequest::kNumInputs));
     const SaveStamp save = NewSaveStamp(context.step().id);
     if (IsBundlePart(request.prefix)) RememberSave(request.prefix, save);
-    SweepKilledSaves(request.prefix, context.step().cancellation);  // First, to make room.
+    SweepKilledSaves(request.prefix, save, context.step().cancellation);  // First, to make room.
     absl::Status saved = SaveItems(context, request, save);
     if (saved.ok()) {
       DeletePartsIfStepFails(context, request.prefix, save);

@@ -22,13 +22,16 @@ Http2ServerCall::Handler GuardedCalls(Admission& admission, const Caller& caller
           is_admitted = std::make_shared<std::atomic<bool>>(false)](
              const std::shared_ptr<Http2ServerCall>& call) {
     if (*is_admitted || IsHealthCheck(call->path())) return serve(call);
-    // A caller with a deadline should learn the reason before that.
+    // A caller with a deadline should learn the reason before that. A check that outlasts its call
+    // must not keep the socket.
     admission.Check(caller, call->timeout() / 2,
-                    [&serve, is_admitted, call](const absl::Status& verdict) {
-                      if (!verdict.ok()) return call->Finish(ToGrpc(verdict));
+                    [&serve, is_admitted, weak = std::weak_ptr(call)](const absl::Status& verdict) {
+                      const std::shared_ptr<Http2ServerCall> held = weak.lock();
+                      if (!held) return;
+                      if (!verdict.ok()) return held->Finish(ToGrpc(verdict));
                       *is_admitted = true;
-                      call->AdmitCaller();
-                      serve(call);
+                      held->AdmitCaller();
+                      serve(held);
                     });
   };
 }

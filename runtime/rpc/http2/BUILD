@@ -121,7 +121,7 @@ tensord_cc_test(
         "//platform:socket_testing",
         "//platform:status_testing",
         "//runtime/core:fault_options",
-        "//runtime/net:network_testing",
+        "//runtime/testing:network_testing",
     ],
 )
 

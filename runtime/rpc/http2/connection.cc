@@ -30,6 +30,7 @@ constexpr uint64_t kResetBurst = 100'000;
 constexpr uint64_t kResetsPerSecond = 10'000;
 constexpr uint32_t kMaxStreams = 1 << 20;
 constexpr uint32_t kMaxStrangersStreams = 100;
+constexpr size_t kMaxStrangersUnreadFrames = 1000;
 constexpr int kMaxStrangersResets = 1000;
 constexpr size_t kMaxStrangersMessageBytes = size_t{4} << 10;
 // Enough to make a write worth its system call.
@@ -421,6 +422,9 @@ absl::StatusOr<Connection::ReadResult> Http2Connection::Read(Stream& stream) {
         ErrorOf(nghttp2_session_mem_recv2(session_, static_cast<uint8_t*>(part.iov_base), size)));
     unparsed -= size;
   }
+  if (stranger_ && nghttp2_session_get_outbound_queue_size(session_) > kMaxStrangersUnreadFrames) {
+    return Unavailable("The caller asks for more without reading the answers");
+  }
   return count == direct.size() + buffer.size() ? ReadResult::kMayHaveMore : ReadResult::kDrained;
 }
 
@@ -433,13 +437,16 @@ bool Http2Connection::has_work() {
   return !is_writing();
 }
 
+size_t Http2Connection::max_message_bytes() const {
+  return stranger_ ? kMaxStrangersMessageBytes : std::numeric_limits<size_t>::max();
+}
+
 void Http2Connection::Deliver(Http2Stream& stream, std::string_view bytes) {
-  const size_t max_bytes =
-      stranger_ ? kMaxStrangersMessageBytes : std::numeric_limits<size_t>::max();
   while (!bytes.empty() && !stream.ignores_input_) {
     const size_t before = bytes.size();
     absl::StatusOr<std::optional<FramedMessage>> message = std::nullopt;
-    if (!stranger_ || !stream.has_had_message_) message = stream.assembler_.Take(bytes, max_bytes);
+    if (!stranger_ || !stream.has_had_message_)
+      message = stream.assembler_.Take(bytes, max_message_bytes());
     if (!message.ok()) {
       stream.ignores_input_ = true;
       stream.OnMessage(message.status());

@@ -109,6 +109,9 @@ class Http2Connection : public Connection {
   // While a stream is paused, the peer gets no more room to send on it.
   void SetPaused(Http2Stream& stream, bool is_paused) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
+  // Also once it has been decompressed.
+  size_t max_message_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
   // Whether a message waits for the peer's flow control, or for the socket.
   bool is_flushed() override;
 

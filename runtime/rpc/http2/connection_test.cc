@@ -10,9 +10,9 @@
 #include "tensord/platform/socket_testing.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/core/fault_options.h"
-#include "tensord/runtime/net/network_testing.h"
 #include "tensord/runtime/rpc/http2/client.h"
 #include "tensord/runtime/rpc/http2/server.h"
+#include "tensord/runtime/testing/network_testing.h"
 
 namespace tensord {
 namespace {
@@ -313,6 +313,18 @@ TEST_F(Http2Test, AStrangerThatResetsCallAfterCallIsHungUpOn) {
     reset.replace(7, 2, NextCall(stream), 7, 2);
     flood += NextCall(stream) + reset;
   }
+  SendAll(ends.near, flood);
+  ReceiveAll(ends.near);
+  EXPECT_FALSE(ends.near.Peek().ok());
+}
+
+TEST_F(Http2Test, AStrangerThatAsksWithoutReadingIsHungUpOn) {
+  SocketPair ends = SocketPair::Connect();
+  server_.Accept(
+      std::make_unique<Stream>(std::move(ends.far)), [](const Call& /*call*/) {},
+      std::make_shared<Strangers>(1)->Enter());
+  std::string flood = Opening();
+  for (int stream = 3; stream < 60'000; stream += 2) flood += NextCall(stream);
   SendAll(ends.near, flood);
   ReceiveAll(ends.near);
   EXPECT_FALSE(ends.near.Peek().ok());

@@ -18,7 +18,8 @@ namespace {
 
 constexpr size_t kDecompressedSliceBytes = size_t{128} << 10;
 
-absl::StatusOr<grpc::ByteBuffer> Decompress(std::string_view input, Compression compression) {
+absl::StatusOr<grpc::ByteBuffer> Decompress(std::string_view input, Compression compression,
+                                            size_t max_bytes) {
   const std::unique_ptr<Decompressor> decompressor = Decompressor::Make(compression);
   std::vector<grpc::Slice> slices;
   size_t total = 0;
@@ -28,6 +29,8 @@ absl::StatusOr<grpc::ByteBuffer> Decompress(std::string_view input, Compression 
     if (size == 0) break;
     total += size;
     RETURN_IF_ERROR(CheckMessageSize(total));
+    if (total > max_bytes)
+      return ResourceExhausted("A message unpacks to over ", max_bytes, " bytes");
     slices.push_back(slice.sub(0, size));
   }
   if (!decompressor->IsAtEndOfStream()) return DataLoss("A compressed message is cut short");
@@ -46,10 +49,11 @@ std::vector<grpc::Slice> FrameMessage(const grpc::ByteBuffer& message) {
   return slices;
 }
 
-absl::StatusOr<grpc::ByteBuffer> FramedMessage::Unpack(std::string_view encoding) const {
+absl::StatusOr<grpc::ByteBuffer> FramedMessage::Unpack(std::string_view encoding,
+                                                       size_t max_bytes) const {
   if (!is_compressed) return grpc::ByteBuffer(&bytes, 1);
-  if (encoding == "gzip") return Decompress(BytesOf(bytes), Compression::kGzip);
-  if (encoding == "deflate") return Decompress(BytesOf(bytes), Compression::kZlib);
+  if (encoding == "gzip") return Decompress(BytesOf(bytes), Compression::kGzip, max_bytes);
+  if (encoding == "deflate") return Decompress(BytesOf(bytes), Compression::kZlib, max_bytes);
   return Unimplemented("A message is compressed with '", absl::CEscape(encoding),
                        "', and not with gzip or deflate");
 }

@@ -24,7 +24,8 @@ std::vector<grpc::Slice> FrameMessage(const grpc::ByteBuffer& message);
 
 struct FramedMessage {
   // `encoding` is the value of the stream's grpc-encoding header.
-  absl::StatusOr<grpc::ByteBuffer> Unpack(std::string_view encoding) const;
+  absl::StatusOr<grpc::ByteBuffer> Unpack(
+      std::string_view encoding, size_t max_bytes = std::numeric_limits<size_t>::max()) const;
 
   grpc::Slice bytes;
   bool is_compressed = false;

@@ -107,9 +107,11 @@ void Http2ServerCall::ServeReader() {
       });
     } else {
       connection_->Later([self = shared_from_this(), reader = std::exchange(reader_, nullptr),
-                          message = std::move(unread_.front())]() mutable {
+                          message = std::move(unread_.front()),
+                          max_bytes = connection_->max_message_bytes()]() mutable {
         absl::StatusOr<grpc::ByteBuffer> bytes =
-            message.ok() ? std::exchange(*message, {}).Unpack(self->encoding_) : message.status();
+            message.ok() ? std::exchange(*message, {}).Unpack(self->encoding_, max_bytes)
+                         : message.status();
         bytes.ok() ? reader(Request(*bytes)) : reader(bytes.status());
       });
       unread_.pop_front();

@@ -65,10 +65,10 @@ tensord_cc_test(
         "//platform:status_testing",
         "//protobuf:graph",
         "//protobuf:worker",
-        "//runtime/net:network_testing",
-        "//runtime/net:tls_testing",
         "//runtime/rpc/testing:grpc_service_testing",
         "//runtime/rpc/testing:port_testing",
+        "//runtime/testing:network_testing",
+        "//runtime/testing:tls_testing",
     ],
 )
 

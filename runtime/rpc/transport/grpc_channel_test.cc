@@ -13,10 +13,10 @@
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/graph.pb.h"
 #include "tensord/protobuf/worker.pb.h"
-#include "tensord/runtime/net/network_testing.h"
-#include "tensord/runtime/net/tls_testing.h"
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
+#include "tensord/runtime/testing/network_testing.h"
+#include "tensord/runtime/testing/tls_testing.h"
 
 namespace tensord {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TENSORD_RUNTIME_NET_TLS_TESTING_H_
-#define TENSORD_RUNTIME_NET_TLS_TESTING_H_
+#ifndef TENSORD_RUNTIME_TESTING_TLS_TESTING_H_
+#define TENSORD_RUNTIME_TESTING_TLS_TESTING_H_
 
 #include <string>
 
@@ -13,4 +13,4 @@ TlsFiles WriteSelfSignedIdentity(const std::string& name);
 
 }  // namespace tensord
 
-#endif  // TENSORD_RUNTIME_NET_TLS_TESTING_H_
+#endif  // TENSORD_RUNTIME_TESTING_TLS_TESTING_H_

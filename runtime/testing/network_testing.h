@@ -1,5 +1,5 @@
-#ifndef TENSORD_RUNTIME_NET_NETWORK_TESTING_H_
-#define TENSORD_RUNTIME_NET_NETWORK_TESTING_H_
+#ifndef TENSORD_RUNTIME_TESTING_NETWORK_TESTING_H_
+#define TENSORD_RUNTIME_TESTING_NETWORK_TESTING_H_
 
 #include <algorithm>
 #include <memory>
@@ -56,4 +56,4 @@ class MemoryStream final : public Stream {
 
 }  // namespace tensord
 
-#endif  // TENSORD_RUNTIME_NET_NETWORK_TESTING_H_
+#endif  // TENSORD_RUNTIME_TESTING_NETWORK_TESTING_H_

@@ -1,4 +1,4 @@
-#include "tensord/runtime/net/tls_testing.h"
+#include "tensord/runtime/testing/tls_testing.h"
 
 #include <unistd.h>
 
