@@ -15,14 +15,18 @@ void LinkTransfers::Post(absl::FunctionRef<void(Outbox&)> add) {
     MutexLock lock(mu_);
     if (is_closed_) return;
     add(outbox_);
+    // The flush that this thread has asked for goes on until the outbox is empty.
+    const std::thread::id thread = std::this_thread::get_id();
+    if (std::exchange(flushed_by_, thread) == thread) return;
   }
   if (const std::shared_ptr<Connection> connection = connection_.lock()) connection->Flush();
 }
 
 std::optional<OutgoingPacket> LinkTransfers::Take() {
   MutexLock lock(mu_);
-  if (outbox_.empty()) return std::nullopt;
-  return outbox_.Take();
+  if (!outbox_.empty()) return outbox_.Take();
+  flushed_by_ = {};
+  return std::nullopt;
 }
 
 int64_t LinkTransfers::backlog() {
@@ -45,11 +49,7 @@ void LinkTransfers::Offload(absl::AnyInvocable<void()> work) {
 void LinkTransfers::Send(TransferOwner owner, TransferId id, absl::StatusOr<Tensor> value) {
   if (!value.ok()) return Post([&](Outbox& outbox) { outbox.AddFailure(id, value.status()); });
   if (!value->has_value() || IsPlain(value->dtype())) {
-    // The copy is dropped before the write, which may be all that an update in place waits for.
-    return Post([&](Outbox& outbox) {
-      outbox.AddTensor(owner, id, *value, *value);
-      value->Reset();
-    });
+    return Post([&](Outbox& outbox) { outbox.AddTensor(owner, id, *std::move(value)); });
   }
   if (!IsSlowToPack(*value)) return PackAndSend(owner, id, *value);
   ++num_packing_;
@@ -63,7 +63,7 @@ void LinkTransfers::PackAndSend(TransferOwner owner, TransferId id, const Tensor
   absl::StatusOr<Tensor> bytes = CatchExceptions([&] { return PackTensor(value); });
   Post([&](Outbox& outbox) {
     if (!bytes.ok()) return outbox.AddFailure(id, bytes.status());
-    outbox.AddTensor(owner, id, value, *std::move(bytes));
+    outbox.AddTensor(owner, id, *std::move(bytes), &value);
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include <atomic>
 #include <memory>
-#include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -57,6 +57,7 @@ class LinkTransfers : public std::enable_shared_from_this<LinkTransfers> {
   std::atomic<int> num_packing_ = 0;
   Mutex mu_;
   Outbox outbox_ ABSL_GUARDED_BY(mu_);
+  std::thread::id flushed_by_ ABSL_GUARDED_BY(mu_);
   bool is_closed_ ABSL_GUARDED_BY(mu_) = false;
 };
 

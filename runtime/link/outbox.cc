@@ -48,7 +48,8 @@ void Outbox::AddFailure(TransferId id, const absl::Status& status) {
   *failure.mutable_error() = ToLinkError(status);
 }
 
-void Outbox::AddTensor(TransferOwner owner, TransferId id, const Tensor& value, Tensor bytes) {
+void Outbox::AddTensor(TransferOwner owner, TransferId id, Tensor bytes, const Tensor* unpacked) {
+  const Tensor& value = unpacked != nullptr ? *unpacked : bytes;
   const size_t size = bytes.has_value() ? bytes.num_bytes() : 0;
   const bool is_large = size > kPieceBytes;
   link::Piece& piece = is_large ? large_.emplace_back().next : *AddItem().mutable_piece();
@@ -56,7 +57,7 @@ void Outbox::AddTensor(TransferOwner owner, TransferId id, const Tensor& value, 
   if (!value.has_value()) return;
   piece.set_dtype(ToProto(value.dtype()));
   piece.mutable_dims()->Assign(value.shape().dims().begin(), value.shape().dims().end());
-  if (!IsPlain(value.dtype())) piece.set_packed_size(size);
+  if (unpacked != nullptr) piece.set_packed_size(size);
   if (is_large) {
     large_.back().owner = owner;
     large_.back().bytes = std::move(bytes);

@@ -24,8 +24,9 @@ class Outbox {
   void AddPing(bool wants_answer) { ping_ = wants_answer || ping_.value_or(false); }
   void AddWant(StepId step, const TensorKey& key, TransferId id);
   void AddFailure(TransferId id, const absl::Status& status);
-  // `bytes` is `value` itself if that is plain or dead, and otherwise what PackTensor made of it.
-  void AddTensor(TransferOwner owner, TransferId id, const Tensor& value, Tensor bytes);
+  // `bytes` is a plain or dead tensor, or else what PackTensor made of `unpacked`.
+  void AddTensor(TransferOwner owner, TransferId id, Tensor bytes,
+                 const Tensor* unpacked = nullptr);
 
   // Forgets what remains of its large tensors.
   void DropLargeTensors(TransferOwner owner);

@@ -54,8 +54,7 @@ absl::Status ParseFuzzInput(std::string_view input) {
   RendezvousMgr steps;
   const LinkEnv env{{kTask, {1}}, network, pool, worker, eager, steps};
   Verdict verdict;
-  auto owned =
-      std::make_unique<MemoryStream>(absl::StrCat(Opening(), input, input), 1 + input.size() / 3);
+  auto owned = std::make_unique<MemoryStream>(absl::StrCat(Opening(), input), 1 + input.size() / 3);
   const MemoryStream& stream = *owned;
   const auto link = Link::Create(env, verdict, nullptr, std::move(owned), nullptr);
   CHECK_OK(steps.Begin(kStep, &worker)->Send({1, {}}, Tensor::Scalar<std::string>("made")));
@@ -85,9 +84,9 @@ std::vector<std::string> FuzzSeeds() {
   const Tensor strings = Tensor::Vector<std::string>({"a", "bc"});
   const Tensor resource = Tensor::Allocate(DataType::kResource, {}).value();
   Outbox tensors;
-  tensors.AddTensor({}, 0, floats, floats);
-  tensors.AddTensor({}, 1, Tensor(), Tensor());
-  tensors.AddTensor({}, 2, strings, PackTensor(strings).value());
+  tensors.AddTensor({}, 0, floats);
+  tensors.AddTensor({}, 1, Tensor());
+  tensors.AddTensor({}, 2, PackTensor(strings).value(), &strings);
   tensors.AddFailure(3, AsDerived(Aborted("gone")));
 
   Outbox calls;
@@ -96,8 +95,8 @@ std::vector<std::string> FuzzSeeds() {
   call.mutable_run_graph()->add_tensord_offered_edges(9);
   call.mutable_run_graph()->add_recv_key("fetch");
   call.mutable_attachments()->add_names("feed");
-  calls.AddTensor({}, AttachedTransfer(0), resource, PackTensor(resource).value());
-  calls.AddTensor({}, OfferedTransfer(kStep, 9), Tensor::Scalar(true), Tensor::Scalar(true));
+  calls.AddTensor({}, AttachedTransfer(0), PackTensor(resource).value(), &resource);
+  calls.AddTensor({}, OfferedTransfer(kStep, 9), Tensor::Scalar(true));
   calls.AddItem().mutable_call()->mutable_recv_tensor()->set_step_id(kStep);
   calls.AddItem().mutable_call()->mutable_fetch_handles()->add_handles()->set_op_id(3);
   calls.AddItem().mutable_call()->set_clean_up_step(kStep + 2);
@@ -105,7 +104,7 @@ std::vector<std::string> FuzzSeeds() {
 
   Outbox replies;
   replies.AddItem().mutable_reply()->mutable_attachments()->add_names("fetch");
-  replies.AddTensor({}, AttachedTransfer(0), floats, floats);
+  replies.AddTensor({}, AttachedTransfer(0), floats);
   link::Reply& refusal = *replies.AddItem().mutable_reply();
   refusal.set_id(1);
   *refusal.mutable_error() = ToLinkError(NotFound("no"));
