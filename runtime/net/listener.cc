@@ -19,7 +19,7 @@ constexpr absl::Duration kRetryDelay = absl::Milliseconds(200);
 constexpr char kTlsHandshakeRecord = 22;
 
 absl::StatusOr<bool> HasSpoken(Stream& stream) {
-  const absl::StatusOr<bool> has_shaken_hands = stream.Handshake();
+  absl::StatusOr<bool> has_shaken_hands = stream.Handshake();
   if (absl::IsUnauthenticated(has_shaken_hands.status())) {
     LogRefusal(stream.socket(), has_shaken_hands.status().message());
   }

@@ -82,7 +82,7 @@ int SelectProtocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* ch
 }
 
 absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext() {
-  const std::shared_ptr<SSL_CTX> made(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  std::shared_ptr<SSL_CTX> made(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* const context = made.get();
   // AES-128 comes first, as the fastest.
   if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) != 1 ||

@@ -36,11 +36,12 @@ struct TlsStream::Bio {
     return *count > 0 ? 1 : 0;
   }
 
-  static int Write(BIO* bio, const char* bytes, size_t size,
-                   size_t* count) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    std::string& encrypted = Of(bio).encrypted_;
+  static int Write(BIO* bio, const char* bytes, size_t size, size_t* count) {
     *count = size;
-    return CatchExceptions([&] { encrypted.append(bytes, size); }).ok() ? 1 : 0;
+    const auto append = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      Of(bio).encrypted_.append(bytes, size);
+    };
+    return CatchExceptions(append).ok() ? 1 : 0;
   }
 
   // NOLINTNEXTLINE(google-runtime-int): OpenSSL's signature.
@@ -188,7 +189,7 @@ absl::StatusOr<size_t> TlsStream::Receive(absl::Span<const iovec> parts) {
                              : 0;
       if (result != 1) {
         // A failure is kept, so the bytes that came before it can be given first.
-        const absl::Status status = failure_.ok() ? CheckFailure(result) : failure_;
+        absl::Status status = failure_.ok() ? CheckFailure(result) : failure_;
         ERR_clear_error();
         if (status.ok() || total > 0) return total;
         return status;

@@ -199,12 +199,13 @@ void LinkedWorker::CleanupGraph(const CallOptions& options, tf::CleanupGraphRequ
 }
 
 std::unique_ptr<MutableRunGraphRequestWrapper> LinkedWorker::NewRunGraphRequest() const {
-  return LinkedDevice() ? WorkerInterface::NewRunGraphRequest() : GrpcWorker::NewRunGraphRequest();
+  if (!LinkedDevice()) return GrpcWorker::NewRunGraphRequest();
+  return std::make_unique<InMemoryMessage<tf::RunGraphRequest>>();
 }
 
 std::unique_ptr<RunGraphResponseWrapper> LinkedWorker::NewRunGraphResponse() const {
-  return LinkedDevice() ? WorkerInterface::NewRunGraphResponse()
-                        : GrpcWorker::NewRunGraphResponse();
+  if (!LinkedDevice()) return GrpcWorker::NewRunGraphResponse();
+  return std::make_unique<InMemoryMessage<tf::RunGraphResponse>>();
 }
 
 void LinkedWorker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,

@@ -170,6 +170,8 @@ class Rig(Cluster):
 
     def signal(self, job, number):
         self.processes[job, 0].send_signal(number)
+        if number == signal.SIGSTOP:  # Until one thread has taken it, the others still run.
+            os.waitid(os.P_PID, self.pid(job), os.WSTOPPED | os.WNOWAIT)
 
     def restart(self, job):
         self.kill(job)

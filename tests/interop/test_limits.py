@@ -223,20 +223,27 @@ def address_space(tasks, job, spare_mib):
         resource.prlimit(pid, resource.RLIMIT_DATA, before)
 
 
-@pytest.mark.parametrize("job, device", [("worker", WORKER), ("ps", PS)])
-@pytest.mark.parametrize("copies", [0.5, 1.5], ids=["to a message", "to the wire"])
+@pytest.mark.parametrize(
+    "job, device, copies",
+    [("worker", WORKER, 0.5), ("worker", WORKER, 1.5), ("ps", PS, 0.5), ("worker", PS, 0.5)],
+    ids=["to a message", "to the wire", "to a link", "from a link"],
+)
 def test_a_copy_that_the_system_refuses_fails_its_step(job, device, copies):
+    """Of strings, since numbers are sent from where they lie."""
     with (
         Cluster({"ps": 1, "worker": 1}, "all") as tasks,
         tf.Graph().as_default(),
         tf.Session(tasks.target("worker")) as session,
     ):
-        table = variable(tf.zeros([160, MIB // 4]), device, use_resource=False)
-        session.run(table.initializer)
+        with tf.device(device):
+            text = tf.placeholder(tf.string, [])
+            table = variable(tf.fill([160], text), device, use_resource=False)
+            last = table[-1]
+        session.run(table.initializer, {text: b"x" * MIB})
         with address_space(tasks, job, 160 * copies):
             with pytest.raises(tf.errors.ResourceExhaustedError):
                 session.run(table)
-        assert not session.run(table[-1]).any()
+        assert session.run(last) == b"x" * MIB
 
 
 @pytest.mark.parametrize("device", [WORKER, PS])

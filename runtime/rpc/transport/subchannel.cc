@@ -35,7 +35,7 @@ bool Subchannel::is_stalled() const {
 }
 
 Cancellation Subchannel::Connect(const Http2Client* spent) {
-  const Cancellation attempt;
+  Cancellation attempt;
   bool is_replaced = false;
   {
     MutexLock lock(mu_);
