@@ -79,8 +79,8 @@ absl::Status Poller::Watch(const Socket& socket, std::shared_ptr<Watcher> watche
   return absl::OkStatus();
 }
 
-void Poller::Change(const Socket& socket, Interest interest) const {
-  Control(epoll_, EPOLL_CTL_MOD, socket.descriptor(), EventsOf(interest));
+void Poller::WatchOnce(const Socket& socket, Interest interest) const {
+  Control(epoll_, EPOLL_CTL_MOD, socket.descriptor(), EventsOf(interest) | EPOLLONESHOT);
 }
 
 void Poller::Forget(const Socket& socket) {

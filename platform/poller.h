@@ -41,9 +41,10 @@ class Poller {
   ~Poller();
 
   // Keeps `watcher`, which must keep `socket`, until Forget. Its first event gives the socket's
-  // present state, and so does the first after Change.
+  // present state.
   absl::Status Watch(const Socket& socket, std::shared_ptr<Watcher> watcher);
-  void Change(const Socket& socket, Interest interest) const;
+  // Reports one more event, at once if the socket is ready, and then none until the next call.
+  void WatchOnce(const Socket& socket, Interest interest) const;
   void Forget(const Socket& socket);
 
   // Runs `work` on another of the poller's threads. Call it only after a Watch.

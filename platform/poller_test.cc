@@ -55,7 +55,7 @@ TEST_F(PollerTest, HandlersThatBlockLeaveAThreadForTheNextEvent) {
   }));
   for (int blocked = 1; blocked <= 40; ++blocked) {
     AwaitTrue([&] { return count_ >= blocked; });
-    poller_.Change(ends_.far, {});
+    poller_.WatchOnce(ends_.far, {});
   }
   release.set_value();
 }

@@ -77,6 +77,8 @@ absl::StatusOr<bool> PacketReader::ReadBatch(Stream& stream, link::Batch& batch)
     text_size_ = 0;
   }
   if (!batch_size_) {
+    // Within a message more is on its way, and asking again costs less than being woken.
+    if (is_drained_ && buffered_.empty() && text_size_ == 0) return false;
     ASSIGN_OR_RETURN(const bool has_size, ReadText(stream, sizeof(uint32_t)));
     if (!has_size) return false;
     uint32_t size = 0;
@@ -116,13 +118,13 @@ absl::StatusOr<bool> PacketReader::Fill(Stream& stream, Destination& destination
     buffered_.remove_prefix(copied);
     size -= copied;
     if (size == 0) return true;
-    if (is_drained_) return false;
 
     const size_t direct = next == nullptr ? 0 : size;
     // More of the same is likely to follow a large piece, and should not pass through the buffer.
     const size_t spare = direct >= kLargePieceBytes ? kBytesAfterLargePiece : kBufferBytes;
     ASSIGN_OR_RETURN(const size_t count, stream.Receive({{next, direct}, {buffer_.get(), spare}}));
     is_drained_ = count < direct + spare;
+    if (count == 0) return false;
     const size_t placed = std::min(count, direct);
     if (next != nullptr) next += placed;
     size -= placed;

@@ -60,7 +60,7 @@ class PacketReader {
   // Not a vector, so that the pages of an idle link's stay untouched.
   const std::unique_ptr<char[]> buffer_{new char[kBufferBytes]};
   absl::Span<const char> buffered_;
-  bool is_drained_ = false;
+  bool is_drained_ = false;  // Whether the last read emptied the stream.
 
   bool is_greeted_ = false;
   std::optional<size_t> batch_size_;

@@ -58,15 +58,15 @@ void Connection::OnReady(Poller::Events events) {
     must_read_ |= events.is_readable;
     reads = must_read_ && !std::exchange(is_reading_, true);
     writes = events.is_writable && std::exchange(awaits_room_, false);
-    if (events.is_readable && !reads && !std::exchange(ignores_arrivals_, true)) UpdateInterest();
+    if (!is_reading_ || awaits_room_) AwaitEvent();
     if (reads && writes) PostWrite();
   }
   if (reads) return ReadOn();
   if (writes) Write(/*is_inline=*/false);
 }
 
-void Connection::UpdateInterest() {
-  network_.poller().Change(stream_->socket(), {!ignores_arrivals_, awaits_room_});
+void Connection::AwaitEvent() {
+  network_.poller().WatchOnce(stream_->socket(), {!is_reading_, awaits_room_});
 }
 
 void Connection::PostRead() {
@@ -98,7 +98,7 @@ void Connection::ReadOn() {
       break;
     }
     is_reading_ = false;
-    if (std::exchange(ignores_arrivals_, false) && closed.ok()) UpdateInterest();
+    if (closed.ok()) AwaitEvent();
     break;
   }
   closed.ok() ? RunWork() : OnClosed(closed);
@@ -150,7 +150,7 @@ void Connection::Write(bool is_inline) {
       PostWrite();
     } else if (HasBytesToWrite()) {
       awaits_room_ = true;
-      UpdateInterest();
+      AwaitEvent();
     } else if (std::exchange(must_write_, false) || has_bytes) {
       continue;
     } else {

@@ -85,7 +85,9 @@ class Connection : public Poller::Watcher,
   // Hands a role on to a thread of the poller.
   void PostRead() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void PostWrite() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void UpdateInterest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // For whichever role is free to be woken. Bytes that came during a read would otherwise wake one
+  // thread after another, each for nothing.
+  void AwaitEvent() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   Network& network_;
   const std::unique_ptr<Stream> stream_;
@@ -102,8 +104,6 @@ class Connection : public Poller::Watcher,
   // At first too, since TLS may hold bytes that the socket no longer has.
   bool must_read_ ABSL_GUARDED_BY(mu_) = true;
   bool peer_has_ended_ ABSL_GUARDED_BY(mu_) = false;
-  // Bytes that come during a read would wake one thread after another, each for nothing.
-  bool ignores_arrivals_ ABSL_GUARDED_BY(mu_) = false;
 
   bool is_writing_ ABSL_GUARDED_BY(mu_) = false;
   bool must_write_ ABSL_GUARDED_BY(mu_) = false;

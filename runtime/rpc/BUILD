@@ -127,6 +127,7 @@ tensord_cc_library(
 
 tensord_cc_test(
     name = "grpc_server_lib_test",
+    tags = ["no-tsan"],  # Its client is gRPC's library, whose locks are hidden.
     deps = [
         ":grpc_server_lib",
         ":grpc_session",
@@ -169,6 +170,7 @@ tensord_cc_library(
 
 tensord_cc_test(
     name = "grpc_session_test",
+    tags = ["no-tsan"],  # Its client is gRPC's library, whose locks are hidden.
     deps = [
         ":grpc_server_lib",
         ":grpc_session",
@@ -342,6 +344,7 @@ tensord_cc_library(
 
 tensord_cc_test(
     name = "master_stub_test",
+    tags = ["no-tsan"],  # Its client is gRPC's library, whose locks are hidden.
     deps = [
         ":local_master",
         ":master_stub",
