@@ -37,6 +37,7 @@ package_group(
 )
 
 layers(
+    name = "above",
     lowest_first = [
         [
             "lib/graph/ir",
@@ -86,6 +87,7 @@ package_group(
 )
 
 layers(
+    name = "above",
     lowest_first = [
         ["runtime/core"],
         [
