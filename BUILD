@@ -37,7 +37,7 @@ package_group(
 )
 
 layers(
-    name = "above",
+    name = "lib/graph",
     lowest_first = [
         [
             "lib/graph/ir",
@@ -87,7 +87,7 @@ package_group(
 )
 
 layers(
-    name = "above",
+    name = "runtime",
     lowest_first = [
         ["runtime/core"],
         [
