@@ -8,8 +8,9 @@ exec '%s/bin/python' "$@"
 """
 
 def _python_environment_impl(ctx):
-    ctx.watch(ctx.attr._lock)
-    result = ctx.execute([ctx.path(ctx.attr._installer), "test"], timeout = 3600)
+    ctx.watch(ctx.attr.lock)
+    name = ctx.attr.lock.name.removeprefix("locks/").removesuffix(".txt")
+    result = ctx.execute([ctx.path(ctx.attr._installer), name], timeout = 3600)
     if result.return_code:
         fail("Cannot install the Python environment: " + result.stderr)
     prefix = result.stdout.strip()
@@ -18,14 +19,24 @@ def _python_environment_impl(ctx):
     ctx.file("BUILD", 'exports_files(["python"])\n')
 
 python_environment = repository_rule(
-    doc = "Stock TensorFlow, pytest and scikit-learn. Installed only for targets that need them.",
+    doc = "An interpreter with stock TensorFlow. Installed only for targets that need it.",
     implementation = _python_environment_impl,
     attrs = {
+        "lock": attr.label(default = "//tools:locks/test.txt"),
         "_installer": attr.label(default = "//tools:conda_env.sh"),
-        "_lock": attr.label(default = "//tools:locks/test.txt"),
     },
     environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],
 )
+
+# By the name of its lock, the variable in which a test finds each older TensorFlow's interpreter.
+_OLDER_PYTHONS = {
+    "tf1_14": "TF1_PYTHON",
+    "tf2_15": "ESTIMATOR_PYTHON",
+    "tf2_4": "TF24_PYTHON",
+}
+
+# `//...` leaves these out, so that it installs nothing for them. tools/slow_tests.sh runs them.
+_SLOW_TAGS = ["manual", "slow"]
 
 _SERVER = "//runtime/rpc:tensord"
 _SERVER_ENV = {"TENSORD": "$(rootpath %s)" % _SERVER}
@@ -41,13 +52,26 @@ def tensord_py_binary(name, main, data = [], env = {}, **kwargs):
         **kwargs
     )
 
-def tensord_py_test(name, srcs, data = [], env = {}, **kwargs):
-    """One pytest process over `srcs`. It finds the server in $TENSORD, and obeys --test_filter."""
+def tensord_py_test(name, srcs, data = [], env = {}, older = [], slow = False, tags = [], **kwargs):
+    """One pytest process over `srcs`. It finds the server in $TENSORD, and obeys --test_filter.
+
+    Args:
+      name: As for any test.
+      srcs: The files of tests.
+      data: As for any test.
+      env: As for any test.
+      older: The keys of _OLDER_PYTHONS that it needs.
+      slow: Whether it is left to tools/slow_tests.sh.
+      tags: As for any test.
+      **kwargs: For the sh_test.
+    """
+    pythons = {_OLDER_PYTHONS[lock]: "@tensord_%s_env//:python" % lock for lock in older}
     native.sh_test(
         name = name,
         srcs = ["//tools:pytest.sh"],
         args = ["$(rootpath %s)" % file for file in [_PYTHON] + srcs],
-        data = data + srcs + [_PYTHON, _SERVER, "//:pyproject.toml"],
-        env = _SERVER_ENV | env,
+        data = data + srcs + pythons.values() + [_PYTHON, _SERVER, "//:pyproject.toml"],
+        env = _SERVER_ENV | {key: "$(rootpath %s)" % file for key, file in pythons.items()} | env,
+        tags = tags + (_SLOW_TAGS if slow else []),
         **kwargs
     )
