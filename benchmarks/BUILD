@@ -40,5 +40,15 @@ tensord_py_binary(
             "//runtime/rpc/testing:port_testing",
             "@com_google_protobuf//:protobuf",
         ],
+        "ps_benchmark": [
+            "//lib/graph:graph_builder",
+            "//platform:memory",
+            "//platform:thread_pool",
+            "//runtime/rpc:grpc_session",
+            "//runtime/rpc:server",
+            "@com_google_absl//absl/log:check",
+            "@com_google_absl//absl/log:initialize",
+            "@com_google_absl//absl/strings",
+        ],
     }.items()
 ]
