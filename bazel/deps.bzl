@@ -32,6 +32,7 @@ _PLAIN_LIBRARIES = {
     "com_google_leveldb": (["leveldb"], {"leveldb": ["leveldb"]}),
     "cpp_httplib": (["httplib.h"], {"httplib": []}),
     "highway": (["hwy"], {"hwy": ["hwy"]}),
+    "libgcrypt": (["gcrypt.h", "gpg-error.h"], {"gcrypt": ["gcrypt"]}),
     "libjpeg_turbo": (["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"], {"jpeg": ["turbojpeg", "jpeg"]}),
     "libpng": (["png.h", "pngconf.h", "pnglibconf.h"], {"png": ["png"]}),
     "libsodium": (["sodium", "sodium.h"], {"sodium": ["sodium"]}),

@@ -308,6 +308,16 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "aead",
+    srcs = ["aead.cc"],
+    hdrs = ["aead.h"],
+    deps = [
+        ":status",
+        "@libgcrypt//:gcrypt",
+    ],
+)
+
+tensord_cc_library(
     name = "sip_hash",
     srcs = ["sip_hash.cc"],
     hdrs = ["sip_hash.h"],

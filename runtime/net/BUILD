@@ -179,13 +179,47 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "tls_key",
+    srcs = ["tls_key.cc"],
+    hdrs = ["tls_key.h"],
+    deps = [
+        "//platform:aead",
+        "@boringssl//:crypto",
+        "@boringssl//:ssl",
+    ],
+)
+
+tensord_cc_library(
+    name = "tls_records",
+    srcs = ["tls_records.cc"],
+    hdrs = ["tls_records.h"],
+    deps = [
+        ":tls_key",
+        "@boringssl//:ssl",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "tls_records_test",
+    deps = [
+        ":send_queue",
+        ":tls_records",
+        "//platform:socket_testing",
+        "//platform:status_testing",
+        "//runtime/testing:tls_testing",
+        "@boringssl//:ssl",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "tls_stream",
     srcs = ["tls_stream.cc"],
     hdrs = ["tls_stream.h"],
     deps = [
         ":stream",
-        "//platform:exception_status",
-        "//platform:mutex",
+        ":tls_records",
         "@boringssl//:crypto",
         "@boringssl//:ssl",
         "@com_google_absl//absl/strings",

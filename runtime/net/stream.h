@@ -27,7 +27,8 @@ class Stream {
   virtual absl::StatusOr<size_t> Send(absl::Span<const iovec> parts);
   // Whether some that Send took still wait for room in the socket. Any Send moves them on.
   virtual bool has_unsent_bytes() const { return false; }
-  // Gives fewer bytes than `parts` hold only if no more have come. The stream's end is an error.
+  // Gives fewer bytes than `parts` hold only if no more have come, and may overwrite the rest. The
+  // stream's end is an error.
   virtual absl::StatusOr<size_t> Receive(absl::Span<const iovec> parts);
   // The next byte, which stays unread. NOT_FOUND if it has yet to come.
   virtual absl::StatusOr<char> Peek() { return socket_.Peek(); }

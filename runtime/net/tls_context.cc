@@ -99,7 +99,9 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext() {
                       SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   // A resumed session would skip the check of its certificate, which may have been replaced.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  // And OpenSSL must send nothing under the keys that it hands over.
   SSL_CTX_set_num_tickets(context, 0);
+  TlsStream::KeepSecretsOf(context);
   return made;
 }
 

@@ -1,67 +1,28 @@
 #include "tensord/runtime/net/tls_stream.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "openssl/bio.h"
 #include "openssl/err.h"
 #include "openssl/ssl.h"
 #include "openssl/x509.h"
-#include "tensord/platform/exception_status.h"
 
 namespace tensord {
 namespace {
 
-constexpr size_t kRecordBytes = size_t{16} << 10;
-// Enough to be worth a system call, and little enough to stay in the cache until then.
-constexpr size_t kBytesPerTurn = size_t{256} << 10;
+constexpr size_t kHandshakeReadBytes = 4096;
+
+// A client may ask for smaller records (RFC 6066).
+size_t MaxTextBytes(const SSL* ssl) {
+  const int code = SSL_SESSION_get_max_fragment_length(SSL_get_session(ssl));
+  const bool is_limited =
+      code >= TLSEXT_max_fragment_length_512 && code <= TLSEXT_max_fragment_length_4096;
+  return is_limited ? size_t{256} << code : kMaxTlsTextBytes;
+}
 
 }  // namespace
-
-// How OpenSSL reaches the socket, with the lock held. It reads the socket itself, which spares a
-// copy, and writes to a buffer, which spares a system call for each record.
-struct TlsStream::Bio {
-  static TlsStream& Of(BIO* bio) { return *static_cast<TlsStream*>(BIO_get_data(bio)); }
-
-  static int Read(BIO* bio, char* to, size_t size, size_t* count) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    TlsStream& self = Of(bio);
-    BIO_clear_retry_flags(bio);
-    const absl::StatusOr<size_t> received =
-        self.is_drained_ ? 0 : self.Stream::Receive({{to, size}});
-    self.failure_.Update(received.status());
-    *count = received.value_or(0);
-    self.is_drained_ = *count < size;
-    if (received.ok() && *count == 0) BIO_set_retry_read(bio);
-    return *count > 0 ? 1 : 0;
-  }
-
-  static int Write(BIO* bio, const char* bytes, size_t size, size_t* count) {
-    *count = size;
-    const auto append = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      Of(bio).encrypted_.append(bytes, size);
-    };
-    return CatchExceptions(append).ok() ? 1 : 0;
-  }
-
-  // NOLINTNEXTLINE(google-runtime-int): OpenSSL's signature.
-  static long Control(BIO* /*bio*/, int command, long /*number*/, void* /*data*/) {
-    return command == BIO_CTRL_FLUSH ? 1 : 0;
-  }
-
-  static BIO* New(TlsStream& stream) {
-    static const BIO_METHOD* const method = [] {
-      BIO_METHOD* made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "tensord");
-      BIO_meth_set_read_ex(made, Read);
-      BIO_meth_set_write_ex(made, Write);
-      BIO_meth_set_ctrl(made, Control);
-      return made;
-    }();
-    BIO* const bio = BIO_new(method);
-    if (bio != nullptr) BIO_set_data(bio, &stream);
-    return bio;
-  }
-};
 
 std::string TakeOpenSslError() {
   const char* const reason = ERR_reason_error_string(ERR_peek_last_error());
@@ -69,147 +30,137 @@ std::string TakeOpenSslError() {
   return reason == nullptr ? "an unknown error" : reason;
 }
 
-TlsStream::TlsStream(Socket socket, SSL* ssl, uint64_t records_per_key)
-    : Stream(std::move(socket)), records_per_key_(records_per_key), ssl_(ssl) {
-  BIO* const bio = Bio::New(*this);
-  SSL_set_bio(ssl_, bio, bio);
-  SSL_set_read_ahead(ssl_, 1);
-  SSL_set_default_read_buffer_len(ssl_, kBytesPerTurn / 2);
+// OpenSSL gives TLS 1.3's secrets only as lines for a key log, which end in hexadecimal.
+void TlsStream::KeepSecretsOf(SSL_CTX* context) {
+  SSL_CTX_set_keylog_callback(context, [](const SSL* ssl, const char* text) {
+    const std::string_view line = text;
+    const bool of_server = absl::StartsWith(line, "SERVER_TRAFFIC_SECRET_0 ");
+    if (!of_server && !absl::StartsWith(line, "CLIENT_TRAFFIC_SECRET_0 ")) return;
+    TlsStream& self = *static_cast<TlsStream*>(SSL_get_app_data(ssl));
+    TlsSecret& secret = of_server ? self.server_secret_ : self.client_secret_;
+    OPENSSL_hexstr2buf_ex(secret.bytes.data(), secret.bytes.size(), &secret.size,
+                          text + line.rfind(' ') + 1, '\0');
+  });
 }
 
-TlsStream::~TlsStream() { SSL_free(ssl_); }
-
-absl::Status TlsStream::CheckFailure(int result) {
-  const int error = SSL_get_error(ssl_, result);
-  if (error == SSL_ERROR_WANT_READ) return absl::OkStatus();
-  std::string reason = TakeOpenSslError();
-  if (const auto verdict = SSL_get_verify_result(ssl_); verdict != X509_V_OK) {
-    absl::StrAppend(&reason, ": ", X509_verify_cert_error_string(verdict));
-  }
-  if (error == SSL_ERROR_ZERO_RETURN) failure_.Update(Unavailable("The connection was closed"));
-  failure_.Update(absl::Status(
-      has_shaken_hands_ ? absl::StatusCode::kUnavailable : absl::StatusCode::kUnauthenticated,
-      "TLS failed: " + reason));
-  return failure_;
+TlsStream::TlsStream(Socket socket, SSL* ssl, uint64_t records_per_key)
+    : Stream(std::move(socket)), records_per_key_(records_per_key), ssl_(ssl, SSL_free) {
+  SSL_set_app_data(ssl, this);
+  SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
 }
 
 absl::StatusOr<bool> TlsStream::Handshake() {
-  MutexLock lock(mu_);
-  is_drained_ = false;
+  if (!ssl_) return SendUnsent();
+  const absl::StatusOr<bool> has_finished = AdvanceHandshake();
+  // After a failure, this tells the peer why.
+  BIO* const written = SSL_get_wbio(ssl_.get());
+  flight_ = std::string(unsent_) + std::string(BIO_ctrl_pending(written), '\0');
+  BIO_read(written, &flight_[unsent_.size()], static_cast<int>(flight_.size() - unsent_.size()));
+  unsent_ = flight_;
+  const absl::StatusOr<bool> has_left = SendUnsent();
+  RETURN_IF_ERROR(has_finished.status());
+  if (!*has_finished) return has_left.ok() ? false : has_left;
+  RETURN_IF_ERROR(BeginRecords());
+  return has_left;
+}
+
+absl::StatusOr<bool> TlsStream::AdvanceHandshake() {
+  SSL* const ssl = ssl_.get();
   ERR_clear_error();
-  const int result = SSL_do_handshake(ssl_);
-  const absl::Status outcome = result == 1 ? absl::OkStatus() : CheckFailure(result);
-  sending_ += std::exchange(encrypted_, {});  // After a failure, that tells the peer why.
-  const absl::StatusOr<bool> has_left = SendEncrypted();
-  RETURN_IF_ERROR(outcome);
-  RETURN_IF_ERROR(has_left.status());
-  has_shaken_hands_ = result == 1;
-  return has_shaken_hands_ && *has_left;
+  while (true) {
+    const int result = SSL_do_handshake(ssl);
+    if (result == 1) return true;
+    if (SSL_get_error(ssl, result) != SSL_ERROR_WANT_READ) break;
+    char bytes[kHandshakeReadBytes];
+    ASSIGN_OR_RETURN(const size_t count, Stream::Receive({{bytes, sizeof bytes}}));
+    if (count == 0) return false;
+    if (BIO_write(SSL_get_rbio(ssl), bytes, static_cast<int>(count)) <= 0) break;
+  }
+  std::string reason = TakeOpenSslError();
+  if (const auto verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
+    absl::StrAppend(&reason, ": ", X509_verify_cert_error_string(verdict));
+  }
+  return absl::UnauthenticatedError("TLS failed: " + reason);
+}
+
+absl::Status TlsStream::BeginRecords() {
+  const auto key_of = [&](bool server) {
+    return TlsKey::Create(ssl_.get(), server, server ? server_secret_ : client_secret_);
+  };
+  const bool is_server = SSL_is_server(ssl_.get()) == 1;
+  ASSIGN_OR_RETURN(TlsKey own, key_of(is_server));
+  ASSIGN_OR_RETURN(TlsKey peers, key_of(!is_server));
+  writer_.emplace(std::move(own), MaxTextBytes(ssl_.get()));
+  const iovec room = reader_.emplace(std::move(peers)).Room();
+  size_t count = 0;  // Of the bytes that came behind the handshake's last.
+  BIO_read_ex(SSL_get_rbio(ssl_.get()), room.iov_base, room.iov_len, &count);
+  reader_->Add(count);
+  client_secret_ = server_secret_ = {};
+  ssl_ = nullptr;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<size_t> TlsStream::Send(absl::Span<const iovec> parts) {
-  ASSIGN_OR_RETURN(const bool has_room, SendEncrypted());
+  ASSIGN_OR_RETURN(const bool has_room, SendUnsent());
   if (!has_room) return 0;
-  size_t taken = 0;
-  {
-    MutexLock lock(mu_);
-    // So only one of the two buffers ever grows.
-    sending_ += std::exchange(encrypted_, {});
-    sending_.swap(encrypted_);
-    ASSIGN_OR_RETURN(taken, Encrypt(parts));
-    sending_.swap(encrypted_);
+  const TlsKey& key = writer_->key();
+  if (must_update_key_.exchange(false) ||
+      (key.is_tls13() && key.num_records() >= records_per_key_)) {
+    ASSIGN_OR_RETURN(unsent_, writer_->UpdateKey());
+    ASSIGN_OR_RETURN(const bool has_left, SendUnsent());
+    if (!has_left) return 0;
   }
-  RETURN_IF_ERROR(SendEncrypted().status());
-  return taken;
+  ASSIGN_OR_RETURN(const auto written, writer_->Write(TlsContent::kData, parts));
+  unsent_ = written.records;
+  RETURN_IF_ERROR(SendUnsent().status());
+  return written.num_taken;
 }
 
-absl::StatusOr<bool> TlsStream::SendEncrypted() {
-  while (has_unsent_bytes()) {
+absl::StatusOr<bool> TlsStream::SendUnsent() {
+  while (!unsent_.empty()) {
     ASSIGN_OR_RETURN(const size_t count,
-                     Stream::Send({{&sending_[num_sent_], sending_.size() - num_sent_}}));
+                     Stream::Send({{const_cast<char*>(unsent_.data()), unsent_.size()}}));
     if (count == 0) return false;
-    num_sent_ += count;
+    unsent_.remove_prefix(count);
   }
-  sending_.clear();
-  num_sent_ = 0;
   return true;
 }
 
-// Each record costs about as much as a kilobyte, so small parts share one.
-absl::StatusOr<size_t> TlsStream::Encrypt(absl::Span<const iovec> parts) {
-  RETURN_IF_ERROR(failure_);
-  ERR_clear_error();
-  char shared[kRecordBytes];
-  size_t num_shared = 0;
-  size_t taken = 0;
-  for (const iovec& part : parts) {
-    const char* next = static_cast<const char*>(part.iov_base);
-    for (size_t left = part.iov_len; left > 0 && taken < kBytesPerTurn;) {
-      const size_t count = std::min(left, kRecordBytes - num_shared);
-      if (count == kRecordBytes) {
-        RETURN_IF_ERROR(EncryptRecord(next, count));
-      } else {
-        std::copy_n(next, count, shared + num_shared);
-        num_shared += count;
-      }
-      if (num_shared == kRecordBytes) {
-        RETURN_IF_ERROR(EncryptRecord(shared, std::exchange(num_shared, 0)));
-      }
-      next += count;
-      left -= count;
-      taken += count;
-    }
+absl::StatusOr<size_t> TlsStream::Fill(absl::Span<char> to, bool& is_drained) {
+  for (size_t filled = 0;;) {
+    filled += reader_->Read(to.subspan(filled));
+    if (reader_->TakeKeyRequest()) must_update_key_ = true;
+    if (to.empty() ? !reader_->data().empty() : filled == to.size()) return filled;
+    const absl::Status& failure = reader_->failure().ok() ? socket_failure_ : reader_->failure();
+    // A failure is kept, so the bytes that came before it can be given first.
+    if (!failure.ok() && filled == 0) return failure;
+    if (!failure.ok() || is_drained) return filled;
+    const iovec room = reader_->Room();
+    const absl::StatusOr<size_t> count = Stream::Receive({room});
+    socket_failure_ = count.status();
+    is_drained = count.value_or(0) < room.iov_len;
+    reader_->Add(count.value_or(0));
   }
-  if (num_shared > 0) RETURN_IF_ERROR(EncryptRecord(shared, num_shared));
-  return taken;
-}
-
-absl::Status TlsStream::EncryptRecord(const char* bytes, size_t size) {
-  if (++num_records_ % records_per_key_ == 0 && SSL_version(ssl_) >= TLS1_3_VERSION) {
-    SSL_key_update(ssl_, SSL_KEY_UPDATE_NOT_REQUESTED);
-  }
-  size_t count = 0;
-  const int result = SSL_write_ex(ssl_, bytes, size, &count);
-  if (result == 1) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckFailure(result));
-  return Unavailable("TLS failed: the peer has begun another handshake");
 }
 
 absl::StatusOr<size_t> TlsStream::Receive(absl::Span<const iovec> parts) {
   size_t total = 0;
-  ERR_clear_error();
+  bool is_drained = false;
   for (const iovec& part : parts) {
-    for (size_t filled = 0; filled < part.iov_len;) {
-      MutexLock lock(mu_);
-      if (total == 0) is_drained_ = false;
-      size_t count = 0;
-      const int result = failure_.ok()
-                             ? SSL_read_ex(ssl_, static_cast<char*>(part.iov_base) + filled,
-                                           part.iov_len - filled, &count)
-                             : 0;
-      if (result != 1) {
-        // A failure is kept, so the bytes that came before it can be given first.
-        absl::Status status = failure_.ok() ? CheckFailure(result) : failure_;
-        ERR_clear_error();
-        if (status.ok() || total > 0) return total;
-        return status;
-      }
-      filled += count;
-      total += count;
-    }
+    if (part.iov_len == 0) continue;
+    const auto count = Fill({static_cast<char*>(part.iov_base), part.iov_len}, is_drained);
+    if (!count.ok() && total == 0) return count.status();
+    total += count.value_or(0);
+    if (count.value_or(0) < part.iov_len) break;
   }
   return total;
 }
 
 absl::StatusOr<char> TlsStream::Peek() {
-  MutexLock lock(mu_);
-  is_drained_ = false;
-  ERR_clear_error();
-  char byte = 0;
-  const int result = SSL_peek(ssl_, &byte, 1);
-  if (result == 1) return byte;
-  RETURN_IF_ERROR(CheckFailure(result));
-  return NotFound();
+  bool is_drained = false;
+  RETURN_IF_ERROR(Fill({}, is_drained).status());
+  if (reader_->data().empty()) return NotFound();
+  return reader_->data().front();
 }
 
 }  // namespace tensord
