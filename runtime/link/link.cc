@@ -26,7 +26,7 @@ constexpr int64_t kMinBacklogLimit = 100'000;
 
 // A message, and how far it has been acted on.
 struct Link::Incoming {
-  link::Batch batch;
+  ArenaBatch batch;
   bool has_batch = false;
   int num_taken = 0;
   std::optional<LinkInbox::Arrival> arrival;  // Of the last item taken.
@@ -105,7 +105,7 @@ absl::Status Link::ReadMessages(Stream& stream) {
     if (!incoming_) incoming_ = std::make_shared<Incoming>();
     const std::shared_ptr<Incoming> message = incoming_;
     if (!message->has_batch) {
-      ASSIGN_OR_RETURN(message->has_batch, reader_.ReadBatch(stream, message->batch));
+      ASSIGN_OR_RETURN(message->has_batch, reader_.ReadBatch(stream, *message->batch));
       if (!message->has_batch) break;
       if (transfers_->backlog() > std::max(kMinBacklogLimit, task_limits.max_pending_transfers)) {
         return ResourceExhausted(peer_.task, " asks for more without reading what it is sent, ",
@@ -121,7 +121,7 @@ absl::Status Link::ReadMessages(Stream& stream) {
 }
 
 absl::StatusOr<bool> Link::ActOn(Incoming& message, Stream& stream) {
-  link::Batch& batch = message.batch;
+  link::Batch& batch = *message.batch;
   while (!ReplaceableReader::IsReplaced()) {
     if (message.arrival) {
       ASSIGN_OR_RETURN(const bool is_whole, reader_.Fill(stream, message.arrival->destination));
@@ -176,7 +176,7 @@ absl::Status Link::OnItem(link::Item& item, Incoming& message) {
       message.calls.push_back(server_->OnCall(std::move(*item.mutable_call()), self()));
       break;
     case link::Item::kReply:
-      client_->OnReply(std::move(*item.mutable_reply()), message.batch.sent_micros());
+      client_->OnReply(std::move(*item.mutable_reply()), message.batch->sent_micros());
       break;
     case link::Item::kCancelCall:
       server_->OnCancel(item.cancel_call());

@@ -16,7 +16,7 @@ link::Item& Outbox::AddItem(size_t bytes) {
   OutgoingPacket& packet = PacketWithRoom();
   packet.approximate_bytes += bytes + kSmallItemBytes;
   ++backlog_;
-  return *packet.batch.add_items();
+  return *packet.batch->add_items();
 }
 
 void Outbox::AddWant(StepId step, const TensorKey& key, TransferId id) {
@@ -77,14 +77,14 @@ void Outbox::DropLargeTensors(TransferOwner owner) {
 OutgoingPacket Outbox::Take() {
   OutgoingPacket packet;
   if (const std::optional<bool> wants_answer = std::exchange(ping_, std::nullopt)) {
-    packet.batch.add_items()->set_ping(*wants_answer);
+    packet.batch->add_items()->set_ping(*wants_answer);
     return packet;
   }
   if (!packets_.empty()) {
     packet = std::move(packets_.front());
     packets_.pop_front();
     ++packets_taken_;
-    for (const link::Item& item : packet.batch.items()) {
+    for (const link::Item& item : packet.batch->items()) {
       backlog_ -= std::max(1, item.failure().transfers_size());
     }
   }
@@ -100,7 +100,7 @@ void Outbox::AddLargePiece(OutgoingPacket& packet) {
   const TransferOwner owner = found->owner;
   link::Piece& next = found->next;
   next.set_size(std::min<size_t>(kPieceBytes, found->bytes.num_bytes() - next.offset()));
-  *packet.batch.add_items()->mutable_piece() = next;
+  *packet.batch->add_items()->mutable_piece() = next;
   packet.AddPayload(found->bytes, next.offset(), next.size());
   next.set_offset(next.offset() + next.size());
   if (next.offset() == found->bytes.num_bytes()) large_.erase(found);
@@ -111,7 +111,7 @@ void Outbox::AddLargePiece(OutgoingPacket& packet) {
 }
 
 link::Item* Outbox::LastItem() {
-  return packets_.empty() ? nullptr : &*packets_.back().batch.mutable_items()->rbegin();
+  return packets_.empty() ? nullptr : &*packets_.back().batch->mutable_items()->rbegin();
 }
 
 OutgoingPacket& Outbox::PacketWithRoom() {

@@ -15,9 +15,9 @@ TEST(Outbox, JoinsLikeItemsInOneMessage) {
   for (uint64_t i = 0; i < 3; ++i) outbox.AddFailure(i, Aborted("why"));
   const OutgoingPacket packet = outbox.Take();
   EXPECT_TRUE(outbox.empty());
-  ASSERT_EQ(packet.batch.items_size(), 3);
-  EXPECT_EQ(packet.batch.items(0).want().edges_size(), 200);
-  EXPECT_EQ(packet.batch.items(2).failure().transfers_size(), 3);
+  ASSERT_EQ(packet.batch->items_size(), 3);
+  EXPECT_EQ(packet.batch->items(0).want().edges_size(), 200);
+  EXPECT_EQ(packet.batch->items(2).failure().transfers_size(), 3);
 }
 
 TEST(Outbox, TwoHundredSmallTensorsLeaveInOneMessage) {
@@ -34,8 +34,8 @@ TEST(Outbox, ALargeTensorLeavesInPiecesThatOthersOvertake) {
   EXPECT_EQ(outbox.Take().payload.size(), Outbox::kPieceBytes);
   outbox.AddTensor({}, 2, Tensor::Scalar(1));
   const OutgoingPacket second = outbox.Take();
-  EXPECT_EQ(second.batch.items(0).piece().transfer(), 2);
-  EXPECT_EQ(second.batch.items(1).piece().offset(), Outbox::kPieceBytes);
+  EXPECT_EQ(second.batch->items(0).piece().transfer(), 2);
+  EXPECT_EQ(second.batch->items(1).piece().offset(), Outbox::kPieceBytes);
   outbox.DropLargeTensors(TransferOwner::Step(5));
   EXPECT_FALSE(outbox.empty());
   outbox.DropLargeTensors(TransferOwner::Call(5));
@@ -49,10 +49,10 @@ TEST(Outbox, ALargeTensorNeverOvertakesTheCallThatAnnouncesIt) {
   for (int i = 0; i < 2; ++i) outbox.AddTensor({}, i, medium);
   outbox.AddItem().mutable_call();
   outbox.AddTensor(TransferOwner::Call(0), 7, large);
-  for (int i = 0; i < 2; ++i) EXPECT_EQ(outbox.Take().batch.items_size(), 1);
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(outbox.Take().batch->items_size(), 1);
   const OutgoingPacket third = outbox.Take();
-  EXPECT_TRUE(third.batch.items(0).has_call());
-  EXPECT_EQ(third.batch.items(1).piece().transfer(), 7);
+  EXPECT_TRUE(third.batch->items(0).has_call());
+  EXPECT_EQ(third.batch->items(1).piece().transfer(), 7);
 }
 
 TEST(Outbox, OwnersOfLargeTensorsTakeTurnsAndEachKeepsItsOrder) {
@@ -61,7 +61,7 @@ TEST(Outbox, OwnersOfLargeTensorsTakeTurnsAndEachKeepsItsOrder) {
   for (const TransferId id : {1, 2}) outbox.AddTensor(TransferOwner::Reply(0), id, large);
   outbox.AddTensor(TransferOwner::Step(0), 3, large);
   std::vector<TransferId> order;
-  while (!outbox.empty()) order.push_back(outbox.Take().batch.items(0).piece().transfer());
+  while (!outbox.empty()) order.push_back(outbox.Take().batch->items(0).piece().transfer());
   EXPECT_EQ(order, std::vector<TransferId>({1, 3, 1, 3, 2, 2}));
 }
 
@@ -72,7 +72,7 @@ TEST(Outbox, APingOvertakesEverything) {
   outbox.AddPing(/*wants_answer=*/true);
   outbox.AddPing(/*wants_answer=*/false);
   const OutgoingPacket first = outbox.Take();
-  EXPECT_TRUE(first.batch.items(0).ping());
+  EXPECT_TRUE(first.batch->items(0).ping());
   EXPECT_EQ(first.payload.size(), 0);
 }
 

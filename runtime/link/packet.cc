@@ -57,11 +57,11 @@ void OutgoingPacket::AddPayload(const Tensor& tensor, size_t offset, size_t size
 }
 
 void OutgoingPacket::WriteTo(SendQueue& queue) && {
-  batch.set_sent_micros(absl::ToUnixMicros(absl::Now()));
-  if (payload.size() > kMaxUnalignedBytes) AlignPayload(batch);
-  const size_t size = batch.ByteSizeLong();
+  batch->set_sent_micros(absl::ToUnixMicros(absl::Now()));
+  if (payload.size() > kMaxUnalignedBytes) AlignPayload(*batch);
+  const size_t size = batch->ByteSizeLong();
   std::string head(sizeof(uint32_t) + size, '\0');
-  std::ignore = batch.SerializeWithCachedSizesToArray(
+  std::ignore = batch->SerializeWithCachedSizesToArray(
       CodedOutputStream::WriteLittleEndian32ToArray(size, reinterpret_cast<uint8_t*>(head.data())));
   queue.Append(head);
   queue.Append(std::move(payload));

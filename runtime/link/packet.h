@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/types/span.h"
+#include "google/protobuf/arena.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/protobuf/link.pb.h"
 #include "tensord/runtime/net/send_queue.h"
@@ -22,13 +23,24 @@ link::Error ToLinkError(const absl::Status& status);
 // Never OK.
 absl::Status FromLinkError(const link::Error& error);
 
+// A batch has an item for each tensor, and an arena spares each two calls of malloc.
+class ArenaBatch {
+ public:
+  link::Batch& operator*() const { return *batch_; }
+  link::Batch* operator->() const { return batch_; }
+
+ private:
+  std::unique_ptr<google::protobuf::Arena> arena_ = std::make_unique<google::protobuf::Arena>();
+  link::Batch* batch_ = google::protobuf::Arena::Create<link::Batch>(arena_.get());
+};
+
 struct OutgoingPacket {
   // Appends that range of a plain tensor to the payload. A large one is not copied.
   void AddPayload(const Tensor& tensor, size_t offset, size_t size);
   // The batch must be under 2 GiB.
   void WriteTo(SendQueue& queue) &&;
 
-  link::Batch batch;
+  ArenaBatch batch;
   SendQueue payload;
   size_t approximate_bytes = 0;
 };
