@@ -19,6 +19,7 @@ tensord_cc_library(
         "//lib/kernels/lists:lists_ops",
         "//lib/kernels/math:math_ops",
         "//lib/kernels/nn:nn_ops",
+        "//lib/kernels/python:python_ops",
         "//lib/kernels/ragged:ragged_ops",
         "//lib/kernels/random:random_ops",
         "//lib/kernels/sparse:sparse_ops",

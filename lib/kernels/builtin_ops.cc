@@ -10,6 +10,7 @@
 #include "tensord/lib/kernels/lists/lists_ops.h"
 #include "tensord/lib/kernels/math/math_ops.h"
 #include "tensord/lib/kernels/nn/nn_ops.h"
+#include "tensord/lib/kernels/python/python_ops.h"
 #include "tensord/lib/kernels/ragged/ragged_ops.h"
 #include "tensord/lib/kernels/random/random_ops.h"
 #include "tensord/lib/kernels/sparse/sparse_ops.h"
@@ -31,6 +32,7 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterListsOps(ops);
   RegisterMathOps(ops);
   RegisterNnOps(ops);
+  RegisterPythonOps(ops);
   RegisterRaggedOps(ops);
   RegisterRandomOps(ops);
   RegisterSparseOps(ops);

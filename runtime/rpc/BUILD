@@ -274,6 +274,20 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "parent_flags",
+    srcs = ["parent_flags.cc"],
+    hdrs = ["parent_flags.h"],
+    implementation_deps = ["//lib/kernels/python:python_ops"],
+    deps = [
+        ":stop_signals",
+        "//platform:status",
+        "@com_google_absl//absl/flags:commandlineflag",
+        "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/flags:reflection",
+    ],
+)
+
+tensord_cc_library(
     name = "introspection",
     srcs = ["introspection.cc"],
     hdrs = ["introspection.h"],
@@ -387,7 +401,10 @@ tensord_cc_library(
     name = "server_flags",
     srcs = ["server_flags.cc"],
     hdrs = ["server_flags.h"],
-    implementation_deps = [":limit_flags"],
+    implementation_deps = [
+        ":limit_flags",
+        ":parent_flags",
+    ],
     deps = [
         ":grpc_server_lib",
         ":tf_config",
@@ -419,7 +436,10 @@ tensord_cc_library(
     name = "server_main",
     srcs = ["server_main.cc"],
     hdrs = ["server_main.h"],
-    implementation_deps = [":limit_flags"],
+    implementation_deps = [
+        ":limit_flags",
+        ":parent_flags",
+    ],
     deps = [
         ":introspection",
         ":server_flags",

@@ -18,6 +18,7 @@
 #include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/net/tls_context.h"
 #include "tensord/runtime/rpc/limit_flags.h"
+#include "tensord/runtime/rpc/parent_flags.h"
 #include "tensord/runtime/rpc/tf_config.h"
 
 namespace tensord {
@@ -229,6 +230,7 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_drain_seconds);
   describe(FLAGS_http_port);
   for (const absl::CommandLineFlag* flag : LimitFlags()) describe_flag(*flag);
+  for (const absl::CommandLineFlag* flag : ParentFlags()) describe_flag(*flag);
   return help;
 }
 

@@ -26,6 +26,7 @@
 #include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/rpc/introspection.h"
 #include "tensord/runtime/rpc/limit_flags.h"
+#include "tensord/runtime/rpc/parent_flags.h"
 #include "tensord/runtime/rpc/server_flags.h"
 #include "tensord/runtime/rpc/stop_signals.h"
 
@@ -83,6 +84,7 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   RaiseOpenFileLimit();
 
   BlockStopSignals();
+  RETURN_IF_ERROR(ConnectToParent());
 
   EnableHealthAndReflection();
   GrpcServer server(ops, options);
@@ -92,7 +94,7 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   LOG(INFO) << "Started server with target: " << server.target() << " as "
             << TaskName(options.server.job_name(), options.server.task_index(),
                         options.server.replica());
-  const int signal = AwaitStopSignal();
+  const int signal = AwaitStopSignal(StopSenderFromFlags());
   LOG(INFO) << "Stopping";
   if (signal == SIGTERM && !server.Drain()) {
     LOG(WARNING) << "Failing the steps that are still running after " << options.faults.drain_time

@@ -31,13 +31,15 @@ void BlockStopSignals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
-int AwaitStopSignal() {
+int AwaitStopSignal(StopSender sender) {
   const sigset_t signals = StopSignals();
-  int first = 0;
-  sigwait(&signals, &first);
+  siginfo_t first = {};
+  while (sigwaitinfo(&signals, &first) < 0 ||
+         (sender == StopSender::kParent && first.si_pid != getppid())) {
+  }
   for (const int number : kStopSignals) SetAction(number, DieOf);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-  return first;
+  return first.si_signo;
 }
 
 void DieOf(int number) {

@@ -7,8 +7,10 @@ namespace tensord {
 // Call it before starting any thread, so that only AwaitStopSignal sees them.
 void BlockStopSignals();
 
-// Gives the first to come. From then on a second one ends the process at once.
-int AwaitStopSignal();
+enum class StopSender { kAnyone, kParent };
+
+// Gives the first to come from `sender`. From then on a second one ends the process at once.
+int AwaitStopSignal(StopSender sender);
 
 // Ends the process as the signal's default action does. The kernel has none for PID 1, which exits
 // with 128 + `number` instead, as a shell would report it. Safe in a signal handler.

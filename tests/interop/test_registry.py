@@ -9,6 +9,8 @@ import pytest
 from tensorflow.python.framework import op_def_registry
 
 HERE = Path(__file__).parent
+# These need a task that Python has started, so packaging/launcher_test.py compares them.
+PYTHON_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless"}
 
 
 def test_every_op_has_a_case(request, compare):
@@ -19,7 +21,7 @@ def test_every_op_has_a_case(request, compare):
     listing = subprocess.check_output([os.environ["TENSORD"], "ops"], text=True)
     registered = {line.split()[0] for line in listing.splitlines()}
     # An op that stock does not define is one that our master makes, and nothing to compare.
-    missing = sorted(filter(op_def_registry.get, registered - compare.ops_reached))
+    missing = sorted(filter(op_def_registry.get, registered - PYTHON_OPS - compare.ops_reached))
     assert not missing, "no case given to `compare` reaches " + " ".join(missing)
 
 

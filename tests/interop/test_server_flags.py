@@ -35,6 +35,8 @@ FLAGS = [
     "--max_sessions",
     "--max_pending_transfers",
     "--allowed_paths",
+    "--python_fd",
+    "--stopped_by_parent",
 ]
 
 

@@ -525,15 +525,28 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "resumable_call",
+    srcs = ["resumable_call.cc"],
+    hdrs = ["resumable_call.h"],
+    deps = [
+        ":dataset_function",
+        ":monitor",
+        "//platform:exception_status",
+    ],
+)
+
+tensord_cc_library(
     name = "source_datasets",
     srcs = ["source_datasets.cc"],
     hdrs = ["source_datasets.h"],
     deps = [
         ":dataset_op",
         ":list_dataset",
+        ":resumable_call",
         "//lib/framework:op_registry",
         "//lib/kernels/math:cast",
         "@com_google_absl//absl/numeric:int128",
+        "@com_google_absl//absl/strings",
     ],
 )
 

@@ -80,7 +80,11 @@ class GraphWriter {
     Finish(result);
     if (strip_devices) {
       for (tensorflow::FunctionDef& function : *graph_.mutable_library()->mutable_function()) {
-        for (NodeDef& node : *function.mutable_node_def()) node.clear_device();
+        for (NodeDef& node : *function.mutable_node_def()) {
+          // Only the process that made such a node has its Python function.
+          const std::string& op = node.op();
+          if (op != "PyFunc" && op != "PyFuncStateless" && op != "EagerPyFunc") node.clear_device();
+        }
       }
     }
     std::string bytes;

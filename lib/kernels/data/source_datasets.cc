@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/match.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
 #include "tensord/lib/kernels/data/list_dataset.h"
+#include "tensord/lib/kernels/data/resumable_call.h"
 #include "tensord/lib/kernels/math/cast.h"
 
 namespace tensord {
@@ -145,9 +147,14 @@ struct GeneratorDataset final : Dataset {
   class Reader final : public Iterator {
    public:
     Reader(IteratorContext& context, const GeneratorDataset& dataset)
-        : dataset_(dataset), pipeline_(context.pipeline) {}
+        : dataset_(dataset), pipeline_(context.pipeline) {
+      if (absl::StrContains(FindStatefulOp(dataset, pipeline_.ops()), "PyFunc")) {
+        python_.emplace(dataset.next);
+      }
+    }
 
     ~Reader() override {
+      python_.reset();
       IteratorContext context{pipeline_, Cancellation()};
       Finalize(context).IgnoreError();  // There is no one to tell.
     }
@@ -156,7 +163,8 @@ struct GeneratorDataset final : Dataset {
       if (!state_) {
         ASSIGN_OR_RETURN(state_, dataset_.init.Call(context, {}));
       }
-      absl::StatusOr<Element> results = dataset_.next.Call(context, *state_);
+      absl::StatusOr<Element> results =
+          python_ ? python_->Call(context, *state_) : dataset_.next.Call(context, *state_);
       if (absl::IsOutOfRange(results.status())) {
         RETURN_IF_ERROR(Finalize(context));
         return false;
@@ -178,6 +186,7 @@ struct GeneratorDataset final : Dataset {
     const GeneratorDataset& dataset_;
     Pipeline& pipeline_;
     std::optional<Element> state_;
+    std::optional<ResumableCall> python_;
   };
 
   explicit GeneratorDataset(DatasetArgs& args)
