@@ -2,7 +2,10 @@ load("//bazel:python.bzl", "tensord_py_binary", "tensord_py_test")
 
 tensord_py_binary(
     name = "digits",
-    data = ["local_cluster.py"],
+    data = [
+        "local_cluster.py",
+        "local_job.py",
+    ],
     env = {"TF_CPP_MIN_LOG_LEVEL": "2"},
     main = "digits.py",
 )
@@ -15,6 +18,7 @@ tensord_py_test(
         "digits.py",
         "digits_strategy.py",
         "local_cluster.py",
+        "local_job.py",
     ],
 )
 
@@ -23,7 +27,20 @@ tensord_py_binary(
     data = [
         "digits.py",
         "local_cluster.py",
+        "local_job.py",
     ],
     env = {"TF_CPP_MIN_LOG_LEVEL": "2"},
     main = "digits_strategy.py",
+)
+
+# They need the wheel, so //packaging tests them.
+filegroup(
+    name = "jobs",
+    srcs = [
+        "digits_data.py",
+        "digits_estimator.py",
+        "digits_fit.py",
+        "local_job.py",
+    ],
+    visibility = ["//packaging:__pkg__"],
 )

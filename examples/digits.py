@@ -21,7 +21,8 @@ import tensorflow.compat.v1 as tf
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-from local_cluster import JOBS, ClusterSpec, add_server_flag, exit_on_signals, running_cluster
+from local_cluster import JOBS, ClusterSpec, add_server_flag, running_cluster
+from local_job import exit_on_signals
 
 PIXELS, HIDDEN_UNITS, CLASSES = 64, 128, 10
 BATCH_SIZE = 64

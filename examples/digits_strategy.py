@@ -16,13 +16,8 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from digits import BATCH_SIZE, CLASSES, HIDDEN_UNITS, LEARNING_RATE, PIXELS, Digits, load_data
-from local_cluster import (
-    ClusterSpec,
-    add_server_flag,
-    exit_on_signals,
-    reserve_address,
-    running_cluster,
-)
+from local_cluster import ClusterSpec, add_server_flag, running_cluster
+from local_job import exit_on_signals, reserve_address
 
 STEPS_PER_EPOCH = 250
 

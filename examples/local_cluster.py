@@ -3,12 +3,13 @@
 import argparse
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+
+from local_job import reserve_address
 
 JOBS = {"ps": 2, "worker": 2}
 START_SECONDS = 30
@@ -22,20 +23,6 @@ def add_server_flag(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("TENSORD", "tensord"),
         help="the binary (default: $TENSORD, else tensord on PATH)",
     )
-
-
-def exit_on_signals() -> None:
-    """Leaves by an exception, which stops the tasks on its way out."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
-
-
-def reserve_address(cleanup: contextlib.ExitStack) -> str:
-    """A bound socket keeps others off the port, yet lets the task listen there."""
-    holder = cleanup.enter_context(socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return "%s:%d" % holder.getsockname()
 
 
 def await_task(task: subprocess.Popen[bytes], address: str) -> None:

@@ -15,12 +15,19 @@ filegroup(
     name = "python_package",
     srcs = [
         "python/tensord/__init__.py",
+        "python/tensord/_callbacks.py",
+        "python/tensord/_import_hook.py",
+        "python/tensord/_install.py",
         "python/tensord/_launch.py",
         "python/tensord/_process.py",
+        "python/tensord/_py_func.py",
         "python/tensord/_server.py",
         "python/tensord/_sigterm.py",
+        "python/tensord/_site/sitecustomize.py",
+        "python/tensord/_stock_api.py",
         "python/tensord/_task.py",
         "python/tensord/py.typed",
+        "python/tensord/run.py",
     ],
     visibility = ["//:__pkg__"],
 )
@@ -28,8 +35,11 @@ filegroup(
 # One process, so that TensorFlow is imported and each package is installed only once.
 tensord_py_test(
     name = "packages_test",
-    size = "medium",
+    size = "large",
     srcs = [
+        "launcher_test.py",
+        "py_func_test.py",
+        "run_test.py",
         "server_alone_test.py",
         "server_with_tensorflow_test.py",
         "tarball_test.py",
@@ -39,9 +49,12 @@ tensord_py_test(
         "conftest.py",
         "make_tarball.py",
         "make_wheel.py",
+        "programs/aliases.py",
+        "programs/python_in_graphs.py",
         "training.py",
         "//:package",
         "//:wheel",
+        "//examples:jobs",
         "//tests/kit",
         "@tensord_package_env//:catalog.json",
         "@tensord_package_env//:python",
@@ -53,5 +66,30 @@ tensord_py_test(
         "TF_CPP_MIN_LOG_LEVEL": "2",
         "WHEEL": "$(rootpath //:wheel)",
     },
+    tags = ["package"],
+)
+
+tensord_py_test(
+    name = "launcher_older_test",
+    size = "enormous",
+    srcs = ["launcher_test.py"],
+    data = [
+        "conftest.py",
+        "programs/aliases.py",
+        "programs/python_in_graphs.py",
+        "//:wheel",
+        "//examples:jobs",
+        "//tests/kit",
+    ],
+    env = {
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+        "WHEEL": "$(rootpath //:wheel)",
+    },
+    older = [
+        "tf1_14",
+        "tf2_4",
+        "tf2_15",
+    ],
+    slow = True,
     tags = ["package"],
 )

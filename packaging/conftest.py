@@ -1,5 +1,6 @@
 """Installs the packages as a user would, far from the build. BUILD sets the variables."""
 
+import importlib
 import os
 import pathlib
 import subprocess
@@ -31,3 +32,10 @@ def venv(tmp_path_factory: pytest.TempPathFactory) -> pathlib.Path:
 @pytest.fixture(scope="session")
 def site_packages(venv: pathlib.Path) -> pathlib.Path:
     return next(venv.glob("lib/python*/site-packages"))
+
+
+@pytest.fixture(scope="session")
+def tensord(site_packages: pathlib.Path) -> object:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site_packages)
+        return importlib.import_module("tensord")

@@ -15,13 +15,14 @@ from collections.abc import Iterator
 
 TIMESTAMP = (2000, 1, 1, 0, 0, 0)
 COMPRESSION_LEVEL = 4
+SOURCE_ROOT = "packaging/python/"
 
 METADATA = """\
 Metadata-Version: 2.1
 Name: tensord
 Version: {version}
 Summary: A standalone server for TensorFlow's distributed runtime
-Requires-Python: >=3.9
+Requires-Python: >=3.7
 """
 WHEEL = """\
 Wheel-Version: 1.0
@@ -56,7 +57,7 @@ def contents(
     root: pathlib.Path, sources: list[pathlib.Path], dist_info: str
 ) -> Iterator[tuple[str, bytes]]:
     for source in sorted(sources):
-        yield f"tensord/{source.name}", source.read_bytes()
+        yield str(source).rpartition(SOURCE_ROOT)[2], source.read_bytes()
     for folder, parent in {"bin": "tensord", "lib": "tensord", "licenses": dist_info}.items():
         for path in sorted((root / folder).rglob("*")):
             if path.is_file():

@@ -1,6 +1,5 @@
 """The installed `tensord.Server`, given TensorFlow's own objects and used by a stock client."""
 
-import importlib
 import subprocess
 import sys
 
@@ -11,13 +10,6 @@ from cluster import reserve_port
 from training import assert_trains
 
 pytestmark = pytest.mark.filterwarnings("error:These have no effect")
-
-
-@pytest.fixture(scope="module")
-def tensord(site_packages):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(site_packages)
-        return importlib.import_module("tensord")
 
 
 def address():

@@ -9,7 +9,7 @@ from typing import Any
 
 from tensord._process import ServerProcess
 from tensord._sigterm import draining_on_sigterm
-from tensord._task import allow_from_flags, describe_task
+from tensord._task import allow_from_flags, check_flags, describe_task
 
 
 class Server:
@@ -17,6 +17,7 @@ class Server:
 
     The task runs until `stop`, the end of a `with` block, or the end of this process, however that
     comes. Dropping the object does not stop it, and nothing that a forked child does to it can.
+    Its `tf.py_func` and kin run in this process.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Server:
         start: bool = True,
         *,
         allow_from: str | Iterable[object] | None = None,
+        flags: Iterable[str] = (),
     ) -> None:
         """Takes the arguments of `tf.distribute.Server`.
 
@@ -45,13 +47,14 @@ class Server:
           allow_from: Whom to admit besides the cluster's hosts and this host's own user and root:
             addresses, CIDR ranges, host names, "localhost" for every local user, or "any".
             TENSORD_ALLOW_FROM adds more.
+          flags: More flags of the `tensord` command, such as ["--http_port=8080"].
 
         Raises:
           TypeError, ValueError: The arguments do not describe a task.
           RuntimeError: As `start`.
         """
         self._task = describe_task(server_or_cluster_def, job_name, task_index, protocol, config)
-        self._flags = self._task.flags + allow_from_flags(allow_from)
+        self._flags = self._task.flags + allow_from_flags(allow_from) + check_flags(flags)
         if self._task.ineffective:
             settings = ", ".join(self._task.ineffective)
             warnings.warn(f"These have no effect on a tensord task: {settings}", stacklevel=2)

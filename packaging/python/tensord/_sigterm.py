@@ -17,7 +17,7 @@ class _Terminated(BaseException):
 
 def _die(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.raise_signal(signal.SIGTERM)
+    signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
     os._exit(128 + signal.SIGTERM)  # The kernel has no default action for PID 1.
 
 

@@ -9,9 +9,9 @@ import base64
 import dataclasses
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Dict, List
 
-Cluster = dict[str, dict[int, list[str]]]  # Addresses by job, task index and replica.
+Cluster = Dict[str, Dict[int, List[str]]]  # Addresses by job, task index and replica.
 
 # The fields of a ConfigProto that change what a task does; docs/protocol.md says how.
 _EFFECTIVE_FIELDS = {
@@ -49,7 +49,8 @@ def describe_task(
         task_index = definition.task_index if task_index is None else task_index
         protocol = protocol or definition.protocol
         configs.insert(0, definition.default_session_config)
-        port, replica = definition.port, definition.replica
+        # Older TensorFlows lack these fields.
+        port, replica = getattr(definition, "port", 0), getattr(definition, "replica", 0)
         ineffective += _set_fields(definition) & {"cluster_device_filters"}
         definition = definition.cluster
     if protocol and protocol != "grpc":
@@ -77,6 +78,14 @@ def allow_from_flags(entries: str | Iterable[object] | None) -> list[str]:
     if isinstance(entries, str) or hasattr(entries, "prefixlen"):
         return [f"--allow_from={entries}"]
     return [f"--allow_from={entry}" for entry in entries]
+
+
+def check_flags(flags: Iterable[str]) -> list[str]:
+    checked = [flags] if isinstance(flags, str) else list(flags)
+    for flag in checked:
+        if not isinstance(flag, str) or not flag.startswith("--"):
+            raise ValueError(f"A flag must be a string such as '--http_port=8080', not {flag!r}.")
+    return checked
 
 
 def _text(name: object, separators: str = ",|;@+") -> str:
@@ -143,7 +152,8 @@ def _read_configs(configs: list[Any]) -> tuple[list[str], list[str]]:
         fields |= _set_fields(config)
         devices.update(config.device_count)
         serialized += config.SerializeToString()
-    if refused := fields & _REFUSED_FIELDS:
+    refused = fields & _REFUSED_FIELDS
+    if refused:
         raise ValueError(f"A distributed session cannot have {' or '.join(sorted(refused))}.")
 
     flags = [f"--cpu_devices={devices.pop('CPU', 1)}"]
