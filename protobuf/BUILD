@@ -39,6 +39,22 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "saved_tensor_slice",
+    src = "saved_tensor_slice.proto",
+    deps = [
+        ":graph",
+        ":tensor",
+        ":tensor_bundle",
+    ],
+)
+
+tensord_proto_library(
+    name = "debug_event",
+    src = "debug_event.proto",
+    deps = [":tensor"],
+)
+
+tensord_proto_library(
     name = "step_stats",
     src = "step_stats.proto",
     deps = [

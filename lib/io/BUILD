@@ -16,9 +16,9 @@ tensord_cc_library(
     srcs = ["bundle_files.cc"],
     hdrs = ["bundle_files.h"],
     deps = [
-        ":glob",
         ":sorted_table",
         ":staged_file",
+        ":tensor_slice_reader",
         "//platform:status",
         "//protobuf:tensor_bundle",
         "@com_google_absl//absl/strings",
@@ -400,6 +400,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "saved_slice",
+    srcs = ["saved_slice.cc"],
+    hdrs = ["saved_slice.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//protobuf:saved_tensor_slice",
+    ],
+)
+
+tensord_cc_library(
     name = "sorted_table",
     srcs = ["sorted_table.cc"],
     hdrs = ["sorted_table.h"],
@@ -407,6 +418,7 @@ tensord_cc_library(
     deps = [
         "//platform:file_system",
         "//platform:status",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
         "@com_google_leveldb//:leveldb",
@@ -440,6 +452,42 @@ tensord_cc_library(
         "@com_google_absl//absl/numeric:bits",
         "@com_google_absl//absl/numeric:int128",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_slice_reader",
+    srcs = ["tensor_slice_reader.cc"],
+    hdrs = ["tensor_slice_reader.h"],
+    deps = [
+        ":glob",
+        ":saved_slice",
+        ":sorted_table",
+        ":tensor_slice",
+        "//lib/framework:cancellation",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//platform:file_system",
+        "//platform:memory_limit",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "tensor_slice_writer",
+    srcs = ["tensor_slice_writer.cc"],
+    hdrs = ["tensor_slice_writer.h"],
+    deps = [
+        ":saved_slice",
+        ":sorted_table",
+        ":staged_file",
+        ":tensor_slice",
+        "//lib/framework:cancellation",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//lib/framework:tensor_footprint",
+        "//platform:memory_limit",
     ],
 )
 

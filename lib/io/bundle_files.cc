@@ -7,7 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "tensord/lib/io/glob.h"
+#include "tensord/lib/io/tensor_slice_reader.h"
 
 namespace tensord {
 namespace {
@@ -17,6 +17,9 @@ using tensorflow::BundleHeaderProto;
 
 constexpr std::string_view kHeaderKey;
 constexpr std::string_view kIndexSuffix = ".index";
+constexpr std::string_view kIsV1 =
+    "' is a checkpoint in the V1 format, which this op cannot read. Restore it, and save it with a "
+    "default Saver";
 constexpr int kFormatVersion = 1;
 // Keeps a damaged header from costing time.
 constexpr int kMaxShards = 1'000'000;
@@ -24,17 +27,17 @@ constexpr int kMaxShards = 1'000'000;
 // A checkpoint in the V1 format is a table at the prefix itself, or several that it is a pattern
 // of.
 absl::Status WhyThereIsNoIndex(std::string_view prefix) {
-  const std::vector<std::string> files = Glob(prefix).value_or(std::vector<std::string>());
+  const std::vector<std::string> files =
+      TensorSliceReader::FilesOf(prefix).value_or(std::vector<std::string>());
   if (files.empty()) {
     return NotFound("Failed to find any matching files for ", prefix, ": a checkpoint would have ",
                     BundleIndexPath(prefix));
   }
   if (!absl::EndsWith(files[0], kIndexSuffix) && SortedTable::Open(files[0]).ok()) {
-    return Unimplemented("'", prefix, "' is a checkpoint in the V1 format, and tensord reads only ",
-                         "V2. Restore it in a local session and save it with a default Saver");
+    return Unimplemented("'", prefix, kIsV1);
   }
-  return DataLoss("'", prefix, "' is not a checkpoint. Give the part of its files' names that ",
-                  "comes before '.index'");
+  return DataLoss("'", prefix, "' is not a checkpoint, or is a damaged one in the V1 format. ",
+                  "For V2, give the part of its files' names that comes before '.index'");
 }
 
 }  // namespace
@@ -55,6 +58,8 @@ absl::Status AddBundleEntry(const std::string& key, const BundleEntryProto& entr
   known.mutable_slices()->MergeFrom(entry.slices());
   return absl::OkStatus();
 }
+
+bool IsV1Checkpoint(const absl::Status& opened) { return absl::EndsWith(opened.message(), kIsV1); }
 
 std::string BundleIndexPath(std::string_view prefix) { return absl::StrCat(prefix, kIndexSuffix); }
 

@@ -28,6 +28,9 @@ absl::Status AddBundleEntry(const std::string& key, const tensorflow::BundleEntr
 std::string BundleIndexPath(std::string_view prefix);
 std::string BundleDataPath(std::string_view prefix, int shard, int num_shards);
 
+// Whether BundleIndex::Open has failed because the checkpoint is in the V1 format.
+bool IsV1Checkpoint(const absl::Status& opened);
+
 // For one thread at a time.
 class BundleIndex {
  public:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "leveldb/cache.h"
 #include "leveldb/env.h"
@@ -21,12 +22,14 @@ constexpr size_t kCacheBytes = size_t{16} << 20;
 
 std::string_view View(const leveldb::Slice& bytes) { return {bytes.data(), bytes.size()}; }
 
-class StringSink final : public leveldb::WritableFile {
+class Sink final : public leveldb::WritableFile {
  public:
-  explicit StringSink(std::string& bytes) : bytes_(bytes) {}
+  explicit Sink(AppendBytes append) : append_(append) {}
+
+  const absl::Status& status() const { return status_; }
 
   leveldb::Status Append(const leveldb::Slice& data) override {
-    bytes_ += View(data);
+    if (status_.ok()) status_ = append_(View(data));
     return {};
   }
   leveldb::Status Close() override { return {}; }
@@ -34,7 +37,8 @@ class StringSink final : public leveldb::WritableFile {
   leveldb::Status Sync() override { return {}; }
 
  private:
-  std::string& bytes_;
+  const AppendBytes append_;
+  absl::Status status_;  // A leveldb::Status would lose its code.
 };
 
 class LevelDbTable final : public SortedTable, private leveldb::RandomAccessFile {
@@ -119,14 +123,33 @@ class LevelDbTable final : public SortedTable, private leveldb::RandomAccessFile
 
 }  // namespace
 
-std::string EncodeSortedTable(const std::map<std::string, std::string>& entries) {
+absl::Status WriteSortedTable(absl::FunctionRef<absl::Status(AddEntry add)> fill,
+                              AppendBytes append) {
   leveldb::Options options;
   options.compression = leveldb::kNoCompression;  // Not every build of TensorFlow has Snappy.
-  std::string bytes;
-  StringSink sink(bytes);
+  Sink sink(append);
   leveldb::TableBuilder builder(options, &sink);
-  for (const auto& [key, value] : entries) builder.Add(key, value);
+  // A builder that is neither finished nor abandoned asserts when it is destroyed.
+  absl::Cleanup abandon = [&] { builder.Abandon(); };
+  RETURN_IF_ERROR(fill([&](std::string_view key, std::string_view value) {
+    builder.Add({key.data(), key.size()}, {value.data(), value.size()});
+    return sink.status();
+  }));
+  std::move(abandon).Cancel();
   builder.Finish();  // Only the sink could fail it.
+  return sink.status();
+}
+
+std::string EncodeSortedTable(const std::map<std::string, std::string>& entries) {
+  const auto fill = [&](AddEntry add) {
+    for (const auto& [key, value] : entries) RETURN_IF_ERROR(add(key, value));
+    return absl::OkStatus();
+  };
+  std::string bytes;
+  WriteSortedTable(fill, [&](std::string_view piece) {
+    bytes += piece;
+    return absl::OkStatus();
+  }).IgnoreError();
   return bytes;
 }
 

@@ -12,6 +12,15 @@
 
 namespace tensord {
 
+// Takes the bytes of a file in order.
+using AppendBytes = absl::FunctionRef<absl::Status(std::string_view bytes)>;
+// Takes the entries of a table, whose keys must rise.
+using AddEntry = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
+
+// Writes the entries that `fill` adds, and holds few of them at a time.
+absl::Status WriteSortedTable(absl::FunctionRef<absl::Status(AddEntry add)> fill,
+                              AppendBytes append);
+
 // The bytes of a file that holds `entries`.
 std::string EncodeSortedTable(const std::map<std::string, std::string>& entries);
 

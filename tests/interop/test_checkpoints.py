@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 from faults_support import (
     MIB,
     PS,
+    WORKER,
     Background,
     rig,  # noqa: F401 (fixture)
     rig_in_use,  # noqa: F401 (fixture)
@@ -102,12 +103,82 @@ def test_strings_can_be_sliced_anew(shared_rig, tmp_path):
     assert [x.tolist() for x in session.run(restored)] == [words.tolist(), words[:, 1:2].tolist()]
 
 
-def test_a_v1_checkpoint_is_named_as_such(shared_rig, tmp_path):
-    prefix = str(tmp_path / "old")
+def partitioned_model(shards):
+    """A table in slices on two devices, and a whole variable."""
+    places = iter([PS, WORKER] * 3)
+    with tf.device(lambda node: next(places) if node.type == "VarHandleOp" else node.device):
+        table = tf.get_variable(
+            "table",
+            initializer=tf.zeros_initializer(),
+            shape=TABLE.shape,
+            dtype=tf.int16,
+            partitioner=tf.fixed_size_partitioner(shards),
+            use_resource=True,
+        )
+        return table, tf.get_variable("bias", initializer=0.0, use_resource=True)
+
+
+def test_a_sharded_v1_saver_writes_what_stock_and_any_partitioning_can_restore(
+    shared_rig, tmp_path
+):
+    table, bias = partitioned_model(3)
+    session = shared_rig.session()
+    session.run([bias.assign(1.5), table.assign(TABLE)])
+    saver = tf.train.Saver(sharded=True, write_version=tf.train.SaverDef.V1)
+    pattern = saver.save(session, str(tmp_path / "old"), write_meta_graph=False)
+    assert pattern.endswith("old-?????-of-00002")
+    assert sorted(os.listdir(tmp_path)) == [
+        "checkpoint",
+        "old-00000-of-00002",
+        "old-00001-of-00002",
+    ]
     with tf.Graph().as_default(), tf.Session() as stock:
-        stock.run(raw.Save(filename=prefix, tensor_names=["v"], data=[1.0]))
-    error = shared_rig.rejection(shared_rig.session().run, restore(prefix, "v", tf.float32))
-    assert error.code == "UNIMPLEMENTED" and "V1 format" in error.message
+        np.testing.assert_array_equal(stock.run(restore(pattern, "table", tf.int16)), TABLE)
+    for warm_starts in (False, True):
+        with tf.Graph().as_default():
+            table, bias = partitioned_model(2)
+            session = shared_rig.session()
+            if warm_starts:
+                tf.train.warm_start(pattern)
+                session.run(tf.global_variables_initializer())
+            else:
+                tf.train.Saver(sharded=True).restore(
+                    session, tf.train.latest_checkpoint(str(tmp_path))
+                )
+            np.testing.assert_equal(session.run([tf.identity(table), bias]), [TABLE, 1.5])
+
+
+def test_a_damaged_v1_checkpoint_is_never_restored(shared_rig, tmp_path):
+    path, value = tmp_path / "old[1]", sample(tf.float32, 20)
+    session = shared_rig.session()
+    session.run(raw.Save(filename=str(path), tensor_names=["v"], data=[value]))
+    restored, whole = restore(path, "v", tf.float32), path.read_bytes()
+    np.testing.assert_array_equal(session.run(restored), value)
+    inside = whole.index(value.tobytes())
+    for damaged in [whole[:-1], whole[:inside] + bytes(4) + whole[inside + 4 :], b""]:
+        path.write_bytes(damaged)
+        assert shared_rig.rejection(session.run, restored).code == "DATA_LOSS"
+
+
+def test_a_failed_v1_save_leaves_the_earlier_file_and_no_other(shared_rig, tmp_path):
+    path, session = str(tmp_path / "old"), shared_rig.session()
+    session.run(raw.Save(filename=path, tensor_names=["a"], data=[1.0]))
+    for names, second in [(["a", "b"], tf.constant(0, tf.bfloat16)), (["a", "a"], 3.0)]:
+        shared_rig.rejection(
+            session.run, raw.Save(filename=path, tensor_names=names, data=[2.0, second])
+        )
+    assert os.listdir(tmp_path) == ["old"]
+    assert session.run(restore(path, "a", tf.float32)) == 1
+
+
+def test_a_step_restores_the_v1_file_that_it_has_just_replaced(shared_rig, tmp_path):
+    path, value = str(tmp_path / "old"), tf.constant(0.0)
+    for _ in range(2):
+        with tf.control_dependencies(
+            [raw.Save(filename=path, tensor_names=["a"], data=[value + 1])]
+        ):
+            value = raw.Restore(file_pattern=path, tensor_name="a", dt=tf.float32)
+    assert shared_rig.session().run(value) == 2
 
 
 @pytest.mark.parametrize("scheme", ["gs", "hdfs"])

@@ -86,6 +86,92 @@ def test_bad_saves(compare, tmp_path):
     compare(op("SaveV2", **arguments | change).failing() for change in changes)
 
 
+def save_v1(path, names, specs, values):
+    return raw.SaveSlices(filename=path, tensor_names=names, shapes_and_slices=specs, data=values)
+
+
+def test_the_v1_format_has_stocks_bytes_for_every_type(compare, tmp_path):
+    def case(dtype, shape):
+        path = str(tmp_path / f"{dtype.name}{len(shape)}")
+
+        def build(feed):
+            saved = raw.Save(filename=path, tensor_names=["x"], data=[feed(sample(dtype, *shape))])
+            with tf.control_dependencies([saved]):
+                restored = raw.Restore(file_pattern=path, tensor_name="x", dt=dtype)
+                return restored, raw.ReadFile(filename=path)
+
+        return graph(f"{dtype.name}{shape}", build)
+
+    types = [dtype for dtype in TYPES if dtype not in (tf.bfloat16, tf.uint32, tf.uint64)]
+    compare(case(t, shape) for t in types for shape in [(), (0, 3), (2, 3, 4)])
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.string])
+def test_restore_any_slice_of_v1_shards(compare, tmp_path, dtype):
+    value, pattern = sample(dtype, 200, 6, high=100), str(tmp_path / "old-?")
+    first = ["cut", "whole"], ["200 6 0,70:-", ""], [value[:70], value]
+    second = ["cut"] * 2, ["200 6 70,130:0,2", "200 6 70,130:2,4"], [value[70:, :2], value[70:, 2:]]
+    run_stock(lambda: [save_v1(pattern[:-1] + "0", *first), save_v1(pattern[:-1] + "1", *second)])
+    wanted = itertools.product(["-", "0,70", "69,2", "199,1"], ["-", "1,3"])
+    for spec in ["", *("200 6 " + ":".join(box) for box in wanted)]:
+        compare(
+            [restoring(pattern, name, spec, dtype) for name in ("cut", "whole")]
+            + [
+                op(
+                    "RestoreSlice",
+                    file_pattern=pattern,
+                    tensor_name="cut",
+                    shape_and_slice=spec,
+                    dt=dtype,
+                    preferred_shard=1,
+                )
+            ]
+        )
+
+
+def test_bad_v1_saves_and_restores(compare, tmp_path):
+    path, ones = str(tmp_path / "old"), np.ones((2, 2), "f")
+    arguments = dict(filename=path, tensor_names=["x", "part"], data=[ones] * 2)
+    arguments |= dict(shapes_and_slices=["", "4 2 0,2:-"])
+    compare(op("SaveSlices", **arguments))
+    changes = [{"filename": [path] * 2}, {"tensor_names": ["x"]}, {"shapes_and_slices": [""]}]
+    changes += [{"shapes_and_slices": ["", spec]} for spec in ("4 2 0,3:-", "4 2 3,2:-", "?")]
+    changes += [{"filename": str(tmp_path / "absent/old")}]
+    cases = [op("SaveSlices", **arguments | change) for change in changes]
+    (tmp_path / "text").write_text("no checkpoint " * 10)
+    arguments = dict(file_pattern=path, tensor_name="x", shape_and_slice="", dt=tf.float32)
+    changes = [{"tensor_name": name} for name in ("y", "part")] + [{"dt": tf.int32}]
+    changes += [{"shape_and_slice": spec} for spec in ("2 3 -:-", "2 2 0,3:-", "2 x -:-")]
+    changes += [{"file_pattern": str(tmp_path / name)} for name in ("absent", "text")]
+    changes += [{"file_pattern": [path] * 2}]
+    cases += [op("RestoreSlice", **arguments | change) for change in changes]
+    compare(case.failing() for case in [*cases, restoring(path, "y")])
+
+
+def test_debug_summaries(compare):
+    odd = [[1.0, 0.0, -2.0, np.inf], [np.nan, -np.inf, -np.inf, 3.0]]
+    values = [np.array(odd, dtype) for dtype in (np.float16, np.float32, np.float64)]
+    values += [np.float32(odd[0]), np.float32(2), sample(tf.float32, 0, 2)]
+    values += [
+        sample(tf.float32, 1, 2, 3, 1, 2, 1, 200),
+        sample(tf.int32, 5),
+        sample(tf.bool, 2, 3),
+    ]
+    compare(
+        op("DebugNumericSummaryV2", input=x, tensor_debug_mode=mode, tensor_id=7, output_dtype=out)
+        for x in values
+        for mode, out in zip([2, 3, 4, 5, 8], itertools.cycle([tf.float32, tf.float64]))
+    )
+    changes = [{"tensor_debug_mode": 7}, {"tensor_debug_mode": 2, "tensor_id": 2**24 + 1}]
+    compare(op("DebugNumericSummaryV2", input=1.0, **change).failing() for change in changes)
+
+
+def test_debug_identity(compare, tmp_path):
+    arguments = dict(output_slot=0, tensor_debug_mode=7, debug_urls=[f"file://{tmp_path}"])
+    compare(op("DebugIdentityV2", input=sample(t, 2, 3), **arguments) for t in (tf.half, tf.string))
+    compare(op("DebugIdentityV2", input=1.0, debug_urls=["other://"]).failing())
+
+
 def test_merge(compare, tmp_path):
     def case(names, missing=0, **attrs):
         folder = tmp_path / f"{names}{missing}"

@@ -140,6 +140,16 @@ def test_save_to_a_file_uri_lands_at_its_path(tasks, tmp_path, host):
     assert tf.train.load_variable(str(tmp_path / "ckpt"), "weight") == 1.5
 
 
+def test_checkpoint_in_the_first_format_is_restored(tasks, tmp_path):
+    with tf.Graph().as_default(), v1.Session() as local:
+        local.run(v1.get_variable("weight", initializer=[3.0, 4.0]).initializer)
+        prefix = v1.train.Saver(write_version=1).save(local, str(tmp_path / "old.ckpt"))
+    with session(tasks) as sess:
+        weight = v1.get_variable("weight", [2])
+        v1.train.Saver().restore(sess, prefix)
+        assert sess.run(weight).tolist() == [3, 4]
+
+
 # Vocabularies and embeddings
 
 

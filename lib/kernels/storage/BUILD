@@ -15,6 +15,38 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "debug_events_writer",
+    srcs = ["debug_events_writer.cc"],
+    hdrs = ["debug_events_writer.h"],
+    deps = [
+        "//lib/io:path",
+        "//lib/io:record_writer",
+        "//platform:allowed_paths",
+        "//platform:mutex",
+        "//platform:timer",
+        "//protobuf:debug_event",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "debug_ops",
+    srcs = ["debug_ops.cc"],
+    hdrs = ["debug_ops.h"],
+    deps = [
+        ":debug_events_writer",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "//lib/kernels/math:row_caster",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "event_writer",
     srcs = ["event_writer.cc"],
     hdrs = ["event_writer.h"],
@@ -76,6 +108,7 @@ tensord_cc_library(
     hdrs = ["restore_ops.h"],
     deps = [
         ":checkpoint_request",
+        ":v1_checkpoint_ops",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
         "//lib/framework:variable_writer",
@@ -139,12 +172,14 @@ tensord_cc_library(
     srcs = ["storage_ops.cc"],
     hdrs = ["storage_ops.h"],
     deps = [
+        ":debug_ops",
         ":file_ops",
         ":remap_ops",
         ":restore_ops",
         ":save_ops",
         ":summary_ops",
         ":summary_writer_ops",
+        ":v1_checkpoint_ops",
         "//lib/framework:op_registry",
     ],
 )
@@ -208,5 +243,21 @@ tensord_cc_library(
         "//lib/kernels/state:resource_access",
         "//protobuf:graph",
         "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "v1_checkpoint_ops",
+    srcs = ["v1_checkpoint_ops.cc"],
+    hdrs = ["v1_checkpoint_ops.h"],
+    deps = [
+        ":checkpoint_request",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/framework:resource_mgr",
+        "//lib/framework:running_save",
+        "//lib/io:tensor_slice_reader",
+        "//lib/io:tensor_slice_writer",
+        "@com_google_absl//absl/types:span",
     ],
 )

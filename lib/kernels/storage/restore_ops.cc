@@ -14,6 +14,7 @@
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/state/variable_access.h"
 #include "tensord/lib/kernels/storage/checkpoint_request.h"
+#include "tensord/lib/kernels/storage/v1_checkpoint_ops.h"
 
 namespace tensord {
 namespace {
@@ -90,7 +91,9 @@ struct Restore {
     const Cancellation& cancellation = context.step().cancellation;
     const Cancellation reading;
     Cancellation::Subscription until_verified = cancellation.Propagate(reading);
-    ASSIGN_OR_RETURN(BundleReader reader, BundleReader::Open(request.prefix, reading));
+    absl::StatusOr<BundleReader> opened = BundleReader::Open(request.prefix, reading);
+    if (IsV1Checkpoint(opened.status())) return RestoreFromV1(context, request, dtypes);
+    ASSIGN_OR_RETURN(BundleReader reader, std::move(opened));
     ASSIGN_OR_RETURN(std::vector<Restoration> outputs, Find(request, reader));
     FindTables(context, outputs);
     for (int i = 0; i < context.num_outputs(); ++i) {
