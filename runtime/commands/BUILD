@@ -37,6 +37,7 @@ tensord_cc_library(
         "//platform:exception_status",
         "//protobuf:graph",
         "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/strings",
     ],
 )

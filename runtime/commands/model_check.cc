@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tensord/lib/executor/intrinsic_ops.h"
@@ -21,8 +22,10 @@
 namespace tensord {
 namespace {
 
+using tensorflow::FunctionDef;
 using tensorflow::NodeDef;
 using tensorflow::OpDef;
+using Functions = std::vector<const FunctionDef*>;
 
 // "T=float, Tidx=int32", for a node that has passed CheckNode.
 std::string TypeAttrsOf(const NodeDef& node, const OpDef& signature) {
@@ -95,7 +98,44 @@ class NodeChecker {
   Device device_;
 };
 
-std::vector<std::string> CheckNodes(const tensorflow::GraphDef& graph, const NodeChecker& checker) {
+// Keras saves a cuDNN variant beside each GRU and LSTM, which stock swaps in only on a GPU.
+bool IsVariantForAnotherDevice(const FunctionDef& function) {
+  const auto device = function.attr().find("api_preferred_device");
+  return function.attr().contains("api_implements") && device != function.attr().end() &&
+         !device->second.s().empty() && device->second.s() != "CPU";
+}
+
+absl::flat_hash_set<std::string> NamesOf(const tensorflow::FunctionDefLibrary& functions) {
+  absl::flat_hash_set<std::string> names;
+  for (const FunctionDef& function : functions.function())
+    names.insert(function.signature().name());
+  return names;
+}
+
+// A function that no node calls still counts, since a SavedModel's objects may. Only the variants
+// for other devices are left out, with what they alone call.
+Functions FunctionsForCpu(const tensorflow::GraphDef& graph, const FunctionLibrary& library) {
+  std::vector<std::string_view> variants;
+  for (const FunctionDef& function : graph.library().function()) {
+    if (IsVariantForAnotherDevice(function)) variants.push_back(function.signature().name());
+  }
+  const absl::flat_hash_set<std::string> of_variants = NamesOf(library.Reachable(variants));
+  std::vector<std::string_view> roots;
+  for (const NodeDef& node : graph.node()) AppendCallees(node, roots);
+  for (const FunctionDef& function : graph.library().function()) {
+    const std::string& name = function.signature().name();
+    if (!of_variants.contains(name)) roots.push_back(name);
+  }
+  const absl::flat_hash_set<std::string> needed = NamesOf(library.Reachable(roots));
+  Functions functions;
+  for (const FunctionDef& function : graph.library().function()) {
+    if (needed.contains(function.signature().name())) functions.push_back(&function);
+  }
+  return functions;
+}
+
+std::vector<std::string> CheckNodes(const tensorflow::GraphDef& graph, const Functions& functions,
+                                    const NodeChecker& checker) {
   struct Uses {
     std::string first;
     int count = 0;
@@ -108,9 +148,9 @@ std::vector<std::string> CheckNodes(const tensorflow::GraphDef& graph, const Nod
     if (uses.count++ == 0) uses.first = absl::StrCat("node '", node.name(), "'", scope);
   };
   for (const NodeDef& node : graph.node()) check(node, "");
-  for (const tensorflow::FunctionDef& function : graph.library().function()) {
-    const std::string scope = absl::StrCat(" in function '", function.signature().name(), "'");
-    for (const NodeDef& node : function.node_def()) check(node, scope);
+  for (const FunctionDef* function : functions) {
+    const std::string scope = absl::StrCat(" in function '", function->signature().name(), "'");
+    for (const NodeDef& node : function->node_def()) check(node, scope);
   }
   std::vector<std::string> lines;
   lines.reserve(by_reason.size());
@@ -122,12 +162,13 @@ std::vector<std::string> CheckNodes(const tensorflow::GraphDef& graph, const Nod
 }
 
 // Names, inputs, their types and cycles, as a master checks them.
-absl::Status CheckEdges(const tensorflow::GraphDef& def, const OpRegistry& ops) {
+absl::Status CheckEdges(const tensorflow::GraphDef& def, const Functions& functions,
+                        const OpRegistry& ops) {
   ASSIGN_OR_RETURN(const Graph graph, Graph::FromGraphDef(def, ops));
-  for (const tensorflow::FunctionDef& function : def.library().function()) {
-    if (!function.signature().attr().empty()) continue;
+  for (const FunctionDef* function : functions) {
+    if (!function->signature().attr().empty()) continue;
     tensorflow::NameAttrList call;
-    call.set_name(function.signature().name());
+    call.set_name(function->signature().name());
     RETURN_IF_ERROR(FunctionBody::Instantiate(call, graph.library(), ops).status());
   }
   return absl::OkStatus();
@@ -143,9 +184,10 @@ std::vector<std::string> FindObstacles(const tensorflow::GraphDef& graph, const 
   FunctionLibrary library;
   absl::Status status = library.Add(graph.library());
   if (status.ok()) {
-    std::vector<std::string> lines = CheckNodes(graph, NodeChecker(ops, library));
+    const Functions functions = FunctionsForCpu(graph, library);
+    std::vector<std::string> lines = CheckNodes(graph, functions, NodeChecker(ops, library));
     if (!lines.empty()) return lines;
-    status = CheckEdges(graph, ops);
+    status = CheckEdges(graph, functions, ops);
   }
   if (status.ok()) return {};
   return {absl::StrCat("The graph is invalid: ", status.message())};

@@ -9,9 +9,9 @@
 
 namespace tensord {
 
-// What keeps a task with `ops` from running all of `graph` and its functions: a line for each
-// reason, sorted, with the first node that it applies to. Builds kernels, but runs none. The lines
-// quote names as they are, unescaped.
+// What keeps a task with `ops` from running all that `graph` and its functions have for a CPU: a
+// line for each reason, sorted, with the first node that it applies to. Builds kernels, but runs
+// none. The lines quote names as they are, unescaped.
 std::vector<std::string> FindObstacles(const tensorflow::GraphDef& graph, const OpRegistry& ops);
 
 }  // namespace tensord

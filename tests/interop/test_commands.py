@@ -187,6 +187,21 @@ def test_checks_the_functions_of_a_saved_object(tmp_path, write):
     assert check(write(text_format.MessageToString(model))) == lines
 
 
+def test_a_variant_for_gpus_counts_only_if_it_is_called(write):
+    def graph_with_variant(device, is_called):
+        with tf.Graph().as_default() as graph:
+            helper = tf.function(lambda x: tf.raw_ops.Neg(x=x, name="only_there"))
+            attributes = {"api_implements": "layer", "api_preferred_device": device}
+            variant = tf.function(lambda x: helper(x), experimental_attributes=attributes)
+            x = v1.placeholder(tf.float32)
+            variant(x) if is_called else variant.get_concrete_function(x).add_to_graph()
+        return write(text_format.MessageToString(graph.as_graph_def()).replace('"Neg"', '"Novel"'))
+
+    assert check(graph_with_variant("GPU", False)) == WILL_RUN
+    for device, is_called in [("GPU", True), ("CPU", False)]:
+        assert "node 'only_there'" in check(graph_with_variant(device, is_called))[0]
+
+
 @pytest.mark.parametrize("as_text", [False, True])
 def test_checks_every_meta_graph(tmp_path, as_text):
     builder = v1.saved_model.Builder(str(tmp_path / "saved"))
