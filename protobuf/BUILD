@@ -34,6 +34,11 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "coordination_config",
+    src = "coordination_config.proto",
+)
+
+tensord_proto_library(
     name = "dataset_options",
     src = "dataset_options.proto",
 )

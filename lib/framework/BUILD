@@ -462,6 +462,12 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "unknown_field",
+    hdrs = ["unknown_field.h"],
+    deps = ["@com_google_protobuf//:protobuf"],
+)
+
+tensord_cc_library(
     name = "variable_lock",
     srcs = ["variable_lock.cc"],
     hdrs = ["variable_lock.h"],

@@ -53,6 +53,18 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "coordination_service",
+    srcs = ["coordination_service.cc"],
+    hdrs = ["coordination_service.h"],
+    deps = [
+        "//lib/framework:unknown_field",
+        "//platform:status",
+        "//protobuf:config",
+        "//protobuf:coordination_config",
+    ],
+)
+
+tensord_cc_library(
     name = "devices",
     srcs = ["devices.cc"],
     hdrs = ["devices.h"],

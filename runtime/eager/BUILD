@@ -53,6 +53,7 @@ tensord_cc_library(
         "//protobuf:eager_service",
         "//runtime:session_mgr",
         "//runtime/core:call_options",
+        "//runtime/core:coordination_service",
         "//runtime/core:devices",
         "//runtime/core:eager_peer",
         "//runtime/core:idle_time",

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/log/log.h"
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/runtime/core/coordination_service.h"
 #include "tensord/runtime/core/devices.h"
 #include "tensord/runtime/core/shutting_down.h"
 
@@ -130,6 +131,7 @@ void EagerService::CreateContext(const CallOptions& /*options*/,
 
 absl::StatusOr<eager::CreateContextResponse> EagerService::Create(
     const eager::CreateContextRequest& request) {
+  RETURN_IF_ERROR(RefuseCoordinationService(request.server_def()));
   const uint64_t id = request.context_id();
   MutexLock lifecycle(lifecycle_mu_);
   {

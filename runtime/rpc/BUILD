@@ -111,6 +111,7 @@ tensord_cc_library(
         "//protobuf:config",
         "//runtime:master",
         "//runtime:worker",
+        "//runtime/core:coordination_service",
         "//runtime/core:fault_options",
         "//runtime/core:step_tracker",
         "//runtime/master:optional_tasks",

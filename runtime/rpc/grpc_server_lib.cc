@@ -11,6 +11,7 @@
 #include "absl/log/log.h"
 #include "tensord/platform/cgroup.h"
 #include "tensord/platform/memory.h"
+#include "tensord/runtime/core/coordination_service.h"
 #include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/master/optional_tasks.h"
 #include "tensord/runtime/rpc/admission/admission.h"
@@ -49,6 +50,7 @@ absl::StatusOr<Worker::Options> WorkerOptionsFor(const GrpcServer::Options& task
   if (server.port() < 0 || server.port() > std::numeric_limits<uint16_t>::max()) {
     return InvalidArgument("There is no port ", server.port());
   }
+  RETURN_IF_ERROR(RefuseCoordinationService(server));
   Worker::Options options;
   ASSIGN_OR_RETURN(options.cluster, AddressesOf(server.cluster()));
   options.task = TaskName(server.job_name(), server.task_index(), server.replica());
