@@ -44,6 +44,11 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "node_debug_info",
+    src = "node_debug_info.proto",
+)
+
+tensord_proto_library(
     name = "saved_tensor_slice",
     src = "saved_tensor_slice.proto",
     deps = [

@@ -232,6 +232,7 @@ tensord_cc_library(
         ":step_recorder",
         "//lib/graph:function_graph",
         "//lib/graph/ir:function_library",
+        "//lib/graph/ir:node_origin",
         "//protobuf:config",
     ],
 )
@@ -312,6 +313,18 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "node_description",
+    srcs = ["node_description.cc"],
+    hdrs = ["node_description.h"],
+    deps = [
+        ":busy_node",
+        ":plan",
+        "//lib/graph/ir:graph",
+        "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
     name = "node_state",
     srcs = ["node_state.cc"],
     hdrs = ["node_state.h"],
@@ -368,6 +381,7 @@ tensord_cc_library(
         "//lib/graph/ir:device_name",
         "//lib/graph/ir:frames",
         "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_origin",
         "//lib/graph/ir:transfer_nodes",
         "//lib/graph/optimizer:checkpoint_streaming",
         "//lib/graph/optimizer:sharded_saves",
@@ -401,8 +415,11 @@ tensord_cc_library(
         ":plan",
         ":run_observer",
         ":run_probe",
+        ":run_tracer",
         ":time_slice",
         "//lib/framework:variable_lock",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_origin",
         "//platform:batch",
         "//platform:exception_status",
         "//platform:monotonic_clock",
@@ -485,11 +502,10 @@ tensord_cc_library(
     deps = [
         ":async_node",
         ":busy_node",
-        "//lib/graph/ir:graph",
+        ":node_description",
         "//platform:mutex",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/time",
-        "@com_googlesource_code_re2//:re2",
     ],
 )
 
@@ -499,6 +515,17 @@ tensord_cc_test(
         ":executor_testing",
         ":run_probe",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "run_tracer",
+    srcs = ["run_tracer.cc"],
+    hdrs = ["run_tracer.h"],
+    deps = [
+        ":async_node",
+        ":trace_recording",
+        "//platform:monotonic_clock",
     ],
 )
 
@@ -550,5 +577,37 @@ tensord_cc_test(
     deps = [
         ":time_slice",
         "//platform:batch",
+    ],
+)
+
+tensord_cc_library(
+    name = "trace",
+    hdrs = ["trace.h"],
+    deps = [":busy_node"],
+)
+
+tensord_cc_library(
+    name = "trace_recording",
+    srcs = ["trace_recording.cc"],
+    hdrs = ["trace_recording.h"],
+    deps = [
+        ":node_description",
+        ":plan",
+        ":trace",
+        "//platform:memory_limit",
+        "//platform:monotonic_clock",
+        "//platform:mutex",
+        "//platform:scratch_scope",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_test(
+    name = "trace_recording_test",
+    deps = [
+        ":executor_testing",
+        ":trace_recording",
+        "//platform:monotonic_clock",
+        "//platform:status_testing",
     ],
 )

@@ -56,20 +56,25 @@ class AsyncNode::DoneCallback {
   AsyncNode* node_;
 };
 
-void AsyncNode::Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_observed) {
+void AsyncNode::Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_timed) {
   const Plan::Node& node = ready.node();
   ready_ = ready;
   outputs_.resize(node.num_outputs);
   context_.emplace(step, *node.device, ready.inputs(), outputs(), ready.position());
   status_ = absl::OkStatus();
   has_run_ = false;
-  is_observed_ = is_observed;
-  if (is_observed_) timing_.start_nanos = MonotonicNanos();
+  timing_.start_nanos = ready_nanos_ = is_timed ? MonotonicNanos() : 0;
+  busy_nanos_ = 0;
+}
+
+void AsyncNode::NoteBusyVariable() {
+  if (busy_nanos_ == 0) busy_nanos_ = MonotonicNanos();
 }
 
 Runnable* AsyncNode::RunOffloaded() {
   absl::Status status = Attempt(&waiter_);
   if (IsVariableBusy(status)) {
+    NoteBusyVariable();
     for (Tensor& output : outputs_) output.Reset();
     waiter_.Park(context_->step().cancellation, [this] {
       context_->pool().Schedule([this] {
@@ -88,7 +93,7 @@ void AsyncNode::Compute() {
 }
 
 absl::Status AsyncNode::Attempt(VariableWaiter* waiter) {
-  if (is_observed_) timing_.start_nanos = MonotonicNanos();
+  if (is_timed()) timing_.start_nanos = MonotonicNanos();
   RETURN_IF_ERROR(context_->step().cancellation.status());
   return CatchExceptions([&]() -> absl::Status {
     const Plan::Node& node = ready_.node();
@@ -118,7 +123,7 @@ void AsyncNode::End(absl::Status status) {
   for (Tensor& input : ready_.inputs()) input.Reset();
   status_ = std::move(status);
   has_run_ = true;
-  if (is_observed_) {
+  if (is_timed()) {
     timing_.end_nanos = MonotonicNanos();
     timing_.thread = CurrentThreadId();
   }

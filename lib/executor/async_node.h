@@ -52,7 +52,9 @@ class AsyncNode final : public OffloadedWork {
  public:
   explicit AsyncNode(FinishedNodeQueue& finished_queue) : finished_queue_(finished_queue) {}
 
-  void Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_observed);
+  void Prepare(Dataflow::ReadyNode ready, const StepContext& step, bool is_timed);
+  // Says that the node has just found a variable busy.
+  void NoteBusyVariable();
 
   // The three ways to start. RunOffloaded computes a synchronous kernel; for any other node it only
   // reads the variables that its inputs refer to. If a variable is busy it returns at once, and
@@ -71,11 +73,18 @@ class AsyncNode final : public OffloadedWork {
   bool has_run() const { return has_run_; }
   const absl::Status& status() const { return status_; }
   absl::Span<Tensor> outputs() { return absl::MakeSpan(outputs_); }
+  // Of its last attempt. The start is zero unless it is timed.
   const RunObserver::Timing& timing() const { return timing_; }
+  // When it first found a variable busy, or zero.
+  int64_t busy_nanos() const { return busy_nanos_; }
+
+  // When it was prepared, or zero unless it is timed. The owner may ask at any time.
+  int64_t ready_nanos() const { return ready_nanos_; }
 
  private:
   class DoneCallback;
 
+  bool is_timed() const { return ready_nanos_ != 0; }
   absl::Status Attempt(VariableWaiter* waiter);
   void End(absl::Status status);
 
@@ -86,7 +95,8 @@ class AsyncNode final : public OffloadedWork {
   absl::Status status_;
   VariableWaiter waiter_;
   bool has_run_ = false;
-  bool is_observed_ = false;
+  int64_t ready_nanos_ = 0;
+  int64_t busy_nanos_ = 0;
   RunObserver::Timing timing_;
 };
 

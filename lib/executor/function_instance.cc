@@ -7,6 +7,7 @@
 #include "tensord/lib/executor/remote_call_graph.h"
 #include "tensord/lib/executor/step_recorder.h"
 #include "tensord/lib/graph/function_graph.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 
 namespace tensord {
 namespace {
@@ -16,8 +17,8 @@ using Tensors = std::vector<Tensor>;
 // Each such call registers a graph, so the limit is far below that for calls within a task.
 constexpr int64_t kMaxRemoteCallDepth = 64;
 
-struct Trace {
-  Trace(const Plan& plan, std::shared_ptr<Timeline> timeline)
+struct TimelineObservers {
+  TimelineObservers(const Plan& plan, std::shared_ptr<Timeline> timeline)
       : recorder(plan, std::move(timeline)) {}
 
   TimelineRecorder recorder;
@@ -46,9 +47,11 @@ absl::StatusOr<std::unique_ptr<const FunctionInstance>> FunctionInstance::Create
   std::unique_ptr<FunctionInstance> instance(new FunctionInstance());
   instance->name_ = function.name();
   instance->tasks_ = scope.env->remote_functions.get();
-  RETURN_IF_ERROR(TaskOfDevice(device) == TaskOfDevice(scope.env->devices.front().name)
-                      ? instance->CompileHere(scope, function, device, std::move(resource_devices))
-                      : instance->PrepareElsewhere(scope, function, device));
+  const absl::Status status =
+      TaskOfDevice(device) == TaskOfDevice(scope.env->devices.front().name)
+          ? instance->CompileHere(scope, function, device, std::move(resource_devices))
+          : instance->PrepareElsewhere(scope, function, device);
+  RETURN_IF_ERROR(InFunction(status, function.name()));
   return instance;
 }
 
@@ -76,7 +79,7 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
   ASSIGN_OR_RETURN(
       std::unique_ptr<const Plan> plan,
       CompilePlan(std::move(graph.partitions.front().graph), env, scope.kernels.get()));
-  local_ = std::make_unique<PlanRunner>(std::move(plan));
+  local_ = std::make_unique<PlanRunner>(std::move(plan), name_);
 
   // Tensors may cross between this task's own devices too.
   if (graph.partitions.size() == 1 && local_->plan().edges.empty()) return absl::OkStatus();
@@ -131,7 +134,7 @@ void FunctionInstance::Call(StepContext step, CallOptions options, Tensors args,
   if (absl::Status status = CheckArgs(args); !status.ok()) return done(std::move(status));
   PlanRunner::Request request{std::move(step)};
   if (options.timeline != nullptr && local_ != nullptr) {
-    auto trace = std::make_unique<Trace>(local_->plan(), std::move(options.timeline));
+    auto trace = std::make_unique<TimelineObservers>(local_->plan(), std::move(options.timeline));
     request.observers = trace->observers;
     done = [trace = std::move(trace), done = std::move(done)](
                absl::StatusOr<Tensors> results) mutable { done(std::move(results)); };
@@ -158,7 +161,11 @@ void FunctionInstance::Call(StepContext step, CallOptions options, Tensors args,
       local_->Run(std::move(request), std::move(ended));
     };
   }
-  tasks_->Run(std::move(call), std::move(done));
+  tasks_->Run(std::move(call),
+              [this, done = std::move(done)](absl::StatusOr<Tensors> results) mutable {
+                if (!results.ok()) results = InFunction(results.status(), name_);
+                done(std::move(results));
+              });
 }
 
 void FunctionInstance::CallLocal(PlanRunner::Request request, DoneWith<Tensors> done) const {

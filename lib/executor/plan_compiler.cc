@@ -18,6 +18,7 @@
 #include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/lib/graph/ir/frames.h"
 #include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
@@ -29,16 +30,16 @@ namespace {
 using Kind = Plan::Kind;
 
 absl::Status CheckKernelsExist(const Graph& graph) {
-  std::map<std::string, std::string_view> node_by_complaint;
+  std::map<std::string, const Node*> node_by_complaint;
   for (const Node& node : graph.nodes()) {
     if (PlanKindOf(node.op()) != Kind::kKernel || node.kind == OpKind::kDirectCall) continue;
     if (const absl::Status missing = graph.ops().HasKernel(*node.def); !missing.ok()) {
-      node_by_complaint.emplace(missing.message(), node.name());
+      node_by_complaint.emplace(missing.message(), &node);
     }
   }
   if (node_by_complaint.empty()) return absl::OkStatus();
   return NotFound(absl::StrJoin(node_by_complaint, "\n", [](std::string* out, const auto& entry) {
-    absl::StrAppend(out, AtNode(NotFound(entry.first), entry.second).message());
+    absl::StrAppend(out, AtNode(NotFound(entry.first), *entry.second->def).message());
   }));
 }
 
@@ -195,7 +196,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
   NodeCompiler compiler(env, shared_kernels, *plan);
   for (Plan::Frame& frame : plan->frames) {
     for (Plan::Node& node : frame.nodes) {
-      RETURN_IF_ERROR(AtNode(compiler.Compile(node), node.info->name));
+      RETURN_IF_ERROR(AtNode(compiler.Compile(node), *(*plan->graph)[node.info->id].def));
     }
     PlanPrefetches(frame);
     PlanDeferrals(*plan->graph, frame);

@@ -14,8 +14,11 @@
 #include "tensord/lib/executor/edge_values.h"
 #include "tensord/lib/executor/oom_report.h"
 #include "tensord/lib/executor/run_probe.h"
+#include "tensord/lib/executor/run_tracer.h"
 #include "tensord/lib/executor/time_slice.h"
 #include "tensord/lib/framework/variable_lock.h"
+#include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/monotonic_clock.h"
@@ -85,6 +88,7 @@ class PlanRunner::PlanRun final : public Runnable {
   [[gnu::flatten]] bool RunReadyNodes(TimeSlice& slice);
   void Run(ReadyNode ready, TimeSlice& slice);
   [[gnu::noinline]] void FailOrWait(ReadyNode ready, absl::Status error);
+  void AwaitVariable(ReadyNode ready);
   absl::Status RunNode(ReadyNode ready, TimeSlice& slice);
   absl::Status RunKernel(ReadyNode ready, TimeSlice& slice);
   absl::Status RunSwitch(ReadyNode ready);
@@ -115,7 +119,9 @@ class PlanRunner::PlanRun final : public Runnable {
   const Plan& plan_;
   Dataflow flow_;
   std::vector<Tensor> outputs_;  // Those of the node that is running inline.
-  RunObserver::Timing timing_;   // Likewise, if observed. A zero end means now.
+  RunObserver::Timing timing_;   // Likewise, if timed. A zero end means now.
+  // For observers, or for a trace. Only the former change how nodes run.
+  bool is_timed_ = false;
 
   std::optional<Request> request_;
   DoneWith<std::vector<Tensor>> done_;
@@ -132,7 +138,8 @@ class PlanRunner::PlanRun final : public Runnable {
   std::vector<AsyncNode*> finished_nodes_;
   int num_outstanding_ = 0;  // Started, and their outputs not yet passed on.
 
-  RunProbe probe_{plan_, finished_queue_, async_nodes_, spare_nodes_};
+  RunProbe probe_{plan_, runner_.function_, finished_queue_, async_nodes_, spare_nodes_};
+  RunTracer tracer_{plan_, runner_.function_};
 };
 
 void PlanRunner::PlanRun::Start(Request&& request, DoneWith<std::vector<Tensor>>&& done) {
@@ -140,12 +147,14 @@ void PlanRunner::PlanRun::Start(Request&& request, DoneWith<std::vector<Tensor>>
   done_ = std::move(done);
   results_.resize(plan_.num_results);
   probe_.Begin(request_->step);
+  tracer_.Begin(request_->step);
   flow_.Start();
   TimeSlice::Wake(*this);
 }
 
 void PlanRunner::PlanRun::RunDuring(TimeSlice& slice) {
   while (true) {
+    is_timed_ = tracer_.Update() || is_observed();
     NoticeCancellation();
     FinishAsyncNodes(slice);
     if (!RunReadyNodes(slice)) {
@@ -171,7 +180,7 @@ bool PlanRunner::PlanRun::RunReadyNodes(TimeSlice& slice) {
     const ReadyNode ready = flow_.TakeReady();
     Prefetch(ready.node().upcoming_kernel);
     slice.AddEstimatedWork(TimeSlice::kSmallNodeNanos);
-    if (ABSL_PREDICT_FALSE(is_observed())) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
+    if (ABSL_PREDICT_FALSE(is_timed_)) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
     Run(ready, slice);
     if (ABSL_PREDICT_FALSE(!group_.empty())) RunGroupIfDue(slice);
     if (slice.is_clock_check_due() && slice.CheckClock(MonotonicNanos())) {
@@ -194,7 +203,11 @@ void PlanRunner::PlanRun::FailOrWait(ReadyNode ready, absl::Status error) {
   if (!IsVariableBusy(error)) return FailAt(ready.node(), std::move(error));
   // This may be a network thread, so the node waits for its variable elsewhere.
   for (Tensor& output : outputs_) output.Reset();
-  expensive_nodes_.push_back(&MakeAsyncNode(ready));
+  AwaitVariable(ready);
+}
+
+void PlanRunner::PlanRun::AwaitVariable(ReadyNode ready) {
+  expensive_nodes_.emplace_back(&MakeAsyncNode(ready))->NoteBusyVariable();
 }
 
 absl::Status PlanRunner::PlanRun::RunNode(ReadyNode ready, TimeSlice& slice) {
@@ -356,6 +369,7 @@ absl::Status PlanRunner::PlanRun::Observe(ReadyNode ready, const Tensor* outputs
   RunObserver::Timing timing = timing_;
   if (timing.end_nanos == 0) timing.end_nanos = MonotonicNanos();
   const Plan::Node& node = ready.node();
+  if (tracer_.is_on()) tracer_.NodeFinished(node, timing);
   for (RunObserver* observer : request_->observers) {
     RETURN_IF_ERROR(
         observer->NodeFinished(*node.info, timing, absl::MakeConstSpan(outputs, node.num_outputs)));
@@ -364,7 +378,7 @@ absl::Status PlanRunner::PlanRun::Observe(ReadyNode ready, const Tensor* outputs
 }
 
 absl::Status PlanRunner::PlanRun::Finish(ReadyNode ready, Tensor* outputs) {
-  if (ABSL_PREDICT_FALSE(is_observed())) RETURN_IF_ERROR(Observe(ready, outputs));
+  if (ABSL_PREDICT_FALSE(is_timed_)) RETURN_IF_ERROR(Observe(ready, outputs));
   flow_.Finish(ready, outputs, /*is_dead=*/false);
   return absl::OkStatus();
 }
@@ -383,7 +397,7 @@ AsyncNode& PlanRunner::PlanRun::MakeAsyncNode(ReadyNode ready) {
   if (spare_nodes_.empty()) spare_nodes_.push_back(&async_nodes_.emplace_back(finished_queue_));
   AsyncNode& async = *spare_nodes_.back();
   spare_nodes_.pop_back();
-  async.Prepare(ready, request_->step, is_observed());
+  async.Prepare(ready, request_->step, is_timed_);
   return async;
 }
 
@@ -419,6 +433,7 @@ void PlanRunner::PlanRun::OffloadExpensiveNodes(TimeSlice& slice) {
 
 void PlanRunner::PlanRun::FinishAsyncNodes(TimeSlice& slice) {
   for (AsyncNode* async : finished_nodes_) {
+    if (tracer_.is_on()) tracer_.NodeReturned(*async);
     if (status_.ok() && !async->has_run()) {
       Resume(async->ready(), slice);
     } else if (status_.ok()) {
@@ -437,8 +452,8 @@ void PlanRunner::PlanRun::FinishAsyncNodes(TimeSlice& slice) {
 // For a node that came back without having run: a kernel of a group that found its variable busy,
 // or another kind of node that was offloaded only to read the variables among its inputs.
 void PlanRunner::PlanRun::Resume(ReadyNode ready, TimeSlice& slice) {
-  if (ready.node().kind == Kind::kKernel) return expensive_nodes_.push_back(&MakeAsyncNode(ready));
-  if (is_observed()) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
+  if (ready.node().kind == Kind::kKernel) return AwaitVariable(ready);
+  if (is_timed_) timing_ = {MonotonicNanos(), 0, CurrentThreadId()};
   Run(ready, slice);
 }
 
@@ -464,8 +479,9 @@ void PlanRunner::PlanRun::NoticeCancellation() {
 
 void PlanRunner::PlanRun::FailAt(const Plan::Node& node, absl::Status error) {
   const int depth = request_->step.call_depth;
-  if (depth < kMaxNamedCallDepth || !absl::EndsWith(error.message(), "}}]]")) {
-    error = AtNode(error, node.info->name);
+  if (depth < kMaxNamedCallDepth || !absl::EndsWith(error.message(), "]]")) {
+    const tensorflow::NodeDef& def = *(*plan_.graph)[node.info->id].def;
+    error = runner_.function_.empty() ? AtNode(error, def) : AtNodeOfFunction(error, def);
   }
   Fail(depth == 0 ? WithOomReport(error, flow_, request_->report_allocations_upon_oom) : error);
 }
@@ -484,10 +500,14 @@ void PlanRunner::PlanRun::Fail(const absl::Status& error) {
 
 void PlanRunner::PlanRun::End() {
   if (const absl::Status stuck = flow_.Stop(); !stuck.ok()) Fail(stuck);
-  const absl::Status status = std::exchange(status_, absl::OkStatus());
+  absl::Status status = std::exchange(status_, absl::OkStatus());
   if (!status.ok()) {
     for (Tensor& output : outputs_) output.Reset();
+    if (!runner_.function_.empty() && request_->step.call_depth <= kMaxNamedCallDepth) {
+      status = InFunction(status, runner_.function_);
+    }
   }
+  if (tracer_.is_on()) tracer_.End();
   probe_.End();
   request_.reset();
   std::vector<Tensor> results = std::exchange(results_, {});
@@ -500,7 +520,8 @@ void PlanRunner::PlanRun::End() {
   }
 }
 
-PlanRunner::PlanRunner(std::unique_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+PlanRunner::PlanRunner(std::unique_ptr<const Plan> plan, std::string function)
+    : plan_(std::move(plan)), function_(std::move(function)) {}
 PlanRunner::~PlanRunner() = default;
 
 void PlanRunner::Run(Request request, DoneWith<std::vector<Tensor>> done) const {

@@ -2,6 +2,7 @@
 #define TENSORD_LIB_EXECUTOR_PLAN_RUNNER_H_
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -26,7 +27,8 @@ class PlanRunner {
     bool report_allocations_upon_oom = false;
   };
 
-  explicit PlanRunner(std::unique_ptr<const Plan> plan);
+  // `function` is the one whose body the plan is, if any.
+  explicit PlanRunner(std::unique_ptr<const Plan> plan, std::string function = "");
   ~PlanRunner();
 
   const Plan& plan() const { return *plan_; }
@@ -42,6 +44,7 @@ class PlanRunner {
   void Recycle(std::unique_ptr<PlanRun> run) const ABSL_LOCKS_EXCLUDED(mu_);
 
   const std::unique_ptr<const Plan> plan_;
+  const std::string function_;
   mutable Mutex mu_;
   mutable std::vector<std::unique_ptr<PlanRun>> spare_runs_ ABSL_GUARDED_BY(mu_);
 };

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <deque>
 #include <list>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -16,11 +18,16 @@ namespace tensord {
 
 // One run of a partition or of a function, at one moment.
 struct RunSnapshot {
+  struct Node : BusyNode {
+    int64_t ready_nanos = 0;  // As AsyncNode::ready_nanos.
+  };
+
   StepId step = 0;
-  absl::Duration age;  // To within a few milliseconds.
+  std::string function;  // Empty for a partition.
+  absl::Duration age;    // To within a few milliseconds.
   // Zero while a thread works on the run itself, which is then not waiting for anything.
   size_t num_busy_nodes = 0;
-  std::vector<BusyNode> busy_nodes;  // The first few, in the order of their states.
+  std::vector<Node> busy_nodes;  // The first few, in the order of their states.
 };
 
 // Lets any thread see what a run waits for. The run takes no lock for that and keeps no record:
@@ -34,8 +41,8 @@ class RunProbe {
   static std::vector<RunSnapshot> Inspect(const ThreadPool& pool);
 
   // The arguments belong to one run, and outlive this.
-  RunProbe(const Plan& plan, FinishedNodeQueue& finished_queue, const std::deque<AsyncNode>& nodes,
-           const std::vector<AsyncNode*>& spare_nodes);
+  RunProbe(const Plan& plan, std::string_view function, FinishedNodeQueue& finished_queue,
+           const std::deque<AsyncNode>& nodes, const std::vector<AsyncNode*>& spare_nodes);
   RunProbe(const RunProbe&) = delete;
   RunProbe& operator=(const RunProbe&) = delete;
   ~RunProbe();
@@ -47,6 +54,7 @@ class RunProbe {
   RunSnapshot Snapshot(size_t max_nodes) const;
 
   const Plan& plan_;
+  const std::string_view function_;
   FinishedNodeQueue& finished_queue_;
   const std::deque<AsyncNode>& async_nodes_;
   const std::vector<AsyncNode*>& spare_nodes_;

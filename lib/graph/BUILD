@@ -16,6 +16,7 @@ tensord_cc_library(
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:function_library",
         "//lib/graph/ir:graph_def_version",
+        "//lib/graph/ir:node_origin",
         "//lib/graph/ir:step_graph",
         "//lib/graph/ir:transfer_nodes",
         "//lib/graph/partition:partitioner",

@@ -10,6 +10,7 @@
 #include "tensord/lib/graph/graph_passes.h"
 #include "tensord/lib/graph/ir/device_set.h"
 #include "tensord/lib/graph/ir/graph_def_version.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/partition/partitioner.h"
 #include "tensord/lib/graph/placement/placer.h"
@@ -66,7 +67,7 @@ void RenameRemoteState(Graph& graph, const DeviceSet& devices, NameSource& names
     Node& node = graph[id];
     if (node.signature->is_stateful() &&
         devices.task(node.device) != devices.task(kDefaultDevice)) {
-      node.MutableDef().set_name(names.Next(node.name()));
+      Rename(node.MutableDef(), names.Next(node.name()));
     }
   }
 }

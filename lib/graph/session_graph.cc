@@ -26,7 +26,7 @@ using tensorflow::RewriterConfig;
 InliningOptions InliningOptionsOf(const ConfigProto& config) {
   const RewriterConfig& rewrites = config.graph_options().rewrite_options();
   return {IsOn(rewrites, rewrites.function_optimization()),
-          !config.experimental().disable_functional_ops_lowering()};
+          !config.experimental().disable_functional_ops_lowering(), /*names_outer_calls=*/true};
 }
 
 // Beyond the optimizer's switches, these are the options that stock applies to sessions alone.

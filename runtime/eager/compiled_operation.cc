@@ -38,7 +38,7 @@ absl::StatusOr<std::shared_ptr<CompiledOperation>> CompiledOperation::ForCompone
   auto operation = std::make_shared<CompiledOperation>(std::move(spec));
   ASSIGN_OR_RETURN(std::unique_ptr<const Plan> plan,
                    CompilePlan(std::move(graph), *operation->env_, /*shared_kernels=*/nullptr));
-  operation->component_ = std::make_unique<PlanRunner>(std::move(plan));
+  operation->component_ = std::make_unique<PlanRunner>(std::move(plan), operation->callee_.name());
   operation->num_component_args_ = body.args.size();
   return operation;
 }

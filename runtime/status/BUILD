@@ -3,6 +3,21 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:above_runtime_status"])
 
 tensord_cc_library(
+    name = "chrome_trace",
+    srcs = ["chrome_trace.cc"],
+    hdrs = ["chrome_trace.h"],
+    deps = [
+        ":escaping",
+        "//lib/executor:trace",
+        "//platform:hash",
+        "//platform:monotonic_clock",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
     name = "escaping",
     srcs = ["escaping.cc"],
     hdrs = ["escaping.h"],
@@ -24,7 +39,10 @@ tensord_cc_library(
     name = "http_site",
     srcs = ["http_site.cc"],
     hdrs = ["http_site.h"],
-    deps = ["@cpp_httplib//:httplib"],
+    deps = [
+        "@com_google_absl//absl/status:statusor",
+        "@cpp_httplib//:httplib",
+    ],
 )
 
 tensord_cc_library(
@@ -69,6 +87,7 @@ tensord_cc_library(
         ":http_site",
         ":metrics",
         ":status_page",
+        ":trace_download",
         "//lib/executor:run_probe",
         "//lib/framework:variable_list",
         "//platform:memory",
@@ -80,5 +99,20 @@ tensord_cc_library(
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",
         "@com_googlesource_code_re2//:re2",
+    ],
+)
+
+tensord_cc_library(
+    name = "trace_download",
+    srcs = ["trace_download.cc"],
+    hdrs = ["trace_download.h"],
+    deps = [
+        ":chrome_trace",
+        ":http_site",
+        "//lib/executor:run_probe",
+        "//lib/executor:trace_recording",
+        "//platform:monotonic_clock",
+        "//runtime/core:step_tracker",
+        "@com_google_absl//absl/strings",
     ],
 )

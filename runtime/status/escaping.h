@@ -9,7 +9,7 @@
 namespace tensord {
 
 std::string EscapeHtml(std::string_view name);
-// For between the quotes of a Prometheus label.
+// For between the quotes of a Prometheus label, or of a JSON string.
 std::string EscapeLabel(std::string_view name);
 
 }  // namespace tensord

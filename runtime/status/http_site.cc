@@ -46,7 +46,7 @@ class HttpSite::Protocol : private httplib::Server {
     });
   }
 
-  std::string Respond(std::string_view request, std::optional<std::string_view> refusal) {
+  Response Respond(std::string_view request, std::optional<std::string_view> refusal) {
     refusal_ = refusal;
     MemoryStream stream;
     stream.input = request;
@@ -54,11 +54,11 @@ class HttpSite::Protocol : private httplib::Server {
     // Pieces of a page that changes with each request would not fit together.
     const auto ignore_ranges = [](httplib::Request& parsed) { parsed.ranges.clear(); };
     process_request(stream, "", 0, "", 0, /*close_connection=*/true, is_closed, ignore_ranges);
-    return std::move(stream.output);
+    return {std::move(stream.output), std::move(body_)};
   }
 
  private:
-  void Answer(const httplib::Request& request, httplib::Response& response) const {
+  void Answer(const httplib::Request& request, httplib::Response& response) {
     const auto page = pages_.find(request.path);
     if (refusal_) {
       response.status = httplib::Forbidden_403;
@@ -68,19 +68,43 @@ class HttpSite::Protocol : private httplib::Server {
       response.set_header("Allow", "GET, HEAD");
     } else if (page == pages_.end()) {
       response.status = httplib::NotFound_404;
+    } else if (const Page* const whole = std::get_if<Page>(&page->second)) {
+      response.set_content(whole->render(), whole->content_type);
     } else {
-      response.set_content(page->second.render(), page->second.content_type);
+      Start(std::get<Download>(page->second), request, response);
     }
   }
 
+  void Start(const Download& download, const httplib::Request& request,
+             httplib::Response& response) {
+    absl::StatusOr<std::shared_ptr<Body>> body =
+        download.start({request.params.begin(), request.params.end()});
+    if (!body.ok()) {
+      response.status = absl::IsInvalidArgument(body.status()) ? httplib::BadRequest_400
+                                                               : httplib::ServiceUnavailable_503;
+      return response.set_content(std::string(body.status().message()) + "\n", "text/plain");
+    }
+    if (request.method == "GET") body_ = *std::move(body);
+    response.set_header("Content-Disposition", "attachment; filename=" + download.filename);
+    // So the library writes a head with no length, and nothing more.
+    response.set_content_provider(download.content_type,
+                                  [](size_t /*offset*/, httplib::DataSink& sink) {
+                                    sink.done();
+                                    return true;
+                                  });
+  }
+
   const Pages pages_;
-  std::optional<std::string_view> refusal_;  // During Respond.
+  // During Respond.
+  std::optional<std::string_view> refusal_;
+  std::shared_ptr<Body> body_;
 };
 
 HttpSite::HttpSite(Pages pages) : protocol_(std::make_unique<Protocol>(std::move(pages))) {}
 HttpSite::~HttpSite() = default;
 
-std::string HttpSite::Respond(std::string_view request, std::optional<std::string_view> refusal) {
+HttpSite::Response HttpSite::Respond(std::string_view request,
+                                     std::optional<std::string_view> refusal) {
   return protocol_->Respond(request, refusal);
 }
 

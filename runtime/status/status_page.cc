@@ -240,8 +240,10 @@ std::string RenderStatusPage(const TaskSnapshot& task) {
   const std::string name = EscapeHtml(task.task);
   return absl::StrCat(
       kHead, "<title>", name, " - tensord</title>\n<h1>", name, "</h1>\n<p>tensord, up for ",
-      Time(task.taken - task.started), " &middot; <a href=metrics>metrics</a></p>\n", Verdict(task),
-      Table("Running steps", {"Age", "Step", "Waits because"}, task.steps, StepRow),
+      Time(task.taken - task.started),
+      " &middot; <a href=metrics>metrics</a>"
+      " &middot; <a href=trace>record a trace</a> for Perfetto</p>\n",
+      Verdict(task), Table("Running steps", {"Age", "Step", "Waits because"}, task.steps, StepRow),
       PeerTable(task), StepTimesTable(task),
       Table("Sessions", {"Handle", "Master", "Steps", "Last call"}, task.sessions, SessionRow),
       MemoryTable(task),

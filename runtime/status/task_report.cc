@@ -22,6 +22,7 @@
 #include "tensord/runtime/master.h"
 #include "tensord/runtime/status/metrics.h"
 #include "tensord/runtime/status/status_page.h"
+#include "tensord/runtime/status/trace_download.h"
 #include "tensord/runtime/worker.h"
 
 namespace tensord {
@@ -156,10 +157,11 @@ TaskSnapshot Collect(const ObservedTask& task, absl::Time started) {
 HttpSite::Pages StatusPages(const ObservedTask& task) {
   const auto collect = [task, started = absl::Now()] { return Collect(task, started); };
   return {
-      {"/", {"text/html; charset=utf-8", [collect] { return RenderStatusPage(collect()); }}},
-      {"/metrics",
-       {"text/plain; version=0.0.4; charset=utf-8",
-        [collect] { return RenderMetrics(collect()); }}},
+      {"/", HttpSite::Page{"text/html; charset=utf-8",
+                           [collect] { return RenderStatusPage(collect()); }}},
+      {"/metrics", HttpSite::Page{"text/plain; version=0.0.4; charset=utf-8",
+                                  [collect] { return RenderMetrics(collect()); }}},
+      {"/trace", TraceDownload(task.worker.workers()->local_task(), task.pool, task.master_steps)},
   };
 }
 

@@ -24,8 +24,8 @@ struct ObservedTask {
   std::function<std::vector<PeerHealth>()> peers;
 };
 
-// "/" and "/metrics", which must not outlive the parts. Rendering one calls no other task and needs
-// no thread of the pool, so it works however stuck the task is.
+// "/", "/metrics" and "/trace", which must not outlive the parts. None calls another task or needs
+// a thread of the pool, so they work however stuck the task is.
 HttpSite::Pages StatusPages(const ObservedTask& task);
 
 }  // namespace tensord

@@ -44,7 +44,9 @@ tensord_cc_library(
     hdrs = ["run_many_graphs.h"],
     deps = [
         ":cluster_task",
+        "//lib/executor:trace_recording",
         "//platform:batch",
+        "//platform:monotonic_clock",
         "//runtime/core:status_truncation",
         "//runtime/core:step_tracker",
         "//runtime/core:task_env",

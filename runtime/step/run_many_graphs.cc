@@ -6,7 +6,9 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
+#include "tensord/lib/executor/trace_recording.h"
 #include "tensord/platform/batch.h"
+#include "tensord/platform/monotonic_clock.h"
 #include "tensord/runtime/core/status_truncation.h"
 
 namespace tensord {
@@ -17,6 +19,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
   FanOut(const TaskEnv& env, absl::Span<const GraphCall> calls, FanOutOptions options, Done done)
       : calls_(calls),
         options_(std::move(options)),
+        pool_(env.pool),
         timer_(env.timer),
         log_period_(env.stuck_step_log_period),
         done_(std::move(done)),
@@ -48,6 +51,11 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
  private:
   void OnAnswer(size_t index, absl::Status status) {
     if (options_.tracked != nullptr) options_.tracked->has_answered(index) = true;
+    if (const auto trace = TraceRecording::Of(pool_); trace != nullptr && index < calls_.size()) {
+      const StepId step = calls_[index].request->fields().step_id();
+      trace->Add({Trace::Activity::kAwaitPartition, step, begun_nanos_, MonotonicNanos()},
+                 calls_[index].task->name);
+    }
     if (!status.ok()) Fail(status, !IsDerived(status));
     {
       MutexLock lock(mu_);
@@ -93,6 +101,8 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
 
   const absl::Span<const GraphCall> calls_;
   FanOutOptions options_;
+  const ThreadPool& pool_;
+  const int64_t begun_nanos_ = TraceRecording::IsAnyOn() ? MonotonicNanos() : 0;
   Timer& timer_;
   const absl::Duration log_period_;
   const CallOptions call_options_;

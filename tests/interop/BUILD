@@ -55,6 +55,7 @@ CLUSTER_TESTS = [
 EAGER_TESTS = [
     "test_eager_input.py",
     "test_eager_strategy.py",
+    "test_error_locations.py",
 ]
 
 # TensorFlow 2 clients in the same three kinds of cluster.

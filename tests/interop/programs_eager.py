@@ -71,6 +71,15 @@ def coordinate(spec, shards=None):
     return strategy, tf.distribute.coordinator.ClusterCoordinator(strategy)
 
 
+def failure_of(coordinator, function):
+    try:
+        coordinator.schedule(function)
+        coordinator.join()
+    except tf.errors.OpError as error:
+        return type(error).__name__, error.message
+    return None, ""
+
+
 def parts(variable):
     return getattr(variable, "variables", [variable])
 

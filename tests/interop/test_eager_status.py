@@ -11,16 +11,7 @@ import pytest
 import tensorflow as tf
 
 from cluster import Cluster
-from programs_eager import PS, WORKER, coordinate, run
-
-
-def failure_of(coordinator, function):
-    try:
-        coordinator.schedule(function)
-        coordinator.join()
-    except tf.errors.OpError as error:
-        return type(error).__name__, error.message
-    return None, ""
+from programs_eager import PS, WORKER, coordinate, failure_of, run
 
 
 def read_page(address, path):

@@ -3,12 +3,15 @@
 import contextlib
 import html
 import http.client
+import json
 import os
 import re
 import shutil
 import signal
 import socket
+import statistics
 import subprocess
+import threading
 
 import numpy as np
 import pytest
@@ -19,6 +22,44 @@ from faults_support import PS, SOON, WORKER, Background, Mailbox, eventually, so
 
 PS_TASK = "/job:ps/replica:0/task:0"
 WORKER_TASK = "/job:worker/replica:0/task:0"
+
+
+def spans_in(response):
+    """The events with a duration, once each begin has found its end."""
+    spans, begun = [], {}
+    for event in json.load(response)["traceEvents"]:
+        if event["ph"] == "b":
+            assert begun.setdefault(event["id2"]["local"], event) is event
+        elif event["ph"] == "e":
+            start = begun.pop(event["id2"]["local"])
+            assert all(start[key] == event[key] for key in ("name", "cat", "pid"))
+            spans.append(start | {"dur": event["ts"] - start["ts"]})
+        elif event["ph"] == "X":
+            spans.append({"args": {}} | event)
+    assert not begun and all(span["dur"] > 0 for span in spans)
+    return spans
+
+
+def names_in(spans):
+    return {span["name"] for span in spans}
+
+
+@contextlib.contextmanager
+def repeating(session, *fetches):
+    """Runs each in a loop of its own."""
+    stop = threading.Event()
+
+    def repeat(fetch):
+        while not stop.is_set():
+            session.run(fetch)
+
+    loops = [Background(repeat, fetch) for fetch in fetches]
+    try:
+        yield
+    finally:
+        stop.set()
+        for loop in loops:
+            loop.result()
 
 
 class Watched(Cluster):
@@ -51,6 +92,17 @@ class Watched(Cluster):
         rows = self.request(job, "/metrics")[1].splitlines()
         samples = (row.rpartition(" ") for row in rows if not row.startswith("#"))
         return {name: float(value) for name, _, value in samples}
+
+    def start_trace(self, job, seconds):
+        """The response comes once the recording has begun, and its body once that has ended."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.http_port(job), timeout=SOON)
+        connection.request("GET", f"/trace?seconds={seconds}")
+        response = connection.getresponse()
+        assert response.status == 200
+        return response
+
+    def trace(self, job, seconds=0.3):
+        return spans_in(self.start_trace(job, seconds))
 
     def listening_addresses(self, job):
         """As /proc spells them: 127.0.0.1 is 0100007F."""
@@ -151,6 +203,102 @@ def test_steps_are_counted_by_outcome_while_the_page_is_read(tasks):
     if promtool := shutil.which("promtool"):
         text = tasks.request("worker", "/metrics")[1]
         subprocess.run([promtool, "check", "metrics"], input=text, text=True, check=True)
+
+
+def test_a_trace_has_the_ops_and_the_waits_for_locks_and_peers(tasks):
+    table = variable(np.zeros((1024, 1024), np.float32), name="table")
+    with tf.device(PS):
+        update = table.assign_add(tf.ones([1024, 1024]), name="update", read_value=False)
+        row = table.sparse_read([3], name="row")
+    with tf.device(WORKER):
+        opaque = tf.function(
+            lambda x: tf.matmul(x, x, True, name="inner"),
+            experimental_attributes={"_noinline": True},
+        )
+        total = tf.reduce_sum(opaque(row))
+    expected = {
+        "ps": {"run a partition", "AssignAddVariableOp", "wait for the lock of table"},
+        "worker": {
+            "MatMul",
+            "wait for tensors from " + PS_TASK,
+            "wait for the partition on " + PS_TASK,
+        },
+    }
+    seen = {job: [] for job in expected}
+
+    def has_seen_all():
+        for job, response in [(job, tasks.start_trace(job, 0.3)) for job in expected]:
+            seen[job] += spans_in(response)
+        steps = [{span["args"].get("step") for span in seen[job]} - {None} for job in seen]
+        return all(expected[job] <= names_in(seen[job]) for job in seen) and set.intersection(
+            *steps
+        )
+
+    with tf.Session(tasks.target("worker")) as session:
+        session.run(table.initializer)
+        with repeating(session, update, update, total, total):
+            assert eventually(has_seen_all), {job: names_in(seen[job]) for job in seen}
+    assert {span["args"]["node"] for span in seen["worker"] if span["name"] == "MatMul"} == {
+        "inner"
+    }
+    assert any(name.startswith("run __inference_") for name in names_in(seen["worker"]))
+    assert seen["ps"][0]["pid"] != seen["worker"][0]["pid"]
+    ends = {}  # A viewer drops an op that overlaps another of its thread.
+    for span in sorted(seen["ps"], key=lambda span: span["ts"]):
+        if span["cat"] == "op":
+            assert span["ts"] > ends.get(span["tid"], 0) - 0.01
+            ends[span["tid"]] = span["ts"] + span["dur"]
+    assert "<a href=trace>" in tasks.request("ps", "/")[1]
+
+
+def test_a_chain_of_ops_is_fused_while_a_trace_is_recorded(tasks):
+    start = variable(np.ones(1 << 21, np.float32))
+    with tf.device(PS):
+        total = tf.reduce_sum(tf.negative(tf.exp(start)))
+    times = {"Exp": [], "Neg": []}
+
+    def has_seen_enough():
+        for span in tasks.trace("ps"):
+            times.get(span["name"], []).append(span["dur"])
+        return len(times["Neg"]) >= 9
+
+    with tf.Session(tasks.target("worker")) as session:
+        session.run(start.initializer)
+        with repeating(session, total):
+            assert eventually(has_seen_enough)
+    # The last op of a fused chain does the work of all. Alone, Exp would be the slower.
+    assert statistics.median(times["Exp"] or [0]) < statistics.median(times["Neg"]) / 10
+
+
+def test_a_trace_shows_a_wait_that_began_before_it_or_outlasts_it(tasks):
+    mailbox = Mailbox('ex"am\\ples')
+    wait = 'wait in QueueDequeueV2 on ex"am\\ples'
+    with tf.Session(tasks.target("worker")) as session:
+        step = Background(session.run, mailbox.take)
+        tasks.expect("ps", "is blocked on")
+        tasks.expect("worker", "has not come from")
+        assert names_in(tasks.trace("ps", 0.05)) == {"recording", "run a partition", wait}
+        assert names_in(tasks.trace("worker", 0.05)) >= {
+            "wait for tensors from " + PS_TASK,
+            "wait for the partition on " + PS_TASK,
+        }
+        response = tasks.start_trace("ps", 0.5)
+        soon(session.run, mailbox.put)
+        assert step.result() == 7
+        assert wait in names_in(spans_in(response))
+
+
+def test_one_trace_is_recorded_at_a_time_and_holds_up_nothing(tasks):
+    for query in ["seconds=0", "seconds=61", "seconds=nan", "seconds=", "second=1"]:
+        assert tasks.request("ps", "/trace?" + query)[0] == 400
+    assert tasks.request("ps", "/trace", "HEAD") == (200, "")
+    with tasks.start_trace("ps", 60):
+        assert tasks.request("ps", "/trace")[0] == 503
+        assert tasks.request("ps", "/")[0] == 200
+    assert eventually(lambda: tasks.request("ps", "/trace?seconds=0.01")[0] == 200)
+    with tasks.start_trace("ps", 60):
+        tasks.processes["ps", 0].send_signal(signal.SIGTERM)
+        assert tasks.processes["ps", 0].wait(SOON) == -signal.SIGTERM
 
 
 def test_it_is_read_only_and_survives_bad_requests(tasks):

@@ -10,6 +10,7 @@ tensord_cc_library(
         ":function_body",
         "//lib/graph/ir:device_name",
         "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
     ],
@@ -94,6 +95,7 @@ tensord_cc_library(
         ":function_body",
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
     ],
 )
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 
 namespace tensord {
 namespace {
@@ -54,6 +55,7 @@ NodeId CallSite::Add(NodeBuilder& node) {
   const NodeId id = node.AddTo(graph_);
   graph_[id].MutableDef().set_device(caller_.def->device());
   graph_[id].is_inlined = true;
+  InheritOrigin(graph_[id].MutableDef(), *caller_.def);
   return id;
 }
 

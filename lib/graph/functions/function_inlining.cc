@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tensord/lib/graph/functions/call_site.h"
 #include "tensord/lib/graph/functions/control_flow_lowering.h"
 #include "tensord/lib/graph/functions/function_body.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 
 namespace tensord {
 namespace {
@@ -66,8 +68,9 @@ class Inliner {
       const std::vector<NameAttrList> callees = CalleesToInline(graph_[id]);
       if (callees.empty()) continue;
       const int parent = scope_of[id - first];
-      Scope scope{{}, parent, 1, !IsCall(graph_[id])};
+      Scope scope{{}, parent, 1, !IsCall(graph_[id]), id};
       if (parent != kNoScope) {
+        scope.outer_call = scopes_[parent].outer_call;
         scope.depth += scopes_[parent].depth;
         scope.is_conditional = scope.is_conditional || scopes_[parent].is_conditional;
       }
@@ -89,6 +92,7 @@ class Inliner {
     int parent;
     int depth;
     bool is_conditional;  // It is a branch or a loop, or inside one.
+    NodeId outer_call;    // The node of the graph as it was that led to it.
   };
 
   std::vector<NameAttrList> CalleesToInline(const Node& node) const {
@@ -137,10 +141,19 @@ class Inliner {
       if (!body.ok()) return {};
       added_bytes_ += kBytesPerNode * body->graph.size();
       has_raw_control_flow_ = has_raw_control_flow_ || HasRawControlFlow(body->graph);
+      RecordOrigins(*body, callee.name(), scope);
       scope.functions.push_back(function);
       bodies.push_back(*std::move(body));
     }
     return bodies;
+  }
+
+  void RecordOrigins(FunctionBody& body, std::string_view function, const Scope& scope) const {
+    std::string_view outer_call;
+    if (options_.names_outer_calls) outer_call = graph_[scope.outer_call].name();
+    for (NodeId id = 0; id < body.graph.size(); ++id) {
+      RecordOrigin(body.graph[id].MutableDef(), function, outer_call);
+    }
   }
 
   void Expand(NodeId id, std::vector<FunctionBody> bodies, const Scope& scope) {

@@ -11,6 +11,9 @@ struct InliningOptions {
   bool inline_calls = true;
   // If, Case and While nodes that have `_lower_using_switch_merge`.
   bool lower_control_flow = true;
+  // Whether the error of an inlined node also names the graph's own node that it came from. The
+  // client of a session can find only such nodes.
+  bool names_outer_calls = false;
 };
 
 // Puts function bodies in the place of the unplaced nodes from `first` on, and of those that this

@@ -99,6 +99,7 @@ tensord_cc_library(
     ],  # keep
     deps = [
         ":function_library",
+        ":node_origin",
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
         "//protobuf:graph",
@@ -158,6 +159,19 @@ tensord_cc_library(
         "//lib/framework:tensor_coding",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "node_origin",
+    srcs = ["node_origin.cc"],
+    hdrs = ["node_origin.h"],
+    deps = [
+        "//lib/framework:unknown_field",
+        "//platform:status",
+        "//protobuf:graph",
+        "//protobuf:node_debug_info",
+        "@com_google_absl//absl/strings",
     ],
 )
 

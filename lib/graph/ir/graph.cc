@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "tensord/lib/graph/ir/graph_def_version.h"
 #include "tensord/lib/graph/ir/graph_size.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/platform/memory_limit.h"
 
 namespace tensord {
@@ -138,10 +139,10 @@ absl::StatusOr<NodeId> Graph::AddUnconnected(NodeDef def) {
     node.signature = &function->signature();
     node.kind = OpKind::kDirectCall;
   } else {
-    return AtNode(NotFound("Op type not registered '", def.op(), "'"), def.name());
+    return AtNode(NotFound("Op type not registered '", def.op(), "'"), def);
   }
   absl::StatusOr<NodeTypes> types = CheckNode(def, *node.signature);
-  if (!types.ok()) return AtNode(types.status(), def.name());
+  if (!types.ok()) return AtNode(types.status(), def);
   // An attr of a few bytes can give a node a million outputs.
   const auto edges = static_cast<double>(types->inputs.size() + types->outputs.size());
   if (!HasRoomFor(kBytesPerNode + edges * sizeof(EdgeType))) return OutOfMemory("reading a graph");

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/platform/hash.h"
 
 namespace tensord {
@@ -98,7 +99,7 @@ absl::Status OrderCollectives(Graph& graph, CollectiveOrder order, NameSource& n
     }
     // Workers cache the kernel by name, and another step may order it otherwise.
     tensorflow::NodeDef& def = graph[id].MutableDef();
-    def.set_name(names.Next(def.name()));
+    Rename(def, names.Next(def.name()));
     (*def.mutable_attr())["wait_for"].mutable_list()->add_i(
         graph[previous].attr("instance_key").i());
   }

@@ -21,6 +21,7 @@ tensord_cc_library(
     deps = [
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
         "//lib/graph/optimizer:constant_folding",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/lib/graph/optimizer/constant_folding.h"
 
 namespace tensord {
@@ -76,7 +77,7 @@ class NodeCopier {
     const auto [copy, is_new] = copies_.try_emplace({id, device}, graph_.size());
     if (is_new) {
       Node node = graph_[id];
-      node.MutableDef().set_name(names_.Next(node.name()));
+      Rename(node.MutableDef(), names_.Next(node.name()));
       node.device = device;
       node.is_kept = false;
       originals_[graph_.Add(std::move(node))] = id;

@@ -11,6 +11,7 @@ tensord_cc_library(
         "//lib/graph/ir:device_name",
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_origin",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],
@@ -24,6 +25,7 @@ tensord_cc_library(
         ":colocation",
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_origin",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
 )

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "tensord/lib/graph/functions/function_body.h"
+#include "tensord/lib/graph/ir/node_origin.h"
 
 namespace tensord {
 namespace {
@@ -123,7 +124,7 @@ class Finder {
   absl::Status AddSet(NodeId id) {
     const Node& node = graph_[id];
     const absl::StatusOr<int> requested = constraints_.Parse(node.def->device());
-    if (!requested.ok()) return AtNode(requested.status(), node.name());
+    if (!requested.ok()) return AtNode(requested.status(), *node.def);
     int anchor = CreatesState(node) ? *requested : DeviceConstraints::kAnywhere;
     if (node.device != kNoDevice) {
       ASSIGN_OR_RETURN(anchor, constraints_.Parse(devices_[node.device].name));

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/lib/graph/placement/colocation.h"
 
 namespace tensord {
@@ -66,8 +67,8 @@ class Placer {
     const Match& match = BestMatch(group.wanted);
     if (!match.device || !(match.is_exact || is_soft_ || group.is_inlined)) {
       absl::Status failure =
-          InvalidArgument("Cannot assign a device for operation ", graph_[id].name(), ": {{node ",
-                          graph_[id].name(), "}} was explicitly assigned to ", wanted.ToString(),
+          InvalidArgument("Cannot assign a device for operation ", graph_[id].name(), ": ",
+                          TagOf(*graph_[id].def), " was explicitly assigned to ", wanted.ToString(),
                           " but available devices are ", devices_.ToString(), ".");
       if (!group.is_inlined) return failure;
       failures_[id] = std::move(failure);
