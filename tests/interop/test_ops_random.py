@@ -211,3 +211,29 @@ def test_bad_arguments(compare):
         op("ParameterizedTruncatedNormal", shape=[2], **{**normal, "means": [0.0] * 3}),
     ]
     compare(case.failing() for case in cases)
+
+
+def index_shuffle(index, max_index, seed=(7, -2, 2**31 - 1), dtype=np.int64, **attrs):
+    index, max_index = np.array(index, dtype), np.array(max_index, dtype)
+    return op("RandomIndexShuffle", index=index, seed=np.array(seed), max_index=max_index, **attrs)
+
+
+def test_index_shuffle(compare):
+    limits = (0, 1, 9, 65535, 65537, 2**17, 10**9, 2**63 - 1)
+    cases = [index_shuffle(range(min(n, 9) + 1), n, rounds=r) for n in limits for r in (4, 40)]
+    cases += [index_shuffle(3, 2**31 - 1, dtype=t) for t in (np.int32, np.uint32)]
+    cases += [
+        index_shuffle(2**63 + 5, 2**64 - 1, seed=np.uint64([1, 2**40, 3]), dtype=np.uint64),
+        index_shuffle(3, [5, 500, 5000]),
+        index_shuffle(3, 99, seed=sample(np.int32, 4, 3, high=1000)),
+        index_shuffle(6, 5).failing(),
+        index_shuffle([1, 2], [5, 5, 5]).failing(),
+        index_shuffle([[1]], 5).failing(),
+        index_shuffle(1, 5, seed=(1, 2)).failing(),
+    ]
+    compare(cases)
+
+
+def test_index_shuffle_permutes_where_stock_repeats_a_value(compare):
+    indices = np.arange(2**16 + 1)
+    assert np.array_equal(np.sort(compare.alone(index_shuffle(indices, 2**16))), indices)

@@ -7,8 +7,8 @@ namespace tensord {
 
 int64_t Integers::Narrow(int64_t i) const {
   int64_t value = 0;
-  VisitType(Types<int8_t, uint8_t, int16_t, uint16_t>(), dtype_, [&](auto tag) {
-    value = int64_t{static_cast<const TypeOf<decltype(tag)>*>(data_)[i]};
+  VisitType(kIntegerTypes, dtype_, [&](auto tag) {
+    value = static_cast<int64_t>(static_cast<const TypeOf<decltype(tag)>*>(data_)[i]);
   }).IgnoreError();
   return value;
 }

@@ -98,6 +98,26 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "index_permutation",
+    srcs = ["index_permutation.cc"],
+    hdrs = ["index_permutation.h"],
+    implementation_deps = ["@com_google_absl//absl/numeric:bits"],
+    deps = ["@com_google_absl//absl/container:inlined_vector"],
+)
+
+tensord_cc_library(
+    name = "index_shuffle_ops",
+    srcs = ["index_shuffle_ops.cc"],
+    hdrs = ["index_shuffle_ops.h"],
+    implementation_deps = [
+        ":index_permutation",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+    ],
+    deps = ["//lib/framework:op_registry"],
+)
+
+tensord_cc_library(
     name = "parameter_batch",
     srcs = ["parameter_batch.cc"],
     hdrs = ["parameter_batch.h"],
@@ -152,6 +172,7 @@ tensord_cc_library(
         ":candidate_ops",
         ":distribution_ops",
         ":generator_ops",
+        ":index_shuffle_ops",
         ":parametric_ops",
         ":sampling_ops",
         ":truncated_normal_ops",

@@ -3,6 +3,7 @@
 #include "tensord/lib/kernels/random/candidate_ops.h"
 #include "tensord/lib/kernels/random/distribution_ops.h"
 #include "tensord/lib/kernels/random/generator_ops.h"
+#include "tensord/lib/kernels/random/index_shuffle_ops.h"
 #include "tensord/lib/kernels/random/parametric_ops.h"
 #include "tensord/lib/kernels/random/sampling_ops.h"
 #include "tensord/lib/kernels/random/truncated_normal_ops.h"
@@ -13,6 +14,7 @@ void RegisterRandomOps(OpRegistry& ops) {
   RegisterCandidateOps(ops);
   RegisterDistributionOps(ops);
   RegisterGeneratorOps(ops);
+  RegisterIndexShuffleOps(ops);
   RegisterParametricOps(ops);
   RegisterSamplingOps(ops);
   RegisterTruncatedNormalOps(ops);
