@@ -3,6 +3,8 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 # Other repositories can see these targets, but all that do not say `stable` are unstable.
 package(default_visibility = ["//:framework_users"])
 
+exports_files(["stock_signatures.inc"])
+
 tensord_cc_library(
     name = "attrs",
     srcs = ["attrs.cc"],
@@ -51,6 +53,12 @@ tensord_cc_library(
     srcs = ["canonical_bytes.cc"],
     hdrs = ["canonical_bytes.h"],
     deps = ["@com_google_protobuf//:protobuf"],
+)
+
+tensord_cc_library(
+    name = "coded_types",
+    hdrs = ["coded_types.h"],
+    deps = [":types"],
 )
 
 tensord_cc_library(
@@ -337,6 +345,7 @@ tensord_cc_library(
     srcs = ["tensor_coding.cc"],
     hdrs = ["tensor_coding.h"],
     implementation_deps = [
+        ":coded_types",
         ":tensor_footprint",
         "//platform:exception_status",
         "//platform:memory_limit",
@@ -400,6 +409,7 @@ tensord_cc_library(
 tensord_cc_test(
     name = "types_test",
     deps = [
+        ":coded_types",
         ":types",
         "//platform:status_testing",
     ],

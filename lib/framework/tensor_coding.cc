@@ -8,6 +8,7 @@
 
 #include "absl/numeric/int128.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/tensor_footprint.h"
 #include "tensord/lib/framework/variant.h"
@@ -189,7 +190,8 @@ absl::Status DecodeComplex(const google::protobuf::RepeatedField<Part>& parts, T
 
 absl::Status DecodeFields(const TensorProto& proto, int depth, Tensor& tensor) {
   const std::string& content = proto.tensor_content();
-  switch (tensor.dtype()) {
+  if (IsFloat8(tensor.dtype())) return DecodeNumbers<uint8_t>(proto.float8_val(), tensor);
+  switch (Unquantized(tensor.dtype())) {
     case DataType::kFloat:
       return DecodeNumbers<float>(proto.float_val(), tensor);
     case DataType::kDouble:
@@ -197,6 +199,8 @@ absl::Status DecodeFields(const TensorProto& proto, int depth, Tensor& tensor) {
     case DataType::kHalf:
     case DataType::kBFloat16:
       return DecodeNumbers<uint16_t>(proto.half_val(), tensor);
+    case DataType::kInt4:
+    case DataType::kUint4:
     case DataType::kInt8:
     case DataType::kUint8:
       return DecodeNumbers<uint8_t>(proto.int_val(), tensor);

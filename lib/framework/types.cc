@@ -17,15 +17,27 @@ int DataTypeSize(DataType dtype) {
     case DataType::kBool:
     case DataType::kInt8:
     case DataType::kUint8:
+    case DataType::kQInt8:
+    case DataType::kQUint8:
+    case DataType::kFloat8E5M2:
+    case DataType::kFloat8E4M3FN:
+    case DataType::kFloat8E4M3FNUZ:
+    case DataType::kFloat8E4M3B11FNUZ:
+    case DataType::kFloat8E5M2FNUZ:
+    case DataType::kInt4:
+    case DataType::kUint4:
       return 1;
     case DataType::kHalf:
     case DataType::kBFloat16:
     case DataType::kInt16:
     case DataType::kUint16:
+    case DataType::kQInt16:
+    case DataType::kQUint16:
       return 2;
     case DataType::kFloat:
     case DataType::kInt32:
     case DataType::kUint32:
+    case DataType::kQInt32:
       return 4;
     case DataType::kDouble:
     case DataType::kInt64:

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "gtest/gtest.h"
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/platform/status_testing.h"
 
 namespace tensord {
@@ -22,7 +23,8 @@ TEST(TypesTest, DispatchSetAndSizeAgree) {
       EXPECT_EQ(sizeof(TypeOf<decltype(tag)>), DataTypeSize(dtype)) << number;
     });
     EXPECT_EQ(status.ok(), TypeSet(kPlainTypes).contains(dtype)) << number;
-    EXPECT_EQ(status.ok(), IsPlain(dtype) && DataTypeSize(dtype) > 0) << number;
+    EXPECT_EQ(status.ok(), IsPlain(dtype) && DataTypeSize(dtype) > 0 && !IsCoded(dtype)) << number;
+    EXPECT_EQ(DataTypeSize(dtype), DataTypeSize(Unquantized(dtype))) << number;
   }
 }
 

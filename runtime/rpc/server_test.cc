@@ -42,7 +42,7 @@ TENSORD_REGISTER_OP(Count, "Count() -> (count: int64) {start: int = 0} stateful"
 struct Same {
   absl::StatusOr<Tensor> operator()(Context& /*context*/, const Tensor& x) const { return x; }
 };
-TENSORD_REGISTER_OP(Same, "MatrixSquareRoot", Types<float>());
+TENSORD_REGISTER_OP(Same, "MatrixExponential", Types<float>());
 TENSORD_REGISTER_OP(Same, "Neg", Types<int16_t>());
 
 int64_t NumThreads() {
@@ -129,8 +129,8 @@ TEST_F(ServerTest, TrainsALinearModelAcrossTwoTasks) {
 
 TEST_F(ServerTest, RunsTheCustomOpsThatTheProgramLinks) {
   g_.Op("Count").Attr("start", 5).Named("count");
-  g_.Op("MatrixSquareRoot", {g_.Const(1.0F)}).Named("single");
-  g_.Op("MatrixSquareRoot", {g_.Const(1.0)}).Named("double");
+  g_.Op("MatrixExponential", {g_.Const(1.0F)}).Named("single");
+  g_.Op("MatrixExponential", {g_.Const(1.0)}).Named("double");
   const auto server = StartTask("worker");
   const auto session = NewSession(*server);
   for (const int64_t count : {5, 6}) {

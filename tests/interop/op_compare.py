@@ -277,6 +277,12 @@ class Comparer:
         self._fail_if_dead(case, [outcome])
         return outcome
 
+    def on_stock(self, case):
+        """As `alone`, but on stock."""
+        with tf.Graph().as_default(), stock_session() as stock:
+            (fetches,), feeds = _build(case)
+            return _run(stock, fetches, feeds)
+
     def where_stock_fails(self, case):
         """As `alone`, for a case of an op that stock cannot run at all. It counts as reached."""
         with tf.Graph().as_default(), stock_session() as stock:

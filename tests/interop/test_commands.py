@@ -83,7 +83,7 @@ def test_ops_lists_kernels_and_the_executors_own_ops():
     assert types["NoOp"] == ""
     assert types["Switch"] == types["Tile"].split(";")[0] == "T: any"
     assert types["ApplyAdam"] == "T: float, double, bfloat16, half"
-    assert "MatrixSquareRoot" not in types
+    assert "CrossReplicaSum" not in types
     assert [op for op, attrs in types.items() if re.search(r": (;|$)", attrs)] == []
 
 
@@ -128,24 +128,28 @@ def test_text_may_have_any_field_that_stock_knows(write):
         assert check(write(content))[0].startswith("Absent: no such op")
 
 
+def tpu_sum(x, name=None):
+    return tf.raw_ops.CrossReplicaSum(input=x, group_assignment=[[0]], name=name)
+
+
 def test_lists_each_missing_op_or_type_with_a_node(write):
     with tf.Graph().as_default() as graph:
         matrix = v1.placeholder(tf.float32, [2, 2])
-        tf.linalg.sqrtm(tf.linalg.sqrtm(matrix, name="first"))
-        tf.function(lambda x: tf.raw_ops.Eig(input=x, Tout=tf.complex64, name="inner"))(matrix)
-        tf.linalg.matrix_transpose(v1.placeholder(tf.complex64, [2, 2]), "flip", conjugate=True)
-        v1.placeholder(tf.qint8, name="small")
+        tpu_sum(tpu_sum(matrix, name="first"))
+        tf.function(lambda x: tf.raw_ops.TPUReplicatedInput(inputs=[x], name="inner"))(matrix)
+        tf.raw_ops.ZerosLike(x=v1.placeholder(tf.qint8), name="small")
     graph_def = graph.as_graph_def()
+    graph_def.node.add(name="future", op="Placeholder").attr["dtype"].type = 50
     graph_def.node.add(name="two\nlines", op="\x1b[2J")
     function = graph_def.library.function[0].signature.name
     for content in both_forms(graph_def):
         assert check(write(content)) == [
             r"\033[2J: no such op in TensorFlow, in this program or in the graph's functions"
             r" (node 'two\nlines')",
-            "ConjugateTranspose: no kernel for T=complex64, Tperm=int32 (node 'flip/transpose')",
-            f"Eig: no kernel (node 'inner' in function '{function}')",
-            "MatrixSquareRoot: no kernel (node 'first', and 1 more)",
-            "Placeholder: no tensors of type qint8 (node 'small')",
+            "CrossReplicaSum: no kernel (node 'first', and 1 more)",
+            "ZerosLike: no kernel for T=qint8 (node 'small')",
+            "Placeholder: no tensors of type unknown type 50 (node 'future')",
+            f"TPUReplicatedInput: no kernel (node 'inner' in function '{function}')",
             "The model will not run.",
         ]
 
@@ -176,13 +180,11 @@ def test_a_graph_for_a_newer_tensorflow_will_not_run(write):
 def test_checks_the_functions_of_a_saved_object(tmp_path, write):
     module = tf.Module()
     module.scale = tf.Variable(2.0)
-    module.solve = tf.function(
-        lambda x: tf.linalg.sqrtm(x * module.scale, "root"), [tf.TensorSpec([2, 2])]
-    )
+    module.solve = tf.function(lambda x: tpu_sum(x * module.scale, "root"), [tf.TensorSpec([2, 2])])
     options = tf.saved_model.SaveOptions(save_debug_info=True)
     tf.saved_model.save(module, str(tmp_path / "saved"), options=options)
     lines = check(tmp_path / "saved")
-    assert lines[0].startswith("MatrixSquareRoot: no kernel (node 'root' in function '__inference_")
+    assert lines[0].startswith("CrossReplicaSum: no kernel (node 'root' in function '__inference_")
     model = saved_model_pb2.SavedModel.FromString((tmp_path / "saved/saved_model.pb").read_bytes())
     assert check(write(text_format.MessageToString(model))) == lines
 
@@ -208,11 +210,11 @@ def test_checks_every_meta_graph(tmp_path, as_text):
     with tf.Graph().as_default(), v1.Session() as session:
         matrix = v1.placeholder(tf.float32, [2, 2])
         builder.add_meta_graph_and_variables(session, ["serve"])
-        tf.linalg.sqrtm(matrix)
+        tpu_sum(matrix)
         builder.add_meta_graph(["train", "gpu"])
     builder.save(as_text)
     assert check(tmp_path / "saved") == [
-        "[train, gpu] MatrixSquareRoot: no kernel (node 'MatrixSquareRoot')",
+        "[train, gpu] CrossReplicaSum: no kernel (node 'CrossReplicaSum')",
         "The model will not run.",
     ]
 

@@ -4,6 +4,7 @@ import itertools
 import random
 
 import numpy as np
+import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 
 from op_compare import graph, op, sample
@@ -11,6 +12,7 @@ from op_compare import graph, op, sample
 CLOSE = {"rtol": 1e-3, "atol": 1e-4}
 BOOLS = (False, True)
 REALS = (np.float32, np.float64)
+COMPLEXES = (np.complex64, np.complex128)
 ALIGNMENTS = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 
 
@@ -115,7 +117,7 @@ def regular(dtype, *shape):
 
 def positive(dtype, *shape):
     x = regular(dtype, *shape)
-    return x @ np.swapaxes(x, -1, -2)
+    return x @ np.swapaxes(x, -1, -2).conj()
 
 
 def values_of(case):
@@ -191,6 +193,101 @@ def test_solvers(compare):
     ones = np.ones([3, 2])
     cases.append(op("MatrixSolveLs", matrix=ones, rhs=ones, l2_regularizer=0, fast=False))
     compare(cases, **CLOSE)
+
+
+def test_complex_matrices(compare):
+    cases = []
+    for t, shape in itertools.product(COMPLEXES, ([1, 1], [2, 4, 4], [20, 20])):
+        matrix, rhs = regular(t, *shape), sample(t, *shape[:-1], 3)
+        cases.append(op("Cholesky", input=np.tril(positive(t, *shape))))
+        cases += [op(name, input=matrix) for name in ("LogMatrixDeterminant", "Lu", "Qr")]
+        cases.append(op("MatrixDeterminant", input=matrix))
+        cases.append(op("MatrixInverse", input=matrix, adjoint=True))
+        for name, adjoint in itertools.product(("MatrixSolve", "MatrixTriangularSolve"), BOOLS):
+            cases.append(op(name, matrix=matrix, rhs=rhs, adjoint=adjoint))
+    for shape, fast in itertools.product(([5, 3], [3, 5]), BOOLS):
+        matrix, rhs = sample(np.complex64, *shape), sample(np.complex64, shape[0], 2)
+        cases.append(op("MatrixSolveLs", matrix=matrix, rhs=rhs, l2_regularizer=0.5, fast=fast))
+
+    def rebuild(feed, size):  # The vectors' phases are free.
+        s, u, v = tf.linalg.svd(feed(sample(np.complex128, size, size + 2)))
+        e, w = tf.linalg.eigh(feed(positive(np.complex128, size, size)))
+        scaled = u * tf.cast(s, u.dtype)
+        return [s, tf.matmul(scaled, v, adjoint_b=True), e, tf.matmul(w * e, w, adjoint_b=True)]
+
+    cases += [graph(f"rebuild {n}", lambda feed, n=n: rebuild(feed, n)) for n in (3, 30)]
+    compare(cases, **CLOSE)
+
+
+def test_functions_of_matrices(compare):
+    def eig(matrix):
+        def build(feed):  # The vectors' phases are free.
+            e, v = tf2.linalg.eig(feed(matrix))
+            again = tf.matmul(v * e[..., None, :], tf.linalg.inv(v))
+            values = [e, tf2.linalg.eigvals(feed(matrix))]
+            if matrix.dtype == np.float32:  # Their order depends on rounding.
+                values = [tf.sort(abs(each)) for each in values]
+            return [values, again]
+
+        return graph(f"Eig {matrix.dtype}{matrix.shape}", build)
+
+    cases = []
+    for t, shape in itertools.product(REALS + COMPLEXES, ([1, 1], [2, 4, 4], [2, 0, 0])):
+        cases += [eig(sample(t, *shape)), op("MatrixSquareRoot", input=regular(t, *shape))]
+        if t in COMPLEXES:
+            cases.append(op("MatrixLogarithm", input=sample(t, *shape) * t(1000)))
+    cases += [
+        op("MatrixSquareRoot", input=[[0.0, -1], [1, 0]]),
+        op("MatrixLogarithm", input=np.complex128([[2, 1, 0], [0, 2, 1], [0, 0, 2]])),
+        op("Eig", input=np.full([3, 3], np.nan), Tout=tf.complex128).failing(),
+        op("MatrixSquareRoot", input=np.ones([2, 3])).failing(),
+    ]
+    compare(cases, **CLOSE)
+
+
+def test_a_matrix_without_a_root_or_logarithm_gives_nan(compare):
+    """Stock never ends on some of these."""
+    cases = [op("MatrixSquareRoot", input=[[-1.0, 0], [0, 4]])]
+    for matrix in ([[0, 1], [0, 0]], [[np.inf, 0], [0, 1]], [[1e-300, 1e300], [0, 1e-300]]):
+        cases.append(op("MatrixLogarithm", input=np.complex128(matrix)))
+    for case in cases:
+        assert np.isnan(compare.alone(case)).any(), case.name
+
+
+def test_banded_matrices(compare):
+    cases = []
+    for t, size in itertools.product((np.float32, np.complex128), (1, 2, 7)):
+        bands, rhs = sample(t, 2, 3, size, low=1), sample(t, 2, size, 4)
+        cases += [
+            op("TridiagonalSolve", diagonals=bands, rhs=rhs, partial_pivoting=p) for p in BOOLS
+        ]
+        cases.append(op("TridiagonalSolve", diagonals=bands, rhs=rhs, perturb_singular=True))
+        above, main, below = np.split(bands, 3, axis=1)
+        cases.append(
+            op("TridiagonalMatMul", superdiag=above, maindiag=main, subdiag=below, rhs=rhs)
+        )
+        for lower, adjoint in itertools.product(BOOLS, BOOLS):
+            system = {"matrix": bands[0, :size], "rhs": rhs, "lower": lower, "adjoint": adjoint}
+            cases.append(op("BandedTriangularSolve", **system))
+    ones, swapped = np.ones([3, 2]), np.array([[1.0, 1], [0, 1], [1, 1]])
+    cases += [
+        op("TridiagonalSolve", diagonals=ones, rhs=ones[:2]),
+        *(
+            op("TridiagonalSolve", diagonals=swapped, rhs=ones[:2], partial_pivoting=p)
+            for p in BOOLS
+        ),
+        op("TridiagonalSolve", diagonals=ones, rhs=ones).failing(),
+        op("TridiagonalSolve", diagonals=ones[:2], rhs=ones[:2]).failing(),
+        op("BandedTriangularSolve", matrix=ones[:1] * 0, rhs=ones[:2]).failing(),
+        op("BandedTriangularSolve", matrix=ones[:0], rhs=ones[:2]).failing(),
+    ]
+
+    def inverse_iteration(feed):  # It solves singular systems on purpose.
+        main, beside = (tf.reshape(feed(np.ones(n, np.float32)), [n]) for n in (5, 4))
+        values, vectors = tf.linalg.eigh_tridiagonal(main, beside, eigvals_only=False)
+        return [values, abs(vectors)]
+
+    compare([*cases, graph("eigh_tridiagonal", inverse_iteration)], **CLOSE)
 
 
 def test_cross(compare):

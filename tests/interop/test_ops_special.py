@@ -38,3 +38,26 @@ def test_functions_of_several_arguments(compare):
         cases += [case.within(*tolerance) for case in group]
         cases.append(op("NextAfter", x1=a, x2=x))
     compare(cases)
+
+
+def test_integrals(compare):
+    """Each has a series up to some point, and another formula beyond it."""
+    cases = []
+    for t, tolerance in TOLERANCES.items():
+        edges = np.array([0, 1, -1, 0.5, 1.5, 2, 6.5, 40, 1e-20, np.inf, -np.inf, np.nan], t)
+        x = np.concatenate([edges, sample(t, 60), sample(t, 60, low=0, high=60)])
+        names = ("Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence")
+        cases += [op(name, x=x).within(*tolerance) for name in names]
+    compare(cases)
+
+
+def test_cumulative_logsumexp(compare):
+    extremes = np.array([[-np.inf, -np.inf, 1, 1e4, -1e4], [0, np.inf, 1, 2, 3]], np.float32)
+    cases = [
+        op("CumulativeLogsumexp", x=x, axis=axis, exclusive=exclusive, reverse=reverse)
+        for x, axis in ((sample(np.float64, 3, 5, 2), 1), (extremes, -1))
+        for exclusive in (False, True)
+        for reverse in (False, True)
+    ]
+    cases.append(op("CumulativeLogsumexp", x=sample(np.float16, 5), axis=0).within(4e-3, 4e-3))
+    compare(cases, rtol=1e-6)

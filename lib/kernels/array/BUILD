@@ -80,6 +80,7 @@ tensord_cc_library(
     name = "concat_ops",
     srcs = ["concat_ops.cc"],
     hdrs = ["concat_ops.h"],
+    implementation_deps = ["@com_google_absl//absl/strings"],
     deps = [
         ":concat",
         ":integers",
@@ -314,6 +315,11 @@ tensord_cc_library(
     name = "rearrange_ops",
     srcs = ["rearrange_ops.cc"],
     hdrs = ["rearrange_ops.h"],
+    implementation_deps = [
+        "//lib/kernels/math:broadcast",
+        "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:formulas",
+    ],
     deps = [
         ":integers",
         ":layout",
@@ -375,6 +381,10 @@ tensord_cc_library(
     name = "tensor_text",
     srcs = ["tensor_text.cc"],
     hdrs = ["tensor_text.h"],
+    implementation_deps = [
+        "//lib/framework:coded_types",
+        "//lib/kernels/math:row_caster",
+    ],
     deps = [
         "//lib/framework:resource_handle",
         "//lib/framework:tensor",

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_join.h"
 #include "tensord/lib/kernels/array/concat.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
@@ -31,22 +32,37 @@ struct Concat {
 // Where each part starts in the result of a Concat.
 struct ConcatOffset {
   absl::Status operator()(Context& context, const Tensor& axis_input, const Tensor& first) const {
-    RETURN_IF_ERROR(CheckVector(first, "Each shape"));
+    if (first.rank() != 1) {
+      return InvalidArgument("Each shape should be a vector, got ", first.shape());
+    }
     ASSIGN_OR_RETURN(const Shape expected, ReadDims(first, "Each shape"));
-    ASSIGN_OR_RETURN(const int axis, ReadAxis(axis_input, expected.rank()));
+    ASSIGN_OR_RETURN(const int64_t given, ReadScalar(axis_input, "concat_dim"));
+    const int64_t from_start = given < 0 ? given + expected.rank() : given;
+    if (!InRange(from_start, expected.rank())) {
+      return InvalidArgument("Concat dim is out of range: ", given, " vs. ", expected.rank());
+    }
+    const auto axis = static_cast<int>(from_start);
     Shape offset = expected;
     for (int i = 0; i < offset.rank(); ++i) offset[i] = 0;
     for (int part = 0; part < context.num_outputs(); ++part) {
       ASSIGN_OR_RETURN(Tensor output, MakeIntegers(first.dtype(), first.shape(), offset.dims()));
       context.set_output(part, std::move(output));
       const Tensor& input = context.input(part + 1);
-      ASSIGN_OR_RETURN(Shape dims, ReadDims(input, "Each shape"));
-      if (input.shape() != first.shape() ||
-          __builtin_add_overflow(offset[axis], std::exchange(dims[axis], expected[axis]),
-                                 &offset[axis]) ||
-          dims != expected) {
-        return InvalidArgument("Shape ", part, " does not match ", expected, " outside axis ",
-                               axis);
+      if (input.shape() != first.shape()) {
+        return InvalidArgument("Input ", part, " should contain ", expected.rank(),
+                               " elements, but has shape ", input.shape());
+      }
+      ASSIGN_OR_RETURN(const Shape dims, ReadDims(input, "Each shape"));
+      Shape others = dims;
+      others[axis] = expected[axis];
+      if (others != expected) {
+        return InvalidArgument("All dimensions except ", axis, " must match. Input ", part,
+                               " has shape [", absl::StrJoin(dims.dims(), " "),
+                               "] and doesn't match input 0 with shape [",
+                               absl::StrJoin(expected.dims(), " "), "].");
+      }
+      if (__builtin_add_overflow(offset[axis], dims[axis], &offset[axis])) {
+        return InvalidArgument("The concatenated dimension is too large");
       }
     }
     return absl::OkStatus();
@@ -113,8 +129,9 @@ struct Split {
     ASSIGN_OR_RETURN(const int axis, ReadAxis(axis_input, input.rank()));
     const int count = context.num_outputs();
     if (input.dim(axis) % count != 0) {
-      return InvalidArgument("Cannot split axis ", axis, " of shape ", input.shape(),
-                             " evenly into ", count, " parts");
+      return InvalidArgument(
+          "Number of ways to split should evenly divide the split dimension, got ", count,
+          " for axis ", axis, " of shape ", input.shape());
     }
     return SplitIntoOutputs(context, input, axis, [&](int) { return input.dim(axis) / count; });
   }
@@ -133,15 +150,17 @@ struct SplitV {
     int64_t left = input.dim(axis);
     bool has_rest = false;
     for (int64_t i = 0; i < sizes.size() && left >= 0; ++i) {
-      if (sizes[i] < -1 || (sizes[i] == -1 && std::exchange(has_rest, true))) {
-        return InvalidArgument("Split size ", i, " is ", sizes[i], ", but only one may be -1 ",
-                               "and none less");
+      if (sizes[i] < -1) {
+        return InvalidArgument("Split size at index ", i, " must be >= 0, or -1. Got: ", sizes[i]);
+      }
+      if (sizes[i] == -1 && std::exchange(has_rest, true)) {
+        return InvalidArgument("There can only be one -1 among the split sizes");
       }
       left -= std::max<int64_t>(sizes[i], 0);
     }
     if (left < 0 || (left > 0 && !has_rest)) {
-      return InvalidArgument("The split sizes do not add up to axis ", axis, " of shape ",
-                             input.shape());
+      return InvalidArgument("Determined shape must either match input shape ", input.shape(),
+                             " along axis ", axis, ", or leave the rest to a split size of -1");
     }
     return SplitIntoOutputs(context, input, axis,
                             [&](int i) { return sizes[i] == -1 ? left : sizes[i]; });

@@ -63,7 +63,11 @@ struct UnravelIndex {
     if (size == 0) return InvalidArgument("Input dims cannot contain a dim of zero: ", shape);
     if (size < 0 ||
         (dims.dtype() == DataType::kInt32 && size > std::numeric_limits<int32_t>::max())) {
-      return InvalidArgument("Input dims ", shape, " are negative or cause integer overflow");
+      const bool is_negative = std::any_of(shape.dims().begin(), shape.dims().end(),
+                                           [](int64_t dim) { return dim < 0; });
+      return InvalidArgument(is_negative ? "Input dims cannot be negative: "
+                                         : "Input dims product is causing integer overflow: ",
+                             shape);
     }
     Shape result_shape = indices.shape();
     result_shape.Insert(0, shape.rank());

@@ -63,15 +63,40 @@ absl::StatusOr<int> ResolveBatchDims(const Tensor& params, const Tensor& indices
   return static_cast<int>(batch);
 }
 
-absl::Status BadTuple(const Tensor& indices, const Shape& tuples, int64_t tuple,
-                      const Shape& shape) {
+absl::Status BadTuple(const Tensor& indices, const Shape& tuples, int64_t tuple, const Shape& shape,
+                      const char* what) {
   const int64_t depth = indices.shape().dims().back();
   std::string text;
   for (int64_t i = 0; i < depth; ++i) {
     absl::StrAppend(&text, i > 0 ? ", " : "", Integers(indices)[tuple * depth + i]);
   }
   return InvalidArgument("indices", PositionText(tuples, tuple), " = [", text,
-                         "] does not index into shape ", shape);
+                         "] does not index into ", what, " ", shape);
+}
+
+// An error calls the shape `what`.
+absl::StatusOr<Tensor> Flatten(const Tensor& indices, const Shape& shape, const char* what,
+                               BadIndices bad_indices) {
+  if (indices.rank() == 0 || indices.shape().dims().back() > shape.rank()) {
+    return InvalidArgument("The last dimension of indices ", indices.shape(),
+                           " must exist, and be at most the rank of ", shape);
+  }
+  const int depth = static_cast<int>(indices.shape().dims().back());
+  ASSIGN_OR_RETURN(Tensor slices,
+                   Tensor::Allocate(DataType::kInt64, indices.shape().Sub(0, indices.rank() - 1)));
+  const Integers coordinates(indices);
+  for (int64_t tuple = 0; tuple < slices.num_elements(); ++tuple) {
+    int64_t slice = 0;
+    for (int axis = 0; axis < depth && slice >= 0; ++axis) {
+      const int64_t coordinate = coordinates[tuple * depth + axis];
+      slice = InRange(coordinate, shape[axis]) ? slice * shape[axis] + coordinate : -1;
+    }
+    if (slice < 0 && bad_indices == BadIndices::kFail) {
+      return BadTuple(indices, slices.shape(), tuple, shape, what);
+    }
+    slices.mutable_data<int64_t>()[tuple] = slice;
+  }
+  return slices;
 }
 
 // Fills slices [begin, end) of `result` from a variable that cannot be read directly. `slice_at`
@@ -137,7 +162,11 @@ absl::StatusOr<Tensor> GatherFrom(Context& context, const Tensor& params, const 
 absl::StatusOr<Tensor> GatherNdFrom(Context& context, const Tensor& params, const RowReader* reader,
                                     const Tensor& indices, BadIndices bad_indices) {
   if (params.rank() == 0) return InvalidArgument("params must be at least a vector");
-  ASSIGN_OR_RETURN(const Tensor slices, FlattenNdIndices(indices, params.shape(), bad_indices));
+  const char* const what =
+      params.num_elements() > 0
+          ? "param shape"
+          : "anything. Requested more than 0 entries, but params is empty. Shape:";
+  ASSIGN_OR_RETURN(const Tensor slices, Flatten(indices, params.shape(), what, bad_indices));
   const Shape slice_shape =
       params.shape().Sub(static_cast<int>(indices.shape().dims().back()), params.rank());
   Shape shape = slices.shape();
@@ -188,26 +217,7 @@ absl::StatusOr<Tensor> Gather(Context& context, Variable& params, const Tensor& 
 
 absl::StatusOr<Tensor> FlattenNdIndices(const Tensor& indices, const Shape& shape,
                                         BadIndices bad_indices) {
-  if (indices.rank() == 0 || indices.shape().dims().back() > shape.rank()) {
-    return InvalidArgument("The last dimension of indices ", indices.shape(),
-                           " must exist, and be at most the rank of ", shape);
-  }
-  const int depth = static_cast<int>(indices.shape().dims().back());
-  ASSIGN_OR_RETURN(Tensor slices,
-                   Tensor::Allocate(DataType::kInt64, indices.shape().Sub(0, indices.rank() - 1)));
-  const Integers coordinates(indices);
-  for (int64_t tuple = 0; tuple < slices.num_elements(); ++tuple) {
-    int64_t slice = 0;
-    for (int axis = 0; axis < depth && slice >= 0; ++axis) {
-      const int64_t coordinate = coordinates[tuple * depth + axis];
-      slice = InRange(coordinate, shape[axis]) ? slice * shape[axis] + coordinate : -1;
-    }
-    if (slice < 0 && bad_indices == BadIndices::kFail) {
-      return BadTuple(indices, slices.shape(), tuple, shape);
-    }
-    slices.mutable_data<int64_t>()[tuple] = slice;
-  }
-  return slices;
+  return Flatten(indices, shape, "shape", bad_indices);
 }
 
 absl::StatusOr<Tensor> GatherNd(Context& context, const Tensor& params, const Tensor& indices,

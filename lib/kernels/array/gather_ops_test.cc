@@ -44,7 +44,7 @@ TEST_F(GatherOpsTest, NamesTheIndexThatIsOutOfRange) {
   EXPECT_ERROR(tester_.Run("Gather", {table_, Ints({2, 2}, {0, 1, 3, -1})}), kInvalidArgument,
                "indices[1,0] = 3 is not in [0, 3)");
   EXPECT_ERROR(tester_.Run("GatherNd", {table_, Ints({2, 2}, {0, 1, 1, 2})}), kInvalidArgument,
-               "indices[1] = [1, 2] does not index into shape [3,2]");
+               "indices[1] = [1, 2] does not index into param shape [3,2]");
 }
 
 }  // namespace

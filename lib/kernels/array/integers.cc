@@ -41,14 +41,16 @@ absl::StatusOr<Shape> ReadDims(const Tensor& tensor, const char* what) {
 
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
-    return InvalidArgument("Expected an axis in the range [", -rank, ", ", rank, "), but got ",
-                           axis);
+    return InvalidArgument("Axis ", axis, " is out of range. Expected axis in the range [", -rank,
+                           ", ", rank, ")");
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
 absl::StatusOr<int> ReadAxis(const Tensor& axis, int rank) {
-  if (axis.num_elements() != 1) return CheckScalar(axis, "The axis");
+  if (axis.num_elements() != 1) {
+    return InvalidArgument("The axis must have exactly one element, but has shape ", axis.shape());
+  }
   return ResolveAxis(Integers(axis)[0], rank);
 }
 

@@ -245,7 +245,10 @@ Layout& Layout::Permute(absl::Span<const int64_t> order) {
 }
 
 absl::StatusOr<Layout> BroadcastLayout(const Shape& from, const Shape& to) {
-  const auto mismatch = [&] { return InvalidArgument("Cannot broadcast ", from, " to ", to); };
+  const auto mismatch = [&] {
+    return InvalidArgument("Incompatible shapes. Unable to broadcast tensor of shape ", from,
+                           " to ", to);
+  };
   const int added = to.rank() - from.rank();
   if (added < 0 || to.num_elements() < 0) return mismatch();
   Layout layout(from);

@@ -115,9 +115,10 @@ TEST_F(LayoutTest, OnlyALargeContiguousPieceIsAView) {
 
 TEST_F(LayoutTest, BroadcastsOnlyAxesOfOne) {
   EXPECT_EQ(BroadcastLayout({3, 1}, {2, 3, 4})->shape(), (Shape{2, 3, 4}));
-  EXPECT_ERROR(BroadcastLayout({3}, {3, 4}), kInvalidArgument, "Cannot broadcast [3] to [3,4]");
-  EXPECT_ERROR(BroadcastLayout({1, 1}, {4}), kInvalidArgument, "Cannot broadcast");
-  EXPECT_ERROR(BroadcastLayout({1}, {-4}), kInvalidArgument, "Cannot broadcast");
+  EXPECT_ERROR(BroadcastLayout({3}, {3, 4}), kInvalidArgument,
+               "broadcast tensor of shape [3] to [3,4]");
+  EXPECT_ERROR(BroadcastLayout({1, 1}, {4}), kInvalidArgument, "Unable to broadcast");
+  EXPECT_ERROR(BroadcastLayout({1}, {-4}), kInvalidArgument, "Unable to broadcast");
 }
 
 }  // namespace

@@ -7,21 +7,26 @@
 
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
+#include "tensord/lib/kernels/math/broadcast.h"
+#include "tensord/lib/kernels/math/compute_type.h"
+#include "tensord/lib/kernels/math/formulas.h"
 
 namespace tensord {
 namespace {
 
 using AxisSet = std::bitset<Shape::kMaxRank>;
 
-// Counts negative axes from the end, and refuses one that is named twice.
-absl::StatusOr<Shape> ReadDistinctAxes(const Tensor& input, int rank, const char* what) {
+// Counts negative axes from the end, and adds each to `named`.
+absl::StatusOr<Shape> ReadAxes(const Tensor& input, int rank, const char* what, AxisSet& named) {
   RETURN_IF_ERROR(CheckVector(input, what));
   ASSIGN_OR_RETURN(Shape axes, ReadDims(input, what));
-  AxisSet seen;
   for (int i = 0; i < axes.rank(); ++i) {
-    ASSIGN_OR_RETURN(axes[i], ResolveAxis(axes[i], rank));
-    if (seen[axes[i]]) return InvalidArgument(what, " names axis ", axes[i], " more than once");
-    seen[axes[i]] = true;
+    if (axes[i] < -rank || axes[i] >= rank) {
+      return InvalidArgument(what, "[", i, "] = ", axes[i], " is out of valid range [", -rank, ", ",
+                             rank, ")");
+    }
+    if (axes[i] < 0) axes[i] += rank;
+    named[axes[i]] = true;
   }
   return axes;
 }
@@ -29,13 +34,30 @@ absl::StatusOr<Shape> ReadDistinctAxes(const Tensor& input, int rank, const char
 struct Transpose {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
                                     const Tensor& perm) const {
-    ASSIGN_OR_RETURN(const Shape order, ReadDistinctAxes(perm, input.rank(), "perm"));
+    AxisSet named;
+    ASSIGN_OR_RETURN(const Shape order, ReadAxes(perm, input.rank(), "perm", named));
     if (order.rank() != input.rank()) {
       return InvalidArgument("transpose expects a vector of size ", input.rank(),
                              ", but perm has size ", order.rank());
     }
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      if (!named[axis]) return InvalidArgument(axis, " is missing from perm ", order);
+    }
     return Extract(context, input, Layout(input.shape()).Permute(order.dims()));
   }
+};
+
+struct ComplexConjugateTranspose {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
+                                    const Tensor& perm) const {
+    ASSIGN_OR_RETURN(const Tensor moved, Transpose()(context, input, perm));
+    ASSIGN_OR_RETURN(Tensor result,
+                     moved.IsSoleOwner() ? moved : context.Allocate(moved.dtype(), moved.shape()));
+    MapWidened(conjugate, {&moved}, result, context.pool());
+    return result;
+  }
+
+  Mapping conjugate = FindMapping("Conj", DataType::kComplex128);
 };
 
 struct InvertPermutation {
@@ -82,9 +104,14 @@ struct ReverseV2 {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
                                     const Tensor& axis_input) const {
     if (input.rank() == 0 || input.num_elements() == 0) return input;
-    ASSIGN_OR_RETURN(const Shape axes, ReadDistinctAxes(axis_input, input.rank(), "axis"));
+    AxisSet left;
+    ASSIGN_OR_RETURN(const Shape axes, ReadAxes(axis_input, input.rank(), "axis", left));
     Layout layout(input.shape());
-    for (const int64_t axis : axes.dims()) ReverseAxis(static_cast<int>(axis), layout);
+    for (const int64_t axis : axes.dims()) {
+      if (!left[axis]) return InvalidArgument("axis ", axis, " specified more than once");
+      left[axis] = false;
+      ReverseAxis(static_cast<int>(axis), layout);
+    }
     return Extract(context, input, layout);
   }
 };
@@ -129,9 +156,12 @@ struct ReverseSequence {
 struct Roll {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input, const Tensor& shift,
                                     const Tensor& axes) const {
-    if (input.rank() == 0 || shift.rank() > 1 || shift.shape() != axes.shape()) {
-      return InvalidArgument("Cannot roll shape ", input.shape(), " with shift and axis of shapes ",
-                             shift.shape(), " and ", axes.shape());
+    if (input.rank() == 0) return InvalidArgument("input must be 1-D or higher");
+    if (shift.rank() > 1 || shift.shape() != axes.shape()) {
+      return InvalidArgument(shift.rank() > 1  ? "shift must be a scalar or a 1-D vector"
+                             : axes.rank() > 1 ? "axis must be a scalar or a 1-D vector"
+                                               : "shift and axis must have the same size",
+                             ", got shapes ", shift.shape(), " and ", axes.shape());
     }
     Shape totals = input.shape();
     for (int axis = 0; axis < input.rank(); ++axis) totals[axis] = 0;
@@ -190,8 +220,10 @@ struct BroadcastTo {
 }  // namespace
 
 void RegisterRearrangeOps(OpRegistry& ops) {
-  ops.Add<Transpose>("Transpose").Add<Transpose>("ConjugateTranspose", kRealTypes);
-  ops.Add<Transpose>("_MklTranspose").Add<Transpose>("_MklConjugateTranspose", kRealTypes);
+  ops.Add<Transpose>("Transpose").Add<Transpose>("_MklTranspose");
+  for (const char* op : {"ConjugateTranspose", "_MklConjugateTranspose"}) {
+    ops.Add<ComplexConjugateTranspose>(op, kComplexTypes).Add<Transpose>(op);
+  }
   ops.Add<InvertPermutation>("InvertPermutation").Add<Roll>("Roll");
   ops.Add<Reverse>("Reverse").Add<ReverseV2>("ReverseV2").Add<ReverseSequence>("ReverseSequence");
   ops.Add<Tile>("Tile").Add<BroadcastTo>("BroadcastTo");

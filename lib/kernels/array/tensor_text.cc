@@ -8,7 +8,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/framework/resource_handle.h"
+#include "tensord/lib/kernels/math/row_caster.h"
 
 namespace tensord {
 namespace {
@@ -35,6 +37,13 @@ void AppendElement(const Tensor& tensor, int64_t index, std::string_view quote, 
   if (tensor.dtype() == DataType::kResource) {
     absl::StrAppend(&text, "<ResourceHandle(name=\"",
                     tensor.data<ResourceHandle>()[index].address().name, "\")>");
+    return;
+  }
+  if (IsCoded(tensor.dtype())) {
+    double value = 0;
+    RowCaster(tensor.dtype(), DataType::kDouble)(
+        tensor.data() + index * DataTypeSize(tensor.dtype()), 1, &value);
+    text += NumberText(value);
     return;
   }
   const absl::Status shown = VisitType(kRealTypes | Types<bool>(), tensor.dtype(), [&](auto tag) {

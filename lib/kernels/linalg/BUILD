@@ -3,6 +3,27 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:kernel_users"])
 
 tensord_cc_library(
+    name = "banded",
+    srcs = ["banded.cc"],
+    hdrs = ["banded.h"],
+    deps = [
+        ":decompositions",
+        ":matrix_view",
+    ],
+)
+
+tensord_cc_library(
+    name = "banded_ops",
+    srcs = ["banded_ops.cc"],
+    hdrs = ["banded_ops.h"],
+    implementation_deps = [
+        ":banded",
+        ":matrix_batch",
+    ],
+    deps = ["//lib/framework:op_registry"],
+)
+
+tensord_cc_library(
     name = "cross_ops",
     srcs = ["cross_ops.cc"],
     hdrs = ["cross_ops.h"],
@@ -18,26 +39,21 @@ tensord_cc_library(
     name = "decomposition_ops",
     srcs = ["decomposition_ops.cc"],
     hdrs = ["decomposition_ops.h"],
-    implementation_deps = ["//platform:memory_limit"],
-    deps = [
+    implementation_deps = [
         ":decompositions",
-        "//lib/framework:op_registry",
+        ":matrix_batch",
         "//lib/kernels/array:integers",
-        "//lib/kernels/math:broadcast",
-        "//lib/kernels/math:cast",
-        "//lib/kernels/nn:matmul",
-        "//platform:mutex",
-        "@com_google_absl//absl/container:inlined_vector",
-        "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/types:span",
+        "//lib/kernels/math:compute_type",
     ],
+    deps = ["//lib/framework:op_registry"],
 )
 
 tensord_cc_library(
     name = "decompositions",
     srcs = ["decompositions.cc"],
     hdrs = ["decompositions.h"],
-    deps = ["@eigen"],
+    implementation_deps = ["@eigen"],
+    deps = [":matrix_view"],
 )
 
 tensord_cc_library(
@@ -84,6 +100,7 @@ tensord_cc_library(
     name = "linalg_ops",
     srcs = ["linalg_ops.cc"],
     hdrs = ["linalg_ops.h"],
+    implementation_deps = [":banded_ops"],
     deps = [
         ":cross_ops",
         ":decomposition_ops",
@@ -100,4 +117,31 @@ tensord_cc_test(
         "//lib/framework:kernel_testing",
         "//platform:status_testing",
     ],
+)
+
+tensord_cc_library(
+    name = "matrix_batch",
+    srcs = ["matrix_batch.cc"],
+    hdrs = ["matrix_batch.h"],
+    implementation_deps = [
+        "//lib/kernels/math:broadcast",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/math:compute_type",
+        "//lib/kernels/nn:matmul",
+        "//platform:memory_limit",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+    deps = [
+        ":matrix_view",
+        "//lib/framework:context",
+        "//platform:status",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "matrix_view",
+    hdrs = ["matrix_view.h"],
 )

@@ -1,155 +1,24 @@
 #include "tensord/lib/kernels/linalg/decomposition_ops.h"
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <limits>
-#include <utility>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
-#include "absl/functional/function_ref.h"
-#include "absl/types/span.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/linalg/decompositions.h"
-#include "tensord/lib/kernels/math/broadcast.h"
-#include "tensord/lib/kernels/math/cast.h"
-#include "tensord/lib/kernels/nn/matmul.h"
-#include "tensord/platform/memory_limit.h"
-#include "tensord/platform/mutex.h"
+#include "tensord/lib/kernels/linalg/matrix_batch.h"
+#include "tensord/lib/kernels/math/compute_type.h"
 
 namespace tensord {
 namespace {
 
-using Views = absl::Span<const MatrixView>;
-constexpr int kMostViews = 4;
+using Views = MatrixBatch::Views;
+using Demands = MatrixBatch::Demands;
+using Form = MatrixBatch::Form;
 
-// What an op asks of its input `a`, and of the right-hand sides `b` that may follow it.
-struct Demands {
-  bool square = true;
-  bool has_rhs = false;
-  bool broadcasts = false;
-  // How many matrices like `a` Eigen works in. It takes them from malloc, which no limit holds.
-  int working_copies = 2;
-};
 constexpr Demands kSquare = {};
-constexpr Demands kAnyMatrix = {/*square=*/false};
-
-// An op's checked inputs. Each matrix of the batch is worked on by one thread, in double.
-class MatrixBatch {
- public:
-  static absl::StatusOr<MatrixBatch> Read(Context& context, Demands demands) {
-    MatrixBatch batch(context);
-    batch.working_copies_ = demands.working_copies;
-    for (const Tensor& input : context.inputs().first(demands.has_rhs ? 2 : 1)) {
-      RETURN_IF_ERROR(batch.AddInput(input, demands));
-    }
-    if (demands.square && batch.rows() != batch.columns()) {
-      return InvalidArgument("Input matrix must be square, got shape ", context.input(0).shape());
-    }
-    if (batch.operands_.back().rows != batch.rows()) {
-      return InvalidArgument("Input matrix and rhs are incompatible: ", context.input(0).shape(),
-                             " vs. ", context.input(1).shape());
-    }
-    return batch;
-  }
-
-  int64_t rows() const { return operands_.front().rows; }
-  int64_t columns() const { return operands_.front().columns; }
-  int64_t shorter_side() const { return std::min(rows(), columns()); }
-  Shape SolutionShape() const { return {columns(), operands_.back().columns}; }
-
-  // Sets the outputs, in which each matrix has a result of these shapes, of rank two at most.
-  // `compute` gets the inputs followed by the results, unless all results are empty. Further
-  // outputs of the op are scalar zeros, and empty matrices to `compute`.
-  absl::Status Map(absl::Span<const Shape> results, absl::FunctionRef<absl::Status(Views)> compute,
-                   DataType last_type = DataType::kInvalid) {
-    const size_t num_inputs = operands_.size();
-    bool has_work = false;
-    for (const Shape& result : results) {
-      Shape shape = batch_;
-      shape.Append(result);
-      ASSIGN_OR_RETURN(Tensor tensor, context_.Allocate(DataType::kDouble, std::move(shape)));
-      has_work |= tensor.num_elements() > 0;
-      operands_.push_back({std::move(tensor), batch_, result.rank() == 2 ? result[0] : 1,
-                           result.rank() > 0 ? result[result.rank() - 1] : 1});
-    }
-    if (has_work) RETURN_IF_ERROR(ComputeAll(compute));
-    for (int i = 0; i < results.size(); ++i) {
-      const bool differs = i + 1 == results.size() && last_type != DataType::kInvalid;
-      ASSIGN_OR_RETURN(Tensor output, CastTensor(operands_[num_inputs + i].tensor,
-                                                 differs ? last_type : context_.input(0).dtype(),
-                                                 context_.pool()));
-      context_.set_output(i, std::move(output));
-    }
-    for (auto i = static_cast<int>(results.size()); i < context_.num_outputs(); ++i) {
-      ASSIGN_OR_RETURN(Tensor unused, Tensor::Zeros(context_.input(0).dtype(), {}));
-      context_.set_output(i, std::move(unused));
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  struct Operand {
-    Tensor tensor;
-    Shape batch;
-    int64_t rows;
-    int64_t columns;
-  };
-
-  explicit MatrixBatch(Context& context) : context_(context) {}
-
-  absl::Status AddInput(const Tensor& input, Demands demands) {
-    const int rank = input.rank();
-    if (rank < 2) {
-      return InvalidArgument("Input tensor ", operands_.size(), " must have rank >= 2, got ", rank);
-    }
-    const Shape batch = input.shape().Sub(0, rank - 2);
-    if (!operands_.empty() && !demands.broadcasts && batch != batch_) {
-      return InvalidArgument("All input tensors must have the same outer dimensions, got ", batch_,
-                             " and ", batch);
-    }
-    ASSIGN_OR_RETURN(batch_, BroadcastShapes(batch_, batch));
-    ASSIGN_OR_RETURN(Tensor wide, CastTensor(input, DataType::kDouble, context_.pool()));
-    operands_.push_back({std::move(wide), batch, input.dim(rank - 2), input.dim(rank - 1)});
-    return absl::OkStatus();
-  }
-
-  absl::Status ComputeOne(int64_t index, absl::FunctionRef<absl::Status(Views)> compute) {
-    RETURN_IF_ERROR(context_.step().cancellation.status());
-    absl::InlinedVector<MatrixView, kMostViews> views;
-    for (Operand& x : operands_) {
-      const int64_t offset = BroadcastSource(x.batch, batch_, index) * x.rows * x.columns;
-      views.push_back({x.tensor.mutable_data<double>() + offset, x.rows, x.columns});
-    }
-    views.resize(kMostViews);
-    return compute(views);
-  }
-
-  absl::Status ComputeAll(absl::FunctionRef<absl::Status(Views)> compute) {
-    const auto at_once = std::min<int64_t>(batch_.num_elements(), context_.pool().num_threads());
-    if (!HasRoomFor(static_cast<double>(at_once * working_copies_) * sizeof(double) *
-                    static_cast<double>(rows()) * static_cast<double>(columns()))) {
-      return OutOfMemory(absl::StrCat("factoring a matrix of ", rows(), " by ", columns()));
-    }
-    const double nanos =
-        300 + static_cast<double>(rows() * columns()) * static_cast<double>(shorter_side());
-    Mutex mu;
-    absl::Status first_error;
-    context_.pool().ParallelFor(batch_.num_elements(), nanos, [&](int64_t begin, int64_t end) {
-      absl::Status status;
-      for (int64_t i = begin; i < end && status.ok(); ++i) status = ComputeOne(i, compute);
-      MutexLock lock(mu);
-      first_error.Update(status);
-    });
-    return first_error;
-  }
-
-  Context& context_;
-  int working_copies_ = 0;
-  Shape batch_;
-  std::vector<Operand> operands_;
-};
+constexpr Demands kAnyMatrix = {Form::kAny};
+constexpr Demands kSchurForm = {Form::kSquare, /*num_inputs=*/1, /*broadcasts=*/false,
+                                /*working_copies=*/12, /*widens_to_complex=*/true};
 
 absl::Status Require(bool succeeded, const char* otherwise) {
   return succeeded ? absl::OkStatus() : InvalidArgument(otherwise);
@@ -173,7 +42,7 @@ struct Lu {
     return batch.Map(
         {batch.SolutionShape(), Shape{batch.rows()}},
         [](Views m) { return Require(FactorLu(m[0], m[1], m[2]), "Input is not invertible."); },
-        index_type);
+        {context.input(0).dtype(), index_type});
   }
 
   DataType index_type;
@@ -225,7 +94,7 @@ struct SelfAdjointEig {
     std::vector<Shape> results = {Shape{batch.rows()}};
     if (has_vectors) results.push_back(batch.SolutionShape());
     return batch.Map(results, [](Views m) {
-      return Require(FactorSymmetric(m[0], m[1], m[2]),
+      return Require(FactorSelfAdjoint(m[0], m[1], m[2]),
                      "Self-adjoint eigen decomposition was not successful. Is the input finite?");
     });
   }
@@ -233,12 +102,51 @@ struct SelfAdjointEig {
   bool has_vectors;
 };
 
+struct Eig {
+  explicit Eig(const Attrs& attrs)
+      : has_vectors(attrs.Bool("compute_v")), result_type(attrs.Type("Tout")) {}
+
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kSchurForm));
+    std::vector<Shape> results = {Shape{batch.rows()}};
+    if (has_vectors) results.push_back(batch.SolutionShape());
+    const bool is_real = TypeSet(kFloatTypes).contains(context.input(0).dtype());
+    const auto compute = [&](Views m) {
+      return Require(FactorEigenvalues(m[0], is_real, m[1], m[2]),
+                     "Eigen decomposition was not successful. Is the input finite?");
+    };
+    return batch.Map(results, compute, {result_type, result_type});
+  }
+
+  bool has_vectors;
+  DataType result_type;
+};
+
+struct MatrixSquareRoot {
+  absl::Status operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kSchurForm));
+    return batch.Map({batch.SolutionShape()}, [&](Views m) {
+      SquareRoot(m[0], /*must_be_real=*/TypeSet(kFloatTypes).contains(input.dtype()), m[1]);
+      return absl::OkStatus();
+    });
+  }
+};
+
+struct MatrixLogarithm {
+  absl::Status operator()(Context& context) const {
+    ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kSchurForm));
+    return batch.Map({batch.SolutionShape()}, [](Views m) {
+      Logarithm(m[0], m[1]);
+      return absl::OkStatus();
+    });
+  }
+};
+
 struct MatrixDeterminant {
   absl::Status operator()(Context& context) const {
     ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kSquare));
     return batch.Map({Shape()}, [](Views m) {
-      const SignedLog determinant = LogDeterminant(m[0]);
-      *m[1].data = determinant.sign * std::exp(determinant.log);
+      Determinant(m[0], m[1]);
       return absl::OkStatus();
     });
   }
@@ -248,9 +156,7 @@ struct LogMatrixDeterminant {
   absl::Status operator()(Context& context) const {
     ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kSquare));
     return batch.Map({Shape(), Shape()}, [](Views m) {
-      const SignedLog determinant = LogDeterminant(m[0]);
-      *m[1].data = determinant.sign;
-      *m[2].data = determinant.log;
+      LogDeterminant(m[0], m[1], m[2]);
       return absl::OkStatus();
     });
   }
@@ -273,7 +179,7 @@ struct MatrixSolve {
   explicit MatrixSolve(const Attrs& attrs) : adjoint(attrs.Bool("adjoint")) {}
 
   absl::Status operator()(Context& context) const {
-    constexpr Demands kDemands = {/*square=*/true, /*has_rhs=*/true};
+    constexpr Demands kDemands = {Form::kSquare, /*num_inputs=*/2};
     ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kDemands));
     return batch.Map({batch.SolutionShape()}, [&](Views m) {
       return Require(Solve(m[0], adjoint, m[1], m[2]), "Input matrix is not invertible.");
@@ -288,7 +194,7 @@ struct MatrixTriangularSolve {
       : triangle{attrs.Bool("lower"), attrs.Bool("adjoint")} {}
 
   absl::Status operator()(Context& context) const {
-    constexpr Demands kDemands = {/*square=*/true, /*has_rhs=*/true, /*broadcasts=*/true};
+    constexpr Demands kDemands = {Form::kSquare, /*num_inputs=*/2, /*broadcasts=*/true};
     ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kDemands));
     return batch.Map({batch.SolutionShape()}, [&](Views m) {
       SolveTriangular(m[0], triangle, m[1], m[2]);
@@ -301,15 +207,13 @@ struct MatrixTriangularSolve {
 
 struct MatrixSolveLs {
   explicit MatrixSolveLs(const Attrs& attrs)
-      : is_fast(attrs.Bool("fast")),
-        epsilon(attrs.Type("T") == DataType::kDouble ? std::numeric_limits<double>::epsilon()
-                                                     : std::numeric_limits<float>::epsilon()) {}
+      : is_fast(attrs.Bool("fast")), epsilon(Epsilon(attrs.Type("T"))) {}
 
   absl::Status operator()(Context& context) const {
     RETURN_IF_ERROR(CheckScalar(context.input(2), "l2_regularizer"));
     const double regularizer = context.input(2).scalar<double>();
     if (regularizer < 0) return InvalidArgument("l2_regularizer must be >= 0, got ", regularizer);
-    constexpr Demands kDemands = {/*square=*/false, /*has_rhs=*/true};
+    constexpr Demands kDemands = {Form::kAny, /*num_inputs=*/2};
     ASSIGN_OR_RETURN(MatrixBatch batch, MatrixBatch::Read(context, kDemands));
     const double tolerance = epsilon * static_cast<double>(batch.shorter_side());
     return batch.Map({batch.SolutionShape()}, [&](Views m) {
@@ -330,17 +234,21 @@ struct MatrixSolveLs {
 }  // namespace
 
 void RegisterDecompositionOps(OpRegistry& ops) {
-  ops.Add<Cholesky>("Cholesky", kFloatTypes)
-      .Add<Lu>("Lu", kFloatTypes)
-      .Add<Qr>("Qr", kFloatTypes)
-      .Add<Svd>("Svd", kFloatTypes)
-      .Add<SelfAdjointEig>("SelfAdjointEigV2", kFloatTypes)
-      .Add<MatrixDeterminant>("MatrixDeterminant", kFloatTypes)
-      .Add<LogMatrixDeterminant>("LogMatrixDeterminant", kFloatTypes)
-      .Add<MatrixInverse>("MatrixInverse", kFloatTypes)
-      .Add<MatrixSolve>("MatrixSolve", kFloatTypes)
-      .Add<MatrixTriangularSolve>("MatrixTriangularSolve", kFloatTypes)
-      .Add<MatrixSolveLs>("MatrixSolveLs", kFloatTypes);
+  constexpr auto kTypes = kFloatTypes | kComplexTypes;
+  ops.Add<Cholesky>("Cholesky", kTypes)
+      .Add<Lu>("Lu", kTypes)
+      .Add<Qr>("Qr", kTypes)
+      .Add<Svd>("Svd", kTypes)
+      .Add<SelfAdjointEig>("SelfAdjointEigV2", kTypes)
+      .Add<Eig>("Eig", kTypes)
+      .Add<MatrixSquareRoot>("MatrixSquareRoot", kTypes)
+      .Add<MatrixLogarithm>("MatrixLogarithm", kTypes)
+      .Add<MatrixDeterminant>("MatrixDeterminant", kTypes)
+      .Add<LogMatrixDeterminant>("LogMatrixDeterminant", kTypes)
+      .Add<MatrixInverse>("MatrixInverse", kTypes)
+      .Add<MatrixSolve>("MatrixSolve", kTypes)
+      .Add<MatrixTriangularSolve>("MatrixTriangularSolve", kTypes)
+      .Add<MatrixSolveLs>("MatrixSolveLs", kTypes);
 }
 
 }  // namespace tensord

@@ -1,21 +1,12 @@
 // Dense linear algebra on one matrix, by Eigen. Eigen is slow to compile, so it is kept behind this
-// header and instantiated once, for double. Shapes must agree, and every element of a result is
-// set. Any function may throw std::bad_alloc.
+// header and instantiated only for double and its complex type. Shapes and element types must
+// agree, and every element of a result is set. Any function may throw std::bad_alloc.
 #ifndef TENSORD_LIB_KERNELS_LINALG_DECOMPOSITIONS_H_
 #define TENSORD_LIB_KERNELS_LINALG_DECOMPOSITIONS_H_
 
-#include <cstdint>
+#include "tensord/lib/kernels/linalg/matrix_view.h"
 
 namespace tensord {
-
-// Borrows its elements, which are in row-major order. A vector is one row.
-struct MatrixView {
-  int64_t size() const { return rows * columns; }
-
-  double* data = nullptr;
-  int64_t rows = 0;
-  int64_t columns = 0;
-};
 
 // Reads the lower triangle. If that is not positive definite, the factor's lower triangle is NaN.
 void FactorCholesky(MatrixView a, MatrixView lower);
@@ -31,21 +22,19 @@ void FactorQr(MatrixView a, MatrixView q, MatrixView r);
 void FactorSvd(MatrixView a, MatrixView values, MatrixView u, MatrixView v);
 
 // Reads the lower triangle. Eigenvalues ascend; `vectors` may be empty. False if it diverges.
-bool FactorSymmetric(MatrixView a, MatrixView values, MatrixView vectors);
+bool FactorSelfAdjoint(MatrixView a, MatrixView values, MatrixView vectors);
 
-struct SignedLog {
-  double sign;
-  double log;
-};
-SignedLog LogDeterminant(MatrixView a);
+// The results have one element. The determinant is sign * exp(log).
+void Determinant(MatrixView a, MatrixView determinant);
+void LogDeterminant(MatrixView a, MatrixView sign, MatrixView log);
 
-// These solve a * x = b, or the same with `a` transposed. False if `a` is singular.
-bool Invert(MatrixView a, bool transpose, MatrixView inverse);
-bool Solve(MatrixView a, bool transpose, MatrixView b, MatrixView x);
+// These solve a * x = b, or the same with the adjoint of `a`. False if `a` is singular.
+bool Invert(MatrixView a, bool adjoint, MatrixView inverse);
+bool Solve(MatrixView a, bool adjoint, MatrixView b, MatrixView x);
 
 struct Triangle {
   bool lower;  // Which half of the matrix is read.
-  bool transpose;
+  bool adjoint;
 };
 void SolveTriangular(MatrixView a, Triangle triangle, MatrixView b, MatrixView x);
 
@@ -53,6 +42,17 @@ void SolveTriangular(MatrixView a, Triangle triangle, MatrixView b, MatrixView x
 // shortest x, counting singular values below `tolerance` times the largest as zero.
 bool SolveNormalEquations(MatrixView a, MatrixView b, double regularizer, MatrixView x);
 void SolveByPseudoinverse(MatrixView a, MatrixView b, double tolerance, MatrixView x);
+
+// The rest take complex views only.
+
+// `vectors` may be empty. False if it diverges. As in stock, eigenvalues ascend in magnitude, but
+// those of a matrix that `is_real` are in the order of its Schur form.
+bool FactorEigenvalues(MatrixView a, bool is_real, MatrixView values, MatrixView vectors);
+
+// The principal root and logarithm, or NaN where there is none. With `must_be_real`, a root that is
+// not real counts as none.
+void SquareRoot(MatrixView a, bool must_be_real, MatrixView root);
+void Logarithm(MatrixView a, MatrixView logarithm);
 
 }  // namespace tensord
 

@@ -146,8 +146,9 @@ struct MatrixSetDiag : Packer {
     ASSIGN_OR_RETURN(const Band band, Band::ReadWithin(context, 2, input));
     RETURN_IF_ERROR(CheckRank(diagonal, 1, "diagonal"));
     if (diagonal.shape() != band.PackedShape()) {
-      return InvalidArgument("diagonal must have shape ", band.PackedShape(),
-                             " for an input of shape ", input.shape(), ", got ", diagonal.shape());
+      return InvalidArgument(
+          "The length or the first dimensions of diagonal don't match an input of shape ",
+          input.shape(), ": want ", band.PackedShape(), ", got ", diagonal.shape());
     }
     ASSIGN_OR_RETURN(Tensor output, input.IsSoleOwner() ? context.TakeInput(0) : input.Clone());
     Unpack(context.pool(), band, diagonal, output);

@@ -55,6 +55,7 @@ tensord_cc_library(
     implementation_deps = [
         ":compute_type",
         ":row_caster",
+        "//lib/framework:coded_types",
     ],
     deps = [
         ":row",
@@ -82,7 +83,11 @@ tensord_cc_library(
     srcs = ["cast.cc"],
     hdrs = ["cast.h"],
     copts = LOOP_COPTS,
-    implementation_deps = [":row_caster"],
+    implementation_deps = [
+        ":float8",
+        ":row_caster",
+        "//lib/framework:coded_types",
+    ],
     deps = [
         ":float_simd",
         ":row",
@@ -105,6 +110,26 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "complex_formulas",
+    srcs = ["complex_formulas.cc"],
+    hdrs = ["complex_formulas.h"],
+    copts = LOOP_COPTS,
+    implementation_deps = [":formula_table"],
+    deps = [
+        ":formula",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "complex_ops",
+    srcs = ["complex_ops.cc"],
+    hdrs = ["complex_ops.h"],
+    implementation_deps = [":broadcast"],
+    deps = ["//lib/framework:op_registry"],
+)
+
+tensord_cc_library(
     name = "compute_type",
     srcs = ["compute_type.cc"],
     hdrs = ["compute_type.h"],
@@ -119,6 +144,7 @@ tensord_cc_library(
     name = "conversion_ops",
     srcs = ["conversion_ops.cc"],
     hdrs = ["conversion_ops.h"],
+    implementation_deps = ["@com_google_absl//absl/numeric:bits"],
     deps = [
         ":cast",
         "//lib/framework:op_registry",
@@ -129,13 +155,26 @@ tensord_cc_library(
     name = "elementwise_ops",
     srcs = ["elementwise_ops.cc"],
     hdrs = ["elementwise_ops.h"],
-    implementation_deps = [":row_caster"],
+    implementation_deps = [
+        ":row_caster",
+        "//lib/framework:coded_types",
+    ],
     deps = [
         ":broadcast",
         ":compute_type",
         ":formulas",
         "//lib/framework:op_registry",
         "//lib/framework:strip_kernel",
+    ],
+)
+
+tensord_cc_library(
+    name = "float8",
+    srcs = ["float8.cc"],
+    hdrs = ["float8.h"],
+    deps = [
+        ":row",
+        "//lib/framework:types",
     ],
 )
 
@@ -188,6 +227,7 @@ tensord_cc_library(
     name = "formulas",
     srcs = ["formulas.cc"],
     hdrs = ["formulas.h"],
+    implementation_deps = [":complex_formulas"],
     deps = [
         ":binary_formulas",
         ":compute_type",
@@ -196,6 +236,29 @@ tensord_cc_library(
         ":gradient_formulas",
         ":special_formulas",
         ":unary_formulas",
+    ],
+)
+
+tensord_cc_library(
+    name = "fourier_ops",
+    srcs = ["fourier_ops.cc"],
+    hdrs = ["fourier_ops.h"],
+    implementation_deps = [
+        ":fourier_plan",
+        ":row_caster",
+        "//platform:memory_limit",
+        "@com_google_absl//absl/strings",
+    ],
+    deps = ["//lib/framework:op_registry"],
+)
+
+tensord_cc_library(
+    name = "fourier_plan",
+    srcs = ["fourier_plan.cc"],
+    hdrs = ["fourier_plan.h"],
+    implementation_deps = [
+        "@com_google_absl//absl/numeric:bits",
+        "@eigen",
     ],
 )
 
@@ -224,9 +287,20 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "integrals",
+    srcs = ["integrals.cc"],
+    hdrs = ["integrals.h"],
+)
+
+tensord_cc_library(
     name = "math_ops",
     srcs = ["math_ops.cc"],
     hdrs = ["math_ops.h"],
+    implementation_deps = [
+        ":complex_ops",
+        ":fourier_ops",
+        ":quantize_ops",
+    ],
     deps = [
         ":bias_ops",
         ":broadcast_ops",
@@ -253,6 +327,17 @@ tensord_cc_test(
         "//lib/framework:kernel_testing",
         "//platform:status_testing",
     ],
+)
+
+tensord_cc_library(
+    name = "quantize_ops",
+    srcs = ["quantize_ops.cc"],
+    hdrs = ["quantize_ops.h"],
+    implementation_deps = [
+        ":row_caster",
+        "//lib/framework:coded_types",
+    ],
+    deps = ["//lib/framework:op_registry"],
 )
 
 tensord_cc_library(
@@ -314,7 +399,11 @@ tensord_cc_library(
     srcs = ["row_caster.cc"],
     hdrs = ["row_caster.h"],
     copts = LOOP_COPTS,
-    implementation_deps = [":float_simd"],
+    implementation_deps = [
+        ":float8",
+        ":float_simd",
+        "//lib/framework:coded_types",
+    ],
     deps = [
         ":row",
         "//lib/framework:tensor",
@@ -426,6 +515,7 @@ tensord_cc_library(
     srcs = ["special_formulas.cc"],
     hdrs = ["special_formulas.h"],
     copts = LOOP_COPTS,  # keep
+    implementation_deps = [":integrals"],
     deps = [
         ":formula",
         ":formula_table",

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "absl/functional/function_ref.h"
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/row_caster.h"
@@ -277,7 +278,7 @@ void MapElements(const Mapping& mapping, absl::Span<const Tensor* const> operand
 
 void MapWidened(const Mapping& mapping, absl::Span<const Tensor* const> operands, Tensor& result,
                 ThreadPool& pool) {
-  const DataType narrow = operands[0]->dtype();
+  const DataType narrow = Unquantized(operands[0]->dtype());
   if (ComputeType(narrow) == narrow) return MapElements(mapping, operands, result, pool);
   const RowCaster widen(narrow, ComputeType(narrow));
   const RowCaster store(ComputeType(result.dtype()), result.dtype());

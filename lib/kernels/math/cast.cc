@@ -7,6 +7,8 @@
 #include <limits>
 
 #include "absl/base/casts.h"
+#include "tensord/lib/framework/coded_types.h"
+#include "tensord/lib/kernels/math/float8.h"
 #include "tensord/lib/kernels/math/row_caster.h"
 
 namespace tensord {
@@ -26,15 +28,15 @@ int SignificantBits(DataType dtype) {
     case DataType::kBFloat16:
       return 8;
     default:
-      return 0;
+      return IsFloat8(dtype) ? Float8SignificantBits(dtype) : 0;
   }
 }
 
 template <typename T, typename Bits>
 void ClearLowBits(void* values, int64_t size, int count) {
   for (T& value : absl::MakeSpan(static_cast<T*>(values), size)) {
-    if (!std::isnan(value))
-      value = absl::bit_cast<T>(absl::bit_cast<Bits>(value) >> count << count);
+    if (std::isnan(+value)) continue;
+    value = absl::bit_cast<T>(static_cast<Bits>(absl::bit_cast<Bits>(value) >> count << count));
   }
 }
 
@@ -55,8 +57,10 @@ absl::StatusOr<Tensor> MapRuns(const Tensor& tensor, DataType dtype, ThreadPool&
 }  // namespace
 
 absl::Status CheckCast(DataType from, DataType to) {
-  constexpr TypeSet kCastable = kPlainTypes;
-  if (from == to || (kCastable.contains(from) && kCastable.contains(to))) return absl::OkStatus();
+  const auto is_castable = [](DataType dtype) {
+    return TypeSet(kPlainTypes).contains(dtype) || IsCoded(dtype);
+  };
+  if (from == to || (is_castable(from) && is_castable(to))) return absl::OkStatus();
   return Unimplemented("Cast ", from, " to ", to, " is not supported");
 }
 
@@ -73,6 +77,10 @@ absl::StatusOr<Tensor> CastTensorTruncating(const Tensor& tensor, DataType dtype
   const bool stock_rounds = dtype == DataType::kBFloat16 && tensor.dtype() != DataType::kFloat;
   if (SignificantBits(dtype) == 0 || lost <= 0 || stock_rounds)
     return CastTensor(tensor, dtype, pool);
+  if (tensor.dtype() == DataType::kBFloat16 || IsFloat8(tensor.dtype())) {
+    ASSIGN_OR_RETURN(const Tensor wide, CastTensor(tensor, DataType::kFloat, pool));
+    return CastTensorTruncating(wide, dtype, pool);
+  }
   const RowCaster cast(tensor.dtype(), dtype);
   const int64_t from_size = DataTypeSize(tensor.dtype());
   return MapRuns(tensor, dtype, pool, [&](const char* in, int64_t size, char* out) {
@@ -82,6 +90,8 @@ absl::StatusOr<Tensor> CastTensorTruncating(const Tensor& tensor, DataType dtype
       std::memcpy(piece.bytes, in + first * from_size, count * from_size);
       if (tensor.dtype() == DataType::kFloat) {
         ClearLowBits<float, uint32_t>(piece.bytes, count, lost);
+      } else if (tensor.dtype() == DataType::kHalf) {
+        ClearLowBits<Half, uint16_t>(piece.bytes, count, lost);
       } else {
         ClearLowBits<double, uint64_t>(piece.bytes, count, lost);
       }

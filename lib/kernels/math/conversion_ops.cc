@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/numeric/bits.h"
 #include "tensord/lib/kernels/math/cast.h"
 
 namespace tensord {
@@ -55,8 +56,24 @@ struct Bucketize {
   std::vector<double> boundaries;
 };
 
+struct PopulationCount {
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
+    ASSIGN_OR_RETURN(Tensor counts, Tensor::Zeros(DataType::kUint8, input.shape()));
+    const int size = DataTypeSize(input.dtype());
+    context.pool().ParallelFor(input.num_elements(), size, [&](int64_t begin, int64_t end) {
+      const uint8_t* byte = input.data<uint8_t>() + begin * size;
+      for (uint8_t& count : counts.mutable_span<uint8_t>().subspan(begin, end - begin)) {
+        for (int i = 0; i < size; ++i) count += absl::popcount(*byte++);
+      }
+    });
+    return counts;
+  }
+};
+
 }  // namespace
 
-void RegisterConversionOps(OpRegistry& ops) { ops.Add<Cast>("Cast").Add<Bucketize>("Bucketize"); }
+void RegisterConversionOps(OpRegistry& ops) {
+  ops.Add<Cast>("Cast").Add<Bucketize>("Bucketize").Add<PopulationCount>("PopulationCount");
+}
 
 }  // namespace tensord

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/framework/strip_kernel.h"
 #include "tensord/lib/kernels/math/broadcast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
@@ -26,9 +27,9 @@ absl::Status ShapesDiffer(const Tensor& first, const Tensor& other, int other_in
 // The formula that the node's op names. Subclasses decide the shape of the result.
 class Elementwise {
  public:
-  explicit Elementwise(const Attrs& attrs)
-      : formula_(*FindFormula(attrs.op())), mapping_(FindMapping(attrs.op(), ElementType(attrs))) {
-    const DataType dtype = ElementType(attrs);
+  explicit Elementwise(const Attrs& attrs) : formula_(*FindFormula(attrs.op())) {
+    const DataType dtype = Unquantized(ElementType(attrs));
+    mapping_ = FindMapping(attrs.op(), dtype);
     if (ComputeType(dtype) != dtype) map_ = MapWidened;
     result_type_ = formula_.is_predicate ? DataType::kBool : dtype;
     if (TypeSet(kIntegerTypes).contains(dtype)) {
@@ -131,8 +132,9 @@ struct Bounded : Elementwise {
     const Shape& shape = (clips || x.rank() > 0 ? x : y.rank() > 0 ? y : z).shape();
     for (const Tensor* operand : {&y, &z}) {
       if (operand->rank() == 0 || operand->shape() == shape) continue;
-      return InvalidArgument("An operand must be a scalar or have the shape ", shape, ", got ",
-                             operand->shape());
+      return InvalidArgument(
+          "Shapes of the operands are inconsistent: each must be a scalar or have the shape ",
+          shape, ", got ", operand->shape());
     }
     return Map(context, shape, x, y, z);
   }
@@ -248,7 +250,7 @@ class Chainable : public StripKernel {
 
 template <typename K>
 void AddFormula(OpRegistry& ops, const Formula& formula) {
-  if (formula.types.contains(DataType::kFloat) || formula.types.contains(DataType::kInt32)) {
+  if (formula.types.contains(DataType::kFloat) || !formula.types.contains(DataType::kBool)) {
     ops.Add<K>(formula.op, {{"T", formula.types}});
   } else {
     ops.Add<K>(formula.op);  // A logical op has no type attr.
@@ -274,6 +276,9 @@ void RegisterElementwiseOps(OpRegistry& ops) {
         AddFormula<Bounded>(ops, *formula);
         break;
     }
+  }
+  for (const char* op : {"Equal", "NotEqual"}) {
+    ops.Add<AsIs<Chainable<Broadcasting>>>(op, kQuantizedTypes);
   }
   ops.Add<AddN>("AddN", kNumberTypes)
       .Add<AddN>("AccumulateNV2", kNumberTypes)

@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/math/formulas.h"
 
 #include "tensord/lib/kernels/math/binary_formulas.h"
+#include "tensord/lib/kernels/math/complex_formulas.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/float_simd.h"
 #include "tensord/lib/kernels/math/gradient_formulas.h"
@@ -20,8 +21,8 @@ constexpr double kSlowScalarNanos = 6;
 
 std::vector<const Formula*> AllFormulas() {
   std::vector<const Formula*> all;
-  for (const auto table :
-       {BinaryFormulas(), UnaryFormulas(), GradientFormulas(), SpecialFormulas()}) {
+  for (const auto table : {BinaryFormulas(), UnaryFormulas(), GradientFormulas(), SpecialFormulas(),
+                           ComplexFormulas()}) {
     for (const Formula& formula : table) all.push_back(&formula);
   }
   return all;
@@ -36,9 +37,14 @@ const Formula* FindFormula(std::string_view op) {
 }
 
 Mapping FindMapping(std::string_view op, DataType dtype) {
-  const Formula* const formula = FindFormula(op);
-  if (formula == nullptr) return {};
   const DataType wide = ComputeType(dtype);
+  const Formula* formula = FindFormula(op);
+  if (wide == DataType::kComplex128) {
+    for (const Formula& complex : ComplexFormulas()) {
+      if (complex.op == op) formula = &complex;
+    }
+  }
+  if (formula == nullptr) return {};
   Mapping mapping;
   mapping.nanos_per_element = formula->is_slow ? kSlowScalarNanos : kScalarNanos;
   for (const Formula::Loops& loops : formula->loops) {

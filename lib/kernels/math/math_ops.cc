@@ -3,8 +3,11 @@
 #include "tensord/lib/kernels/math/bias_ops.h"
 #include "tensord/lib/kernels/math/broadcast_ops.h"
 #include "tensord/lib/kernels/math/check_numerics_ops.h"
+#include "tensord/lib/kernels/math/complex_ops.h"
 #include "tensord/lib/kernels/math/conversion_ops.h"
 #include "tensord/lib/kernels/math/elementwise_ops.h"
+#include "tensord/lib/kernels/math/fourier_ops.h"
+#include "tensord/lib/kernels/math/quantize_ops.h"
 #include "tensord/lib/kernels/math/ranking_ops.h"
 #include "tensord/lib/kernels/math/reduction_ops.h"
 #include "tensord/lib/kernels/math/scan_ops.h"
@@ -19,8 +22,11 @@ void RegisterMathOps(OpRegistry& ops) {
   RegisterBiasOps(ops);
   RegisterBroadcastOps(ops);
   RegisterCheckNumericsOps(ops);
+  RegisterComplexOps(ops);
   RegisterConversionOps(ops);
   RegisterElementwiseOps(ops);
+  RegisterFourierOps(ops);
+  RegisterQuantizeOps(ops);
   RegisterRankingOps(ops);
   RegisterReductionOps(ops);
   RegisterScanOps(ops);

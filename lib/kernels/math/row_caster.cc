@@ -5,6 +5,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "tensord/lib/framework/coded_types.h"
+#include "tensord/lib/kernels/math/float8.h"
 #include "tensord/lib/kernels/math/float_simd.h"
 
 namespace tensord {
@@ -22,8 +24,11 @@ DataType HubOf(DataType dtype) {
       return DataType::kComplex128;
     case DataType::kComplex128:
       return DataType::kDouble;
+    case DataType::kInt4:
+    case DataType::kUint4:
+      return DataType::kInt8;
     default:
-      return dtype;
+      return IsFloat8(dtype) ? DataType::kDouble : dtype;
   }
 }
 
@@ -88,15 +93,28 @@ RowFunction DirectRow(Types<Ts...> types, DataType from, DataType to) {
   return row;
 }
 
+// Keeps the low four bits of each byte, and extends their sign if `kSignBit` is 8.
+template <int kSignBit>
+void LowHalves(const Row& row) {
+  for (int64_t i = 0; i < row.size; ++i) {
+    const int half = static_cast<const uint8_t*>(row.in[0])[i] & 0xF;
+    static_cast<int8_t*>(row.out)[i] = static_cast<int8_t>((half ^ kSignBit) - kSignBit);
+  }
+}
+
 // Null if the cast takes more than one step.
 RowFunction FindRow(DataType from, DataType to) {
   if (HubOf(from) == to) {
+    if (IsFloat8(from)) return Float8ToDouble(from);
+    if (IsFourBit(from)) return from == DataType::kInt4 ? LowHalves<8> : LowHalves<0>;
     if (from == DataType::kHalf) return FloatSimd::Get().from_half;
     if (from == DataType::kBFloat16) return FloatSimd::Get().from_bfloat16;
     return from == DataType::kComplex64 ? CastRow<Complex64, Complex128>
                                         : CastRow<Complex128, double>;
   }
   if (HubOf(to) == from) {
+    if (IsFloat8(to)) return DoubleToFloat8(to);
+    if (IsFourBit(to)) return LowHalves<0>;
     if (to == DataType::kHalf) return FloatSimd::Get().to_half;
     if (to == DataType::kBFloat16) return FloatSimd::Get().to_bfloat16;
     return to == DataType::kComplex64 ? CastRow<Complex128, Complex64>
@@ -115,6 +133,8 @@ DataType FirstStop(DataType from, DataType to) {
 
 RowCaster::RowCaster(DataType from, DataType to)
     : from_size_(DataTypeSize(from)), to_size_(DataTypeSize(to)) {
+  from = Unquantized(from);
+  to = Unquantized(to);
   while (from != to) {
     const DataType next = FirstStop(from, to);
     steps_[num_steps_++] = FindRow(from, next);

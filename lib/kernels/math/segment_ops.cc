@@ -101,7 +101,7 @@ absl::StatusOr<int64_t> CountSegments(const Integers& ids) {
       return InvalidArgument("segment ids are not increasing: ", id, " follows ", previous);
     if (!InRange(previous, last + 1)) {
       return InvalidArgument("Segment id ", previous, " out of range [0, ", last + 1,
-                             "), possibly because 'segment_ids' input is not sorted");
+                             "), possibly because 'segment_ids' input is not sorted.");
     }
     previous = id;
   }
@@ -137,7 +137,7 @@ struct SortedSegments : SegmentRule {
                                     const Tensor& segment_ids) const {
     if (data.rank() == 0 || segment_ids.rank() != 1 || segment_ids.dim(0) != data.dim(0)) {
       return InvalidArgument(
-          "segment_ids should be a vector of the same size as dimension 0 of input, got ",
+          "segment_ids should be the same size as dimension 0 of input, and a vector, got ",
           segment_ids.shape(), " for ", data.shape());
     }
     const Integers ids(segment_ids);

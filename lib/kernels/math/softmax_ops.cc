@@ -134,7 +134,8 @@ struct SparseCrossEntropy {
   absl::Status operator()(Context& context, const Tensor& logits, const Tensor& targets) const {
     if (logits.rank() != 2 || targets.rank() != 1 || targets.dim(0) != logits.dim(0)) {
       return InvalidArgument(
-          "logits and labels must have the shapes [batch, classes] and [batch], got ",
+          "logits must be 2-D and labels must be 1-D, and they must have the same first dimension, "
+          "got ",
           logits.shape(), " and ", targets.shape());
     }
     const int64_t classes = logits.dim(1);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tensord/lib/kernels/math/formula_table.h"
+#include "tensord/lib/kernels/math/integrals.h"
 #include "unsupported/Eigen/SpecialFunctions"
 
 namespace tensord {
@@ -50,6 +51,11 @@ constexpr Formula kFormulas[] = {
     OfOne<cephes::bessel_y0<double>>("BesselY0"),
     OfOne<cephes::bessel_y1<double>>("BesselY1"),
 
+    OfOne<Dawson>("Dawsn"),
+    OfOne<ExponentialIntegral>("Expint"),
+    OfOne<FresnelCos>("FresnelCos"),
+    OfOne<FresnelSin>("FresnelSin"),
+    OfOne<Spence>("Spence"),
     OfTwo<cephes::igamma<double>>("Igamma"),
     OfTwo<cephes::igammac<double>>("Igammac"),
     OfTwo<cephes::igamma_der_a<double>>("IgammaGradA"),

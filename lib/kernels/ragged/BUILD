@@ -6,6 +6,7 @@ tensord_cc_library(
     name = "conversion_ops",
     srcs = ["conversion_ops.cc"],
     hdrs = ["conversion_ops.h"],
+    implementation_deps = ["//lib/framework:coded_types"],
     deps = [
         ":ragged_tensor",
         "//lib/framework:op_registry",
@@ -19,6 +20,7 @@ tensord_cc_library(
     name = "gather_ops",
     srcs = ["gather_ops.cc"],
     hdrs = ["gather_ops.h"],
+    implementation_deps = ["//lib/framework:coded_types"],
     deps = [
         ":ragged_tensor",
         "//lib/framework:op_registry",
@@ -76,6 +78,7 @@ tensord_cc_library(
     name = "variant_ops",
     srcs = ["variant_ops.cc"],
     hdrs = ["variant_ops.h"],
+    implementation_deps = ["//lib/framework:coded_types"],
     deps = [
         ":ragged_tensor",
         "//lib/framework:op_registry",

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/framework/copy_elements.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
@@ -241,7 +242,7 @@ class RaggedTensorToTensor {
 
 void RegisterRaggedConversionOps(OpRegistry& ops) {
   ops.Add<RaggedTensorToSparse>("RaggedTensorToSparse", kEntryTypes)
-      .Add<RaggedTensorToTensor>("RaggedTensorToTensor", kEntryTypes);
+      .Add<RaggedTensorToTensor>("RaggedTensorToTensor", kEntryTypes | kQuantizedTypes);
 }
 
 }  // namespace tensord

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/ragged/ragged_tensor.h"
 #include "tensord/lib/kernels/sparse/sparse_tensor.h"
@@ -36,7 +37,7 @@ struct RaggedGather {
 }  // namespace
 
 void RegisterRaggedGatherOps(OpRegistry& ops) {
-  ops.Add<RaggedGather>("RaggedGather", {{"Tvalues", kEntryTypes}});
+  ops.Add<RaggedGather>("RaggedGather", {{"Tvalues", kEntryTypes | kQuantizedTypes}});
 }
 
 }  // namespace tensord

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/framework/copy_elements.h"
 #include "tensord/lib/framework/variant.h"
 #include "tensord/lib/kernels/array/concat.h"
@@ -188,7 +189,7 @@ struct RaggedTensorToVariantGradient {
 }  // namespace
 
 void RegisterRaggedVariantOps(OpRegistry& ops) {
-  const OpRegistry::TypeConstraint values = {"Tvalues", kEntryTypes};
+  const OpRegistry::TypeConstraint values = {"Tvalues", kEntryTypes | kQuantizedTypes};
   ops.Add<RaggedTensorToVariant>("RaggedTensorToVariant", {values})
       .Add<RaggedTensorFromVariant>("RaggedTensorFromVariant", {values})
       .Add<RaggedTensorToVariantGradient>("RaggedTensorToVariantGradient", {values});

@@ -90,7 +90,8 @@ absl::Status DrawClasses(Context& context, const Tensor& logits, const Philox& p
 
 absl::StatusOr<Tensor> AllocateSamples(const Tensor& logits, const Tensor& num_samples) {
   if (logits.rank() != 2 || logits.dim(1) == 0) {
-    return InvalidArgument("logits must be a matrix with at least one class, got ", logits.shape());
+    return InvalidArgument("logits must be a matrix, and num_classes should be positive, got ",
+                           logits.shape());
   }
   ASSIGN_OR_RETURN(const int64_t draws, ReadScalar(num_samples, "num_samples"));
   if (draws < 0) return InvalidArgument("num_samples must not be negative, got ", draws);

@@ -152,9 +152,9 @@ struct CountUpTo {
 void RegisterAssignOps(OpRegistry& ops) {
   ops.Add<Assign>("Assign")
       .Add<Assign>("AssignVariableOp")
-      .Add<AssignUpdate<Combiner::kAdd>>("AssignAdd")
+      .Add<AssignUpdate<Combiner::kAdd>>("AssignAdd", kNumberTypes)
       .Add<AssignUpdate<Combiner::kAdd>>("AssignAddVariableOp", {{"dtype", kNumberTypes}})
-      .Add<AssignUpdate<Combiner::kSub>>("AssignSub")
+      .Add<AssignUpdate<Combiner::kSub>>("AssignSub", kNumberTypes)
       .Add<AssignUpdate<Combiner::kSub>>("AssignSubVariableOp", {{"dtype", kNumberTypes}});
   for (const char* op : {"CountUpTo", "ResourceCountUpTo"}) {
     ops.Add<CountUpTo<int32_t>>(op, Types<int32_t>()).Add<CountUpTo<int64_t>>(op, Types<int64_t>());

@@ -187,9 +187,12 @@ using StridedSliceAssign = OnVariable<SliceAssignment, 4>;
 void RegisterScatterOps(OpRegistry& ops) {
   ops.Add<Scatter>("ScatterUpdate").Add<Scatter>("ResourceScatterUpdate");
   for (const char* op :
-       {"ScatterAdd", "ScatterSub", "ScatterMul", "ScatterDiv", "ScatterMin", "ScatterMax",
-        "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterMul", "ResourceScatterDiv"}) {
-    ops.Add<Scatter>(op);  // Their signatures allow only the types that can be combined so.
+       {"ScatterAdd", "ScatterSub", "ScatterMul", "ScatterDiv", "ScatterMin", "ScatterMax"}) {
+    ops.Add<Scatter>(op, kNumberTypes);  // The last two have signatures that allow only reals.
+  }
+  for (const char* op :
+       {"ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterMul", "ResourceScatterDiv"}) {
+    ops.Add<Scatter>(op, {{"dtype", kNumberTypes}});
   }
   for (const char* op : {"ResourceScatterMin", "ResourceScatterMax"}) {
     ops.Add<Scatter>(op, {{"dtype", kRealTypes}});

@@ -33,12 +33,17 @@ struct AsString {
     const std::string fill = attrs.String("fill");
     const bool is_integer = TypeSet(kIntegerTypes | Types<bool>()).contains(dtype);
     if (is_integer && (scientific || shortest || precision >= 0)) {
-      attrs.Reject(InvalidArgument("Type ", dtype, " has no precision or notation to choose"));
+      attrs.Reject(
+          InvalidArgument(scientific || shortest ? "scientific and shortest format" : "precision",
+                          " not supported for datatype ", dtype));
     }
     if (scientific && shortest) {
       attrs.Reject(InvalidArgument("Cannot select both scientific and shortest notation"));
     }
-    if (fill.size() > 1 || fill.find_first_not_of(" +-0#") != std::string::npos) {
+    if (fill.size() > 1) {
+      attrs.Reject(InvalidArgument("Fill string must be one or fewer characters: \"", fill, "\""));
+    }
+    if (fill.find_first_not_of(" +-0#") != std::string::npos) {
       attrs.Reject(InvalidArgument("Fill argument not supported: \"", fill, "\""));
     }
     if (std::max(width, precision) > kMaxWidth) {
