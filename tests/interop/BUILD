@@ -105,6 +105,7 @@ tensord_py_test(
     data = [
         ":support",
         "//:docs/ops.md",
+        "//lib/framework:stock_signatures.inc",
         "//tools:op_docs.py",
     ],
 )

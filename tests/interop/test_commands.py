@@ -147,9 +147,10 @@ def test_lists_each_missing_op_or_type_with_a_node(write):
             r"\033[2J: no such op in TensorFlow, in this program or in the graph's functions"
             r" (node 'two\nlines')",
             "CrossReplicaSum: no kernel (node 'first', and 1 more)",
-            "ZerosLike: no kernel for T=qint8 (node 'small')",
-            "Placeholder: no tensors of type unknown type 50 (node 'future')",
+            "Placeholder: Value for attr 'dtype' of unknown type 50 is not in the list of allowed"
+            " values (node 'future')",
             f"TPUReplicatedInput: no kernel (node 'inner' in function '{function}')",
+            "ZerosLike: no kernel for T=qint8 (node 'small')",
             "The model will not run.",
         ]
 

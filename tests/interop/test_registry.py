@@ -6,11 +6,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import kernels, op_def_registry
 
 HERE = Path(__file__).parent
 # These need a task that Python has started, so packaging/launcher_test.py compares them.
 PYTHON_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless"}
+TOOL = runpy.run_path(str(HERE.parent.parent / "tools" / "op_docs.py"))
 
 
 def test_every_op_has_a_case(request, compare):
@@ -25,7 +26,14 @@ def test_every_op_has_a_case(request, compare):
     assert not missing, "no case given to `compare` reaches " + " ".join(missing)
 
 
-def test_the_documented_list_is_current():
-    tool = runpy.run_path(str(HERE.parent.parent / "tools" / "op_docs.py"))
-    is_current = tool["PAGE"].read_text() == tool["current_page"](os.environ["TENSORD"])
+def test_the_documented_lists_are_current():
+    is_current = TOOL["PAGE"].read_text() == TOOL["current_page"](os.environ["TENSORD"])
     assert is_current, "build the server, and run tools/op_docs.py"
+
+
+def test_stock_lacks_the_cpu_kernels_that_the_page_says():
+    registered = kernels.get_all_registered_kernels().kernel
+    on_cpu = {kernel.op for kernel in registered if kernel.device_type == "CPU"}
+    missing = TOOL["missing_ops"](set())
+    for heading in (TOOL["NO_CPU_KERNEL"], "Boosted trees"):
+        assert missing[heading] and not on_cpu.intersection(missing[heading])
