@@ -142,6 +142,7 @@ tensord_cc_library(
     name = "worker",
     srcs = ["worker.cc"],
     hdrs = ["worker.h"],
+    implementation_deps = ["//runtime/worker:older_peers"],
     deps = [
         ":session_mgr",
         "//lib/framework:resource_mgr",

@@ -10,6 +10,7 @@
 #include "tensord/runtime/core/devices.h"
 #include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/core/step_tracker.h"
+#include "tensord/runtime/worker/older_peers.h"
 
 namespace tensord {
 namespace {
@@ -40,6 +41,26 @@ void PrepareLinks(const Executor& executor, WorkerCache& workers, Done done) {
         (*worker)->PrepareLink(incarnation, std::move(prepared));
       },
       std::move(done));
+}
+
+void CompileAndLink(const InFlight::Ticket& ticket, const std::shared_ptr<WorkerSession>& session,
+                    const Cancellation& cancellation, tf::RegisterGraphRequest request,
+                    DoneWith<tf::RegisterGraphResponse> done) {
+  const absl::StatusOr<std::string> handle = session->RegisterGraph(std::move(request));
+  if (!handle.ok()) return done(handle.status());
+  const auto graph = session->graphs().Find(*handle);
+  if (!graph.ok()) return done(graph.status());
+  PrepareLinks(*(*graph)->executor, *session->network().workers,
+               [ticket, session, cancellation, handle = *handle,
+                done = std::move(done)](const absl::Status& /*always_ok*/) mutable {
+                 if (cancellation.cancelled()) {  // No one would learn the handle.
+                   session->graphs().Deregister(handle).IgnoreError();
+                   return done(cancellation.status());
+                 }
+                 tf::RegisterGraphResponse response;
+                 response.set_graph_handle(handle);
+                 done(std::move(response));
+               });
 }
 
 }  // namespace
@@ -118,25 +139,19 @@ void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest 
         request.config_proto().experimental().collective_group_leader());
   }
 
-  env_.pool.Schedule([ticket = std::move(ticket), session = *std::move(found),
-                      cancellation = options.cancellation, request = std::move(request),
-                      done = std::move(done)]() mutable {
-    const absl::StatusOr<std::string> handle = session->RegisterGraph(std::move(request));
-    if (!handle.ok()) return done(handle.status());
-    const auto graph = session->graphs().Find(*handle);
-    if (!graph.ok()) return done(graph.status());
-    PrepareLinks(*(*graph)->executor, *session->network().workers,
-                 [ticket, session, cancellation, handle = *handle,
-                  done = std::move(done)](const absl::Status& /*always_ok*/) mutable {
-                   if (cancellation.cancelled()) {  // No one would learn the handle.
-                     session->graphs().Deregister(handle).IgnoreError();
-                     return done(cancellation.status());
-                   }
-                   tf::RegisterGraphResponse response;
-                   response.set_graph_handle(handle);
-                   done(std::move(response));
-                 });
-  });
+  auto owned = std::make_unique<tf::RegisterGraphRequest>(std::move(request));
+  tf::GraphDef& partition = *owned->mutable_graph_def();
+  MarkTransfersWithOlderPeers(
+      partition, *(*found)->network().workers, options.cancellation,
+      [&pool = env_.pool, ticket = std::move(ticket), session = *found,
+       cancellation = options.cancellation, request = std::move(owned),
+       done = std::move(done)](const absl::Status& marked) mutable {
+        if (!marked.ok()) return done(marked);
+        pool.Schedule([ticket = std::move(ticket), session = std::move(session), cancellation,
+                       request = std::move(request), done = std::move(done)]() mutable {
+          CompileAndLink(ticket, session, cancellation, std::move(*request), std::move(done));
+        });
+      });
 }
 
 void Worker::DeregisterGraph(const CallOptions& options, tf::DeregisterGraphRequest request,

@@ -368,6 +368,7 @@ tensord_cc_library(
     name = "plan_compiler",
     srcs = ["plan_compiler.cc"],
     hdrs = ["plan_compiler.h"],
+    implementation_deps = ["//lib/graph/ir:older_graphs"],
     deps = [
         ":deferred_math",
         ":executor_env",

@@ -112,7 +112,7 @@ void AsyncNode::StartAsyncKernel() {
 }
 
 void AsyncNode::StartReceive(Rendezvous& rendezvous, const Edge& edge) {
-  rendezvous.Recv(edge, ready_.position(),
+  rendezvous.Recv(edge, ready_.edge_position(),
                   [this, end = DoneCallback(this)](absl::StatusOr<Tensor> value) mutable {
                     if (value.ok()) outputs_[0] = std::move(*value);
                     end(value.status());

@@ -1,6 +1,7 @@
 #include "tensord/lib/executor/dataflow.h"
 
 #include <algorithm>
+#include <string>
 
 #include "tensord/platform/hash.h"
 
@@ -161,6 +162,21 @@ Dataflow::Loop& Dataflow::BeginLoop(const Plan::Frame& frame, Iteration* parent,
   loop.has_exited.assign(frame.exits.size(), false);
   BeginIteration(loop, 0);
   return loop;
+}
+
+// The id is the hash of ";iteration;name" for each loop from the outermost in, with the iteration
+// that it was entered from.
+Context::Position Dataflow::NamedPosition(const Iteration& iteration) {
+  std::vector<const Loop*> loops;
+  for (const Loop* loop = iteration.loop; loop->parent != nullptr; loop = loop->parent->loop) {
+    loops.push_back(loop);
+  }
+  if (loops.empty()) return iteration.position;
+  std::string path;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+    absl::StrAppend(&path, ";", (*loop)->parent->position.iteration, ";", (*loop)->frame->name);
+  }
+  return {Hash64(path), iteration.position.iteration};
 }
 
 void Dataflow::BeginIteration(Loop& loop, int64_t number) {

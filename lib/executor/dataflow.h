@@ -37,6 +37,10 @@ class Dataflow {
       return absl::Span<Tensor>(iteration_->slots.data() + node_->first_slot, node_->num_inputs);
     }
     Context::Position position() const { return iteration_->position; }
+    // For a _Send or _Recv: the position as the other end has it.
+    Context::Position edge_position() const {
+      return node_->names_frames ? NamedPosition(*iteration_) : position();
+    }
     // For any node but a Merge: whether an input or a control input is dead.
     bool is_dead() const { return progress().liveness != 0; }
     // For a Merge: the input that it passes on, which has no value if all were dead.
@@ -132,6 +136,9 @@ class Dataflow {
     std::vector<Iteration*> spare_iterations;
     std::vector<Loop*> spare_loops;
   };
+
+  // With the frame's id as TensorFlow 1 makes it.
+  static Context::Position NamedPosition(const Iteration& iteration);
 
   // Counts an edge that has arrived, and queues its node if that was the last.
   [[gnu::always_inline]] void Arrive(const Plan::Successor& edge, Iteration& iteration) {

@@ -79,6 +79,7 @@ struct Plan {
     bool may_defer = false;         // These two are explained in deferred_math.h.
     bool may_read_deferred = false;
     bool computes_values = false;  // It has an output that is no reference or resource handle.
+    bool names_frames = false;     // A _Send or _Recv with kNamedFramesAttr.
     // Enter: the frame, among the children of this one. Exit: its place in `Frame::exits`.
     // _Send and _Recv: the edge. _Arg and _Retval: the position.
     int32_t index = 0;

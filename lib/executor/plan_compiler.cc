@@ -19,6 +19,7 @@
 #include "tensord/lib/graph/ir/frames.h"
 #include "tensord/lib/graph/ir/graph.h"
 #include "tensord/lib/graph/ir/node_origin.h"
+#include "tensord/lib/graph/ir/older_graphs.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
@@ -145,6 +146,7 @@ class NodeCompiler {
                              " cannot be ", claimed);
     }
     node.index = static_cast<int32_t>(plan_.edges.size());
+    node.names_frames = source.attr(kNamedFramesAttr).b();
     plan_.edges.push_back(EdgeOf(*source.def));
     if (node.kind == Kind::kRecv) plan_.can_wait = true;
     return absl::OkStatus();

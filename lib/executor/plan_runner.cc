@@ -338,7 +338,8 @@ absl::Status PlanRunner::PlanRun::RunTransfer(ReadyNode ready) {
   Tensor& value = ready.inputs()[0];
   if (ready.is_dead()) value.Reset();
   if (IsRef(value)) RETURN_IF_ERROR(TryToReadRefs(ready));
-  RETURN_IF_ERROR(rendezvous.Send(plan_.edges[node.index], ready.position(), std::move(value)));
+  RETURN_IF_ERROR(
+      rendezvous.Send(plan_.edges[node.index], ready.edge_position(), std::move(value)));
   return ready.is_dead() ? Skip(ready) : Finish(ready, nullptr);
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
+#include "absl/strings/strip.h"
 #include "tensord/lib/framework/node_def.h"
 #include "tensord/lib/framework/op_signature.h"
 #include "tensord/lib/framework/tensor_coding.h"
@@ -24,6 +26,22 @@ std::string_view NameOf(std::string_view signature) {
   return signature.substr(0, signature.find('('));
 }
 
+// Null if stock has no such op.
+const char* FindStockSignature(std::string_view op) {
+  const auto* const row = std::lower_bound(
+      std::begin(kStockSignatures), std::end(kStockSignatures), op,
+      [](std::string_view signature, std::string_view name) { return NameOf(signature) < name; });
+  return row != std::end(kStockSignatures) && NameOf(*row) == op ? *row : nullptr;
+}
+
+// TensorFlow 1 calls most dataset ops Experimental*. Their successors have the same inputs, and a
+// default for each attr that they add. Empty for any other op.
+std::string_view SuccessorOf(std::string_view op) {
+  std::string_view rest = op;
+  return absl::ConsumePrefix(&rest, "Experimental") && FindStockSignature(op) != nullptr ? rest
+                                                                                         : "";
+}
+
 }  // namespace
 
 struct OpRegistry::Tables {
@@ -31,6 +49,17 @@ struct OpRegistry::Tables {
     std::vector<TypeConstraint> constraints;
     Factory factory;
   };
+
+  // The node as its kernel sees it, if that is under another op's name.
+  std::optional<tensorflow::NodeDef> Renamed(const tensorflow::NodeDef& node) const {
+    const std::string_view successor = SuccessorOf(node.op());
+    if (successor.empty() || kernels.contains(node.op()) || !kernels.contains(successor)) {
+      return std::nullopt;
+    }
+    tensorflow::NodeDef renamed = node;
+    renamed.set_op(successor);
+    return renamed;
+  }
 
   absl::flat_hash_map<std::string_view, std::vector<Candidate>> kernels;
   Mutex mu;
@@ -61,11 +90,9 @@ const tensorflow::OpDef* OpRegistry::FindSignature(std::string_view op) const {
   if (const auto known = tables_->signatures.find(op); known != tables_->signatures.end()) {
     return &known->second;
   }
-  const auto* const row = std::lower_bound(
-      std::begin(kStockSignatures), std::end(kStockSignatures), op,
-      [](std::string_view signature, std::string_view name) { return NameOf(signature) < name; });
-  if (row == std::end(kStockSignatures) || NameOf(*row) != op) return nullptr;
-  absl::StatusOr<tensorflow::OpDef> parsed = ParseOpSignature(*row);
+  const char* const row = FindStockSignature(op);
+  if (row == nullptr) return nullptr;
+  absl::StatusOr<tensorflow::OpDef> parsed = ParseOpSignature(row);
   if (!parsed.ok()) return nullptr;
   return &tables_->signatures.emplace(op, *std::move(parsed)).first->second;
 }
@@ -92,11 +119,17 @@ absl::StatusOr<OpRegistry::Factory> OpRegistry::FindFactory(const tensorflow::No
 }
 
 absl::Status OpRegistry::HasKernel(const tensorflow::NodeDef& node) const {
-  return FindFactory(node).status();
+  const std::optional<tensorflow::NodeDef> renamed = tables_->Renamed(node);
+  return FindFactory(renamed ? *renamed : node).status();
 }
 
 absl::StatusOr<std::unique_ptr<Kernel>> OpRegistry::CreateKernel(const tensorflow::NodeDef& node,
                                                                  const Device& device) const {
+  if (const std::optional<tensorflow::NodeDef> renamed = tables_->Renamed(node)) {
+    // Attrs that only the successor has are yet to be checked.
+    RETURN_IF_ERROR(CheckNode(*renamed, *FindSignature(renamed->op())).status());
+    return CreateKernel(*renamed, device);
+  }
   ASSIGN_OR_RETURN(const Factory factory, FindFactory(node));
   const Attrs attrs(node, *FindSignature(node.op()), device);
   std::unique_ptr<Kernel> kernel(factory(attrs));

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/strip.h"
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/protobuf/graph.pb.h"
@@ -48,6 +49,37 @@ TEST(OpRegistryTest, DeclaresOnlyNewOps) {
   EXPECT_EQ(ops.FindSignature("Mine")->input_arg_size(), 1);
   EXPECT_ERROR(ops.Declare("Mine() -> ()"), kAlreadyExists, "Mine");
   EXPECT_ERROR(ops.Declare("Neg() -> ()"), kAlreadyExists, "Neg");
+}
+
+// The first is run by the second's kernel, which trusts its signature.
+TEST(OpRegistryTest, AnExperimentalOpHasTheArgumentsOfItsSuccessor) {
+  const OpRegistry ops;
+  const auto arguments = [](const tensorflow::OpDef& signature) {
+    tensorflow::OpDef only;
+    *only.mutable_input_arg() = signature.input_arg();
+    *only.mutable_output_arg() = signature.output_arg();
+    return only.SerializeAsString();
+  };
+  int num_pairs = 0;
+  for (std::string_view row : kStockSignatures) {
+    const std::string_view name = row.substr(0, row.find('('));
+    if (!absl::ConsumePrefix(&row, "Experimental")) continue;
+    const tensorflow::OpDef* successor = ops.FindSignature(row.substr(0, row.find('(')));
+    ASSERT_NE(successor, nullptr) << name;
+    EXPECT_EQ(arguments(*ops.FindSignature(name)), arguments(*successor)) << name;
+    ++num_pairs;
+  }
+  EXPECT_GT(num_pairs, 30);
+}
+
+TEST(OpRegistryTest, OnlyAStockOpGetsTheKernelOfItsSuccessor) {
+  OpRegistry ops;
+  ops.Add<Immediate>("IteratorGetDevice").Add<Immediate>("Abs");
+  EXPECT_OK(ops.Declare("ExperimentalAbs() -> ()"));
+  const auto node = [](std::string_view op) { return Node(op, tensorflow::DT_FLOAT); };
+  EXPECT_OK(ops.CreateKernel(node("ExperimentalIteratorGetDevice"), Device()).status());
+  EXPECT_ERROR(ops.HasKernel(node("ExperimentalAbs")), kNotFound, "ExperimentalAbs");
+  EXPECT_ERROR(ops.HasKernel(node("ExperimentalSqlDataset")), kNotFound, "ExperimentalSql");
 }
 
 TEST(OpRegistryTest, UsesTheFirstKernelThatFits) {

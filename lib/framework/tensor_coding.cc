@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/numbers.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "tensord/lib/framework/coded_types.h"
 #include "tensord/lib/framework/resource_handle.h"
@@ -36,13 +37,30 @@ absl::Status EncodeElement(const std::string& text, std::string& out) {
   return absl::OkStatus();
 }
 
+// To stock, a resource's type is its hash code, which is the hash of the type's name. In older
+// versions it is an address in the resource's task, and must come back there as it left. Such a
+// type is none of ours, and its name here is NAME@CODE.
+std::string DecodeResourceType(const ResourceHandleProto& proto) {
+  const std::string& name = proto.maybe_type_name();
+  if (proto.hash_code() == 0 || proto.hash_code() == Hash64(name)) return name;
+  return absl::StrCat(name, "@", proto.hash_code());
+}
+
+void EncodeResourceType(std::string_view type, ResourceHandleProto& proto) {
+  const size_t at = type.rfind('@');
+  uint64_t code = 0;
+  const bool has_code =
+      at != std::string_view::npos && absl::SimpleAtoi(type.substr(at + 1), &code);
+  proto.set_maybe_type_name(has_code ? type.substr(0, at) : type);
+  proto.set_hash_code(has_code ? code : Hash64(type));
+}
+
 absl::Status EncodeElement(const ResourceHandle& handle, ResourceHandleProto& proto) {
   const ResourceHandle::Address& address = handle.address();
   proto.set_device(address.device);
   proto.set_container(address.container);
   proto.set_name(address.name);
-  proto.set_maybe_type_name(address.type_name);
-  proto.set_hash_code(Hash64(address.type_name));
+  EncodeResourceType(address.type_name, proto);
   for (const auto& [dtype, shape] : address.dtypes_and_shapes) {
     ResourceHandleProto::DtypeAndShape& entry = *proto.add_dtypes_and_shapes();
     entry.set_dtype(ToProto(dtype));
@@ -69,7 +87,7 @@ absl::Status DecodeElement(const std::string& text, int /*depth*/, std::string& 
 
 absl::Status DecodeElement(const ResourceHandleProto& proto, int /*depth*/, ResourceHandle& out) {
   ResourceHandle::Address address{
-      proto.device(), proto.container(), proto.name(), proto.maybe_type_name(), {}};
+      proto.device(), proto.container(), proto.name(), DecodeResourceType(proto), {}};
   for (const ResourceHandleProto::DtypeAndShape& entry : proto.dtypes_and_shapes()) {
     ASSIGN_OR_RETURN(PartialShape shape, DecodePartialShape(entry.shape()));
     address.dtypes_and_shapes.emplace_back(FromProto(entry.dtype()), std::move(shape));

@@ -92,6 +92,13 @@ TEST(TensorCodingTest, HandlesAndVariantsSurviveBothForms) {
   }
 }
 
+TEST(TensorCodingTest, PassesOnTheHashCodeOfAnotherTasksHandle) {
+  const TensorProto proto =
+      VectorProto("RESOURCE", 1, "resource_handle_val { maybe_type_name: 'Var' hash_code: 77 }");
+  ASSERT_OK_AND_ASSIGN(const Tensor handle, DecodeTensor(proto));
+  EXPECT_EQ(Encode(handle, TensorForm::kFields).resource_handle_val(0).hash_code(), 77);
+}
+
 TEST(TensorCodingTest, RefusesMalformedTensors) {
   constexpr int64_t kHuge = int64_t{1} << 45;
   const std::pair<TensorProto, std::string_view> cases[] = {

@@ -20,6 +20,11 @@ class EagerPeer {
   // Gives one tensor for each handle, which the task holds for that context.
   virtual void FetchHandles(const CallOptions& options, uint64_t context_id, Handles handles,
                             DoneWith<std::vector<Tensor>> done) = 0;
+
+  // Whether it has the method RunComponentFunction, which TensorFlow 1 lacks.
+  virtual void HasComponentFunctions(const CallOptions& /*options*/, DoneWith<bool> done) {
+    done(true);
+  }
 };
 
 // The device whose task holds a handle's value. Empty if the handle does not say.

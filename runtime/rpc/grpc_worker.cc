@@ -94,4 +94,17 @@ void GrpcWorker::FetchHandles(const CallOptions& options, uint64_t context_id, H
       });
 }
 
+// The request names no context, so a task that has the method refuses it.
+void GrpcWorker::HasComponentFunctions(const CallOptions& options, DoneWith<bool> done) {
+  channel_.CallRaw("/tensorflow.eager.EagerService/RunComponentFunction", options,
+                   tf::eager::RunComponentFunctionRequest(),
+                   [done = std::move(done)](const auto& response) mutable {
+                     const absl::Status& status = response.status();
+                     if (absl::IsUnimplemented(status)) return done(false);
+                     if (absl::IsInvalidArgument(status) || absl::IsAborted(status))
+                       return done(true);
+                     done(status.ok() ? absl::StatusOr<bool>(true) : status);
+                   });
+}
+
 }  // namespace tensord

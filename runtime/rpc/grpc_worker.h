@@ -30,6 +30,7 @@ class GrpcWorker : public WorkerInterface, public EagerPeer {
   EagerPeer* eager() override { return this; }
   void FetchHandles(const CallOptions& options, uint64_t context_id, Handles handles,
                     DoneWith<std::vector<Tensor>> done) override;
+  void HasComponentFunctions(const CallOptions& options, DoneWith<bool> done) override;
 
  protected:
   const GrpcChannel& channel() const { return channel_; }

@@ -65,6 +65,21 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "older_peers",
+    srcs = ["older_peers.cc"],
+    hdrs = ["older_peers.h"],
+    deps = [
+        "//lib/graph/ir:older_graphs",
+        "//lib/graph/ir:transfer_nodes",
+        "//platform:completion",
+        "//protobuf:graph",
+        "//runtime/core:eager_peer",
+        "//runtime/core:worker_cache",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_library(
     name = "partial_run_mgr",
     srcs = ["partial_run_mgr.cc"],
     hdrs = ["partial_run_mgr.h"],

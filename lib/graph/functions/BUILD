@@ -53,6 +53,7 @@ tensord_cc_library(
     name = "function_body",
     srcs = ["function_body.cc"],
     hdrs = ["function_body.h"],
+    implementation_deps = ["//lib/graph/ir:older_graphs"],
     deps = [
         "//lib/graph/ir:graph",
         "//lib/graph/ir:node_builder",

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "tensord/lib/graph/ir/node_builder.h"
+#include "tensord/lib/graph/ir/older_graphs.h"
 
 namespace tensord {
 namespace {
@@ -113,6 +114,7 @@ class Instantiation {
   absl::Status AddNode(const NodeDef& original) {
     NodeDef node = original;
     RETURN_IF_ERROR(Substitute(*node.mutable_attr()));
+    AddNewerAttrs(node);
     ASSIGN_OR_RETURN(const NodeId id, body_.graph.AddUnconnected(std::move(node)));
     if (const OpKind kind = body_.graph[id].kind; kind == OpKind::kArg || kind == OpKind::kRetval) {
       return InvalidArgument("A function cannot hold the op ", body_.graph[id].op());

@@ -95,6 +95,7 @@ tensord_cc_library(
     implementation_deps = [
         ":graph_def_version",
         ":graph_size",
+        ":older_graphs",
         "//platform:memory_limit",
     ],  # keep
     deps = [
@@ -173,6 +174,13 @@ tensord_cc_library(
         "//protobuf:node_debug_info",
         "@com_google_absl//absl/strings",
     ],
+)
+
+tensord_cc_library(
+    name = "older_graphs",
+    srcs = ["older_graphs.cc"],
+    hdrs = ["older_graphs.h"],
+    deps = ["//protobuf:graph"],
 )
 
 tensord_cc_library(

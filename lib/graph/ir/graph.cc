@@ -8,6 +8,7 @@
 #include "tensord/lib/graph/ir/graph_def_version.h"
 #include "tensord/lib/graph/ir/graph_size.h"
 #include "tensord/lib/graph/ir/node_origin.h"
+#include "tensord/lib/graph/ir/older_graphs.h"
 #include "tensord/platform/memory_limit.h"
 
 namespace tensord {
@@ -93,6 +94,7 @@ absl::Status Graph::Import(tensorflow::GraphDef def) {
     if (!IsValidName(node.name())) {
       return InvalidArgument("Node '", node.name(), "': Node name contains invalid characters");
     }
+    AddNewerAttrs(node);
     inputs[size() - first].Swap(node.mutable_input());
     ASSIGN_OR_RETURN(const NodeId id, AddUnconnected(std::move(node)));
     if (!imported_.try_emplace(nodes_[id].name(), id).second) {

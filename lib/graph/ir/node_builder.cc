@@ -63,6 +63,11 @@ NodeBuilder& NodeBuilder::On(DeviceId device) {
 
 NodeId NodeBuilder::AddTo(Graph& graph) {
   const NodeId id = graph.AddUnconnected(std::move(def_)).value();
+  // TensorFlow 1 wants every attr, and a client gives them all.
+  for (const tensorflow::OpDef::AttrDef& attr : graph[id].signature->attr()) {
+    if (!attr.has_default_value()) continue;
+    graph[id].MutableDef().mutable_attr()->try_emplace(attr.name(), attr.default_value());
+  }
   graph[id].inputs = std::move(inputs_);
   graph[id].controls = std::move(controls_);
   graph[id].device = device_;

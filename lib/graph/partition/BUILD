@@ -32,6 +32,7 @@ tensord_cc_library(
     name = "partitioner",
     srcs = ["partitioner.cc"],
     hdrs = ["partitioner.h"],
+    implementation_deps = ["//lib/graph/ir:older_graphs"],
     deps = [
         ":node_copying",
         ":recv_scheduling",

@@ -5,10 +5,24 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/graph/ir/graph_export.h"
+#include "tensord/lib/graph/ir/older_graphs.h"
 #include "tensord/lib/graph/partition/recv_scheduling.h"
 #include "tensord/lib/graph/partition/transfers.h"
 
 namespace tensord {
+namespace {
+
+// TensorFlow 1 adds no defaults to a partition, and refuses an attr that it does not know. So it
+// gets exactly those that the client gave.
+void RestoreDefaultAttrs(const Node& node, tensorflow::NodeDef& exported) {
+  for (const tensorflow::OpDef::AttrDef& attr : node.signature->attr()) {
+    const auto given = node.def->attr().find(attr.name());
+    if (given == node.def->attr().end()) continue;
+    exported.mutable_attr()->try_emplace(attr.name(), given->second);
+  }
+}
+
+}  // namespace
 
 absl::Status PartitionByDevice(Graph& graph, const DeviceSet& devices,
                                const PartitionOptions& options, NameSource& names) {
@@ -38,7 +52,9 @@ std::vector<TaskGraph> SplitByTask(const Graph& graph, const DeviceSet& devices,
     part.graph = ExportNodes(graph, part.nodes);
     *part.graph.mutable_versions() = versions;
     for (int i = 0; i < part.graph.node_size(); ++i) {
-      part.graph.mutable_node(i)->set_device(devices[graph[part.nodes[i]].device].name);
+      const Node& node = graph[part.nodes[i]];
+      part.graph.mutable_node(i)->set_device(devices[node.device].name);
+      if (MayBeOfOlderCluster(versions)) RestoreDefaultAttrs(node, *part.graph.mutable_node(i));
     }
   }
   return parts;

@@ -36,6 +36,25 @@ TEST(PartitionerTest, TheEndsOfAnEdgeAgree) {
   }
 }
 
+TEST(PartitionerTest, DefaultAttrsAreSentOnlyInAnOldGraph) {
+  const Graph graph = Cut("out = MatMul(x, x) transpose_a=false @/job:ps");
+  const auto count = [&](int producer, const char* attr) {
+    tensorflow::VersionDef versions;
+    versions.set_producer(producer);
+    size_t found = 0;
+    for (const TaskGraph& part : SplitByTask(graph, TestDeviceSet(), versions)) {
+      for (const tensorflow::NodeDef& node : part.graph.node()) found += node.attr().count(attr);
+    }
+    return found;
+  };
+  constexpr int kOf1Dot14 = 38;
+  constexpr int kOf2Dot4 = 561;
+  EXPECT_EQ(count(kOf1Dot14, "transpose_a"), 1);
+  EXPECT_EQ(count(kOf1Dot14, "client_terminated"), 2);  // On the nodes that were added.
+  EXPECT_EQ(count(kOf1Dot14, "grad_a"), 0);             // The client does not know it.
+  EXPECT_EQ(count(kOf2Dot4, "transpose_a") + count(kOf2Dot4, "client_terminated"), 0);
+}
+
 TEST(PartitionerTest, SendsAsLittleAsItCan) {
   EXPECT_EQ(Transfers("out = Add(x, x) @/job:ps\nout2 = Neg(x) @/job:ps"), 1);
   EXPECT_EQ(Transfers("out = Neg(x) @/job:ps\nout2 = Neg(x) @/job:ps/cpu:1"), 2);
