@@ -1,7 +1,5 @@
 #include "tensord/lib/executor/run_tracer.h"
 
-#include <utility>
-
 namespace tensord {
 namespace {
 
@@ -9,6 +7,8 @@ using Activity = Trace::Activity;
 
 // Most nodes are shorter, and would fill a recording in a fraction of a second.
 constexpr int64_t kMinNanos = 2'000;
+// Likewise, a dataset may call a function for each number.
+constexpr int64_t kMinRunNanos = 10'000;
 // To wake a thread takes up to about this long, even if it is idle.
 constexpr int64_t kMinThreadWaitNanos = 100'000;
 
@@ -41,8 +41,10 @@ void RunTracer::NodeReturned(const AsyncNode& async) const {
 }
 
 void RunTracer::End() {
-  std::exchange(recording_, nullptr)
-      ->Add({Activity::kRun, step_->id, begun_nanos_, MonotonicNanos()}, function_);
+  if (const int64_t now = MonotonicNanos(); now - begun_nanos_ >= kMinRunNanos) {
+    recording_->Add({Activity::kRun, step_->id, begun_nanos_, now}, function_);
+  }
+  recording_ = nullptr;
 }
 
 void RunTracer::Add(Activity activity, const Plan::Node& node,
