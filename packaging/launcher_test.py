@@ -36,7 +36,8 @@ def report(value):
 """
 
 BETWEEN_GRAPHS = """
-tf.disable_eager_execution()
+graph = tf.Graph().as_default()  # In the global one, TensorFlow 2.4 pins py_func to job:localhost.
+graph.__enter__()
 spec = tf.train.ClusterSpec(json.loads(os.environ["TF_CONFIG"])["cluster"])
 server = tf.train.Server(spec, "chief", 0)
 with tf.device(tf.train.replica_device_setter(cluster=spec, worker_device="/job:chief")):

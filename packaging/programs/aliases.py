@@ -67,7 +67,8 @@ def main():
     except tf.errors.NotFoundError:
         pass
 
-    with mock.patch.object(v1.config.experimental, "list_physical_devices", lambda _: ["a GPU"]):
+    context = importlib.import_module("tensorflow.python.eager.context").Context
+    with mock.patch.object(context, "list_physical_devices", return_value=["a GPU"]):
         assert not is_tensord(v1.train.Server(one("worker")))
         assert is_tensord(v1.train.Server(one("ps")))
         hidden = v1.ConfigProto(device_count={"GPU": 0})

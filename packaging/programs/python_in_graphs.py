@@ -107,6 +107,8 @@ VALUES = [
     ([True, False], tf.bool),
     ([0.5], tf.float16),
     ([200], tf.uint8),
+    (True, tf.bool),
+    (np.zeros([2, 0]), tf.int32),
     ([1 + 2j], tf.complex64),
     (b"a\0b\0", tf.string),
     ([[b"", b"\xff\0"]], tf.string),
@@ -121,6 +123,8 @@ for kind, call in {"numpy": tf.py_func, "eager": tf.py_function}.items():
     check(f"{kind} too few", lambda call=call: call(lambda: 1, [], [tf.int64, tf.int64]))
 check("wrong type", lambda: tf.py_func(lambda: 1.0, [], tf.int64))
 check("unicode", lambda: tf.py_func(lambda: np.array(["é", "ab"]), [], tf.string))
+check("transposed", lambda: tf.py_func(lambda x: x.T[::-1], [[[1, 2, 3], [4, 5, 6]]], tf.int32))
+check("bfloat16", lambda: tf.py_func(lambda x: x, [tf.cast([1.5, 2], tf.bfloat16)], tf.bfloat16))
 check("stateless", lambda: tf.py_func(lambda x: x + 1, [1.0], tf.float64, stateful=False))
 check("unknown token", lambda: tf.raw_ops.PyFunc(input=[], token="absent", Tout=[tf.int64]))
 check("gradient", gradient, runs=2)

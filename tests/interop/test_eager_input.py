@@ -210,3 +210,18 @@ def copy_between_tasks(spec):
 @pytest.mark.beyond_stock("cannot send a dataset to another task")
 def test_a_dataset_is_copied_to_another_task(cluster):
     assert run(copy_between_tasks, cluster) == [TWO_PASSES] * 2
+
+
+def python_in_a_plain_dataset(spec):
+    _, coordinator = coordinate(spec)
+    rows = Dataset.from_generator(lambda: range(4), output_signature=tf.TensorSpec([], tf.int64))
+    rows = rows.map(lambda x: tf.numpy_function(lambda v: v + 1, [x], tf.int64, stateful=False))
+    rows = rows.map(lambda x: tf.ensure_shape(tf.py_function(tf.square, [x], tf.int64), []))
+    iterator = iter(coordinator.create_per_worker_dataset(rows.batch(4)))
+    return coordinator.schedule(tf.function(lambda it: next(it)), args=(iterator,)).fetch().tolist()
+
+
+def test_each_kind_of_python_in_a_serialized_dataset_runs_in_the_coordinator(cluster):
+    if cluster.is_stock("worker"):
+        pytest.skip("a stock task keeps the device only of a stateful numpy_function")
+    assert run(python_in_a_plain_dataset, cluster) == [1, 4, 9, 16]

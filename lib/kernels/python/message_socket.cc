@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <string>
 
 namespace tensord {
 namespace {
@@ -36,13 +37,13 @@ absl::StatusOr<std::vector<std::string_view>> MessageSocket::Message::Parts() co
 
 MessageSocket::~MessageSocket() { close(descriptor_); }
 
-absl::Status MessageSocket::Send(uint64_t id, absl::Span<const std::string> parts) const {
+absl::Status MessageSocket::Send(uint64_t id, absl::Span<const std::string_view> parts) const {
   uint64_t size = 0;
-  for (const std::string& part : parts) size += sizeof(size) + part.size();
+  for (const std::string_view part : parts) size += sizeof(size) + part.size();
   std::string gathered;
   AppendNumber(id, gathered);
   AppendNumber(size, gathered);
-  for (const std::string& part : parts) {
+  for (const std::string_view part : parts) {
     AppendNumber(part.size(), gathered);
     if (gathered.size() + part.size() < kLargePart) {
       gathered += part;

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -33,7 +32,7 @@ class MessageSocket {
   ~MessageSocket();
 
   // These fail only once the connection is over.
-  absl::Status Send(uint64_t id, absl::Span<const std::string> parts) const;
+  absl::Status Send(uint64_t id, absl::Span<const std::string_view> parts) const;
   absl::StatusOr<Message> Receive() const;
 
   // Hangs up, which ends the waits of both.

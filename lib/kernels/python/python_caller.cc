@@ -2,12 +2,15 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <limits>
+#include <list>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/platform/exception_status.h"
 
@@ -22,7 +25,7 @@ absl::Status PythonHasEnded() {
 }
 
 absl::Status TooLarge() {
-  return ResourceExhausted("A tensor that goes to or from Python must have less than 2 GiB");
+  return ResourceExhausted("Strings that go to or from Python must have less than 2 GiB");
 }
 
 std::string ListTypes(const std::vector<DataType>& types) {
@@ -31,35 +34,64 @@ std::string ListTypes(const std::vector<DataType>& types) {
   });
 }
 
-absl::StatusOr<std::vector<std::string>> EncodeRequest(const PythonCaller::Function& function,
-                                                       const PythonCaller::Tensors& args) {
+bool GoesAsProto(DataType type) {
+  return type == DataType::kString || type == DataType::kResource || type == DataType::kVariant;
+}
+
+// The parts point into the arguments, and into `kept`.
+absl::StatusOr<std::vector<std::string_view>> EncodeRequest(const PythonCaller::Function& function,
+                                                            const PythonCaller::Tensors& args,
+                                                            std::list<std::string>& kept) {
   std::vector<DataType> arg_types;
   arg_types.reserve(args.size());
   for (const Tensor& arg : args) arg_types.push_back(arg.dtype());
-  std::vector<std::string> parts = {function.op, function.token, ListTypes(arg_types),
-                                    ListTypes(function.result_types)};
+  std::vector<std::string_view> parts = {function.op, function.token,
+                                         kept.emplace_back(ListTypes(arg_types)),
+                                         kept.emplace_back(ListTypes(function.result_types))};
   for (const Tensor& arg : args) {
-    if (arg.num_bytes() > kMaxProtoBytes) return TooLarge();
+    parts.emplace_back(kept.emplace_back(absl::StrJoin(arg.shape().dims(), ",")));
+    if (!GoesAsProto(arg.dtype())) {
+      parts.emplace_back(arg.data(), arg.num_bytes());
+      continue;
+    }
     tensorflow::TensorProto proto;
     RETURN_IF_ERROR(EncodeTensor(arg, proto));
-    if (!proto.SerializeToString(&parts.emplace_back())) return TooLarge();
+    if (!proto.SerializeToString(&kept.emplace_back())) return TooLarge();
+    parts.emplace_back(kept.back());
   }
   return parts;
 }
 
-absl::StatusOr<PythonCaller::Tensors> DecodeReply(const MessageSocket::Message& reply) {
+absl::StatusOr<Tensor> DecodeResult(DataType type, std::string_view dims, std::string_view bytes) {
+  if (GoesAsProto(type)) {
+    if (bytes.size() > kMaxProtoBytes) return TooLarge();
+    tensorflow::TensorProto proto;
+    if (!proto.ParseFromString(bytes)) return Internal("Python's result is no TensorProto");
+    return DecodeTensor(proto);
+  }
+  std::vector<int64_t> sizes;
+  for (const std::string_view dim : absl::StrSplit(dims, ',', absl::SkipEmpty())) {
+    if (!absl::SimpleAtoi(dim, &sizes.emplace_back())) return Internal("Python gave a bad shape");
+  }
+  ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(type, Shape(absl::MakeConstSpan(sizes))));
+  if (result.num_bytes() != bytes.size()) return Internal("Python's result does not fit its shape");
+  std::copy(bytes.begin(), bytes.end(), result.mutable_data());
+  NormalizeBools(result);
+  return result;
+}
+
+absl::StatusOr<PythonCaller::Tensors> DecodeReply(const MessageSocket::Message& reply,
+                                                  const std::vector<DataType>& types) {
   ASSIGN_OR_RETURN(const std::vector<std::string_view> parts, reply.Parts());
   int code = 0;
   if (parts.empty() || !absl::SimpleAtoi(parts[0], &code)) {
     return Internal("Python's reply has no status code");
   }
   if (code != 0) return absl::Status(static_cast<absl::StatusCode>(code), parts.back());
-  PythonCaller::Tensors results;
-  for (size_t i = 1; i < parts.size(); ++i) {
-    if (parts[i].size() > kMaxProtoBytes) return TooLarge();
-    tensorflow::TensorProto proto;
-    if (!proto.ParseFromString(parts[i])) return Internal("Python's result is no TensorProto");
-    ASSIGN_OR_RETURN(results.emplace_back(), DecodeTensor(proto));
+  if (parts.size() != 1 + 2 * types.size()) return Internal("Python's reply has other results");
+  PythonCaller::Tensors results(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    ASSIGN_OR_RETURN(results[i], DecodeResult(types[i], parts[1 + 2 * i], parts[2 + 2 * i]));
   }
   return results;
 }
@@ -106,8 +138,9 @@ void PythonCaller::Call(Function function, Tensors args, const Cancellation& can
     MutexLock lock(calls.mu);
     refusal = calls.is_closed ? PythonHasEnded() : cancellation.status();
     if (refusal.ok()) {
+      calls.waiters[id] = {&pool, function.result_types, std::exchange(done, nullptr),
+                           std::move(subscription)};
       calls.unsent[id] = {std::move(function), std::move(args)};
-      calls.waiters[id] = {&pool, std::exchange(done, nullptr), std::move(subscription)};
     }
   }
   if (!refusal.ok()) return done(refusal);
@@ -131,8 +164,10 @@ void PythonCaller::SendRequests() const {
 }
 
 absl::Status PythonCaller::Send(uint64_t id, const Request& request) const {
-  ASSIGN_OR_RETURN(const std::vector<std::string> parts,
-                   CatchExceptions([&] { return EncodeRequest(request.function, request.args); }));
+  std::list<std::string> kept;
+  ASSIGN_OR_RETURN(const std::vector<std::string_view> parts, CatchExceptions([&] {
+                     return EncodeRequest(request.function, request.args, kept);
+                   }));
   // After part of a message the stream is of no use. The receiver then fails every call.
   if (!CatchExceptions([&] { return socket_.Send(id, parts); }).ok()) socket_.Break();
   return absl::OkStatus();
@@ -149,8 +184,10 @@ void PythonCaller::ReceiveReplies() const {
     if (!waiter) continue;
     // The step goes on in `done`, and other replies should not wait for it.
     LogExceptions([&] {
-      waiter->pool->Schedule([done = std::move(waiter->done), reply = *std::move(reply)]() mutable {
-        done(CatchExceptions([&] { return DecodeReply(reply); }));
+      waiter->pool->Schedule([done = std::move(waiter->done),
+                              types = std::move(waiter->result_types),
+                              reply = *std::move(reply)]() mutable {
+        done(CatchExceptions([&] { return DecodeReply(reply, types); }));
       });
     });
   }

@@ -21,8 +21,9 @@ namespace tensord {
 // under way, and none holds a thread. Thread-safe.
 //
 // The other end is packaging/python/tensord/_callbacks.py. A request's parts are the op, the token,
-// the types of the arguments, those of the results, and a TensorProto for each argument. A reply
-// has its request's id. Its parts are a status code, and then a message or the results. Numbers
+// the types of the arguments, those of the results, and the arguments. A reply has its request's
+// id. Its parts are a status code, and then a message or the results. A tensor is two parts: its
+// dimensions, and its bytes, which for strings, resources and variants are a TensorProto. Numbers
 // are in decimal, with commas between them.
 class PythonCaller {
  public:
@@ -51,6 +52,7 @@ class PythonCaller {
   };
   struct Waiter {
     ThreadPool* pool = nullptr;
+    std::vector<DataType> result_types;
     DoneWith<Tensors> done;
     Cancellation::Subscription subscription;
   };

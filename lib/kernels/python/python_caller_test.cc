@@ -23,18 +23,19 @@ class PythonCallerTest : public testing::Test {
     caller.emplace(ends[1]);
   }
 
-  Outcome Call(const std::string& text, const Cancellation& cancellation = {}) {
+  Outcome Call(const std::string& text, const Cancellation& cancellation = {},
+               DataType result = DataType::kString) {
     std::promise<absl::StatusOr<PythonCaller::Tensors>> promise;
     Outcome outcome = promise.get_future();
-    caller->Call({"PyFunc", "pyfunc_0", {DataType::kString}}, {Tensor::Scalar(text)}, cancellation,
-                 pool, [promise = std::move(promise)](auto results) mutable {
+    caller->Call({"PyFunc", "pyfunc_0", {result}}, {Tensor::Scalar(text)}, cancellation, pool,
+                 [promise = std::move(promise)](auto results) mutable {
                    promise.set_value(std::move(results));
                  });
     return outcome;
   }
 
   void Echo(const MessageSocket::Message& request) const {
-    EXPECT_TRUE(python->Send(request.id, {"0", std::string(request.Parts()->back())}).ok());
+    EXPECT_TRUE(python->Send(request.id, {"0", "", request.Parts()->back()}).ok());
   }
 
   static std::string TextOf(Outcome& outcome) {
@@ -79,15 +80,20 @@ TEST_F(PythonCallerTest, TheReplyToACancelledCallIsDropped) {
 }
 
 TEST_F(PythonCallerTest, ABadReplyFailsOnlyItsCall) {
-  const auto status_after = [&](const std::vector<std::string>& reply) {
-    Outcome outcome = Call("");
+  const auto status_after = [&](const std::vector<std::string_view>& reply, DataType type) {
+    Outcome outcome = Call("", {}, type);
     EXPECT_TRUE(python->Send(python->Receive()->id, reply).ok());
     return outcome.get().status();
   };
-  EXPECT_EQ(status_after({"11", "StopIteration"}), OutOfRange("StopIteration"));
-  EXPECT_TRUE(absl::IsInternal(status_after({})));
-  EXPECT_TRUE(absl::IsInternal(status_after({"0", "\xff"})));
-  EXPECT_TRUE(status_after({"0"}).ok());
+  constexpr DataType kByte = DataType::kUint8;
+  EXPECT_EQ(status_after({"11", "StopIteration"}, kByte), OutOfRange("StopIteration"));
+  EXPECT_TRUE(absl::IsInternal(status_after({}, kByte)));
+  EXPECT_TRUE(absl::IsInternal(status_after({"0"}, kByte)));
+  EXPECT_TRUE(absl::IsInternal(status_after({"0", "2,x", "ab"}, kByte)));
+  EXPECT_TRUE(absl::IsInternal(status_after({"0", "2,2", "ab"}, kByte)));
+  EXPECT_TRUE(absl::IsInternal(status_after({"0", "", "\xff"}, DataType::kString)));
+  EXPECT_FALSE(status_after({"0", "-2,-1", "ab"}, kByte).ok());
+  EXPECT_TRUE(status_after({"0", "2,1", "ab"}, kByte).ok());
 }
 
 TEST_F(PythonCallerTest, CallsFailOncePythonHasEnded) {
@@ -100,7 +106,7 @@ TEST_F(PythonCallerTest, CallsFailOncePythonHasEnded) {
 TEST_F(PythonCallerTest, EachCallEndsOnceWhenCancellingRacesItsReply) {
   std::thread answering([&] {
     for (auto request = python->Receive(); request.ok(); request = python->Receive()) {
-      python->Send(request->id, {"0", std::string(request->Parts()->back())}).IgnoreError();
+      python->Send(request->id, {"0", "", request->Parts()->back()}).IgnoreError();
     }
   });
   std::vector<std::thread> callers(16);

@@ -30,17 +30,11 @@ struct PyFunc {
     for (int i = 0; i < context.num_inputs(); ++i) args[i] = context.TakeInput(i);
     python->Call(function, std::move(args), context.step().cancellation, context.pool(),
                  [&context, done = std::move(done)](absl::StatusOr<Tensors> results) mutable {
-                   done(results.ok() ? SetOutputs(context, *results) : results.status());
+                   for (int i = 0; results.ok() && i < context.num_outputs(); ++i) {
+                     context.set_output(i, std::move((*results)[i]));
+                   }
+                   done(results.status());
                  });
-  }
-
-  // The executor checks their types.
-  static absl::Status SetOutputs(Context& context, Tensors& results) {
-    if (results.size() != context.num_outputs()) {
-      return Internal("Python gave ", results.size(), " values for ", context.num_outputs());
-    }
-    for (int i = 0; i < context.num_outputs(); ++i) context.set_output(i, std::move(results[i]));
-    return absl::OkStatus();
   }
 
   PythonCaller::Function function;

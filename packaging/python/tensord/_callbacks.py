@@ -14,6 +14,7 @@ from tensord import _py_func
 
 _HEADER = struct.Struct("<QQ")  # The call's id, and the size of the rest.
 _SIZE = struct.Struct("<Q")
+_LARGE_REPLY = 1 << 18  # Not worth a copy to send it in one call.
 _MAX_THREADS = 1024  # Further calls wait their turn.
 _MAX_IDLE_THREADS = 32
 _EXIT_SECONDS = 2
@@ -81,6 +82,7 @@ class _Callbacks:
                 is_last = not self._threads
             if is_last:
                 self._connection.close()
+                self._functions.close()  # It enters TensorFlow, so the exit must wait for it too.
                 _serving.discard(self)
                 self.ended.set()
 
@@ -101,12 +103,12 @@ class _Callbacks:
         self._send(call, reply)
         return is_needed
 
-    def _receive(self) -> tuple[int, list[bytes]]:
+    def _receive(self) -> tuple[int, list[memoryview]]:
         call, size = _HEADER.unpack(self._read(_HEADER.size))
         rest, parts = self._read(size), []
         while rest:
             end = _SIZE.size + _SIZE.unpack_from(rest)[0]
-            parts.append(bytes(rest[_SIZE.size : end]))
+            parts.append(rest[_SIZE.size : end])
             rest = rest[end:]
         return call, parts
 
@@ -119,8 +121,10 @@ class _Callbacks:
             rest = rest[count:]
         return whole
 
-    def _send(self, call: int, parts: list[bytes]) -> None:
+    def _send(self, call: int, parts: list[bytes | memoryview]) -> None:
         pieces = [piece for part in parts for piece in (_SIZE.pack(len(part)), part)]
-        message = b"".join([_HEADER.pack(call, sum(map(len, pieces))), *pieces])
+        size = sum(map(len, pieces))
+        pieces.insert(0, _HEADER.pack(call, size))
         with self._writing:
-            self._connection.sendall(message, socket.MSG_NOSIGNAL)
+            for piece in [b"".join(pieces)] if size < _LARGE_REPLY else pieces:
+                self._connection.sendall(piece, socket.MSG_NOSIGNAL)

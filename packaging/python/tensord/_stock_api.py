@@ -14,6 +14,10 @@ from tensord._process import ServerProcess, say
 from tensord._sigterm import draining_on_sigterm
 from tensord._task import Task, describe_task
 
+# They never connect. Like stock's server they keep gRPC's library running, which would otherwise
+# stop and start its threads whenever the collector frees the program's last session.
+_idle_sessions: list[Any] = []
+
 
 class ServerApi:
     def __init__(self, stock: Any, flags: list[str], on_server: Callable[[], None]) -> None:
@@ -35,7 +39,7 @@ class ServerApi:
             reason = str(error)  # Stock serves it, or raises what the program expects.
         else:
             if not _would_use_a_gpu(tf, definition):
-                return _Server(task, self._flags, tf.errors.UnknownError)
+                return _Server(task, self._flags, tf)
             reason = "It has a GPU, which tensord would not use."
         name = f"/job:{definition.job_name}/task:{definition.task_index}"
         say(f"Leaving {name} on stock TensorFlow. {reason}")
@@ -73,25 +77,30 @@ def _would_use_a_gpu(tf: Any, definition: Any) -> bool:
 
 
 class _Server:
-    def __init__(self, task: Task, flags: list[str], start_error: Any) -> None:
+    def __init__(self, task: Task, flags: list[str], tf: Any) -> None:
         self._task = task
         self._flags = flags
-        self._start_error = start_error
+        self._tf = tf
         self._starting = threading.Lock()
         self._process: ServerProcess | None = None
 
     def start(self) -> ServerProcess:
         with self._starting:
-            try:
-                self._process = self._process or ServerProcess(
-                    self._task.flags + self._flags, is_vital=True
+            if not self._process:
+                self._process = self._spawn()
+                tf = self._tf
+                _idle_sessions.append(
+                    tf.Session(self._process.target, tf.Graph(), tf.ConfigProto())
                 )
-            except RuntimeError as error:
-                # As stock does if the port is taken, for programs that then try another.
-                raise self._start_error(
-                    None, None, f"Could not start gRPC server. {error}"
-                ) from None
             return self._process
+
+    def _spawn(self) -> ServerProcess:
+        try:
+            return ServerProcess(self._task.flags + self._flags, is_vital=True)
+        except RuntimeError as error:
+            # As stock does if the port is taken, for programs that then try another.
+            message = f"Could not start gRPC server. {error}"
+            raise self._tf.errors.UnknownError(None, None, message) from None
 
     def join(self) -> None:
         if self._process:
