@@ -70,6 +70,21 @@ int EmbeddedDepth(const Tensor& tensor) {
   return depth;
 }
 
+// Only the process that made such a node has its function.
+bool CallsPython(const NodeDef& node) {
+  return node.op() == "PyFunc" || node.op() == "PyFuncStateless" || node.op() == "EagerPyFunc";
+}
+
+// A stock client that strips devices spares only PyFunc's, and leaves of the others' a name that
+// cannot be parsed. It does so as ParameterServerStrategy's coordinator, whose job is "chief".
+void ReturnPythonToCoordinator(tensorflow::FunctionDefLibrary& library) {
+  for (tensorflow::FunctionDef& function : *library.mutable_function()) {
+    for (NodeDef& node : *function.mutable_node_def()) {
+      if (CallsPython(node) && node.device() == "/device::0") node.set_device("/job:chief");
+    }
+  }
+}
+
 class GraphWriter {
  public:
   // It copies the resources of `device`, which may be null, and refers to all others by handle.
@@ -81,9 +96,7 @@ class GraphWriter {
     if (strip_devices) {
       for (tensorflow::FunctionDef& function : *graph_.mutable_library()->mutable_function()) {
         for (NodeDef& node : *function.mutable_node_def()) {
-          // Only the process that made such a node has its Python function.
-          const std::string& op = node.op();
-          if (op != "PyFunc" && op != "PyFuncStateless" && op != "EagerPyFunc") node.clear_device();
+          if (!CallsPython(node)) node.clear_device();
         }
       }
     }
@@ -312,6 +325,7 @@ absl::StatusOr<DatasetPtr> ReadGraph(const StepContext& step, const Device& devi
   if (!parsed.ParseFromString(graph)) return InvalidArgument("Could not parse GraphDef");
   RETURN_IF_ERROR(CheckGraphDefVersions(parsed.versions()));
   for (NodeDef& node : *parsed.mutable_node()) MakeCopyPrivate(node);
+  ReturnPythonToCoordinator(*parsed.mutable_library());
   FunctionLibrary library;
   RETURN_IF_ERROR(library.Add(std::move(*parsed.mutable_library())));
   const std::shared_ptr<FunctionRuntime> functions = step.functions->Fork(std::move(library));
