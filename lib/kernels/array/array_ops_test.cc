@@ -144,7 +144,10 @@ TEST_F(ArrayOpsTest, SizesThatOverflowAreRefused) {
       {"Pad", {Vec({1}), Longs({1, 2}, {kMax, kMax})}, "too large"},
       {"ConcatV2", {huge_but_empty, huge_but_empty, Int(0)}, "too large"},
       {"Range", {Long(kMin), Long(kMax), Long(1)}, "too many elements"},
-      {"SplitV", {matrix_, Longs({2}, {kMax, kMax}), Int(0)}, "add up", {{"num_split", "2"}}},
+      {"SplitV",
+       {matrix_, Longs({2}, {kMax, kMax}), Int(0)},
+       "must either match",
+       {{"num_split", "2"}}},
       {"BatchToSpaceND", {Ints({0, 4}, {}), Longs({1}, {kMax}), Ints({1, 2}, {})}, "too large"},
   });
   EXPECT_ERROR(tester_.Run("Fill", {Longs({1}, {int64_t{1} << 50}), Int(0)}), kResourceExhausted,
