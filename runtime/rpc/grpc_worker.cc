@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/runtime/eager/handle_table.h"
 #include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
@@ -94,16 +95,18 @@ void GrpcWorker::FetchHandles(const CallOptions& options, uint64_t context_id, H
       });
 }
 
-// The request names no context, so a task that has the method refuses it.
+// The request names no context, so a task that has the method refuses it, with a code that depends
+// on its version.
 void GrpcWorker::HasComponentFunctions(const CallOptions& options, DoneWith<bool> done) {
   channel_.CallRaw("/tensorflow.eager.EagerService/RunComponentFunction", options,
                    tf::eager::RunComponentFunctionRequest(),
                    [done = std::move(done)](const auto& response) mutable {
                      const absl::Status& status = response.status();
                      if (absl::IsUnimplemented(status)) return done(false);
-                     if (absl::IsInvalidArgument(status) || absl::IsAborted(status))
+                     if (status.ok() || absl::StrContains(status.message(), "context_id")) {
                        return done(true);
-                     done(status.ok() ? absl::StatusOr<bool>(true) : status);
+                     }
+                     done(status);
                    });
 }
 

@@ -34,6 +34,29 @@ absl::Status Annotate(std::string_view task, std::string_view caller_task, absl:
   return BlameIfLost(task, status);
 }
 
+// From 2.7 on, every device of a stock task has an `xla_global_id`, which is field 8.
+bool IsStockBefore2Dot7(const tensorflow::GetStatusResponse& status) {
+  if (status.tensord_link_version() != 0 || status.device_attributes().empty()) return false;
+  const auto& fields = status.device_attributes(0).unknown_fields();
+  for (int i = 0; i < fields.field_count(); ++i) {
+    if (fields.field(i).number() == 8) return false;
+  }
+  return true;
+}
+
+void AdaptToOlderTask(std::string_view task, tensorflow::RegisterGraphRequest& request) {
+  // It would die of folding a constant handle, and the partition is optimized already.
+  auto& optimizer = *request.mutable_graph_options()->mutable_optimizer_options();
+  optimizer.set_opt_level(tensorflow::OptimizerOptions::L0);
+  // An eager client isolates its context's session from its own variables and tables, so only its
+  // legacy session has them. These are the jobs that the strategy and connect_to_cluster give it.
+  const bool is_client =
+      absl::StartsWith(task, "/job:chief/") || absl::StartsWith(task, "/job:localhost/");
+  if (is_client && absl::StartsWith(request.session_handle(), "eager_")) {
+    request.clear_session_handle();
+  }
+}
+
 // A partition that is registered by the first call that needs it. Thread-safe.
 class LazyPartition final : public RemoteFunctions::Partition {
  public:
@@ -65,8 +88,10 @@ class LazyPartition final : public RemoteFunctions::Partition {
           if (!status.ok()) return done(task_.Attribute(status.status()));
           auto task = std::make_shared<ClusterTask>(task_);
           task->is_tensord = status->tensord_link_version() != 0;
+          tensorflow::RegisterGraphRequest request = request_;
+          if (IsStockBefore2Dot7(*status)) AdaptToOlderTask(task_.name, request);
           RegisteredPartition::Register(
-              std::move(task), partition_, request_, {caller_task_}, cancellation,
+              std::move(task), partition_, std::move(request), {caller_task_}, cancellation,
               [this, &result, done = std::move(done)](auto registered) mutable {
                 if (!registered.ok()) return done(registered.status());
                 {

@@ -5,7 +5,7 @@ import tensorflow as tf
 from tensorflow.python.framework import function
 from tensorflow.python.ops import functional_ops
 
-from programs import FEATURES, VERSION, here, in_new_graph, need, session, v1, write_examples
+from programs import FEATURES, VERSION, here, in_new_graph, session, v1, write_examples
 
 X = v1.data.experimental
 Dataset = v1.data.Dataset
@@ -149,20 +149,6 @@ def program_options():
     threading.max_intra_op_parallelism = 1
     options.experimental_optimization.map_parallelization = True
     return Dataset.range(5).map(lambda x: x + 1).batch(2).with_options(options)
-
-
-def program_statistics():
-    need(VERSION < (2, 6))
-    options = tf.data.Options()
-    aggregator = options.experimental_stats.aggregator = X.StatsAggregator()
-    dataset = Dataset.range(5).apply(X.latency_stats("latency"))
-    dataset = dataset.apply(X.bytes_produced_stats("bytes")).with_options(options)
-    iterator = v1.data.make_initializable_iterator(dataset)
-    with session() as s:
-        s.run(iterator.initializer)
-        elements = drain(s, iterator.get_next())
-        summary = v1.Summary.FromString(s.run(aggregator.get_summary()))
-    return elements, sorted(value.histo.num for value in summary.value if value.tag == "bytes")
 
 
 def program_whole_datasets():

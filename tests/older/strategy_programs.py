@@ -134,6 +134,15 @@ def program_records_and_a_table(strategy, coordinator):
     return [coordinator.schedule(step, (iterator,)).fetch() for _ in range(3)]
 
 
+def program_state_in_the_coordinator(strategy, coordinator):
+    with strategy.scope():
+        on_ps = tf.Variable(2.0)
+    with tf.device("/job:chief/task:0"):
+        total = tf.Variable(1.0)
+    step = tf.function(lambda: total.assign_add(on_ps * total))
+    return [coordinator.schedule(step).fetch() for _ in range(2)], total.numpy()
+
+
 def program_checkpoint_and_summaries(strategy, coordinator):
     with strategy.scope():
         table, step = tf.Variable(numbers(40, 2)), tf.Variable(3, dtype=tf.int64)
