@@ -29,8 +29,8 @@ namespace {
 using Node = GraphBuilder::Node;
 
 constexpr std::string_view kPs = "/job:ps";
-// Enough that a worker's rows have left the caches when it comes back to them.
-constexpr int kBatchesPerWorker = 64;
+// The workers take them in turn. A batch's rows have left the caches when it comes again.
+constexpr int kNumBatches = 256;
 
 // A step looks `batch` random rows up in each table, and updates them with Adagrad.
 struct Model {
@@ -83,9 +83,9 @@ tensorflow::GraphDef BuildGraph(const Model& model) {
   return g.Build().value();
 }
 
-std::vector<Tensor> RandomBatches(const Model& model, int seed) {
-  std::mt19937 random(seed);
-  std::vector<Tensor> batches(kBatchesPerWorker);
+std::vector<Tensor> RandomBatches(const Model& model) {
+  std::mt19937 random(1);
+  std::vector<Tensor> batches(kNumBatches);
   for (Tensor& ids : batches) {
     ids = Tensor::Allocate(DataType::kInt32, {model.num_tables, model.batch}).value();
     for (int32_t& id : ids.mutable_span<int32_t>())
@@ -131,20 +131,19 @@ class Job {
 
   void Step(int index) {
     Worker& worker = workers_[index];
-    const Tensor& ids = worker.batches[num_steps_++ % kBatchesPerWorker];
+    const Tensor& ids = batches_[num_steps_++ % kNumBatches];
     CHECK_OK(worker.session->RunCallable(worker.train, {ids}));
   }
 
  private:
   struct Worker {
-    std::vector<Tensor> batches;
     std::unique_ptr<Server> task;
     std::unique_ptr<GrpcSession> session;
     GrpcSession::Callable train = {};
   };
 
   Worker StartWorker(const tensorflow::GraphDef& graph, int index) const {
-    Worker worker{RandomBatches(model_, index)};
+    Worker worker;
     tensorflow::ConfigProto config;
     if (model_.has_worker_tasks) {
       worker.task = Server::Start("worker|localhost:0", "worker", 0).value();
@@ -162,6 +161,7 @@ class Job {
   }
 
   const Model model_;
+  const std::vector<Tensor> batches_ = RandomBatches(model_);
   const std::unique_ptr<Server> ps_;
   std::vector<Worker> workers_;
   std::atomic<int64_t> num_steps_ = 0;
@@ -193,7 +193,6 @@ void Train(benchmark::State& state, const Model& model) {
       benchmark::RegisterBenchmark(absl::StrCat(name, has_worker_tasks ? "OverLinks" : ""), Train,
                                    model)
           ->ThreadRange(1, 4 * AvailableCpus())
-          ->MeasureProcessCPUTime()
           ->UseRealTime()
           ->Unit(benchmark::kMicrosecond);
     }
