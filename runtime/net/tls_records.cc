@@ -43,7 +43,7 @@ absl::StatusOr<TlsRecordWriter::Written> TlsRecordWriter::Write(TlsContent type,
   size_t total = 0;
   for (const iovec& part : parts) total = std::min(most, total + part.iov_len);
   char* next = buffer_.get();
-  std::string_view part;
+  absl::Span<const char> part;
   for (size_t taken = 0; taken < total; taken += max_text_bytes_) {
     const size_t text_bytes = std::min(total - taken, max_text_bytes_);
     const size_t size = text_bytes + (key_.is_tls13() ? 1 : 0);

@@ -20,7 +20,7 @@
 namespace tensord {
 namespace {
 
-constexpr std::string_view kUsualSuite = "TLS_AES_128_GCM_SHA256";
+constexpr const char* kUsualSuite = "TLS_AES_128_GCM_SHA256";
 
 class TlsRecordsTest : public testing::Test {
  protected:
@@ -28,7 +28,7 @@ class TlsRecordsTest : public testing::Test {
   TlsRecordsTest() { std::signal(SIGPIPE, SIG_IGN); }
 
   // The names of TLS 1.2's suites lack the prefix.
-  void MakePeer(std::string_view suite, bool is_server) {
+  void MakePeer(const char* suite, bool is_server) {
     const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
     SSL_CTX_use_certificate_chain_file(context.get(), files_.cert.c_str());
     SSL_CTX_use_PrivateKey_file(context.get(), files_.key.c_str(), SSL_FILETYPE_PEM);
@@ -41,10 +41,10 @@ class TlsRecordsTest : public testing::Test {
     peer_.reset(SSL_new(context.get()), SSL_free);
     SSL_set_app_data(peer(), &client_secret_);
     if (absl::StartsWith(suite, "TLS_")) {
-      ASSERT_EQ(SSL_set_ciphersuites(peer(), suite.data()), 1);
+      ASSERT_EQ(SSL_set_ciphersuites(peer(), suite), 1);
     } else {
       SSL_set_max_proto_version(peer(), TLS1_2_VERSION);
-      ASSERT_EQ(SSL_set_cipher_list(peer(), suite.data()), 1);
+      ASSERT_EQ(SSL_set_cipher_list(peer(), suite), 1);
     }
     is_server ? SSL_set_accept_state(peer()) : SSL_set_connect_state(peer());
   }
@@ -206,7 +206,7 @@ TEST_F(TlsRecordsTest, RenegotiationIsRefused) {
 }
 
 TEST_F(TlsRecordsTest, NoChangedOrRepeatedRecordIsGiven) {
-  for (const char* suite : {kUsualSuite.data(), "ECDHE-ECDSA-AES128-GCM-SHA256"}) {
+  for (const char* suite : {kUsualSuite, "ECDHE-ECDSA-AES128-GCM-SHA256"}) {
     // Bytes of the header, of 1.2's nonce, of the text and of the tag. The last case repeats.
     for (const int changed : {0, 1, 2, 4, 5, 12, 13, 2000, 4010, 4021, -1}) {
       SCOPED_TRACE(absl::StrCat(suite, " ", changed));

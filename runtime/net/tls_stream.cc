@@ -57,7 +57,7 @@ absl::StatusOr<bool> TlsStream::Handshake() {
   flight_ = std::string(unsent_) + std::string(BIO_ctrl_pending(written), '\0');
   BIO_read(written, &flight_[unsent_.size()], static_cast<int>(flight_.size() - unsent_.size()));
   unsent_ = flight_;
-  const absl::StatusOr<bool> has_left = SendUnsent();
+  absl::StatusOr<bool> has_left = SendUnsent();
   RETURN_IF_ERROR(has_finished.status());
   if (!*has_finished) return has_left.ok() ? false : has_left;
   RETURN_IF_ERROR(BeginRecords());
