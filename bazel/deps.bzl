@@ -8,7 +8,7 @@ _ABSL_TARGETS = {
     "algorithm": "container",
     "base": "base config core_headers endian no_destructor",
     "cleanup": "cleanup",
-    "container": "btree fixed_array flat_hash_map flat_hash_set inlined_vector node_hash_map",
+    "container": "btree fixed_array flat_hash_map flat_hash_set inlined_vector linked_hash_map linked_hash_set node_hash_map",
     "crc": "crc32c",
     "flags": "commandlineflag config flag parse reflection usage",
     "functional": "any_invocable function_ref",

@@ -41,13 +41,13 @@ class Network {
 #undef TENSORD_ROUTE
     Route(stub.on.RunGraph, [&worker](const CallOptions& options, const tf::RunGraphRequest& proto,
                                       DoneWith<tf::RunGraphResponse> done) {
-      auto request = std::make_shared<OwnedProtoMessage<tf::RunGraphRequest>>();
-      auto response = std::make_shared<OwnedProtoMessage<tf::RunGraphResponse>>();
+      auto request = std::make_shared<InMemoryMessage<tf::RunGraphRequest>>();
+      auto response = std::make_shared<InMemoryMessage<tf::RunGraphResponse>>();
       request->mutable_fields() = proto;
       worker.RunGraph(
           options, *request, *response,
           [request, response, done = std::move(done)](const absl::Status& status) mutable {
-            status.ok() ? done(response->fields()) : done(status);
+            status.ok() ? done(response->ToProto()) : done(status);
           });
     });
   }

@@ -94,8 +94,7 @@ Master::Master(MasterEnv env, MasterOptions options)
 
 void Master::Shutdown() {
   shutdown_.Cancel(ShuttingDown());
-  CloseAll(RemoveIf([](const Entry& /*entry*/) { return true; }), ShuttingDown(),
-           [](const absl::Status& /*ok*/) {});
+  CloseAll(RemoveIf([](const Entry& /*entry*/) { return true; }), ShuttingDown());
   work_->CloseAndWait();
 }
 
@@ -295,10 +294,8 @@ void Master::CollectSessions(absl::Duration idle) {
     LOG(WARNING) << "Closing the session " << entry.session->handle()
                  << ", whose last call began more than " << idle << " ago (--session_gc_seconds)";
   }
-  CloseAll(unused,
-           Cancelled("Step was cancelled because the session was garbage collected due to "
-                     "inactivity."),
-           [](const absl::Status& /*ok*/) {});
+  CloseAll(unused, Cancelled("Step was cancelled because the session was garbage collected due to "
+                             "inactivity."));
 }
 
 void Master::CollectAbandoned(Report report) {
@@ -323,8 +320,7 @@ void Master::CollectAbandoned(Report report) {
   }
   // Any other step has ended with its call.
   for (const Entry& entry : overdue) entry.session->DropPartialRuns();
-  CloseAll(surplus, Aborted("The session was closed because its client had no connection"),
-           [](const absl::Status& /*ok*/) {});
+  CloseAll(surplus, Aborted("The session was closed because its client had no connection"));
   ReportAbandoned(to_report);
 }
 
@@ -351,8 +347,7 @@ void Master::ReportAbandoned(const std::vector<std::shared_ptr<MasterSession>>& 
 }
 
 void Master::CloseEvicted(const std::string& handle) {
-  CloseAll(Remove(handle), Aborted("The abandoned session was closed to make room"),
-           [](const absl::Status& /*ok*/) {});
+  CloseAll(Remove(handle), Aborted("The abandoned session was closed to make room"));
 }
 
 std::vector<SessionSnapshot> Master::Sessions() {

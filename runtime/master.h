@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/platform/completion.h"
+#include "tensord/platform/timer.h"
 #include "tensord/protobuf/master.pb.h"
 #include "tensord/runtime/collective/step_sequences.h"
 #include "tensord/runtime/core/abandoned_sessions.h"
@@ -18,11 +19,11 @@
 #include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/core/worker_cache.h"
 #include "tensord/runtime/master/master_options.h"
-#include "tensord/runtime/master/scoped_call.h"
 
 namespace tensord {
 
 class MasterSession;
+struct ScopedCall;
 struct SessionSnapshot;
 
 // What a master needs of its task. The references outlive it.
@@ -45,9 +46,7 @@ class Master : public MasterInterface {
   // From now on new sessions and steps give UNAVAILABLE. Those under way go on.
   void StartDraining() { draining_ = true; }
 
-#define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
-  TENSORD_PLAIN_MASTER_METHODS(TENSORD_DECLARE)
-#undef TENSORD_DECLARE
+  TENSORD_PLAIN_MASTER_METHODS(TENSORD_OVERRIDE_METHOD)
 
   void RunStep(const CallOptions& options, const RunStepRequestWrapper& request,
                RunStepResponseWrapper& response, Done done) override;
@@ -85,7 +84,9 @@ class Master : public MasterInterface {
   void ReportAbandoned(const std::vector<std::shared_ptr<MasterSession>>& sessions);
   std::vector<Entry> Remove(const std::string& handle);
   std::vector<Entry> RemoveIf(absl::FunctionRef<bool(Entry&)> matches);
-  static void CloseAll(const std::vector<Entry>& entries, const absl::Status& why, Done done);
+  static void CloseAll(
+      const std::vector<Entry>& entries, const absl::Status& why,
+      Done done = [](const absl::Status& /*ok*/) {});
 
   const MasterEnv env_;
   const MasterOptions options_;

@@ -33,8 +33,8 @@ class MasterTest : public testing::Test {
     return status;
   }
 
-  OwnedProtoMessage<tf::RunStepRequest> request_;
-  OwnedProtoMessage<tf::RunStepResponse> response_;
+  InMemoryMessage<tf::RunStepRequest> request_;
+  InMemoryMessage<tf::RunStepResponse> response_;
   StepSequences sequences_;
   FakeCluster cluster_;
   decltype(FakeWorker::on)& ps_ = cluster_.ps->on;

@@ -35,7 +35,6 @@ class Worker final : public WorkerInterface {
   void Shutdown();
   // From now on other tasks get UNAVAILABLE for new sessions and steps.
   void StartDraining() { draining_ = true; }
-  void CollectAbandoned() { sessions_.CollectAbandoned(); }
 
   const std::vector<Device>& devices() const { return devices_; }
   const std::shared_ptr<WorkerCache>& workers() const { return workers_; }
@@ -43,9 +42,7 @@ class Worker final : public WorkerInterface {
   SessionMgr& sessions() { return sessions_; }
   StepSequences& step_sequences() { return step_sequences_; }
 
-#define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
-  TENSORD_PLAIN_WORKER_METHODS(TENSORD_DECLARE)
-#undef TENSORD_DECLARE
+  TENSORD_PLAIN_WORKER_METHODS(TENSORD_OVERRIDE_METHOD)
 
   void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                 RunGraphResponseWrapper& response, Done done) override;

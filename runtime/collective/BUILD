@@ -28,22 +28,6 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
-    name = "leader_election",
-    srcs = ["leader_election.cc"],
-    hdrs = ["leader_election.h"],
-    deps = ["//runtime/core:worker_cache"],
-)
-
-tensord_cc_test(
-    name = "leader_election_test",
-    deps = [
-        ":leader_election",
-        "//platform:status_testing",
-        "//runtime/testing:fake_cluster",
-    ],
-)
-
-tensord_cc_library(
     name = "mailboxes",
     srcs = ["mailboxes.cc"],
     hdrs = ["mailboxes.h"],
@@ -71,7 +55,6 @@ tensord_cc_library(
     srcs = ["resolver.cc"],
     hdrs = ["resolver.h"],
     deps = [
-        ":leader_election",
         ":wait_checks",
         "//lib/framework:device",
         "//lib/framework:rendezvous",
@@ -153,8 +136,8 @@ tensord_cc_library(
         "//lib/framework:context",
         "//platform:mutex",
         "//runtime/rendezvous:rendezvous_mgr",
-        "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:linked_hash_map",
     ],
 )
 

@@ -15,15 +15,11 @@ namespace {
 
 namespace tf = tensorflow;
 
-template <typename Response>
-absl::AnyInvocable<void()> Reply(DoneWith<Response> done, absl::StatusOr<Response> answer) {
+// `answer` is a response or an error.
+template <typename Callback, typename Answer>
+absl::AnyInvocable<void()> Reply(Callback done, Answer answer) {
   return
       [done = std::move(done), answer = std::move(answer)]() mutable { done(std::move(answer)); };
-}
-
-template <typename Response>
-absl::AnyInvocable<void()> Refuse(DoneWith<Response> done, const absl::Status& why) {
-  return Reply<Response>(std::move(done), why);
 }
 
 absl::Status CheckSameInstance(const tf::CompleteInstanceRequest& a,
@@ -78,7 +74,7 @@ void GroupLeader::CompleteGroup(const Cancellation& cancellation,
       (*group)->waiters[id] = {std::move(done), on_cancel};
       AnswerIfComplete(key, **group, replies);
     } else {
-      replies.push_back(Refuse(std::move(done), group.status()));
+      replies.push_back(Reply(std::move(done), group.status()));
     }
   }
   *on_cancel = cancellation.OnCancel([weak = weak_from_this(), key, id](const absl::Status& why) {
@@ -108,7 +104,7 @@ void GroupLeader::CompleteInstance(const Cancellation& cancellation,
       AnswerIfComplete(group_key, **group, replies);
       TakeSeat(**group, key, {id, std::move(request), std::move(done), on_cancel}, replies);
     } else {
-      replies.push_back(Refuse(std::move(done), group.status()));
+      replies.push_back(Reply(std::move(done), group.status()));
     }
   }
   *on_cancel = cancellation.OnCancel(
@@ -157,9 +153,9 @@ void GroupLeader::ForgetIdleGroups() {
 
 void GroupLeader::Fail(Group& group, const absl::Status& why, Replies& replies) {
   group.failure = why;
-  for (auto& [id, waiter] : group.waiters) replies.push_back(Refuse(std::move(waiter.done), why));
+  for (auto& [id, waiter] : group.waiters) replies.push_back(Reply(std::move(waiter.done), why));
   for (auto& [key, round] : group.rounds) {
-    for (auto& [device, seat] : round) replies.push_back(Refuse(std::move(seat.done), why));
+    for (auto& [device, seat] : round) replies.push_back(Reply(std::move(seat.done), why));
   }
   group.waiters.clear();
   group.rounds.clear();
@@ -177,9 +173,8 @@ void GroupLeader::AnswerIfComplete(int32_t key, Group& group, Replies& replies) 
     tasks.insert(TaskOfDevice(name));
   }
   response.set_num_tasks(static_cast<int32_t>(tasks.size()));
-  for (auto& [id, waiter] : group.waiters) {
-    replies.push_back(Reply<tf::CompleteGroupResponse>(std::move(waiter.done), response));
-  }
+  for (auto& [id, waiter] : group.waiters)
+    replies.push_back(Reply(std::move(waiter.done), response));
   group.waiters.clear();
 }
 

@@ -17,6 +17,11 @@
 
 namespace tensord {
 
+// The task that leads a cluster's collectives: the first by name that announces itself as tensord.
+// So that all tasks agree, it waits for any earlier task that is not up, until cancelled.
+void ElectGroupLeader(std::shared_ptr<WorkerCache> workers, const Cancellation& cancellation,
+                      DoneWith<std::string> done);
+
 // A member's side of the talk with the group leader, for one session. It remembers the leader and
 // the groups, so an execution costs one call. Owned by a shared_ptr. Thread-safe.
 class Resolver : public std::enable_shared_from_this<Resolver> {

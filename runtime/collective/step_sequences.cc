@@ -39,11 +39,7 @@ void StepSequences::Retire(int64_t key, const void* graph, StepId id, bool succe
 
 StepSequences::Sequence& StepSequences::FindOrBegin(int64_t key, std::optional<StepId> start) {
   if (const auto found = sequences_.find(key); found != sequences_.end()) return found->second;
-  keys_.push_back(key);
-  if (keys_.size() > kMaxSequences) {
-    sequences_.erase(keys_.front());
-    keys_.pop_front();
-  }
+  if (sequences_.size() == kMaxSequences) sequences_.pop_front();
   Sequence& sequence = sequences_[key];
   sequence.next = start ? *start : NewStepId();
   return sequence;

@@ -2,12 +2,11 @@
 #define TENSORD_RUNTIME_COLLECTIVE_STEP_SEQUENCES_H_
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/linked_hash_map.h"
 #include "tensord/lib/framework/context.h"
 #include "tensord/platform/mutex.h"
 
@@ -36,8 +35,7 @@ class StepSequences {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   mutable Mutex mu_;
-  absl::flat_hash_map<int64_t, Sequence> sequences_ ABSL_GUARDED_BY(mu_);
-  std::deque<int64_t> keys_ ABSL_GUARDED_BY(mu_);  // Oldest first.
+  absl::linked_hash_map<int64_t, Sequence> sequences_ ABSL_GUARDED_BY(mu_);  // Oldest first.
 };
 
 }  // namespace tensord

@@ -37,6 +37,9 @@ struct CallOptions {
 #define TENSORD_METHOD(Name)                                               \
   void Name(const CallOptions& options, tensorflow::Name##Request request, \
             DoneWith<tensorflow::Name##Response> done)
+// Declarations of one, to apply to a list of methods.
+#define TENSORD_VIRTUAL_METHOD(Name) virtual TENSORD_METHOD(Name) = 0;
+#define TENSORD_OVERRIDE_METHOD(Name) TENSORD_METHOD(Name) override;
 
 }  // namespace tensord
 

@@ -31,9 +31,7 @@ class MasterInterface {
  public:
   virtual ~MasterInterface() = default;
 
-#define TENSORD_DECLARE(Name) virtual TENSORD_METHOD(Name) = 0;
-  TENSORD_PLAIN_MASTER_METHODS(TENSORD_DECLARE)
-#undef TENSORD_DECLARE
+  TENSORD_PLAIN_MASTER_METHODS(TENSORD_VIRTUAL_METHOD)
 
   // The messages must last until `done` is called. Check the response's BodyStatus as well.
   virtual void RunStep(const CallOptions& options, const RunStepRequestWrapper& request,

@@ -21,12 +21,6 @@ NamedTensors& MutableTensorsOf(RunStepResponse& proto) { return *proto.mutable_t
 NamedTensors& MutableTensorsOf(RunGraphRequest& proto) { return *proto.mutable_send(); }
 NamedTensors& MutableTensorsOf(RunGraphResponse& proto) { return *proto.mutable_recv(); }
 
-absl::Status Append(std::string_view name, const Tensor& value, NamedTensors& tensors) {
-  tensorflow::NamedTensorProto& entry = *tensors.Add();
-  entry.set_name(name);
-  return EncodeTensor(value, *entry.mutable_tensor(), TensorForm::kFields);
-}
-
 absl::StatusOr<Tensor> Decode(const tensorflow::NamedTensorProto& entry) {
   absl::StatusOr<Tensor> value = DecodeTensor(entry.tensor());
   if (value.ok()) return value;
@@ -59,71 +53,62 @@ absl::Status Route(const absl::Status& status, const Request& request, Response&
 }  // namespace
 
 template <typename Proto>
-int MessageWrapper<Proto>::num_tensors() const {
-  return TensorsOf(fields()).size();
+int InMemoryMessage<Proto>::num_tensors() const {
+  return TensorsOf(fields_).size() + static_cast<int>(added_.size());
 }
 
 template <typename Proto>
-const std::string& MessageWrapper<Proto>::tensor_name(int index) const {
-  return TensorsOf(fields())[index].name();
+const std::string& InMemoryMessage<Proto>::tensor_name(int index) const {
+  const NamedTensors& encoded = TensorsOf(fields_);
+  return index < encoded.size() ? encoded[index].name() : added_[index - encoded.size()].first;
 }
 
 template <typename Proto>
-absl::StatusOr<Tensor> MessageWrapper<Proto>::tensor(int index) const {
-  return Decode(TensorsOf(fields())[index]);
-}
-
-template <typename Proto>
-absl::Status MutableMessageWrapper<Proto>::AddTensor(std::string_view name, const Tensor& value) {
-  return Append(name, value, MutableTensorsOf(mutable_fields()));
-}
-
-template <typename Proto>
-void MutableMessageWrapper<Proto>::ClearTensors() {
-  MutableTensorsOf(mutable_fields()).Clear();
-}
-
-template <typename Proto>
-absl::Status MutableMessageWrapper<Proto>::FromProto(Proto proto) {
-  mutable_fields() = std::move(proto);
-  return absl::OkStatus();
-}
-
-template <typename Proto>
-absl::StatusOr<const Proto*> InMemoryMessage<Proto>::ToProto() const {
-  whole_ = fields_;
-  for (const auto& [name, value] : tensors_) {
-    RETURN_IF_ERROR(Append(name, value, MutableTensorsOf(whole_)));
-  }
-  return &whole_;
+absl::StatusOr<Tensor> InMemoryMessage<Proto>::tensor(int index) const {
+  const NamedTensors& encoded = TensorsOf(fields_);
+  return index < encoded.size() ? Decode(encoded[index]) : added_[index - encoded.size()].second;
 }
 
 template <typename Proto>
 absl::Status InMemoryMessage<Proto>::AddTensor(std::string_view name, const Tensor& value) {
-  tensors_.emplace_back(name, value);
+  if (!value.has_value()) return InvalidArgument("The tensor ", name, " has no value");
+  added_.emplace_back(name, value);
   return absl::OkStatus();
 }
 
 template <typename Proto>
+void InMemoryMessage<Proto>::ClearTensors() {
+  MutableTensorsOf(fields_).Clear();
+  added_.clear();
+}
+
+template <typename Proto>
+absl::StatusOr<Proto> InMemoryMessage<Proto>::ToProto() const {
+  Proto whole = fields_;
+  for (const auto& [name, value] : added_) RETURN_IF_ERROR(Encode(name, value, whole));
+  return whole;
+}
+
+template <typename Proto>
 absl::Status InMemoryMessage<Proto>::FromProto(Proto proto) {
-  tensors_.clear();
-  for (const tensorflow::NamedTensorProto& entry : TensorsOf(proto)) {
-    ASSIGN_OR_RETURN(Tensor value, Decode(entry));
-    tensors_.emplace_back(entry.name(), std::move(value));
-  }
-  MutableTensorsOf(proto) = NamedTensors();
+  const NamedTensors encoded = std::exchange(MutableTensorsOf(proto), NamedTensors());
   fields_ = std::move(proto);
+  added_.clear();
+  for (const tensorflow::NamedTensorProto& entry : encoded) {
+    ASSIGN_OR_RETURN(Tensor value, Decode(entry));
+    added_.emplace_back(entry.name(), std::move(value));
+  }
   return absl::OkStatus();
 }
 
-template class MessageWrapper<RunStepRequest>;
-template class MessageWrapper<RunStepResponse>;
-template class MessageWrapper<RunGraphRequest>;
-template class MessageWrapper<RunGraphResponse>;
-template class MutableMessageWrapper<RunStepRequest>;
-template class MutableMessageWrapper<RunStepResponse>;
-template class MutableMessageWrapper<RunGraphRequest>;
-template class MutableMessageWrapper<RunGraphResponse>;
+template <typename Proto>
+absl::Status InMemoryMessage<Proto>::Encode(std::string_view name, const Tensor& value,
+                                            Proto& proto) {
+  tensorflow::NamedTensorProto& entry = *MutableTensorsOf(proto).Add();
+  entry.set_name(name);
+  return EncodeTensor(value, *entry.mutable_tensor(), TensorForm::kFields);
+}
+
 template class InMemoryMessage<RunStepRequest>;
 template class InMemoryMessage<RunStepResponse>;
 template class InMemoryMessage<RunGraphRequest>;

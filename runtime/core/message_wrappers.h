@@ -14,93 +14,38 @@
 
 namespace tensord {
 
-// For one thread at a time.
+// A tensor that is added is kept as it is. One that was parsed into the fields stays there, and is
+// decoded when it is read. For one thread at a time.
 template <typename Proto>
-class MessageWrapper {
+class InMemoryMessage {
  public:
-  virtual ~MessageWrapper() = default;
-
   // Read all but the tensors from here.
-  virtual const Proto& fields() const = 0;
+  const Proto& fields() const { return fields_; }
+  Proto& mutable_fields() { return fields_; }
 
-  virtual int num_tensors() const;
-  virtual const std::string& tensor_name(int index) const;
-  virtual absl::StatusOr<Tensor> tensor(int index) const;
+  int num_tensors() const;
+  const std::string& tensor_name(int index) const;
+  absl::StatusOr<Tensor> tensor(int index) const;
+  // Refuses a tensor that has no value.
+  absl::Status AddTensor(std::string_view name, const Tensor& value);
+  void ClearTensors();
 
-  // The whole message, valid until this one changes.
-  virtual absl::StatusOr<const Proto*> ToProto() const { return &fields(); }
-};
-
-template <typename Proto>
-class MutableMessageWrapper : public MessageWrapper<Proto> {
- public:
-  virtual Proto& mutable_fields() = 0;
-  virtual absl::Status AddTensor(std::string_view name, const Tensor& value);
-  virtual void ClearTensors();
-  // Replaces the whole message.
-  virtual absl::Status FromProto(Proto proto);
-};
-
-// For calls within a process. Builds a proto only on demand.
-template <typename Proto>
-class InMemoryMessage final : public MutableMessageWrapper<Proto> {
- public:
-  const Proto& fields() const override { return fields_; }
-  int num_tensors() const override { return static_cast<int>(tensors_.size()); }
-  const std::string& tensor_name(int index) const override { return tensors_[index].first; }
-  absl::StatusOr<Tensor> tensor(int index) const override { return tensors_[index].second; }
-  absl::StatusOr<const Proto*> ToProto() const override;
-
-  Proto& mutable_fields() override { return fields_; }
-  absl::Status AddTensor(std::string_view name, const Tensor& value) override;
-  void ClearTensors() override { tensors_.clear(); }
-  absl::Status FromProto(Proto proto) override;
+  // The whole message, for the network.
+  absl::StatusOr<Proto> ToProto() const;
+  // Replaces the whole message, and decodes its tensors at once.
+  absl::Status FromProto(Proto proto);
+  // Adds a tensor to `proto` as ToProto does.
+  static absl::Status Encode(std::string_view name, const Tensor& value, Proto& proto);
 
  private:
   Proto fields_;
-  std::vector<std::pair<std::string, Tensor>> tensors_;
-  mutable Proto whole_;
+  std::vector<std::pair<std::string, Tensor>> added_;  // They come after those in `fields_`.
 };
 
-// For a caller whose message crosses the network.
-template <typename Proto>
-class OwnedProtoMessage final : public MutableMessageWrapper<Proto> {
- public:
-  const Proto& fields() const override { return proto_; }
-  Proto& mutable_fields() override { return proto_; }
-
- private:
-  Proto proto_;
-};
-
-// To fill in a proto that another owns.
-template <typename Proto>
-class BorrowedProtoMessage final : public MutableMessageWrapper<Proto> {
- public:
-  explicit BorrowedProtoMessage(Proto& proto) : proto_(proto) {}
-  const Proto& fields() const override { return proto_; }
-  Proto& mutable_fields() override { return proto_; }
-
- private:
-  Proto& proto_;
-};
-
-// For a server, to read a request that its transport owns.
-template <typename Proto>
-class ProtoMessageView final : public MessageWrapper<Proto> {
- public:
-  explicit ProtoMessageView(const Proto& proto) : proto_(proto) {}
-  const Proto& fields() const override { return proto_; }
-
- private:
-  const Proto& proto_;
-};
-
-using RunStepRequestWrapper = MessageWrapper<tensorflow::RunStepRequest>;
-using RunStepResponseWrapper = MutableMessageWrapper<tensorflow::RunStepResponse>;
-using RunGraphRequestWrapper = MessageWrapper<tensorflow::RunGraphRequest>;
-using MutableRunGraphRequestWrapper = MutableMessageWrapper<tensorflow::RunGraphRequest>;
-using RunGraphResponseWrapper = MutableMessageWrapper<tensorflow::RunGraphResponse>;
+using RunStepRequestWrapper = InMemoryMessage<tensorflow::RunStepRequest>;
+using RunStepResponseWrapper = InMemoryMessage<tensorflow::RunStepResponse>;
+using RunGraphRequestWrapper = InMemoryMessage<tensorflow::RunGraphRequest>;
+using RunGraphResponseWrapper = InMemoryMessage<tensorflow::RunGraphResponse>;
 
 // The status in a response's body.
 absl::Status BodyStatus(const tensorflow::RunStepResponse& response);

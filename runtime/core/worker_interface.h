@@ -38,17 +38,8 @@ class WorkerInterface {
  public:
   virtual ~WorkerInterface() = default;
 
-#define TENSORD_DECLARE(Name) virtual TENSORD_METHOD(Name) = 0;
-  TENSORD_PLAIN_WORKER_METHODS(TENSORD_DECLARE)
-#undef TENSORD_DECLARE
+  TENSORD_PLAIN_WORKER_METHODS(TENSORD_VIRTUAL_METHOD)
 
-  // The forms of message that cost this worker least. Any other works too.
-  virtual std::unique_ptr<MutableRunGraphRequestWrapper> NewRunGraphRequest() const {
-    return std::make_unique<InMemoryMessage<tensorflow::RunGraphRequest>>();
-  }
-  virtual std::unique_ptr<RunGraphResponseWrapper> NewRunGraphResponse() const {
-    return std::make_unique<InMemoryMessage<tensorflow::RunGraphResponse>>();
-  }
   // The messages must last until `done` is called. Check the response's BodyStatus as well.
   virtual void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                         RunGraphResponseWrapper& response, Done done) = 0;

@@ -30,10 +30,6 @@ namespace tensord {
   METHOD(KeepAlive)                   \
   METHOD(CloseContext)
 
-#define TENSORD_EAGER_METHOD(Name)                                                \
-  void Name(const CallOptions& options, tensorflow::eager::Name##Request request, \
-            DoneWith<tensorflow::eager::Name##Response> done)
-
 // Serves TensorFlow 2 clients, each in a context of its own. A context ends when its client closes
 // it or has been silent for the time that it asked for. That cancels its operations and frees all
 // that it holds. No call blocks. Thread-safe.
@@ -51,7 +47,9 @@ class EagerService final : public EagerPeer {
   // Whether no call is under way, and none is expected for work that has ended.
   bool idle();
 
-#define TENSORD_DECLARE(Name) TENSORD_EAGER_METHOD(Name);
+#define TENSORD_DECLARE(Name)                                                     \
+  void Name(const CallOptions& options, tensorflow::eager::Name##Request request, \
+            DoneWith<tensorflow::eager::Name##Response> done);
   TENSORD_EAGER_METHODS(TENSORD_DECLARE)
 #undef TENSORD_DECLARE
 

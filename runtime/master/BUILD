@@ -58,6 +58,7 @@ tensord_cc_library(
     hdrs = ["collective_steps.h"],
     deps = [
         ":session_core",
+        "//runtime/net:async_wait",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
     ],
@@ -103,6 +104,7 @@ tensord_cc_library(
         "//runtime/core:devices",
         "//runtime/core:step_tracker",
         "//runtime/core:worker_cache",
+        "//runtime/net:async_wait",
         "//runtime/step:cluster_task",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
@@ -127,6 +129,7 @@ tensord_cc_library(
         "//lib/framework:cancellation",
         "//platform:mutex",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:linked_hash_map",
         "@com_google_absl//absl/functional:function_ref",
     ],
 )
@@ -242,29 +245,19 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
-    name = "scoped_call",
-    srcs = ["scoped_call.cc"],
-    hdrs = ["scoped_call.h"],
-    deps = [
-        "//lib/framework:cancellation",
-        "//platform:completion",
-        "//platform:timer",
-        "@com_google_absl//absl/log",
-    ],
-)
-
-tensord_cc_library(
     name = "session_core",
     srcs = ["session_core.cc"],
     hdrs = ["session_core.h"],
     deps = [
         ":device_finder",
         ":master_options",
-        ":scoped_call",
+        "//lib/framework:cancellation",
         "//lib/graph:session_graph",
         "//platform:completion",
+        "//platform:timer",
         "//runtime/collective:step_sequences",
         "//runtime/core:task_env",
+        "@com_google_absl//absl/log",
     ],
 )
 

@@ -7,6 +7,7 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
+#include "tensord/runtime/net/async_wait.h"
 
 namespace tensord {
 namespace {
@@ -30,75 +31,46 @@ absl::StatusOr<std::shared_ptr<WorkerInterface>> FindLeader(const SessionCore& s
   return leader->worker;
 }
 
-class SequenceQuery : public std::enable_shared_from_this<SequenceQuery> {
- public:
-  SequenceQuery(SessionCore& session, std::shared_ptr<WorkerInterface> leader, int64_t key,
-                const Cancellation& cancellation, Done done)
-      : session_(session),
-        leader_(std::move(leader)),
-        key_(key),
-        options_(cancellation),
-        done_(std::move(done)) {}
-
-  void Ask() {
-    if (options_.cancellation.cancelled()) return End(options_.cancellation.status());
-    tensorflow::GetStepSequenceRequest request;
-    request.add_graph_key(key_);
-    leader_->GetStepSequence(
-        options_, std::move(request),
-        [self = shared_from_this()](const auto& response) { self->OnAnswer(response); });
+absl::Status Adopt(const tensorflow::GetStepSequenceResponse& response, int64_t key,
+                   StepSequences& own) {
+  for (const tensorflow::StepSequence& sequence : response.step_sequence()) {
+    if (sequence.graph_key() != key) continue;
+    own.Peek(key, sequence.next_step_id());
+    return absl::OkStatus();
   }
+  return Internal("The group leader gave no step sequence for the graph key ", key);
+}
 
- private:
-  void OnAnswer(const absl::StatusOr<tensorflow::GetStepSequenceResponse>& response) {
-    if (!response.ok()) return Retry(response.status());
-    for (const tensorflow::StepSequence& sequence : response->step_sequence()) {
-      if (sequence.graph_key() != key_) continue;
-      session_.step_sequences.Peek(key_, sequence.next_step_id());
-      return End(absl::OkStatus());
-    }
-    End(Internal("The group leader gave no step sequence for the graph key ", key_));
-  }
-
-  void Retry(const absl::Status& failure) {
-    if (options_.cancellation.cancelled()) return End(options_.cancellation.status());
-    LOG(ERROR) << "Cannot get step ids from the group leader; trying again in " << delay_ << ": "
-               << absl::CEscape(failure.ToString());
-    const absl::Duration delay = std::exchange(delay_, std::min(2 * delay_, kLongestRetryDelay));
-    // The pause ends once, by the timer or with the call.
-    struct Pause {
-      Cancellation over;
-      Cancellation::Subscription propagation, then;
-      Timer::Alarm alarm;
-    };
-    auto pause = std::make_shared<Pause>();
-    pause->propagation = options_.cancellation.Propagate(pause->over);
-    pause->alarm = session_.env.timer.After(
-        delay, [over = pause->over] { over.Cancel(Cancelled("The pause is over")); });
-    pause->then = pause->over.OnCancel(
-        [self = shared_from_this(), pause](const absl::Status& /*why*/) { self->Ask(); });
-  }
-
-  void End(absl::Status outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
-
-  SessionCore& session_;
-  const std::shared_ptr<WorkerInterface> leader_;
-  const int64_t key_;
-  const CallOptions options_;
-  Done done_;
-  absl::Duration delay_ = kFirstRetryDelay;
-};
+// After a failure it waits for `delay`, and asks again.
+void AskLeader(SessionCore& session, const std::shared_ptr<WorkerInterface>& leader, int64_t key,
+               const Cancellation& cancellation, absl::Duration delay, Done done) {
+  if (cancellation.cancelled()) return done(cancellation.status());
+  tensorflow::GetStepSequenceRequest request;
+  request.add_graph_key(key);
+  auto on_answer =
+      [=, &session, done = std::move(done)](
+          const absl::StatusOr<tensorflow::GetStepSequenceResponse>& response) mutable {
+        if (response.ok()) return done(Adopt(*response, key, session.step_sequences));
+        if (cancellation.cancelled()) return done(cancellation.status());
+        LOG(ERROR) << "Cannot get step ids from the group leader; trying again in " << delay << ": "
+                   << absl::CEscape(response.status().ToString());
+        WaitForAny(session.env.timer, {cancellation}, delay,
+                   [=, &session, done = std::move(done)]() mutable {
+                     AskLeader(session, leader, key, cancellation,
+                               std::min(2 * delay, kLongestRetryDelay), std::move(done));
+                   });
+      };
+  leader->GetStepSequence(CallOptions(cancellation), std::move(request), std::move(on_answer));
+}
 
 }  // namespace
 
 void JoinStepSequence(SessionCore& session, int64_t graph_key, const Cancellation& cancellation,
                       Done done) {
   if (session.step_sequences.Knows(graph_key)) return done(absl::OkStatus());
-  auto leader = FindLeader(session);
+  const auto leader = FindLeader(session);
   if (!leader.ok()) return done(WithPrefix("Bad collective_group_leader: ", leader.status()));
-  std::make_shared<SequenceQuery>(session, *std::move(leader), graph_key, cancellation,
-                                  std::move(done))
-      ->Ask();
+  AskLeader(session, *leader, graph_key, cancellation, kFirstRetryDelay, std::move(done));
 }
 
 }  // namespace tensord

@@ -9,6 +9,7 @@
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/core/devices.h"
 #include "tensord/runtime/core/step_tracker.h"
+#include "tensord/runtime/net/async_wait.h"
 
 namespace tensord {
 namespace {
@@ -31,53 +32,33 @@ void LogLateTask(const std::string& name, const std::string& address, WorkerInte
   });
 }
 
-// One task's answer. Until a name has followed a restart, its address may lead to another task,
-// whose answers are passed over.
-class StatusWait : public std::enable_shared_from_this<StatusWait> {
- public:
-  // The references must last until `done` is called.
-  StatusWait(const DeviceSearch& search, const ClusterTask& task, const CallOptions& options,
-             Timer& timer, DoneWith<tensorflow::GetStatusResponse> done)
-      : search_(search), task_(task), options_(options), timer_(timer), done_(std::move(done)) {}
-
-  void Ask() {
-    if (options_.cancellation.cancelled()) return End(options_.cancellation.status());
-    task_.worker->GetStatus(options_, {}, [self = shared_from_this()](auto response) {
-      if (response.ok() && self->IsFromAnotherTask(*response)) return self->AskLater();
-      self->End(std::move(response));
-    });
+bool IsFromAnotherTask(const tensorflow::GetStatusResponse& response, const std::string& task) {
+  for (const tensorflow::DeviceAttributes& device : response.device_attributes()) {
+    if (TaskOfDevice(device.name()) == task) continue;
+    LOG_EVERY_N_SEC(WARNING, 10) << "Still waiting for " << absl::CEscape(task)
+                                 << ": the task at its address "
+                                 << "was started as " << absl::CEscape(TaskOfDevice(device.name()));
+    return true;
   }
+  return false;
+}
 
- private:
-  bool IsFromAnotherTask(const tensorflow::GetStatusResponse& response) const {
-    if (search_.rename) return false;
-    for (const tensorflow::DeviceAttributes& device : response.device_attributes()) {
-      if (TaskOfDevice(device.name()) == task_.name) continue;
-      LOG_EVERY_N_SEC(WARNING, 10)
-          << "Still waiting for " << absl::CEscape(task_.name) << ": the task at its address "
-          << "was started as " << absl::CEscape(TaskOfDevice(device.name()));
-      return true;
-    }
-    return false;
-  }
-
-  void AskLater() {
-    MutexLock lock(mu_);
-    pause_ = timer_.After(kPauseAfterWrongTask, [self = shared_from_this()] { self->Ask(); });
-  }
-
-  void End(absl::StatusOr<tensorflow::GetStatusResponse> response) {
-    std::exchange(done_, nullptr)(std::move(response));
-  }
-
-  const DeviceSearch& search_;
-  const ClusterTask& task_;
-  const CallOptions& options_;
-  Timer& timer_;
-  DoneWith<tensorflow::GetStatusResponse> done_;
-  Mutex mu_;
-  Timer::Alarm pause_ ABSL_GUARDED_BY(mu_);
-};
+// Until a name has followed a restart, its address may lead to another task, whose answers are
+// passed over unless it is to be renamed. The references must last until `done` is called.
+void AskTask(const ClusterTask& task, bool rename, const CallOptions& options, Timer& timer,
+             DoneWith<tensorflow::GetStatusResponse> done) {
+  if (options.cancellation.cancelled()) return done(options.cancellation.status());
+  task.worker->GetStatus(
+      options, {},
+      [&task, rename, &options, &timer, done = std::move(done)](auto response) mutable {
+        if (!response.ok() || rename || !IsFromAnotherTask(*response, task.name))
+          return done(std::move(response));
+        WaitForAny(timer, {options.cancellation}, kPauseAfterWrongTask,
+                   [&task, rename, &options, &timer, done = std::move(done)]() mutable {
+                     AskTask(task, rename, options, timer, std::move(done));
+                   });
+      });
+}
 
 void TakeDevices(const DeviceSearch& search, tensorflow::GetStatusResponse response,
                  ClusterTask& task) {
@@ -153,18 +134,16 @@ void FindDevices(const DeviceSearch& search, Timer& timer,
         timer.Every(kLogPeriod, [name = task.name, worker = task.worker, workers = search.workers] {
           LogLateTask(name, workers->addresses().at(name), *worker);
         });
-    std::make_shared<StatusWait>(
-        state->search, task, state->options, timer,
-        [state, index, &task, reminder = std::move(reminder), answered = std::move(answered)](
-            absl::StatusOr<tensorflow::GetStatusResponse> response) mutable {
-          reminder = {};
-          if (state->tracked) state->tracked->has_answered(index) = true;
-          const absl::Status status = task.Attribute(response.status());
-          if (status.ok()) TakeDevices(state->search, *std::move(response), task);
-          if (!status.ok()) state->options.cancellation.Cancel(status);
-          answered(status);
-        })
-        ->Ask();
+    AskTask(task, search.rename, state->options, timer,
+            [state, index, &task, reminder = std::move(reminder), answered = std::move(answered)](
+                absl::StatusOr<tensorflow::GetStatusResponse> response) mutable {
+              reminder = {};
+              if (state->tracked) state->tracked->has_answered(index) = true;
+              const absl::Status status = task.Attribute(response.status());
+              if (status.ok()) TakeDevices(state->search, *std::move(response), task);
+              if (!status.ok()) state->options.cancellation.Cancel(status);
+              answered(status);
+            });
   };
   ForEachAsync(state->tasks.size(), ask,
                [state, done = std::move(done)](const absl::Status& status) mutable {

@@ -1,7 +1,6 @@
 #include "tensord/runtime/master/graph_cache.h"
 
 #include <atomic>
-#include <iterator>
 #include <utility>
 
 namespace tensord {
@@ -29,9 +28,9 @@ void GraphCache::FindOrBuild(std::string key, const Cancellation& cancellation,
   bool is_first = false;
   {
     MutexLock lock(mu_);
-    if (const auto found = index_.find(key); found != index_.end()) {
-      entries_.splice(entries_.begin(), entries_, found->second);
-      cached = found->second->graph;
+    if (const auto found = graphs_.find(key); found != graphs_.end()) {
+      graphs_.splice(graphs_.end(), graphs_, found);
+      cached = found->second;
     } else {
       auto& waiters = building_[key];
       is_first = waiters.empty();
@@ -49,27 +48,20 @@ void GraphCache::FindOrBuild(std::string key, const Cancellation& cancellation,
 void GraphCache::OnBuilt(const std::string& key,
                          const absl::StatusOr<std::shared_ptr<const ClientGraph>>& graph) {
   std::vector<std::shared_ptr<Waiter>> waiters;
-  Entries evicted;  // Destroyed with no lock held, since that calls the workers.
+  Graphs::node_type evicted;  // Destroyed with no lock held, since that calls the workers.
   {
     MutexLock lock(mu_);
     waiters = std::move(building_.extract(key).mapped());
-    if (graph.ok()) {
-      entries_.push_front({key, *graph});
-      index_.emplace(entries_.front().key, entries_.begin());
-    }
-    if (entries_.size() > capacity_) {
-      index_.erase(entries_.back().key);
-      evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
-    }
+    if (graph.ok()) graphs_.emplace(key, *graph);
+    if (graphs_.size() > capacity_) evicted = graphs_.extract(graphs_.begin());
   }
   for (const auto& waiter : waiters) waiter->End(graph);
 }
 
 void GraphCache::Clear() {
-  Entries dropped;
+  Graphs dropped;
   MutexLock lock(mu_);
-  index_.clear();
-  dropped.swap(entries_);
+  dropped.swap(graphs_);
 }
 
 }  // namespace tensord

@@ -2,13 +2,12 @@
 #define TENSORD_RUNTIME_MASTER_GRAPH_CACHE_H_
 
 #include <cstddef>
-#include <list>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/linked_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "tensord/lib/framework/cancellation.h"
 #include "tensord/platform/mutex.h"
@@ -35,19 +34,14 @@ class GraphCache {
 
  private:
   class Waiter;
-  struct Entry {
-    std::string key;
-    std::shared_ptr<const ClientGraph> graph;
-  };
-  using Entries = std::list<Entry>;
+  using Graphs = absl::linked_hash_map<std::string, std::shared_ptr<const ClientGraph>>;
 
   void OnBuilt(const std::string& key,
                const absl::StatusOr<std::shared_ptr<const ClientGraph>>& graph);
 
   const size_t capacity_;
   Mutex mu_;
-  Entries entries_ ABSL_GUARDED_BY(mu_);  // Most recently used first.
-  absl::flat_hash_map<std::string_view, Entries::iterator> index_ ABSL_GUARDED_BY(mu_);
+  Graphs graphs_ ABSL_GUARDED_BY(mu_);  // Least recently used first.
   absl::flat_hash_map<std::string, std::vector<std::shared_ptr<Waiter>>> building_
       ABSL_GUARDED_BY(mu_);
 };

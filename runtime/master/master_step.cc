@@ -70,14 +70,15 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
     if (!calls.ok()) return End(calls.status());
     feeds_.clear();
     calls_ = *std::move(calls);
-    for (const GraphCall& call : calls_) {
-      tensorflow::RunGraphRequest& request = call.request->mutable_fields();
+    for (GraphCall& call : calls_) {
+      tensorflow::RunGraphRequest& request = call.request.mutable_fields();
       if (attempt_ && call.task->is_tensord) *request.mutable_tensord_attempt() = *attempt_;
       if (recording_) *request.mutable_exec_opts() = recording_->exec_opts();
     }
     Done answered = [self = shared_from_this()](const absl::Status& status) { self->End(status); };
     StepTracker::Entry* const tracked = graph_->Track(step_->id(), answered);
-    RunManyGraphs(graph_->session().env, calls_, {cancellation_, tracked}, std::move(answered));
+    RunManyGraphs(graph_->session().env, absl::MakeSpan(calls_), {cancellation_, tracked},
+                  std::move(answered));
   }
 
   void End(absl::Status status) {
@@ -92,7 +93,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
     Retire(/*succeeded=*/true);
     step_->CleanUp(calls_);
     if (!recording_) return Reply(std::move(outputs));
-    for (const GraphCall& call : calls_) recording_->Take(call.response->mutable_fields());
+    for (GraphCall& call : calls_) recording_->Take(call.response.mutable_fields());
     recording_->Finish(
         [self = shared_from_this(), outputs = std::move(outputs)](auto metadata) mutable {
           if (metadata.ok()) outputs.metadata = *std::move(metadata);

@@ -21,12 +21,8 @@ PartialRun::PartialRun(std::shared_ptr<const ClientGraph> graph, InFlight::Ticke
   const StepSignature& signature = graph_->signature();
   fed_.resize(signature.feeds.size());
   fetched_.resize(signature.fetches.size());
-  remaining_ = fed_.size();
   for (int i = 0; i < fed_.size(); ++i) feeds_[signature.feeds[i]] = i;
-  for (int i = 0; i < fetched_.size(); ++i) {
-    fetches_[signature.fetches[i]] = i;
-    if (graph_->first_fetch(i) == i) ++remaining_;
-  }
+  for (int i = 0; i < fetched_.size(); ++i) fetches_[signature.fetches[i]] = i;
 }
 
 absl::StatusOr<PartialRun::Part> PartialRun::Admit(const RunStepRequestWrapper& request) {
@@ -42,17 +38,15 @@ absl::StatusOr<PartialRun::Part> PartialRun::Admit(const RunStepRequestWrapper& 
   RETURN_IF_ERROR(AdmitFeeds(request, part));
   RETURN_IF_ERROR(AdmitFetches(request.fields(), part));
 
-  for (size_t i = 0; i < fed_.size(); ++i) {
-    if (!part.feeds[i].has_value()) continue;
-    fed_[i] = true;
-    --remaining_;
+  part.is_last = true;
+  for (int i = 0; i < fed_.size(); ++i) {
+    if (part.feeds[i].has_value()) fed_[i] = true;
+    if (!fed_[i]) part.is_last = false;
   }
-  for (size_t i = 0; i < fetched_.size(); ++i) {
-    if (!part.wanted[i]) continue;
-    fetched_[i] = true;
-    --remaining_;
+  for (int i = 0; i < fetched_.size(); ++i) {
+    if (part.wanted[i]) fetched_[i] = true;
+    if (!fetched_[i] && graph_->first_fetch(i) == i) part.is_last = false;
   }
-  part.is_last = remaining_ == 0;
   return part;
 }
 
@@ -130,9 +124,9 @@ void PartialRun::Send(const std::shared_ptr<Call>& call) {
   auto to_tasks = step_->NewCalls(std::exchange(call->part.feeds, {}), call->part.wanted);
   if (!to_tasks.ok()) return End(*call, to_tasks.status());
   call->to_tasks = *std::move(to_tasks);
-  for (const GraphCall& each : call->to_tasks) {
-    each.request->mutable_fields().set_is_last_partial_run(call->part.is_last);
-    *each.request->mutable_fields().mutable_exec_opts() = recording_->exec_opts();
+  for (GraphCall& each : call->to_tasks) {
+    each.request.mutable_fields().set_is_last_partial_run(call->part.is_last);
+    *each.request.mutable_fields().mutable_exec_opts() = recording_->exec_opts();
   }
   Done done = [self = shared_from_this(), call](const absl::Status& status) {
     self->End(*call, status);
@@ -146,7 +140,8 @@ void PartialRun::Send(const std::shared_ptr<Call>& call) {
       IsDerived(status) ? AskForRootError(call, status, std::move(done)) : done(status);
     };
   }
-  RunManyGraphs(graph_->session().env, call->to_tasks, std::move(options), std::move(done));
+  RunManyGraphs(graph_->session().env, absl::MakeSpan(call->to_tasks), std::move(options),
+                std::move(done));
 }
 
 // Repeats the calls with no feeds and no fetches, so that they bring nothing but a task's error.
@@ -157,12 +152,12 @@ void PartialRun::AskForRootError(const std::shared_ptr<Call>& call, const absl::
   const auto is_stock = [](const GraphCall& each) { return !each.task->is_tensord; };
   calls.erase(std::remove_if(calls.begin(), calls.end(), is_stock), calls.end());
   for (GraphCall& each : calls) {
-    each.request->ClearTensors();
-    each.request->mutable_fields().clear_recv_key();
-    each.request->mutable_fields().set_request_id(NewRequestId());
-    each.response = each.task->worker->NewRunGraphResponse();
+    each.request.ClearTensors();
+    each.request.mutable_fields().clear_recv_key();
+    each.request.mutable_fields().set_request_id(NewRequestId());
+    each.response = {};
   }
-  RunManyGraphs(graph_->session().env, calls, {call->cancellation},
+  RunManyGraphs(graph_->session().env, absl::MakeSpan(calls), {call->cancellation},
                 [derived, done = std::move(done)](const absl::Status& root) mutable {
                   done(root.ok() || IsDerived(root) ? derived : root);
                 });
@@ -175,8 +170,8 @@ void PartialRun::End(Call& call, absl::Status status) {
   const bool ends_step = call.part.is_last || !status.ok();
   {
     MutexLock lock(mu_);
-    for (const GraphCall& each : call.to_tasks) {
-      if (status.ok() && !has_ended_) recording_->Take(each.response->mutable_fields());
+    for (GraphCall& each : call.to_tasks) {
+      if (status.ok() && !has_ended_) recording_->Take(each.response.mutable_fields());
     }
     has_ended_ |= ends_step;
   }

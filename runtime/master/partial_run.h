@@ -1,7 +1,6 @@
 #ifndef TENSORD_RUNTIME_MASTER_PARTIAL_RUN_H_
 #define TENSORD_RUNTIME_MASTER_PARTIAL_RUN_H_
 
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -64,7 +63,6 @@ class PartialRun : public std::enable_shared_from_this<PartialRun> {
   Mutex mu_;
   std::vector<bool> fed_ ABSL_GUARDED_BY(mu_);
   std::vector<bool> fetched_ ABSL_GUARDED_BY(mu_);
-  size_t remaining_ ABSL_GUARDED_BY(mu_);
   std::vector<std::shared_ptr<Call>> awaiting_begin_ ABSL_GUARDED_BY(mu_);
   bool has_begun_ ABSL_GUARDED_BY(mu_) = false;
   bool has_ended_ ABSL_GUARDED_BY(mu_) = false;

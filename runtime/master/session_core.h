@@ -7,15 +7,30 @@
 #include <string>
 #include <vector>
 
+#include "tensord/lib/framework/cancellation.h"
 #include "tensord/lib/graph/session_graph.h"
 #include "tensord/platform/completion.h"
+#include "tensord/platform/timer.h"
 #include "tensord/runtime/collective/step_sequences.h"
 #include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/master/device_finder.h"
 #include "tensord/runtime/master/master_options.h"
-#include "tensord/runtime/master/scoped_call.h"
 
 namespace tensord {
+
+// A client's call while it runs. It keeps its owner, a master or a session, from finishing its
+// closing, and joins the ways in which the call may be cut short.
+struct ScopedCall {
+  // Null if `work` is closed.
+  static std::shared_ptr<ScopedCall> Begin(InFlight& work, const Cancellation& by_caller,
+                                           const Cancellation& by_owner);
+
+  InFlight::Ticket ticket;
+  Cancellation cancellation;
+  Cancellation::Subscription on_caller_cancel;
+  Cancellation::Subscription on_owner_cancel;
+  Timer::Alarm timeout;
+};
 
 // What a master session shares with its graphs and steps. The references outlive it.
 struct SessionCore {

@@ -3,17 +3,6 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:above_runtime_rendezvous"])
 
 tensord_cc_library(
-    name = "offered_edges",
-    srcs = ["offered_edges.cc"],
-    hdrs = ["offered_edges.h"],
-    deps = [
-        "//lib/framework:rendezvous",
-        "//lib/graph/ir:transfer_nodes",
-        "//protobuf:graph",
-    ],
-)
-
-tensord_cc_library(
     name = "remote_rendezvous",
     srcs = ["remote_rendezvous.cc"],
     hdrs = ["remote_rendezvous.h"],
@@ -45,8 +34,8 @@ tensord_cc_library(
         "//platform:random",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/container:linked_hash_set",
     ],
 )
 
@@ -68,7 +57,7 @@ tensord_cc_library(
         "//platform:mutex",
         "//protobuf:worker",
         "@com_google_absl//absl/algorithm:container",
-        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:linked_hash_map",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_absl//absl/time",
     ],

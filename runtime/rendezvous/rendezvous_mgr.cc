@@ -26,7 +26,7 @@ std::shared_ptr<StepTable> RendezvousMgr::Begin(StepId id, Owner owner,
     ++step.cleanups_due;
   }
   ++step.running;
-  ForgetEnd(step);
+  ended_.erase(id);
   return step.table;
 }
 
@@ -43,7 +43,7 @@ bool RendezvousMgr::End(StepId id, const StepTable& table, bool may_clean_up) {
       Remove(found);
       return true;
     }
-    step.place_among_ended = ended_.insert(ended_.end(), id);
+    ended_.insert(id);
     if (ended_.size() > max_ended_steps_) evicted = Remove(steps_.find(ended_.front()));
   }
   if (evicted) evicted->cancellation().Cancel(Aborted("The step's master never cleaned it up"));
@@ -60,7 +60,8 @@ bool RendezvousMgr::Cleanup(StepId id) {
   {
     MutexLock lock(mu_);
     if (const auto found = steps_.find(id); found != steps_.end()) table = Release(found);
-    if (id_sharing_.expired() && !steps_.contains(id)) RememberCleanup(id);
+    if (id_sharing_.expired() && !steps_.contains(id)) cleaned_up_.insert(id);
+    if (cleaned_up_.size() > max_ended_steps_) cleaned_up_.pop_front();
   }
   const bool is_unfinished = table && !table->empty();
   if (table) table->cancellation().Cancel(CleanedUp(id));
@@ -75,17 +76,9 @@ std::shared_ptr<StepTable> RendezvousMgr::Release(Steps::iterator found) {
   // The step has succeeded, so those who still wait are early for another session's.
   step.table->DropTensors();
   if (step.table->empty()) return Remove(found);
-  ForgetEnd(step);
+  ended_.erase(found->first);
   step = Step{std::move(step.table)};
   return nullptr;
-}
-
-void RendezvousMgr::RememberCleanup(StepId id) {
-  if (!cleaned_up_.insert(id).second) return;
-  cleanup_order_.push_back(id);
-  if (cleanup_order_.size() <= max_ended_steps_) return;
-  cleaned_up_.erase(cleanup_order_.front());
-  cleanup_order_.pop_front();
 }
 
 absl::Status RendezvousMgr::CheckNotCleanedUp(StepId id) const {
@@ -97,7 +90,6 @@ RendezvousMgr::IdSharing RendezvousMgr::ExpectSharedIds() {
   MutexLock lock(mu_);
   if (IdSharing sharing = id_sharing_.lock()) return sharing;
   cleaned_up_.clear();
-  cleanup_order_.clear();
   IdSharing sharing = std::make_shared<bool>();
   id_sharing_ = sharing;
   return sharing;
@@ -172,15 +164,10 @@ bool RendezvousMgr::idle() const {
 }
 
 std::shared_ptr<StepTable> RendezvousMgr::Remove(Steps::iterator step) {
-  ForgetEnd(step->second);
+  ended_.erase(step->first);
   std::shared_ptr<StepTable> table = std::move(step->second.table);
   steps_.erase(step);
   return table;
-}
-
-void RendezvousMgr::ForgetEnd(Step& step) {
-  if (step.place_among_ended) ended_.erase(*step.place_among_ended);
-  step.place_among_ended.reset();
 }
 
 }  // namespace tensord

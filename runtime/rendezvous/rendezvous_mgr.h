@@ -2,15 +2,13 @@
 #define TENSORD_RUNTIME_RENDEZVOUS_RENDEZVOUS_MGR_H_
 
 #include <cstddef>
-#include <deque>
-#include <list>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/container/linked_hash_set.h"
 #include "tensord/runtime/rendezvous/step_table.h"
 
 namespace tensord {
@@ -72,22 +70,18 @@ class RendezvousMgr {
     int running = 0;
     bool has_shared_id = false;
     bool is_endless = false;
-    std::optional<std::list<StepId>::iterator> place_among_ended;
   };
   using Steps = absl::flat_hash_map<StepId, Step>;
 
   std::shared_ptr<StepTable> Remove(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // Returns the table to fail, if any.
   std::shared_ptr<StepTable> Release(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void RememberCleanup(StepId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void ForgetEnd(Step& step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   const size_t max_ended_steps_;
   mutable Mutex mu_;
   Steps steps_ ABSL_GUARDED_BY(mu_);
-  std::list<StepId> ended_ ABSL_GUARDED_BY(mu_);                 // Oldest first.
-  absl::flat_hash_set<StepId> cleaned_up_ ABSL_GUARDED_BY(mu_);  // Empty while ids are shared.
-  std::deque<StepId> cleanup_order_ ABSL_GUARDED_BY(mu_);
+  absl::linked_hash_set<StepId> ended_ ABSL_GUARDED_BY(mu_);       // Oldest first.
+  absl::linked_hash_set<StepId> cleaned_up_ ABSL_GUARDED_BY(mu_);  // Empty while ids are shared.
   IdSharing::weak_type id_sharing_ ABSL_GUARDED_BY(mu_);
 };
 

@@ -29,13 +29,7 @@ void RpcLog::Record(StepId step, const Edge& edge, int64_t bytes, int64_t start_
   size.mutable_allocation_description()->set_requested_bytes(bytes);
 
   MutexLock lock(mu_);
-  if (!steps_.contains(step)) {
-    order_.push_back(step);
-    if (order_.size() > kMaxSteps) {
-      steps_.erase(order_.front());
-      order_.pop_front();
-    }
-  }
+  if (steps_.size() == kMaxSteps && !steps_.contains(step)) steps_.pop_front();
   auto& devices = *steps_[step].mutable_dev_stats();
   const auto known = absl::c_find_if(
       devices, [&](const auto& stats) { return stats.device() == edge.recv_device(); });
@@ -56,10 +50,7 @@ tensorflow::LoggingResponse RpcLog::Serve(const tensorflow::LoggingRequest& requ
       *labeled.mutable_step_stats() = std::move(logged.mapped());
     }
   }
-  if (request.clear()) {
-    steps_.clear();
-    order_.clear();
-  }
+  if (request.clear()) steps_.clear();
   return response;
 }
 

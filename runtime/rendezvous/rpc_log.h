@@ -3,10 +3,9 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/linked_hash_map.h"
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/protobuf/worker.pb.h"
@@ -29,8 +28,7 @@ class RpcLog {
  private:
   std::atomic<int64_t> tracers_ = 0;  // Written under `mu_`; publishes no other data.
   Mutex mu_;
-  absl::flat_hash_map<StepId, tensorflow::StepStats> steps_ ABSL_GUARDED_BY(mu_);
-  std::deque<StepId> order_ ABSL_GUARDED_BY(mu_);
+  absl::linked_hash_map<StepId, tensorflow::StepStats> steps_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace tensord

@@ -44,27 +44,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "grpc_eager_service",
-    srcs = ["grpc_eager_service.cc"],
-    hdrs = ["grpc_eager_service.h"],
-    deps = [
-        "//runtime/eager:eager_service",
-        "//runtime/rpc/transport:grpc_service",
-    ],
-)
-
-tensord_cc_library(
-    name = "grpc_master_service",
-    srcs = ["grpc_master_service.cc"],
-    hdrs = ["grpc_master_service.h"],
-    deps = [
-        "//lib/framework:tensor_coding",
-        "//runtime/core:master_interface",
-        "//runtime/rpc/transport:grpc_service",
-    ],
-)
-
-tensord_cc_library(
     name = "grpc_remote_worker",
     srcs = ["grpc_remote_worker.cc"],
     hdrs = ["grpc_remote_worker.h"],
@@ -83,7 +62,7 @@ tensord_cc_test(
     name = "grpc_remote_worker_test",
     deps = [
         ":grpc_remote_worker",
-        ":grpc_worker_service",
+        ":grpc_services",
         "//platform:status_testing",
         "//runtime/rendezvous:rendezvous_mgr",
         "//runtime/rpc/testing:grpc_service_testing",
@@ -99,15 +78,13 @@ tensord_cc_library(
     hdrs = ["grpc_server_lib.h"],
     implementation_deps = ["//runtime:session_evictor"],
     deps = [
-        ":grpc_eager_service",
-        ":grpc_master_service",
         ":grpc_remote_worker",
-        ":grpc_worker_service",
+        ":grpc_services",
         ":local_master",
-        ":server_environment",
         ":tls_options",
         "//platform:cgroup",
         "//platform:memory",
+        "//platform:socket",
         "//protobuf:config",
         "//runtime:master",
         "//runtime:worker",
@@ -116,12 +93,14 @@ tensord_cc_library(
         "//runtime/core:step_tracker",
         "//runtime/master:optional_tasks",
         "//runtime/rpc/admission",
+        "//runtime/rpc/admission:allow_list",
         "//runtime/rpc/admission:loopback",
         "//runtime/rpc/transport:connection_router",
         "//runtime/rpc/transport:library_services",
         "//runtime/status:http_server",
         "//runtime/status:task_report",
         "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
         "@com_googlesource_code_re2//:re2",
     ],
 )
@@ -136,6 +115,22 @@ tensord_cc_test(
         "//platform:status_testing",
         "//runtime/core:cluster_spec",
         "//runtime/rpc/testing:port_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_services",
+    srcs = ["grpc_services.cc"],
+    hdrs = ["grpc_services.h"],
+    deps = [
+        "//lib/framework:tensor_coding",
+        "//platform:ensure_done",
+        "//platform:exception_status",
+        "//runtime/core:master_interface",
+        "//runtime/core:worker_interface",
+        "//runtime/eager:eager_service",
+        "//runtime/rpc/coding:grpc_tensor_coding",
+        "//runtime/rpc/transport:grpc_service",
     ],
 )
 
@@ -250,31 +245,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "grpc_worker_service",
-    srcs = ["grpc_worker_service.cc"],
-    hdrs = ["grpc_worker_service.h"],
-    deps = [
-        "//runtime/core:worker_interface",
-        "//runtime/rpc/coding:grpc_tensor_coding",
-        "//runtime/rpc/transport:grpc_service",
-    ],
-)
-
-tensord_cc_library(
-    name = "limit_flags",
-    srcs = ["limit_flags.cc"],
-    hdrs = ["limit_flags.h"],
-    deps = [
-        "//platform:allowed_paths",
-        "//platform:status",
-        "//platform:task_limits",
-        "@com_google_absl//absl/flags:commandlineflag",
-        "@com_google_absl//absl/flags:flag",
-        "@com_google_absl//absl/flags:reflection",
-    ],
-)
-
-tensord_cc_library(
     name = "parent_flags",
     srcs = ["parent_flags.cc"],
     hdrs = ["parent_flags.h"],
@@ -285,17 +255,6 @@ tensord_cc_library(
         "@com_google_absl//absl/flags:commandlineflag",
         "@com_google_absl//absl/flags:flag",
         "@com_google_absl//absl/flags:reflection",
-    ],
-)
-
-tensord_cc_library(
-    name = "introspection",
-    srcs = ["introspection.cc"],
-    hdrs = ["introspection.h"],
-    deps = [
-        "//protobuf:health_descriptor",  # keep
-        "@com_github_grpc_grpc//:grpc++",
-        "@com_github_grpc_grpc//:grpc++_reflection",
     ],
 )
 
@@ -350,8 +309,8 @@ tensord_cc_library(
         ":client_channel",
         ":local_master",
         "//lib/framework:tensor_coding",
-        "//platform:mutex",
         "//runtime/core:master_interface",
+        "//runtime/net:async_wait",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
@@ -386,29 +345,16 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "server_environment",
-    srcs = ["server_environment.cc"],
-    hdrs = ["server_environment.h"],
-    deps = [
-        "//platform:socket",
-        "//runtime/rpc/admission:allow_list",
-        "@com_google_absl//absl/log",
-        "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/types:span",
-    ],
-)
-
-tensord_cc_library(
     name = "server_flags",
     srcs = ["server_flags.cc"],
     hdrs = ["server_flags.h"],
-    implementation_deps = [
-        ":limit_flags",
-        ":parent_flags",
-    ],
+    implementation_deps = [":parent_flags"],
     deps = [
         ":grpc_server_lib",
         ":tf_config",
+        "//platform:allowed_paths",
+        "//platform:status",
+        "//platform:task_limits",
         "//runtime/core:cluster_spec",
         "//runtime/net:tls_context",
         "@com_google_absl//absl/algorithm:container",
@@ -437,18 +383,17 @@ tensord_cc_library(
     name = "server_main",
     srcs = ["server_main.cc"],
     hdrs = ["server_main.h"],
-    implementation_deps = [
-        ":limit_flags",
-        ":parent_flags",
-    ],
+    implementation_deps = [":parent_flags"],
     deps = [
-        ":introspection",
         ":server_flags",
         ":stop_signals",
         "//lib/framework:op_registry",
         "//platform:memory",
+        "//protobuf:health_descriptor",  # keep
         "//runtime/commands",
         "//runtime/core:cluster_spec",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_github_grpc_grpc//:grpc++_reflection",
         "@com_google_absl//absl/flags:config",  # keep
         "@com_google_absl//absl/flags:parse",
         "@com_google_absl//absl/flags:usage",

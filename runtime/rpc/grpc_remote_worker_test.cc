@@ -9,7 +9,7 @@
 #include "gtest/gtest.h"
 #include "tensord/platform/status_testing.h"
 #include "tensord/runtime/rendezvous/rendezvous_mgr.h"
-#include "tensord/runtime/rpc/grpc_worker_service.h"
+#include "tensord/runtime/rpc/grpc_services.h"
 #include "tensord/runtime/rpc/testing/grpc_service_testing.h"
 #include "tensord/runtime/rpc/testing/port_testing.h"
 #include "tensord/runtime/testing/fake_eager_peer.h"
@@ -94,15 +94,15 @@ struct TwoTasks {
 
   // "link" or "call".
   std::string WayOfRunGraph(int64_t feed_bytes = 1, const CallOptions& options = {}) const {
-    const auto request = remote->NewRunGraphRequest();
-    const auto response = remote->NewRunGraphResponse();
-    request->mutable_fields().set_store_errors_in_response_body(true);
-    EXPECT_OK(request->AddTensor("x", Tensor::Zeros(DataType::kUint8, {feed_bytes}).value()));
+    RunGraphRequestWrapper request;
+    RunGraphResponseWrapper response;
+    request.mutable_fields().set_store_errors_in_response_body(true);
+    EXPECT_OK(request.AddTensor("x", Tensor::Zeros(DataType::kUint8, {feed_bytes}).value()));
     const auto status = Await<absl::Status>(
-        [&](Done done) { remote->RunGraph(options, *request, *response, std::move(done)); });
-    if (!status.ok() || response->num_tensors() != 1) return status.ToString();
-    EXPECT_EQ(response->tensor(0).value().num_elements(), feed_bytes);
-    return response->tensor_name(0);
+        [&](Done done) { remote->RunGraph(options, request, response, std::move(done)); });
+    if (!status.ok() || response.num_tensors() != 1) return status.ToString();
+    EXPECT_EQ(response.tensor(0).value().num_elements(), feed_bytes);
+    return response.tensor_name(0);
   }
 
   absl::StatusOr<ReceivedTensor> RecvTensor(StepId step) const {

@@ -3,25 +3,28 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <string_view>
 #include <thread>
 #include <utility>
 
 #include "absl/log/log.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "tensord/platform/cgroup.h"
 #include "tensord/platform/memory.h"
+#include "tensord/platform/socket.h"
 #include "tensord/runtime/core/coordination_service.h"
 #include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/master/optional_tasks.h"
 #include "tensord/runtime/rpc/admission/admission.h"
+#include "tensord/runtime/rpc/admission/allow_list.h"
 #include "tensord/runtime/rpc/admission/loopback.h"
-#include "tensord/runtime/rpc/grpc_eager_service.h"
-#include "tensord/runtime/rpc/grpc_master_service.h"
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
-#include "tensord/runtime/rpc/grpc_worker_service.h"
+#include "tensord/runtime/rpc/grpc_services.h"
 #include "tensord/runtime/rpc/local_master.h"
-#include "tensord/runtime/rpc/server_environment.h"
 #include "tensord/runtime/rpc/transport/connection_router.h"
 #include "tensord/runtime/rpc/transport/library_services.h"
 #include "tensord/runtime/session_evictor.h"
@@ -41,6 +44,31 @@ constexpr absl::Duration kCgroupPeriod = absl::Seconds(2);
 constexpr absl::Duration kMaxPageWait = absl::Seconds(1);
 
 std::string InterfaceFor(std::string_view host) { return LoopbackInterface(host).value_or("[::]"); }
+
+// Every server obeys the environment, embedded or not. An error names the setting.
+std::string_view EnvironmentValue(const char* variable) {
+  return absl::StripAsciiWhitespace(absl::NullSafeStringView(std::getenv(variable)));
+}
+
+absl::StatusOr<AllowList> AllowListWithEnvironment(const std::vector<std::string>& allow_from) {
+  AllowList allowed;
+  for (const std::string& entries : allow_from) {
+    RETURN_IF_ERROR(WithPrefix("--allow_from: ", allowed.Add(entries)));
+  }
+  RETURN_IF_ERROR(
+      WithPrefix("TENSORD_ALLOW_FROM: ", allowed.Add(EnvironmentValue("TENSORD_ALLOW_FROM"))));
+  return allowed;
+}
+
+// Shared if TF_GRPC_REUSE_PORT says so, as it does where a launcher holds the port for its task.
+Socket::PortUse PortUseFromEnvironment() {
+  const std::string_view value = EnvironmentValue("TF_GRPC_REUSE_PORT");
+  bool is_shared = false;
+  // Stock starts in spite of a bad value.
+  LOG_IF(ERROR, !value.empty() && !absl::SimpleAtob(value, &is_shared))
+      << "Ignoring TF_GRPC_REUSE_PORT: want true or false, got '" << absl::CEscape(value) << "'";
+  return is_shared ? Socket::PortUse::kShared : Socket::PortUse::kExclusive;
+}
 
 absl::StatusOr<Worker::Options> WorkerOptionsFor(const GrpcServer::Options& task) {
   const tensorflow::ServerDef& server = task.server;
@@ -215,7 +243,7 @@ absl::Status GrpcServer::Start() {
   parts.collect_abandoned =
       parts.timer.Every(std::min(kAbandonedSessionPeriod, options_.faults.peer_timeout), [&parts] {
         parts.master->CollectAbandoned();
-        parts.worker->CollectAbandoned();
+        parts.worker->sessions().CollectAbandoned();
       });
   AddMasterService(*parts.master, parts.service);
   AddWorkerService(worker, parts.service);

@@ -47,8 +47,7 @@ absl::Status ResetMaster(std::string_view target, absl::Span<const std::string> 
   return master->Reset(master->OptionsToWaitForMaster(), std::move(request)).status();
 }
 
-absl::Status Describe(const GrpcSession::Step& step,
-                      MutableMessageWrapper<tf::RunStepRequest>& request) {
+absl::Status Describe(const GrpcSession::Step& step, RunStepRequestWrapper& request) {
   for (const auto& [name, value] : step.feeds) {
     if (!value.has_value()) return InvalidArgument("The feed ", name, " has no value");
     RETURN_IF_ERROR(request.AddTensor(name, value));
@@ -65,7 +64,7 @@ absl::Status Describe(const GrpcSession::Step& step,
 
 // A master answers in any order, and once for a repeated fetch.
 absl::StatusOr<std::vector<Tensor>> InOrderOf(const std::vector<std::string>& fetches,
-                                              const MessageWrapper<tf::RunStepResponse>& response) {
+                                              const RunStepResponseWrapper& response) {
   absl::flat_hash_map<std::string_view, Tensor> by_name;
   for (int i = 0; i < response.num_tensors(); ++i) {
     ASSIGN_OR_RETURN(by_name[response.tensor_name(i)], response.tensor(i));
@@ -175,7 +174,7 @@ absl::StatusOr<GrpcSession::Outputs> GrpcSession::PartialRun(std::string_view pa
 
 absl::StatusOr<GrpcSession::Outputs> GrpcSession::RunStep(const Step& step,
                                                           std::string_view partial_run) {
-  MasterStub::StepRequest request;
+  RunStepRequestWrapper request;
   tf::RunStepRequest& fields = request.mutable_fields();
   ASSIGN_OR_RETURN(fields, NewRequest<tf::RunStepRequest>());
   RETURN_IF_ERROR(Describe(step, request));

@@ -43,20 +43,12 @@ absl::StatusOr<std::vector<Tensor>> OutputsOf(const tf::eager::EnqueueResponse& 
 TENSORD_PLAIN_WORKER_METHODS(TENSORD_DEFINE)
 #undef TENSORD_DEFINE
 
-std::unique_ptr<MutableRunGraphRequestWrapper> GrpcWorker::NewRunGraphRequest() const {
-  return std::make_unique<OwnedProtoMessage<tf::RunGraphRequest>>();
-}
-
-std::unique_ptr<RunGraphResponseWrapper> GrpcWorker::NewRunGraphResponse() const {
-  return std::make_unique<OwnedProtoMessage<tf::RunGraphResponse>>();
-}
-
 void GrpcWorker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                           RunGraphResponseWrapper& response, Done done) {
-  const absl::StatusOr<const tf::RunGraphRequest*> proto = request.ToProto();
+  const absl::StatusOr<tf::RunGraphRequest> proto = request.ToProto();
   if (!proto.ok()) return done(proto.status());
   channel_.Call<tf::RunGraphResponse>(
-      "/tensorflow.WorkerService/RunGraph", options, **proto,
+      "/tensorflow.WorkerService/RunGraph", options, *proto,
       [&response, done = std::move(done)](auto answer) mutable {
         done(answer.ok() ? response.FromProto(*std::move(answer)) : answer.status());
       });

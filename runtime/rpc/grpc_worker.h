@@ -1,7 +1,6 @@
 #ifndef TENSORD_RUNTIME_RPC_GRPC_WORKER_H_
 #define TENSORD_RUNTIME_RPC_GRPC_WORKER_H_
 
-#include <memory>
 #include <utility>
 
 #include "tensord/runtime/core/eager_peer.h"
@@ -16,12 +15,8 @@ class GrpcWorker : public WorkerInterface, public EagerPeer {
  public:
   explicit GrpcWorker(GrpcChannel channel) : channel_(std::move(channel)) {}
 
-#define TENSORD_DECLARE(Name) TENSORD_METHOD(Name) override;
-  TENSORD_PLAIN_WORKER_METHODS(TENSORD_DECLARE)
-#undef TENSORD_DECLARE
+  TENSORD_PLAIN_WORKER_METHODS(TENSORD_OVERRIDE_METHOD)
 
-  std::unique_ptr<MutableRunGraphRequestWrapper> NewRunGraphRequest() const override;
-  std::unique_ptr<RunGraphResponseWrapper> NewRunGraphResponse() const override;
   void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                 RunGraphResponseWrapper& response, Done done) override;
   void RecvTensor(const CallOptions& options, tensorflow::RecvTensorRequest request,

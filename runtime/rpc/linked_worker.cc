@@ -198,16 +198,6 @@ void LinkedWorker::CleanupGraph(const CallOptions& options, tf::CleanupGraphRequ
                               });
 }
 
-std::unique_ptr<MutableRunGraphRequestWrapper> LinkedWorker::NewRunGraphRequest() const {
-  if (!LinkedDevice()) return GrpcWorker::NewRunGraphRequest();
-  return std::make_unique<InMemoryMessage<tf::RunGraphRequest>>();
-}
-
-std::unique_ptr<RunGraphResponseWrapper> LinkedWorker::NewRunGraphResponse() const {
-  if (!LinkedDevice()) return GrpcWorker::NewRunGraphResponse();
-  return std::make_unique<InMemoryMessage<tf::RunGraphResponse>>();
-}
-
 void LinkedWorker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                             RunGraphResponseWrapper& response, Done done) {
   // RegisterGraph has waited for the link. If that has broken since, the step does not wait.

@@ -32,8 +32,6 @@ class LinkedWorker final : public GrpcWorker, public std::enable_shared_from_thi
   TENSORD_METHOD(CreateWorkerSession) override;
   TENSORD_METHOD(RegisterGraph) override;
   TENSORD_METHOD(CleanupGraph) override;
-  std::unique_ptr<MutableRunGraphRequestWrapper> NewRunGraphRequest() const override;
-  std::unique_ptr<RunGraphResponseWrapper> NewRunGraphResponse() const override;
   void RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                 RunGraphResponseWrapper& response, Done done) override;
   void RecvTensor(const CallOptions& options, tensorflow::RecvTensorRequest request,

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "absl/types/span.h"
 #include "tensord/runtime/core/master_interface.h"
@@ -16,9 +15,6 @@ namespace tensord {
 // Thread-safe.
 class MasterStub {
  public:
-  using StepRequest = InMemoryMessage<tensorflow::RunStepRequest>;
-  using StepResponse = InMemoryMessage<tensorflow::RunStepResponse>;
-
   // `timeout` is for the calls that have none of their own.
   MasterStub(std::string address, absl::Duration timeout,
              std::shared_ptr<TlsContext> tls = nullptr);
@@ -36,17 +32,16 @@ class MasterStub {
 #undef TENSORD_DECLARE
 
   // Check the response's BodyStatus as well.
-  absl::StatusOr<StepResponse> RunStep(const CallOptions& options, StepRequest request) const;
+  absl::StatusOr<RunStepResponseWrapper> RunStep(const CallOptions& options,
+                                                 RunStepRequestWrapper request) const;
   absl::StatusOr<StepOutputs> RunCallable(const CallOptions& options,
                                           tensorflow::RunCallableRequest request,
                                           absl::Span<const Tensor> feeds) const;
 
   // Ends the calls under way, and all later ones.
-  void Abandon(const absl::Status& why) const { abandoned().Cancel(why); }
+  void Abandon(const absl::Status& why) const { channel_.abandoned().Cancel(why); }
 
  private:
-  const Cancellation& abandoned() const { return channel_.abandoned(); }
-
   const std::string address_;
   const absl::Duration timeout_;
   const ClientChannel channel_;

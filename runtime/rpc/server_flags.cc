@@ -1,5 +1,7 @@
 #include "tensord/runtime/rpc/server_flags.h"
 
+#include <cstdint>
+#include <limits>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,9 +17,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "re2/re2.h"
+#include "tensord/platform/allowed_paths.h"
+#include "tensord/platform/status.h"
+#include "tensord/platform/task_limits.h"
 #include "tensord/runtime/core/cluster_spec.h"
 #include "tensord/runtime/net/tls_context.h"
-#include "tensord/runtime/rpc/limit_flags.h"
 #include "tensord/runtime/rpc/parent_flags.h"
 #include "tensord/runtime/rpc/tf_config.h"
 
@@ -65,10 +69,45 @@ ABSL_FLAG(bool, tls_only, false, "Refuses plain text even from a client on this 
 ABSL_FLAG(std::optional<int>, http_port, std::nullopt,
           "Serves a status page at / and Prometheus metrics at /metrics. 0 picks a free port.");
 
+// These hold for the whole process.
+ABSL_FLAG(int64_t, max_memory_mb, tensord::TaskLimits().max_memory_mb,
+          "A step that would take the task's memory past this many MiB fails. 0 means 90% of what "
+          "the cgroup or the machine has.");
+ABSL_FLAG(int64_t, max_graph_mb, tensord::TaskLimits().max_graph_mb,
+          "The most MiB that a graph may have, also once its functions are inlined.");
+ABSL_FLAG(int64_t, max_graph_nodes, tensord::TaskLimits().max_graph_nodes,
+          "The most nodes that a graph may have, also once its functions are inlined.");
+ABSL_FLAG(int64_t, max_nesting_depth, tensord::TaskLimits().max_nesting_depth,
+          "How deeply function calls and datasets may nest.");
+ABSL_FLAG(int64_t, max_sessions, tensord::TaskLimits().max_sessions,
+          "The most open sessions that this task takes part in.");
+ABSL_FLAG(int64_t, max_pending_transfers, tensord::TaskLimits().max_pending_transfers,
+          "The most tensors that other tasks may be waiting for from this one.");
+ABSL_FLAG(std::vector<std::string>, allowed_paths, {},
+          "Directories, separated by commas, outside which ops and debug dumps can touch no file. "
+          "Empty means no restriction.");
+
 namespace tensord {
 namespace {
 
 constexpr char kDefaultAddress[] = "localhost:2222";
+
+struct Limit {
+  const absl::Flag<int64_t>& flag;
+  int64_t TaskLimits::* field;
+  int64_t least;
+};
+
+constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
+const Limit kLimits[] = {
+    {FLAGS_max_memory_mb, &TaskLimits::max_memory_mb, 0},
+    {FLAGS_max_graph_mb, &TaskLimits::max_graph_mb, 1},
+    {FLAGS_max_graph_nodes, &TaskLimits::max_graph_nodes, 1},
+    // Shallower calls are not counted.
+    {FLAGS_max_nesting_depth, &TaskLimits::max_nesting_depth, 8},
+    {FLAGS_max_sessions, &TaskLimits::max_sessions, 1},
+    {FLAGS_max_pending_transfers, &TaskLimits::max_pending_transfers, 1},
+};
 
 // Abseil keeps only the last value of a flag that is repeated.
 std::vector<std::string>& AllowFromValues() {
@@ -203,6 +242,18 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags(std::string_view tf_c
   return options;
 }
 
+absl::Status ApplyLimitFlags() {
+  for (const Limit& limit : kLimits) {
+    const int64_t value = absl::GetFlag(limit.flag);
+    if (value < limit.least || value > kMost) {
+      return InvalidArgument("--", absl::GetFlagReflectionHandle(limit.flag).Name(), ": want ",
+                             limit.least, " to ", kMost, ", got ", value);
+    }
+    task_limits.*limit.field = value;
+  }
+  return WithPrefix("--allowed_paths: ", SetAllowedPaths(absl::GetFlag(FLAGS_allowed_paths)));
+}
+
 std::string ServerFlagsHelp() {
   std::string help;
   const auto describe_flag = [&](const absl::CommandLineFlag& flag) {
@@ -229,7 +280,8 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_abandoned_session_seconds);
   describe(FLAGS_drain_seconds);
   describe(FLAGS_http_port);
-  for (const absl::CommandLineFlag* flag : LimitFlags()) describe_flag(*flag);
+  for (const Limit& limit : kLimits) describe(limit.flag);
+  describe(FLAGS_allowed_paths);
   for (const absl::CommandLineFlag* flag : ParentFlags()) describe_flag(*flag);
   return help;
 }

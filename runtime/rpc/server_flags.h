@@ -16,7 +16,11 @@ bool HasClusterFlags(absl::Span<const std::string_view> arguments);
 // A `tf_config` that names a task takes the place of those three flags.
 absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags(std::string_view tf_config = "");
 
-// Describes each flag that this reads, with its default.
+// Sets platform/task_limits.h and the allowed paths, for the whole process. Call it once Abseil has
+// parsed the flags, and before a server starts. An error names the flag.
+absl::Status ApplyLimitFlags();
+
+// Describes each of the server's own flags, with its default.
 std::string ServerFlagsHelp();
 
 }  // namespace tensord

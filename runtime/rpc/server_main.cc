@@ -21,11 +21,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
 #include "tensord/platform/memory.h"
 #include "tensord/runtime/commands/commands.h"
 #include "tensord/runtime/core/cluster_spec.h"
-#include "tensord/runtime/rpc/introspection.h"
-#include "tensord/runtime/rpc/limit_flags.h"
 #include "tensord/runtime/rpc/parent_flags.h"
 #include "tensord/runtime/rpc/server_flags.h"
 #include "tensord/runtime/rpc/stop_signals.h"
@@ -86,7 +86,10 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   BlockStopSignals();
   RETURN_IF_ERROR(ConnectToParent());
 
-  EnableHealthAndReflection();
+  // These hold for every gRPC server of the process, so an embedded task must not set them. This
+  // file's BUILD rule links the health service's descriptor, for reflection.
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   GrpcServer server(ops, options);
   absl::Status started = server.Start();
   if (NamesItsSetting(started)) return started;

@@ -30,9 +30,11 @@ tensord_cc_library(
     hdrs = ["registered_partition.h"],
     deps = [
         ":cluster_task",
+        "//lib/framework:rendezvous",
         "//lib/graph/ir:step_graph",
+        "//lib/graph/ir:transfer_nodes",
         "//platform:completion",
-        "//runtime/rendezvous:offered_edges",
+        "//protobuf:graph",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
     ],

@@ -15,9 +15,8 @@ absl::StatusOr<std::vector<GraphCall>> PartitionedStep::NewCalls(
   std::vector<GraphCall> calls;
   calls.reserve(partitions_.size());
   for (const auto& partition : partitions_) {
-    const ClusterTask& task = *partition->task;
-    calls.push_back({&task, task.worker->NewRunGraphRequest(), task.worker->NewRunGraphResponse()});
-    MutableRunGraphRequestWrapper& request = *calls.back().request;
+    calls.emplace_back().task = partition->task.get();
+    RunGraphRequestWrapper& request = calls.back().request;
     tensorflow::RunGraphRequest& fields = request.mutable_fields();
     fields.MergeFrom(partition->run_fields);
     fields.set_step_id(id_);
@@ -41,7 +40,7 @@ absl::Status PartitionedStep::ReadFetches(absl::Span<const GraphCall> calls,
     for (const StepGraph::Endpoint& fetch : partitions_[i]->fetches) {
       if (wanted.empty() || wanted[fetch.index]) awaited.emplace(fetch.key, fetch.index);
     }
-    const RunGraphResponseWrapper& response = *calls[i].response;
+    const RunGraphResponseWrapper& response = calls[i].response;
     for (int j = 0; j < response.num_tensors(); ++j) {
       const auto fetch = awaited.extract(response.tensor_name(j));
       if (!fetch) return Internal("Unexpected fetch key: ", response.tensor_name(j));
@@ -59,7 +58,7 @@ void PartitionedStep::CleanUp(absl::Span<const GraphCall> last_calls, Done done)
   std::vector<const ClusterTask*> tasks;
   const bool is_first = !is_cleaned_up_.exchange(true);
   for (size_t i = 0; is_first && i < partitions_.size(); ++i) {
-    if (last_calls.empty() || !last_calls[i].response->fields().tensord_cleaned_up()) {
+    if (last_calls.empty() || !last_calls[i].response.fields().tensord_cleaned_up()) {
       tasks.push_back(partitions_[i]->task.get());
     }
   }

@@ -4,9 +4,28 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
-#include "tensord/runtime/rendezvous/offered_edges.h"
+#include "tensord/lib/framework/rendezvous.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
+#include "tensord/protobuf/graph.pb.h"
 
 namespace tensord {
+namespace {
+
+// What a partition receives from `task` in every step. If that task starts the step, it can offer
+// these in RunGraph, and so send them without being asked. A receive with no control input is in
+// no loop, and runs as soon as its step begins.
+std::vector<EdgeId> EdgesAlwaysReceivedFrom(std::string_view task,
+                                            const tensorflow::GraphDef& partition) {
+  std::vector<EdgeId> edges;
+  for (const tensorflow::NodeDef& node : partition.node()) {
+    if (!IsRecv(node) || !node.input().empty() || IsClientTerminated(node)) continue;
+    const Edge edge = EdgeOf(node);
+    if (TaskOfDevice(edge.send_device()) == task) edges.push_back(edge.id());
+  }
+  return edges;
+}
+
+}  // namespace
 
 void RegisteredPartition::Register(std::shared_ptr<const ClusterTask> task,
                                    StepGraph::Partition partition,

@@ -2,7 +2,6 @@
 #define TENSORD_RUNTIME_STEP_REGISTERED_PARTITION_H_
 
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -1,6 +1,5 @@
 #include "tensord/runtime/step/run_many_graphs.h"
 
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,7 +15,7 @@ namespace {
 
 class FanOut : public std::enable_shared_from_this<FanOut> {
  public:
-  FanOut(const TaskEnv& env, absl::Span<const GraphCall> calls, FanOutOptions options, Done done)
+  FanOut(const TaskEnv& env, absl::Span<GraphCall> calls, FanOutOptions options, Done done)
       : calls_(calls),
         options_(std::move(options)),
         pool_(env.pool),
@@ -32,11 +31,11 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
     });
     const BatchScope batch;
     for (size_t i = 0; i < calls_.size(); ++i) {
-      const GraphCall& call = calls_[i];
-      call.task->worker->RunGraph(call_options_, *call.request, *call.response,
+      GraphCall& call = calls_[i];
+      call.task->worker->RunGraph(call_options_, call.request, call.response,
                                   [self = shared_from_this(), i](const absl::Status& status) {
                                     absl::Status outcome =
-                                        BodyStatus(self->calls_[i].response->fields());
+                                        BodyStatus(self->calls_[i].response.fields());
                                     outcome.Update(status);
                                     self->OnAnswer(i, self->calls_[i].task->Attribute(outcome));
                                   });
@@ -52,7 +51,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
   void OnAnswer(size_t index, absl::Status status) {
     if (options_.tracked != nullptr) options_.tracked->has_answered(index) = true;
     if (const auto trace = TraceRecording::Of(pool_); trace != nullptr && index < calls_.size()) {
-      const StepId step = calls_[index].request->fields().step_id();
+      const StepId step = calls_[index].request.fields().step_id();
       trace->Add({Trace::Activity::kAwaitPartition, step, begun_nanos_, MonotonicNanos()},
                  calls_[index].task->name);
     }
@@ -99,7 +98,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
     }
   }
 
-  const absl::Span<const GraphCall> calls_;
+  const absl::Span<GraphCall> calls_;
   FanOutOptions options_;
   const ThreadPool& pool_;
   const int64_t begun_nanos_ = TraceRecording::IsAnyOn() ? MonotonicNanos() : 0;
@@ -121,7 +120,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
 
 }  // namespace
 
-void RunManyGraphs(const TaskEnv& env, absl::Span<const GraphCall> calls, FanOutOptions options,
+void RunManyGraphs(const TaskEnv& env, absl::Span<GraphCall> calls, FanOutOptions options,
                    Done done) {
   if ((calls.empty() && !options.local) || options.cancellation.cancelled()) {
     return done(options.cancellation.status());

@@ -1,7 +1,6 @@
 #ifndef TENSORD_RUNTIME_STEP_RUN_MANY_GRAPHS_H_
 #define TENSORD_RUNTIME_STEP_RUN_MANY_GRAPHS_H_
 
-#include <memory>
 #include <string_view>
 
 #include "absl/types/span.h"
@@ -13,8 +12,8 @@ namespace tensord {
 
 struct GraphCall {
   const ClusterTask* task = nullptr;
-  std::unique_ptr<MutableRunGraphRequestWrapper> request;
-  std::unique_ptr<RunGraphResponseWrapper> response;
+  RunGraphRequestWrapper request;
+  RunGraphResponseWrapper response;
 };
 
 struct FanOutOptions {
@@ -34,7 +33,7 @@ struct FanOutOptions {
 // The first error that is not derived cancels the other calls, and is the outcome, with the name of
 // its task. Otherwise the outcome is the reason for the cancellation, or else a derived status. A
 // step that has failed but still waits logs for whom.
-void RunManyGraphs(const TaskEnv& env, absl::Span<const GraphCall> calls, FanOutOptions options,
+void RunManyGraphs(const TaskEnv& env, absl::Span<GraphCall> calls, FanOutOptions options,
                    Done done);
 
 }  // namespace tensord

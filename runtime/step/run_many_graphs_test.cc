@@ -16,12 +16,9 @@ namespace {
 class RunManyGraphsTest : public testing::Test {
  protected:
   void Start(absl::Duration log_period = absl::Hours(1)) {
-    for (const ClusterTask& task : tasks_) {
-      calls_.push_back(
-          {&task, task.worker->NewRunGraphRequest(), task.worker->NewRunGraphResponse()});
-    }
+    for (const ClusterTask& task : tasks_) calls_.push_back({&task});
     cluster_.env.stuck_step_log_period = log_period;
-    RunManyGraphs(cluster_.env, calls_, std::move(options_), outcome_.callback());
+    RunManyGraphs(cluster_.env, absl::MakeSpan(calls_), std::move(options_), outcome_.callback());
   }
 
   FakeCluster cluster_;

@@ -31,7 +31,7 @@ FakeWorker::FakeWorker(const std::string& task) {
 
 void FakeWorker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                           RunGraphResponseWrapper& response, Done done) {
-  on.RunGraph.Call(options, *request.ToProto().value(),
+  on.RunGraph.Call(options, request.ToProto().value(),
                    [&response, done = std::move(done)](auto answer) mutable {
                      done(answer.ok() ? response.FromProto(*std::move(answer)) : answer.status());
                    });

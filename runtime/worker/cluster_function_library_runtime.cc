@@ -200,7 +200,7 @@ class ClusterFunctionLibraryRuntime::FunctionStep
       };
       options.local_task = local_task();
     }
-    RunManyGraphs(runtime_.env_, calls_, std::move(options),
+    RunManyGraphs(runtime_.env_, absl::MakeSpan(calls_), std::move(options),
                   [self = shared_from_this()](const absl::Status& status) { self->End(status); });
   }
 

@@ -75,25 +75,22 @@ EAGER_TESTS = [
     ]
 ]
 
-# What a tensord master makes of a graph must run on stock tasks too.
-tensord_py_test(
-    name = "graph_rewrites_worker_test",
-    size = "large",
-    srcs = ["test_graph_rewrites.py"],
-    data = [":support"],
-    env = {"LAYOUT": "worker"},
-    tags = ["cpu:2"],
-)
-
-# And so must what a tensord worker makes of a function.
-tensord_py_test(
-    name = "eager_partitions_worker_test",
-    size = "large",
-    srcs = ["test_eager_partitions.py"],
-    data = [":support"],
-    env = {"LAYOUT": "worker"},
-    tags = ["cpu:2"],
-)
+# What a tensord master makes of a graph, and a tensord worker of a function, must run on stock
+# tasks too.
+[
+    tensord_py_test(
+        name = subject + "_worker_test",
+        size = "large",
+        srcs = ["test_%s.py" % subject],
+        data = [":support"],
+        env = {"LAYOUT": "worker"},
+        tags = ["cpu:2"],
+    )
+    for subject in [
+        "eager_partitions",
+        "graph_rewrites",
+    ]
+]
 
 # One process, so that the last file can check that every op has had a case.
 OP_TESTS = glob(["test_ops_*.py"]) + ["test_registry.py"]

@@ -64,17 +64,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "guarded_calls",
-    srcs = ["guarded_calls.cc"],
-    hdrs = ["guarded_calls.h"],
-    deps = [
-        ":admission",
-        "//runtime/rpc/coding:grpc_coding",
-        "//runtime/rpc/http2:server_call",
-    ],
-)
-
-tensord_cc_library(
     name = "loopback",
     srcs = ["loopback.cc"],
     hdrs = ["loopback.h"],

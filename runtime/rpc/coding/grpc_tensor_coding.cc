@@ -138,17 +138,17 @@ absl::StatusOr<grpc::ByteBuffer> EncodeResponse(InMemoryMessage<Proto>& response
                 static_cast<int>(tensorflow::RunGraphResponse::kRecvFieldNumber));
   constexpr uint32_t kEntryTag = BytesTag(tensorflow::RunStepResponse::kTensorFieldNumber);
   constexpr uint32_t kValueTag = BytesTag(tensorflow::NamedTensorProto::kTensorFieldNumber);
-  BorrowedProtoMessage<Proto> pending(response.mutable_fields());
+  Proto pending = std::exchange(response.mutable_fields(), Proto());
   std::vector<grpc::Slice> slices;
   const auto take_pending = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes, Serialize(pending.fields()));
-    pending.mutable_fields().Clear();
+    ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes, Serialize(pending));
+    pending.Clear();
     return FromGrpc(bytes.TrySingleSlice(&slices.emplace_back()));
   };
   for (int i = 0; i < response.num_tensors(); ++i) {
     ASSIGN_OR_RETURN(const Tensor value, response.tensor(i));
     if (!IsWorthLending(value)) {
-      RETURN_IF_ERROR(pending.AddTensor(response.tensor_name(i), value));
+      RETURN_IF_ERROR(InMemoryMessage<Proto>::Encode(response.tensor_name(i), value, pending));
       continue;
     }
     RETURN_IF_ERROR(take_pending());
@@ -159,7 +159,7 @@ absl::StatusOr<grpc::ByteBuffer> EncodeResponse(InMemoryMessage<Proto>& response
     slices.push_back(LendSlice(value, 0, value.num_bytes()));
   }
   response.ClearTensors();
-  if (slices.empty()) return Serialize(pending.fields());
+  if (slices.empty()) return Serialize(pending);
   RETURN_IF_ERROR(take_pending());
   grpc::ByteBuffer bytes(slices.data(), slices.size());
   RETURN_IF_ERROR(CheckMessageSize(bytes.Length()));

@@ -51,7 +51,7 @@ TEST(GrpcTensorCodingTest, AResponseLendsItsLargeFetchesAndKeepsTheirOrder) {
        {large, Counting({2}), Tensor::Scalar<std::string>("s"), large, large}) {
     ASSERT_OK(response.AddTensor(absl::StrCat("fetch", response.num_tensors()), value));
   }
-  const std::string expected = response.ToProto().value()->SerializeAsString();
+  const std::string expected = response.ToProto()->SerializeAsString();
   ASSERT_OK_AND_ASSIGN(const grpc::ByteBuffer bytes, EncodeResponse(response));
   tensorflow::RunStepResponse parsed;
   ASSERT_OK(Parse(bytes, parsed));

@@ -8,7 +8,7 @@ tensord_cc_library(
     hdrs = ["client.h"],
     deps = [
         ":connection",
-        ":timeout_header",
+        ":grpc_headers",
         "//runtime/core:call_options",
         "//runtime/rpc/coding:grpc_coding",
     ],
@@ -27,8 +27,8 @@ tensord_cc_library(
         "@nghttp2",
     ],
     deps = [
+        ":grpc_headers",
         ":message_framing",
-        ":status_headers",
         "//runtime/net:connection",
         "//runtime/net:strangers",
         "//runtime/rpc/coding:grpc_coding",
@@ -71,7 +71,7 @@ tensord_cc_library(
     hdrs = ["server_call.h"],
     deps = [
         ":connection",
-        ":timeout_header",
+        ":grpc_headers",
         "//platform:completion",
         "//platform:timer",
         "//runtime/core:call_options",
@@ -82,33 +82,16 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "status_headers",
-    srcs = ["status_headers.cc"],
-    hdrs = ["status_headers.h"],
-    deps = [
-        "@com_github_grpc_grpc//:grpc++",
-        "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/strings:str_format",
-    ],
-)
-
-tensord_cc_library(
-    name = "timeout_header",
-    srcs = ["timeout_header.cc"],
-    hdrs = ["timeout_header.h"],
+    name = "grpc_headers",
+    srcs = ["grpc_headers.cc"],
+    hdrs = ["grpc_headers.h"],
     deps = [
         "//platform:status",
+        "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
         "@com_google_absl//absl/time",
-    ],
-)
-
-tensord_cc_test(
-    name = "timeout_header_test",
-    deps = [
-        ":timeout_header",
-        "//platform:status_testing",
     ],
 )
 
@@ -136,6 +119,9 @@ tensord_cc_test(
 )
 
 tensord_cc_test(
-    name = "status_headers_test",
-    deps = [":status_headers"],
+    name = "grpc_headers_test",
+    deps = [
+        ":grpc_headers",
+        "//platform:status_testing",
+    ],
 )

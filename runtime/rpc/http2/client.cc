@@ -3,7 +3,7 @@
 #include <iterator>
 #include <optional>
 
-#include "tensord/runtime/rpc/http2/timeout_header.h"
+#include "tensord/runtime/rpc/http2/grpc_headers.h"
 
 namespace tensord {
 namespace {

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"

@@ -12,8 +12,8 @@
 #include "absl/functional/any_invocable.h"
 #include "tensord/runtime/net/connection.h"
 #include "tensord/runtime/net/strangers.h"
+#include "tensord/runtime/rpc/http2/grpc_headers.h"
 #include "tensord/runtime/rpc/http2/message_framing.h"
-#include "tensord/runtime/rpc/http2/status_headers.h"
 
 struct nghttp2_session;
 

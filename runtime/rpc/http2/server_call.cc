@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
-#include "tensord/runtime/rpc/http2/timeout_header.h"
+#include "tensord/runtime/rpc/http2/grpc_headers.h"
 
 namespace tensord {
 namespace {

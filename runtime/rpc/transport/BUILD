@@ -10,9 +10,10 @@ tensord_cc_library(
         "//runtime/link:link_hub",
         "//runtime/net:listener",
         "//runtime/rpc/admission",
-        "//runtime/rpc/admission:guarded_calls",
         "//runtime/rpc/admission:loopback",
+        "//runtime/rpc/coding:grpc_coding",
         "//runtime/rpc/http2:server",
+        "//runtime/rpc/http2:server_call",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -31,17 +32,6 @@ tensord_cc_library(
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log",
         "@com_google_absl//absl/strings",
-    ],
-)
-
-tensord_cc_library(
-    name = "forwarded_call",
-    srcs = ["forwarded_call.cc"],
-    hdrs = ["forwarded_call.h"],
-    deps = [
-        "//runtime/rpc/coding:grpc_coding",
-        "//runtime/rpc/http2:server_call",
-        "@com_github_grpc_grpc//:grpc++",
     ],
 )
 
@@ -82,9 +72,7 @@ tensord_cc_library(
     ],
     deps = [
         "//runtime/core:call_options",
-        "//runtime/core:message_wrappers",
         "//runtime/rpc/coding:grpc_coding",
-        "//runtime/rpc/coding:grpc_tensor_coding",
         "//runtime/rpc/http2:server_call",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
@@ -95,11 +83,11 @@ tensord_cc_library(
     srcs = ["library_services.cc"],
     hdrs = ["library_services.h"],
     deps = [
-        ":forwarded_call",
         "//platform:mutex",
         "//protobuf:eager_service_methods",
         "//protobuf:master_service",
         "//protobuf:worker_service",
+        "//runtime/rpc/coding:grpc_coding",
         "//runtime/rpc/http2:server_call",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/strings",

@@ -4,45 +4,26 @@
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {
-namespace {
 
-using Call = std::shared_ptr<Http2ServerCall>;
-using Request = absl::StatusOr<Http2ServerCall::Request>;
-
-void ServeStream(const Call& call, const std::shared_ptr<GrpcService::StreamHandler>& handler) {
-  call->Read([call, handler](const Request& request) {
-    if (!request.ok()) return call->Finish(ToGrpc(request.status()));
-    const Http2ServerCall::Request& bytes = *request;
-    if (!bytes) return call->Finish(ToGrpc(handler->End()));
-    EnsureDone reply([call, handler](const absl::StatusOr<grpc::ByteBuffer>& response) {
-      if (!response.ok()) return call->Finish(ToGrpc(response.status()));
-      call->Write(*response, [call, handler](const absl::Status& status) {
-        status.ok() ? ServeStream(call, handler) : call->Finish(ToGrpc(status));
-      });
-    });
-    LogExceptions([&] { handler->Answer(call->options(), *bytes, std::move(reply)); });
-  });
+void GrpcService::AddStreaming(const char* path, Http2ServerCall::Handler handler) {
+  methods_[path] = std::move(handler);
 }
-
-}  // namespace
 
 void GrpcService::AddRaw(const char* path, RawHandler handler) {
-  methods_[path].unary = std::move(handler);
+  methods_[path] = [this, handler = std::move(handler)](const auto& call) {
+    ServeUnary(call, handler);
+  };
 }
 
-void GrpcService::AddStreaming(const char* path, StreamOpener open) {
-  methods_[path].open = std::move(open);
-}
-
-void GrpcService::Serve(const Call& call) {
+void GrpcService::Serve(const std::shared_ptr<Http2ServerCall>& call) {
   const auto found = methods_.find(call->path());
   if (found == methods_.end()) return call->Finish({grpc::StatusCode::UNIMPLEMENTED, ""});
-  const Method& method = found->second;
-  method.unary ? ServeUnary(call, method.unary) : ServeStream(call, method.open());
+  found->second(call);
 }
 
-void GrpcService::ServeUnary(const Call& call, const RawHandler& handler) {
-  call->Read([this, call, &handler](const Request& request) {
+void GrpcService::ServeUnary(const std::shared_ptr<Http2ServerCall>& call,
+                             const RawHandler& handler) {
+  call->Read([this, call, &handler](const absl::StatusOr<Http2ServerCall::Request>& request) {
     if (!request.ok()) return call->Finish(ToGrpc(request.status()));
     const Http2ServerCall::Request& bytes = *request;
     if (!bytes) return call->Finish(ToGrpc(Internal("The call has no request")));

@@ -9,9 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/runtime/core/call_options.h"
-#include "tensord/runtime/core/message_wrappers.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
-#include "tensord/runtime/rpc/coding/grpc_tensor_coding.h"
 #include "tensord/runtime/rpc/http2/server_call.h"
 
 namespace tensord {
@@ -23,54 +21,30 @@ class GrpcService {
   using RawHandler =
       std::function<void(const CallOptions&, const grpc::ByteBuffer&, DoneWith<grpc::ByteBuffer>)>;
 
-  // Serves one bidirectional stream. It answers each request before it reads the next, and ends at
-  // the first error.
-  class StreamHandler {
-   public:
-    virtual ~StreamHandler() = default;
-    virtual void Answer(const CallOptions& options, const grpc::ByteBuffer& request,
-                        DoneWith<grpc::ByteBuffer> done) = 0;
-    // The stream's status, if it lasts until its last request.
-    virtual absl::Status End() = 0;
-  };
-  using StreamOpener = std::function<std::unique_ptr<StreamHandler>()>;
-
+  // The handler reads, writes and finishes the call itself.
+  void AddStreaming(const char* path, Http2ServerCall::Handler handler);
   void AddRaw(const char* path, RawHandler handler);
-  void AddStreaming(const char* path, StreamOpener open);
+
+  // As AddRaw, for a handler that takes a Request in place of its bytes.
+  template <typename Request, typename Handler>
+  void AddParsed(const char* path, Handler handler) {
+    AddRaw(path, [handler](const CallOptions& options, const grpc::ByteBuffer& bytes,
+                           DoneWith<grpc::ByteBuffer> done) {
+      Request request;
+      if (const absl::Status status = Parse(bytes, request); !status.ok()) return done(status);
+      handler(options, std::move(request), std::move(done));
+    });
+  }
 
   // Serves a TENSORD_METHOD of `target`, which must outlive the server.
   template <typename Target, typename Request, typename Response>
   void Add(const char* path, Target& target,
            void (Target::*method)(const CallOptions&, Request, DoneWith<Response>)) {
-    AddRaw(path, [&target, method](const CallOptions& options, const grpc::ByteBuffer& bytes,
-                                   DoneWith<grpc::ByteBuffer> done) {
-      Request request;
-      if (const absl::Status status = Parse(bytes, request); !status.ok()) return done(status);
+    AddParsed<Request>(path, [&target, method](const CallOptions& options, Request request,
+                                               DoneWith<grpc::ByteBuffer> done) {
       (target.*method)(options, std::move(request),
                        [done = std::move(done)](const absl::StatusOr<Response>& response) mutable {
                          done(response.ok() ? Serialize(*response) : response.status());
-                       });
-    });
-  }
-
-  // Serves RunStep or RunGraph.
-  template <typename Target, typename Request, typename Response>
-  void Add(const char* path, Target& target,
-           void (Target::*method)(const CallOptions&, const MessageWrapper<Request>&,
-                                  MutableMessageWrapper<Response>&, Done)) {
-    struct Messages {
-      Request request_proto;
-      ProtoMessageView<Request> request{request_proto};
-      InMemoryMessage<Response> response;
-    };
-    AddRaw(path, [&target, method](const CallOptions& options, const grpc::ByteBuffer& bytes,
-                                   DoneWith<grpc::ByteBuffer> done) {
-      auto messages = std::make_shared<Messages>();
-      const absl::Status parsed = Parse(bytes, messages->request_proto);
-      if (!parsed.ok()) return done(parsed);
-      (target.*method)(options, messages->request, messages->response,
-                       [messages, done = std::move(done)](const absl::Status& status) mutable {
-                         done(status.ok() ? EncodeResponse(messages->response) : status);
                        });
     });
   }
@@ -82,15 +56,9 @@ class GrpcService {
   bool idle() const { return num_calls_ == 0; }
 
  private:
-  // One of the two is set.
-  struct Method {
-    RawHandler unary;
-    StreamOpener open;
-  };
-
   void ServeUnary(const std::shared_ptr<Http2ServerCall>& call, const RawHandler& handler);
 
-  absl::flat_hash_map<std::string_view, Method> methods_;
+  absl::flat_hash_map<std::string_view, Http2ServerCall::Handler> methods_;
   std::atomic<int> num_calls_ = 0;
 };
 

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/net/dialer.h"

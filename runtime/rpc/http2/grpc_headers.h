@@ -1,6 +1,6 @@
-// A call's outcome, as the headers that end its stream.
-#ifndef TENSORD_RUNTIME_RPC_HTTP2_STATUS_HEADERS_H_
-#define TENSORD_RUNTIME_RPC_HTTP2_STATUS_HEADERS_H_
+// The headers that gRPC adds to HTTP/2: a call's timeout, and the status that ends its stream.
+#ifndef TENSORD_RUNTIME_RPC_HTTP2_GRPC_HEADERS_H_
+#define TENSORD_RUNTIME_RPC_HTTP2_GRPC_HEADERS_H_
 
 #include <optional>
 #include <string>
@@ -8,12 +8,21 @@
 #include <utility>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "grpcpp/support/status.h"
+#include "tensord/platform/status.h"
 
 namespace tensord {
 
 // A content-type may go on, as in "application/grpc+proto".
 inline constexpr std::string_view kGrpcContentType = "application/grpc";
+
+// How long the caller will wait.
+inline constexpr std::string_view kTimeoutHeader = "grpc-timeout";
+
+// Rounds up to what eight digits can say.
+std::string FormatTimeout(absl::Duration timeout);
+absl::StatusOr<absl::Duration> ParseTimeout(std::string_view value);
 
 // Names and values. The names are literals.
 using OwnedHeaders = std::vector<std::pair<std::string_view, std::string>>;
@@ -40,4 +49,4 @@ class StatusParser {
 
 }  // namespace tensord
 
-#endif  // TENSORD_RUNTIME_RPC_HTTP2_STATUS_HEADERS_H_
+#endif  // TENSORD_RUNTIME_RPC_HTTP2_GRPC_HEADERS_H_
