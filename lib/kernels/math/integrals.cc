@@ -26,10 +26,10 @@ T GaussianSeries(T w) {
 
 // 1 + 1 / x + (1 + step) / x^2 + (1 + step) (1 + 2 step) / x^3 + ... diverges, so it stops at its
 // least term.
-double AsymptoticSeries(double x, double step) {
+double AsymptoticSeries(double x, int step) {
   double sum = 1;
   double term = 1;
-  for (double factor = 1; factor < x && term > kNegligible; factor += step) {
+  for (int factor = 1; factor < x && term > kNegligible; factor += step) {
     term *= factor / x;
     sum += term;
   }
