@@ -31,6 +31,7 @@ _PLAIN_LIBRARIES = {
     "com_google_crc32c": (["crc32c"], {"crc32c": ["crc32c"]}),
     "com_google_leveldb": (["leveldb"], {"leveldb": ["leveldb"]}),
     "cpp_httplib": (["httplib.h"], {"httplib": []}),
+    "giflib": (["gif_lib.h"], {"gif": ["gif"]}),
     "highway": (["hwy"], {"hwy": ["hwy"]}),
     "libgcrypt": (["gcrypt.h", "gpg-error.h"], {"gcrypt": ["gcrypt"]}),
     "libjpeg_turbo": (["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"], {"jpeg": ["turbojpeg", "jpeg"]}),

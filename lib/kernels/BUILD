@@ -10,6 +10,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:op_registry",
         "//lib/kernels/array:array_ops",
+        "//lib/kernels/audio:audio_ops",
         "//lib/kernels/collective:collective_ops",
         "//lib/kernels/data:data_ops",
         "//lib/kernels/function:function_ops",

@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/builtin_ops.h"
 
 #include "tensord/lib/kernels/array/array_ops.h"
+#include "tensord/lib/kernels/audio/audio_ops.h"
 #include "tensord/lib/kernels/collective/collective_ops.h"
 #include "tensord/lib/kernels/data/data_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
@@ -23,6 +24,7 @@ namespace tensord {
 
 void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterArrayOps(ops);
+  RegisterAudioOps(ops);
   RegisterCollectiveOps(ops);
   RegisterDataOps(ops);
   RegisterFunctionOps(ops);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/image/bmp.h"
+#include "tensord/lib/kernels/image/gif.h"
 #include "tensord/lib/kernels/image/jpeg.h"
 #include "tensord/lib/kernels/image/png.h"
 
@@ -20,6 +23,14 @@ absl::StatusOr<std::string_view> ReadContents(const Tensor& contents) {
   return contents.scalar<std::string>();
 }
 
+absl::StatusOr<std::string_view> FormatOf(std::string_view bytes) {
+  if (absl::StartsWith(bytes, "\xFF\xD8\xFF")) return "JPEG";
+  if (absl::StartsWith(bytes, "\x89PNG\r\n\x1A\n")) return "PNG";
+  if (absl::StartsWith(bytes, "GIF8")) return "GIF";
+  if (absl::StartsWith(bytes, "BM")) return "BMP";
+  return InvalidArgument("Unknown image file format. One of JPEG, PNG, GIF, BMP required.");
+}
+
 template <typename From, typename To>
 absl::StatusOr<Tensor> Scaled(const Tensor& pixels, To scale) {
   ASSIGN_OR_RETURN(Tensor scaled, Tensor::Allocate(DataTypeOf<To>(), pixels.shape()));
@@ -28,12 +39,14 @@ absl::StatusOr<Tensor> Scaled(const Tensor& pixels, To scale) {
   return scaled;
 }
 
-// Every decoding op reads either format, as files often bear the wrong extension.
+// The ops for JPEG, PNG and GIF read any of the three, as files often bear the wrong extension.
 class Decode {
  public:
   explicit Decode(const Attrs& attrs)
-      : dtype_(attrs.Has("dtype") ? attrs.Type("dtype") : DataType::kUint8) {
-    const int64_t channels = attrs.Int("channels");
+      : op_(attrs.op()),
+        dtype_(attrs.Has("dtype") ? attrs.Type("dtype") : DataType::kUint8),
+        expands_animations_(!attrs.Has("expand_animations") || attrs.Bool("expand_animations")) {
+    const int64_t channels = attrs.Has("channels") ? attrs.Int("channels") : 3;
     if (channels < 0 || channels == 2 || channels > 4) {
       attrs.Reject(InvalidArgument("`channels` must be 0, 1, 3 or 4 but got ", channels));
     }
@@ -43,18 +56,30 @@ class Decode {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& contents) const {
     ASSIGN_OR_RETURN(const std::string_view bytes, ReadContents(contents));
-    if (absl::StartsWith(bytes, "\xFF\xD8\xFF")) return FromJpeg(context, bytes);
-    if (IsCropping(context)) return InvalidArgument("DecodeAndCropJpeg can run on JPEG only");
-    if (absl::StartsWith(bytes, "\x89PNG\r\n\x1A\n")) return FromPng(bytes);
-    if (absl::StartsWith(bytes, "GIF8") || absl::StartsWith(bytes, "BM")) {
-      return Unimplemented("tensord decodes JPEG and PNG, but not ",
-                           bytes[0] == 'G' ? "GIF" : "BMP");
+    ASSIGN_OR_RETURN(const std::string_view format, FormatOf(bytes));
+    if (IsCropping(context) && format != "JPEG") {
+      return InvalidArgument("DecodeAndCropJpeg operation can run on JPEG only, but detected ",
+                             format);
     }
-    return InvalidArgument("Unknown image file format. One of JPEG, PNG required.");
+    if (op_ != "DecodeImage" && (op_ == "DecodeBmp") != (format == "BMP")) {
+      return InvalidArgument("Trying to decode ", format, " format using ", op_,
+                             " op. Use `decode_image` instead.");
+    }
+    if (format == "GIF") return FromGif(bytes);
+    if (format == "BMP") return FromBmp(bytes);
+    ASSIGN_OR_RETURN(Tensor image, format == "PNG" ? FromPng(bytes) : FromJpeg(context, bytes));
+    if (op_ != "DecodeGif") return image;
+    return image.Reshaped({1, image.dim(0), image.dim(1), image.dim(2)});
   }
 
  private:
   static bool IsCropping(const Context& context) { return context.num_inputs() == 2; }
+
+  absl::StatusOr<Tensor> FromBytes(Tensor pixels) const {
+    if (dtype_ == DataType::kUint16) return Scaled<uint8_t, uint16_t>(pixels, 256);
+    if (dtype_ == DataType::kFloat) return Scaled<uint8_t, float>(pixels, 1.0F / 255);
+    return pixels;
+  }
 
   void ReadJpegAttrs(const Attrs& attrs) {
     const int64_t ratio = attrs.Int("ratio");
@@ -84,9 +109,7 @@ class Decode {
       options.crop = {window[0], window[1], window[2], window[3]};
     }
     ASSIGN_OR_RETURN(Tensor pixels, DecodeJpeg(bytes, options));
-    if (dtype_ == DataType::kUint16) return Scaled<uint8_t, uint16_t>(pixels, 256);
-    if (dtype_ == DataType::kFloat) return Scaled<uint8_t, float>(pixels, 1.0F / 255);
-    return pixels;
+    return FromBytes(std::move(pixels));
   }
 
   absl::StatusOr<Tensor> FromPng(std::string_view bytes) const {
@@ -95,7 +118,33 @@ class Decode {
     return Scaled<uint16_t, float>(pixels, 1.0F / 65535);
   }
 
+  absl::StatusOr<Tensor> FromGif(std::string_view bytes) const {
+    if (options_.channels != 0 && options_.channels != 3) {
+      return InvalidArgument("channels must be 0 or 3 for GIF, got ", options_.channels);
+    }
+    const int64_t max_frames = expands_animations_ ? std::numeric_limits<int64_t>::max() : 1;
+    ASSIGN_OR_RETURN(Tensor frames, DecodeGif(bytes, max_frames));
+    if (op_ == "DecodeGif" || (op_ == "DecodeImage" && expands_animations_)) {
+      return FromBytes(std::move(frames));
+    }
+    if (frames.dim(0) > 1) {
+      return InvalidArgument("Got ", frames.dim(0), " frames, but animated gifs can only be ",
+                             "decoded by tf.io.decode_gif or tf.io.decode_image");
+    }
+    return FromBytes(frames.Reshaped(frames.shape().Sub(1, 4)));
+  }
+
+  absl::StatusOr<Tensor> FromBmp(std::string_view bytes) const {
+    if (options_.channels == 1) {
+      return InvalidArgument("`channels` must be 0, 3 or 4 for BMP, but got 1");
+    }
+    ASSIGN_OR_RETURN(Tensor pixels, DecodeBmp(bytes, options_.channels));
+    return FromBytes(std::move(pixels));
+  }
+
+  std::string op_;
   DataType dtype_;
+  bool expands_animations_;
   JpegDecoding options_;
 };
 
@@ -196,6 +245,8 @@ void RegisterImageCodecOps(OpRegistry& ops) {
       .Add<Decode>("DecodeJpeg")
       .Add<Decode>("DecodeAndCropJpeg")
       .Add<Decode>("DecodePng")
+      .Add<Decode>("DecodeGif")
+      .Add<Decode>("DecodeBmp")
       .Add<ExtractJpegShape>("ExtractJpegShape")
       .Add<EncodePngOp>("EncodePng")
       .Add<EncodeJpegOp>("EncodeJpeg")

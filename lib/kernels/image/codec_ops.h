@@ -5,7 +5,7 @@
 
 namespace tensord {
 
-// Decoding and encoding JPEG and PNG.
+// Decoding JPEG, PNG, GIF and BMP, and encoding the first two.
 void RegisterImageCodecOps(OpRegistry& ops);
 
 }  // namespace tensord

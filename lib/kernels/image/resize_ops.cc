@@ -6,6 +6,7 @@
 
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/image/resampling.h"
+#include "tensord/lib/kernels/image/sampling_kernel.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/in_batches.h"
@@ -104,6 +105,72 @@ struct ResizeGrad : ResizeOp {
   }
 };
 
+// What tf.image.resize makes for antialiasing, and for the methods with wide kernels. The last two
+// inputs are the scale and the translation.
+class ScaleAndTranslateOp {
+ public:
+  explicit ScaleAndTranslateOp(const Attrs& attrs) : antialiases_(attrs.Bool("antialias")) {
+    const absl::StatusOr<SamplingKernel> kernel =
+        SamplingKernel::Named(attrs.String("kernel_type"));
+    attrs.Reject(kernel.status());
+    kernel_ = kernel.value_or(SamplingKernel());
+  }
+
+ protected:
+  static absl::Status CheckMotion(const Context& context) {
+    const Tensor& scale = context.input(2);
+    const Tensor& translation = context.input(3);
+    if (scale.shape() != Shape{2} || translation.shape() != Shape{2}) {
+      return InvalidArgument("scale and translation must have two elements, got shapes ",
+                             scale.shape(), " and ", translation.shape());
+    }
+    if (scale.data<float>()[0] > 0 && scale.data<float>()[1] > 0) return absl::OkStatus();
+    return InvalidArgument("Scale must be greater than zero.");
+  }
+
+  // `axis` is 1 or 2.
+  Filter Along(const Context& context, int axis, const Shape& from, const Shape& to) const {
+    return kernel_.MakeFilter(from[axis], to[axis],
+                              {context.input(2).data<float>()[axis - 1],
+                               context.input(3).data<float>()[axis - 1], antialiases_});
+  }
+
+ private:
+  SamplingKernel kernel_;
+  bool antialiases_;
+};
+
+struct ScaleAndTranslate : ScaleAndTranslateOp {
+  using ScaleAndTranslateOp::ScaleAndTranslateOp;
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& images,
+                                    const Tensor& size) const {
+    ASSIGN_OR_RETURN(const Shape shape, ResizedShape(images, size));
+    RETURN_IF_ERROR(CheckMotion(context));
+    ASSIGN_OR_RETURN(Tensor output, context.Allocate(DataType::kFloat, shape));
+    if (output.num_elements() == 0) return output;
+    ApplyFilters(images, Along(context, 1, images.shape(), shape),
+                 Along(context, 2, images.shape(), shape), context.pool(), output);
+    return output;
+  }
+};
+
+struct ScaleAndTranslateGrad : ScaleAndTranslateOp {
+  using ScaleAndTranslateOp::ScaleAndTranslateOp;
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& grads,
+                                    const Tensor& images) const {
+    RETURN_IF_ERROR(CheckImages(grads.shape()));
+    RETURN_IF_ERROR(CheckImages(images.shape()));
+    RETURN_IF_ERROR(CheckMotion(context));
+    const Shape shape = {grads.dim(0), images.dim(1), images.dim(2), grads.dim(3)};
+    ASSIGN_OR_RETURN(Tensor output, context.Allocate(DataType::kFloat, shape));
+    if (output.num_elements() == 0) return output;
+    ApplyFilters(grads, Along(context, 1, shape, grads.shape()).Transposed(shape[1]),
+                 Along(context, 2, shape, grads.shape()).Transposed(shape[2]), context.pool(),
+                 output);
+    return output;
+  }
+};
+
 // Calls `visit(resized, original)` with the number of each resized pixel and of its original.
 template <typename Visit>
 void ForEachNearest(const Resizing& resizing, const Shape& original, Visit visit) {
@@ -163,6 +230,8 @@ void RegisterResizeOps(OpRegistry& ops) {
       .Add<Resize<&ResizedAxis::Area>>("ResizeArea")
       .Add<ResizeGrad<&ResizedAxis::Linear>>("ResizeBilinearGrad")
       .Add<ResizeGrad<&ResizedAxis::Cubic>>("ResizeBicubicGrad")
+      .Add<ScaleAndTranslate>("ScaleAndTranslate")
+      .Add<ScaleAndTranslateGrad>("ScaleAndTranslateGrad")
       .Add<ResizeNearest>("ResizeNearestNeighbor")
       .Add<ResizeNearestGrad>("ResizeNearestNeighborGrad", Types<int8_t, uint8_t>())
       .Add<InBatches<Widened<ResizeNearestGrad>>>("ResizeNearestNeighborGrad");

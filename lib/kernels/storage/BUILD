@@ -191,6 +191,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:tensor",
         "//lib/kernels/array:integers",
+        "//lib/kernels/audio:wav",
         "//lib/kernels/image:png",
         "//lib/kernels/math:cast",
         "//platform:status",

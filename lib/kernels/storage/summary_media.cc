@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <string>
 #include <string_view>
 
 #include "absl/types/span.h"
 #include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/audio/wav.h"
 #include "tensord/lib/kernels/image/png.h"
 #include "tensord/lib/kernels/math/cast.h"
 
@@ -70,41 +70,6 @@ absl::StatusOr<Tensor> ToBytes(const Tensor& image, const Tensor& bad_color, Thr
     }
   }
   return bytes;
-}
-
-void AppendLittleEndian(int64_t number, int bytes, std::string& out) {
-  for (int i = 0; i < bytes; ++i) out += static_cast<char>(number >> (8 * i));
-}
-
-// A WAV file of 16-bit samples.
-absl::StatusOr<std::string> EncodeWav(absl::Span<const float> samples, int64_t channels,
-                                      float sample_rate) {
-  constexpr int64_t kHeaderBytes = 44;
-  constexpr int64_t kMax = std::numeric_limits<uint32_t>::max();
-  const int64_t data_bytes = 2 * static_cast<int64_t>(samples.size());
-  if (channels < 1 || channels > std::numeric_limits<uint16_t>::max() ||
-      static_cast<double>(sample_rate) > kMax || data_bytes > kMax - kHeaderBytes) {
-    return InvalidArgument("A WAV file cannot hold ", samples.size(), " samples in ", channels,
-                           " channels at the rate ", sample_rate);
-  }
-  const int64_t rate = std::max<int64_t>(std::llrint(sample_rate), 1);
-  std::string wav = "RIFF";
-  AppendLittleEndian(kHeaderBytes - 8 + data_bytes, 4, wav);
-  wav += "WAVEfmt ";
-  AppendLittleEndian(16, 4, wav);  // The size of this chunk.
-  AppendLittleEndian(1, 2, wav);   // Not compressed.
-  AppendLittleEndian(channels, 2, wav);
-  AppendLittleEndian(rate, 4, wav);
-  AppendLittleEndian(2 * channels * rate, 4, wav);  // Bytes per second,
-  AppendLittleEndian(2 * channels, 2, wav);         // and per frame.
-  AppendLittleEndian(16, 2, wav);                   // Bits per sample.
-  wav += "data";
-  AppendLittleEndian(data_bytes, 4, wav);
-  for (const float sample : samples) {
-    const float level = std::isnan(sample) ? 0 : std::clamp(sample * 32768, -32768.0F, 32767.0F);
-    AppendLittleEndian(std::lround(level), 2, wav);
-  }
-  return wav;
 }
 
 }  // namespace
