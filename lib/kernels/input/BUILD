@@ -189,8 +189,51 @@ tensord_cc_library(
         ":example_dataset_ops",
         ":example_ops",
         ":file_dataset_ops",
+        ":proto_ops",
         ":reader_ops",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "proto_ops",
+    srcs = ["proto_ops.cc"],
+    hdrs = ["proto_ops.h"],
+    deps = [
+        ":proto_schema",
+        ":proto_wire",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "proto_schema",
+    srcs = ["proto_schema.cc"],
+    hdrs = ["proto_schema.h"],
+    deps = [
+        "//lib/framework:attrs",
+        "//lib/framework:cancellation",
+        "//lib/io:whole_file",
+        "//platform:mutex",
+        "//platform:status",
+        "@com_google_absl//absl/strings",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "proto_wire",
+    srcs = ["proto_wire.cc"],
+    hdrs = ["proto_wire.h"],
+    deps = [
+        ":proto_schema",
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/base",
+        "@com_google_protobuf//:protobuf",
     ],
 )
 

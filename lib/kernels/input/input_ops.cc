@@ -4,6 +4,7 @@
 #include "tensord/lib/kernels/input/example_dataset_ops.h"
 #include "tensord/lib/kernels/input/example_ops.h"
 #include "tensord/lib/kernels/input/file_dataset_ops.h"
+#include "tensord/lib/kernels/input/proto_ops.h"
 #include "tensord/lib/kernels/input/reader_ops.h"
 
 namespace tensord {
@@ -13,6 +14,7 @@ void RegisterInputOps(OpRegistry& ops) {
   RegisterExampleDatasetOps(ops);
   RegisterExampleOps(ops);
   RegisterFileDatasetOps(ops);
+  RegisterProtoOps(ops);
   RegisterReaderOps(ops);
 }
 
