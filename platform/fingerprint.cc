@@ -72,31 +72,95 @@ Lane Absorb(const char* bytes, uint64_t low, uint64_t high) {
   return {body + tail, rotr(high + head + tail, 21) + rotr(body, 44) + head};
 }
 
-uint64_t Over64(const char* bytes, size_t size) {
-  constexpr uint64_t kSeed = 81;
-  uint64_t x = kSeed * kPrime2 + Load(bytes);
-  uint64_t y = kSeed * kPrime1 + 113;
-  uint64_t z = Fold(y * kPrime2 + 113) * kPrime2;
-  Lane v;
-  Lane w;
-  const auto take_block = [&](const char* block, uint64_t factor, uint64_t weight) {
+// The state of the hashes of long inputs.
+struct Mixer {
+  // Takes in 64 bytes.
+  void Take(const char* block, uint64_t factor, uint64_t weight) {
     x = (rotr(x + y + v.low + Load(block + 8), 37) * factor) ^ (w.high * weight);
     y = rotr(y + v.high + Load(block + 48), 42) * factor + v.low * weight + Load(block + 40);
     z = rotr(z + w.low, 33) * factor;
     v = Absorb(block, v.high * factor, x + w.low);
     w = Absorb(block + 32, z + w.high, y + Load(block + 16));
     std::swap(x, z);
-  };
-  for (size_t at = 0; at + 64 < size; at += 64) take_block(bytes + at, kPrime1, 1);
+  }
+
+  uint64_t x = 0;
+  uint64_t y = 0;
+  uint64_t z = 0;
+  Lane v;
+  Lane w;
+};
+
+uint64_t Over64(const char* bytes, size_t size) {
+  constexpr uint64_t kSeed = 81;
+  Mixer mixer;
+  auto& [x, y, z, v, w] = mixer;
+  x = kSeed * kPrime2 + Load(bytes);
+  y = kSeed * kPrime1 + 113;
+  z = Fold(y * kPrime2 + 113) * kPrime2;
+  for (size_t at = 0; at + 64 < size; at += 64) mixer.Take(bytes + at, kPrime1, 1);
 
   // The last block overlaps the one before it.
   const uint64_t factor = kPrime1 + ((z & 0xFF) << 1);
   w.low += (size - 1) % 64;
   v.low += w.low;
   w.low += v.low;
-  take_block(bytes + size - 64, factor, 9);
+  mixer.Take(bytes + size - 64, factor, 9);
   return Merge(Merge(v.low, w.low, factor) + Fold(y) * kPrime0 + z,
                Merge(v.high, w.high, factor) + x, factor);
+}
+
+uint64_t Merge(uint64_t a, uint64_t b) { return Merge(a, b, 0x9ddfea08eb382d69); }
+
+Lane WideUnder128(const char* bytes, size_t size, Lane seed) {
+  const auto scramble = [](uint64_t word) { return Fold(word * kPrime1) * kPrime1; };
+  auto [a, b] = seed;
+  uint64_t c = 0;
+  uint64_t d = 0;
+  if (size <= 16) {
+    a = scramble(a);
+    c = b * kPrime1 + UpTo16(bytes, size);
+    d = Fold(a + (size >= 8 ? Load(bytes) : c));
+  } else {
+    c = Merge(Load(bytes + size - 8) + kPrime1, a);
+    d = Merge(b + size, c + Load(bytes + size - 16));
+    a += d;
+  }
+  for (size_t at = 0; at + 16 < size; at += 16) {
+    a = (a ^ scramble(Load(bytes + at))) * kPrime1;
+    c = (c ^ scramble(Load(bytes + at + 8))) * kPrime1;
+    b ^= a;
+    d ^= c;
+  }
+  return {Merge(a, c) ^ Merge(d, b), Merge(Merge(d, b), Merge(a, c))};
+}
+
+Lane WideFrom128(const char* bytes, size_t size, Lane seed) {
+  Mixer mixer = {seed.low, seed.high, size * kPrime1, {}, {}};
+  auto& [x, y, z, v, w] = mixer;
+  v.low = rotr(y ^ kPrime1, 49) * kPrime1 + Load(bytes);
+  v.high = rotr(v.low, 42) * kPrime1 + Load(bytes + 8);
+  w = {rotr(y + z, 35) * kPrime1 + x, rotr(x + Load(bytes + 88), 53) * kPrime1};
+  const size_t whole = size / 128 * 128;
+  for (size_t at = 0; at < whole; at += 64) mixer.Take(bytes + at, kPrime1, 1);
+  x += rotr(v.low + z, 49) * kPrime0;
+  y = y * kPrime0 + rotr(w.high, 37);
+  z = z * kPrime0 + rotr(w.low, 27);
+  w.low *= 9;
+  v.low *= kPrime0;
+  // The rest, from the end.
+  for (size_t end = size; end > whole; end -= 32) {
+    y = rotr(x + y, 42) * kPrime0 + v.high;
+    w.low += Load(bytes + end - 16);
+    x = x * kPrime0 + w.low;
+    z += w.high + Load(bytes + end - 32);
+    w.high += v.low;
+    v = Absorb(bytes + end - 32, v.low + z, v.high);
+    v.low *= kPrime0;
+  }
+  x = Merge(x, v.low);
+  y = Merge(y + z, w.low);
+  return {Merge(x + v.high, w.high) + y, Merge(x + w.high, y + v.high)};
 }
 
 }  // namespace
@@ -105,6 +169,17 @@ uint64_t Fingerprint64(std::string_view bytes) {
   if (bytes.size() <= 16) return UpTo16(bytes.data(), bytes.size());
   if (bytes.size() <= 64) return UpTo64(bytes.data(), bytes.size());
   return Over64(bytes.data(), bytes.size());
+}
+
+std::array<uint64_t, 2> Fingerprint128(std::string_view bytes) {
+  Lane seed = {kPrime0, kPrime1};
+  if (bytes.size() >= 16) {
+    seed = {Load(bytes.data()), Load(bytes.data() + 8) + kPrime0};
+    bytes.remove_prefix(16);
+  }
+  const Lane hash =
+      (bytes.size() < 128 ? WideUnder128 : WideFrom128)(bytes.data(), bytes.size(), seed);
+  return {hash.low, hash.high};
 }
 
 }  // namespace tensord

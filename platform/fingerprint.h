@@ -2,13 +2,15 @@
 #ifndef TENSORD_PLATFORM_FINGERPRINT_H_
 #define TENSORD_PLATFORM_FINGERPRINT_H_
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
 namespace tensord {
 
-// FarmHash's function of this name.
+// FarmHash's functions of these names. The second gives the low half first.
 uint64_t Fingerprint64(std::string_view bytes);
+std::array<uint64_t, 2> Fingerprint128(std::string_view bytes);
 
 // The fingerprint of a pair of fingerprints, as TensorFlow defines it.
 constexpr uint64_t FingerprintCat64(uint64_t first, uint64_t second) {

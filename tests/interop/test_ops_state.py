@@ -7,7 +7,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import op_def_registry
 
-from op_compare import sample, steps
+from op_compare import op, sample, steps
 
 raw = tf.raw_ops
 BFLOAT16 = tf.bfloat16.as_numpy_dtype
@@ -124,6 +124,15 @@ def test_scatters(compare, kind):
     )
 
 
+def test_scatters_of_flags_and_strings(compare):
+    flags, changes = np.array([True, True, False, False]), np.array([True, False, True, False])
+    each = [[0], [1], [2], [3]]
+    rows = [scatter(suffix, flags, each, changes) for suffix in ("NdAdd", "NdSub")]
+    cases = [updates("flags", "resource", rows)]
+    cases.append(op("ScatterNd", indices=[[2], [0], [2]], updates=["a", "b", "c"], shape=[4]))
+    compare(cases)
+
+
 def test_reads_of_a_resource_variable(compare):
     def build(feed):
         v = Variable("resource", feed, sample(np.float32, 2, 5, 3))
@@ -190,7 +199,7 @@ def test_critical_section_excludes_parallel_updates(compare):
 SCALARS = {
     "alpha": 0.3, "lr": 0.3, "momentum": 0.8, "rho": 0.7, "epsilon": 4.0, "beta1": 0.8,
     "beta2": 0.9, "beta1_power": 0.5, "beta2_power": 0.6, "l1": 0.4, "l2": 0.2, "l2_shrinkage": 0.1,
-    "lr_power": -0.5, "global_step": 3,
+    "lr_power": -0.5, "global_step": 3, "logbase": 0.7, "sign_decay": 0.9, "beta": 0.6,
 }  # fmt: skip
 # Each rule runs plain, and with each of these changes to its attrs and scalars.
 RULES = {
@@ -201,12 +210,14 @@ RULES = {
     "Adam": [{"use_nesterov": True}],
     "AdamWithAmsgrad": [],
     "AdaMax": [],
+    "AddSign": [],
     "CenteredRMSProp": [],
     "Ftrl": [{"lr_power": -0.3}, {"multiply_linear_by_lr": True}],
     "FtrlV2": [{"lr_power": 0, "multiply_linear_by_lr": True}],
     "GradientDescent": [],
     "KerasMomentum": [{"use_nesterov": True}],
     "Momentum": [{"use_nesterov": True}],
+    "PowerSign": [],
     "ProximalAdagrad": [{"l1": 0}],
     "ProximalGradientDescent": [{"l1": 0}],
     "RMSProp": [],
@@ -271,11 +282,15 @@ def test_optimizers_on_other_types_and_sizes(compare):
         return [(forms(rule)[-1], dtype, shape, {}) for rule in rules]
 
     common = ["Adam", "Adagrad", "Momentum"]
+    unordered = [*common, "Adadelta", "AdagradV2", "GradientDescent", "KerasMomentum", "RMSProp"]
+    unordered += ["CenteredRMSProp"]
     compare(
         [
             training("double", rows(np.float64, (4,), RULES)).within(1e-12, 1e-13),
             training("half", rows(np.float16, (4, 3), common)).within(1e-2, 1e-2),
             training("bfloat16", rows(BFLOAT16, (4, 3), common)).within(5e-2, 5e-2),
+            training("complex64", rows(np.complex64, (4, 3), unordered)).within(1e-4, 1e-5),
+            training("complex128", rows(np.complex128, (4,), unordered)).within(1e-12, 1e-13),
             training("large", rows(np.float32, (4, 50_001), common)).within(2e-5, 2e-6),
         ]
     )

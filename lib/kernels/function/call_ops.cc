@@ -54,6 +54,7 @@ struct RemoteCall {
 
 void RegisterCallOps(OpRegistry& ops) {
   ops.Add<Call>("PartitionedCall").Add<Call>("StatefulPartitionedCall");
+  ops.Add<Call>("BatchFunction");  // Each call is a batch of its own, and waits for no other.
   ops.Add<Call>("SymbolicGradient").Add<RemoteCall>("RemoteCall");
 }
 

@@ -7,6 +7,43 @@ package(default_visibility = ["//:kernel_users"])
 LOOP_COPTS = ["-fopenmp-simd"]
 
 tensord_cc_library(
+    name = "approx_top_k_ops",
+    srcs = ["approx_top_k_ops.cc"],
+    hdrs = ["approx_top_k_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:compute_type",
+        "@com_google_absl//absl/numeric:bits",
+    ],
+)
+
+tensord_cc_library(
+    name = "cell_math",
+    srcs = ["cell_math.cc"],
+    hdrs = ["cell_math.h"],
+    deps = [
+        ":matmul",
+        "//lib/framework:context",
+        "//lib/framework:tensor",
+        "//lib/kernels/math:activation",
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "clustering_ops",
+    srcs = ["clustering_ops.cc"],
+    hdrs = ["clustering_ops.h"],
+    copts = LOOP_COPTS,  # keep
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/random:variates",
+    ],
+)
+
+tensord_cc_library(
     name = "conv_ops",
     srcs = ["conv_ops.cc"],
     hdrs = ["conv_ops.h"],
@@ -50,11 +87,23 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "ctc_beam",
+    srcs = ["ctc_beam.cc"],
+    hdrs = ["ctc_beam.h"],
+    deps = [
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "ctc_ops",
     srcs = ["ctc_ops.cc"],
     hdrs = ["ctc_ops.h"],
     deps = [
+        ":ctc_beam",
         "//lib/framework:op_registry",
+        "//lib/framework:tensor",
         "//lib/kernels/array:integers",
         "//lib/kernels/math:cast",
         "//platform:mutex",
@@ -98,6 +147,29 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "edit_distance_ops",
+    srcs = ["edit_distance_ops.cc"],
+    hdrs = ["edit_distance_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/sparse:sparse_tensor",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "fake_quant_ops",
+    srcs = ["fake_quant_ops.cc"],
+    hdrs = ["fake_quant_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "float_testing",
     testonly = True,
     hdrs = ["float_testing.h"],
@@ -106,6 +178,21 @@ tensord_cc_library(
         "//lib/kernels/math:cast",
         "//platform:status_testing",
         "@com_google_googletest//:gtest",
+    ],
+)
+
+tensord_cc_library(
+    name = "fractional_pooling_ops",
+    srcs = ["fractional_pooling_ops.cc"],
+    hdrs = ["fractional_pooling_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:cast",
+        "//lib/kernels/random:random_source",
+        "//lib/kernels/random:variates",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -128,6 +215,27 @@ tensord_cc_library(
 tensord_cc_library(
     name = "gemm_shape",
     hdrs = ["gemm_shape.h"],
+)
+
+tensord_cc_library(
+    name = "gru_ops",
+    srcs = ["gru_ops.cc"],
+    hdrs = ["gru_ops.h"],
+    deps = [
+        ":cell_math",
+        ":matmul",
+        "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "isotonic_ops",
+    srcs = ["isotonic_ops.cc"],
+    hdrs = ["isotonic_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/math:cast",
+    ],
 )
 
 tensord_cc_library(
@@ -160,6 +268,22 @@ tensord_cc_library(
     deps = [
         "//lib/framework:op_registry",
         "//lib/kernels/math:compute_type",
+    ],
+)
+
+tensord_cc_library(
+    name = "lstm_ops",
+    srcs = ["lstm_ops.cc"],
+    hdrs = ["lstm_ops.h"],
+    deps = [
+        ":cell_math",
+        ":matmul",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:reducer",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
     ],
 )
 
@@ -213,13 +337,22 @@ tensord_cc_library(
     srcs = ["nn_ops.cc"],
     hdrs = ["nn_ops.h"],
     deps = [
+        ":approx_top_k_ops",
+        ":clustering_ops",
         ":conv_ops",
         ":ctc_ops",
         ":dilation_ops",
+        ":edit_distance_ops",
+        ":fake_quant_ops",
+        ":fractional_pooling_ops",
+        ":gru_ops",
+        ":isotonic_ops",
         ":lrn_ops",
+        ":lstm_ops",
         ":matmul_ops",
         ":normalization_ops",
         ":pooling_ops",
+        ":quantize_dequantize_ops",
         "//lib/framework:op_registry",
     ],
 )
@@ -333,6 +466,18 @@ tensord_cc_test(
     deps = [
         ":float_testing",
         ":pooling_ops",
+    ],
+)
+
+tensord_cc_library(
+    name = "quantize_dequantize_ops",
+    srcs = ["quantize_dequantize_ops.cc"],
+    hdrs = ["quantize_dequantize_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:compute_type",
+        "//lib/kernels/math:reducer",
     ],
 )
 

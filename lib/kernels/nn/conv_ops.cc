@@ -87,6 +87,9 @@ class Convolution {
   // The result is in the working form.
   absl::StatusOr<Tensor> Forward(Context& context, const Tensor& input,
                                  const Tensor& filter) const {
+    if (!depthwise_ && filter.num_elements() == 0) {
+      return InvalidArgument("filter must not have zero elements, got shape ", filter.shape());
+    }
     ConvProblem problem = {ConvPass::kForward};
     ASSIGN_OR_RETURN(problem.input, format().ToWorking(context, input));
     ASSIGN_OR_RETURN(problem.filter, ToWorkingType(context, filter));
@@ -211,6 +214,37 @@ struct Conv {
   FusedOps fused;
 };
 
+// The op Conv, whose batch may have any number of axes.
+struct GeneralConv {
+  explicit GeneralConv(const Attrs& attrs)
+      : conv(attrs), batch_rank(attrs.Int("batch_dims")), groups(attrs.Int("groups")) {}
+
+  absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input,
+                                    const Tensor& filter) const {
+    if (filter.rank() < 4 || batch_rank < 0 || batch_rank != input.rank() - filter.rank() + 1) {
+      return InvalidArgument(
+          "The input must have 2 or 3 spatial dimensions, as many as the filter, ", "after ",
+          batch_rank, " of the batch. Got shapes ", input.shape(), " and ", filter.shape());
+    }
+    const auto first = static_cast<int>(batch_rank);
+    Shape flat = input.shape().Sub(first, input.rank());
+    flat.Insert(0, input.shape().Product(0, first));
+    const int64_t depth = conv.conv.format().ToWorking(flat)[flat.rank() - 1];
+    if (groups <= 0 || depth % groups != 0 || depth / groups != filter.dim(filter.rank() - 2)) {
+      return InvalidArgument("Input depth must be equal to filter depth times groups: ", depth,
+                             " vs ", filter.dim(filter.rank() - 2), " * ", groups);
+    }
+    ASSIGN_OR_RETURN(const Tensor output, conv.Run(context, input.Reshaped(flat), filter, {}));
+    Shape shape = input.shape().Sub(0, first);
+    shape.Append(output.shape().Sub(1, output.rank()));
+    return output.Reshaped(shape);
+  }
+
+  Conv conv;
+  int64_t batch_rank;
+  int64_t groups;
+};
+
 // The last input is that of a Pad op.
 struct PaddedConv {
   explicit PaddedConv(const Attrs& attrs) : conv(attrs) {}
@@ -283,6 +317,7 @@ void RegisterConvOps(OpRegistry& ops) {
         "_MklNativeFusedConv2D", "_MklNativeFusedConv3D", "_MklNativeFusedDepthwiseConv2dNative"}) {
     ops.Add<Conv>(op, Types<float, Half, BFloat16>());
   }
+  ops.Add<GeneralConv>("Conv");
   ops.Add<PaddedConv>("_MklNativePadWithConv2D").Add<PaddedConv>("_MklNativePadWithFusedConv2D");
   for (const char* op :
        {"Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput",

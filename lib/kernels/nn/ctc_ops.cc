@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <utility>
 #include <vector>
 
@@ -11,17 +10,11 @@
 #include "tensord/lib/framework/copy_elements.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/math/cast.h"
+#include "tensord/lib/kernels/nn/ctc_beam.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
 namespace {
-
-constexpr double kLogZero = -std::numeric_limits<double>::infinity();
-
-double LogAdd(double a, double b) {
-  if (a < b) std::swap(a, b);
-  return b == kLogZero ? a : a + std::log1p(std::exp(b - a));
-}
 
 // Logits of shape [time, batch, classes], as doubles, and how many frames each example has.
 struct Frames {
@@ -48,6 +41,16 @@ struct Frames {
   int64_t classes() const { return logits.dim(2); }
   int64_t Offset(int64_t time, int64_t example) const {
     return (time * batch() + example) * classes();
+  }
+
+  // Writes a frame's log probabilities to `row`.
+  void LogSoftmax(int64_t time, int64_t example, double* row) const {
+    const double* const frame = logits.data<double>() + Offset(time, example);
+    const double largest = *std::max_element(frame, frame + classes());
+    double sum = 0;
+    for (int64_t c = 0; c < classes(); ++c) sum += std::exp(frame[c] - largest);
+    const double log_sum = largest + std::log(sum);
+    for (int64_t c = 0; c < classes(); ++c) row[c] = frame[c] - log_sum;
   }
 
   Tensor logits;
@@ -78,7 +81,8 @@ class Alignments {
     std::fill_n(forward, size, kLogZero);
     forward[0] = 0;
     for (int64_t t = 0; t < length; ++t, forward += size) {
-      const double* const log_p = LogSoftmax(t, gradient);
+      double* const log_p = gradient + frames_.Offset(t, example_);
+      frames_.LogSoftmax(t, example_, log_p);
       for (int64_t s = 0; s < size; ++s) {
         double sum = MayStay(s) ? forward[s] : kLogZero;
         if (s > 0) sum = LogAdd(sum, forward[s - 1]);
@@ -114,18 +118,6 @@ class Alignments {
   bool MayStay(int64_t s) const { return merges_repeats_ || states_[s] == blank_; }
   bool MaySkipTo(int64_t s) const {
     return s > 1 && states_[s] != blank_ && !(merges_repeats_ && states_[s] == states_[s - 2]);
-  }
-
-  // Writes a frame's log probabilities to its place in `all`.
-  const double* LogSoftmax(int64_t time, double* all) const {
-    const double* const logits = frames_.logits.data<double>() + frames_.Offset(time, example_);
-    double* const row = all + frames_.Offset(time, example_);
-    const double largest = *std::max_element(logits, logits + frames_.classes());
-    double sum = 0;
-    for (int64_t c = 0; c < frames_.classes(); ++c) sum += std::exp(logits[c] - largest);
-    const double log_sum = largest + std::log(sum);
-    for (int64_t c = 0; c < frames_.classes(); ++c) row[c] = logits[c] - log_sum;
-    return row;
   }
 
   const Frames& frames_;
@@ -218,6 +210,33 @@ class CtcLoss {
   bool skips_long_labels_;
 };
 
+// A sparse matrix with a row of labels for each example.
+class Decoded {
+ public:
+  void AddRow(absl::Span<const int64_t> labels) {
+    for (int64_t i = 0; i < labels.size(); ++i) indices_.insert(indices_.end(), {rows_, i});
+    values_.insert(values_.end(), labels.begin(), labels.end());
+    longest_ = std::max<int64_t>(longest_, labels.size());
+    ++rows_;
+  }
+
+  // Its three parts are `step` outputs apart.
+  absl::Status SetOutputs(Context& context, int first, int step) const {
+    ASSIGN_OR_RETURN(const Tensor indices, CopyToVector<int64_t>(indices_));
+    ASSIGN_OR_RETURN(Tensor values, CopyToVector<int64_t>(values_));
+    context.set_output(first, indices.Reshaped({values.dim(0), 2}));
+    context.set_output(first + step, std::move(values));
+    context.set_output(first + 2 * step, Tensor::Vector<int64_t>({rows_, longest_}));
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<int64_t> indices_;
+  std::vector<int64_t> values_;
+  int64_t rows_ = 0;
+  int64_t longest_ = 0;
+};
+
 // Outputs: the likeliest class of each frame, as a sparse matrix, and minus the sum of its logits.
 struct CtcGreedyDecoder {
   explicit CtcGreedyDecoder(const Attrs& attrs)
@@ -231,41 +250,88 @@ struct CtcGreedyDecoder {
                              frames.classes() - 1, " but was ", blank_index);
     }
     ASSIGN_OR_RETURN(Tensor scores, Tensor::Zeros(DataType::kDouble, {frames.batch(), 1}));
-    std::vector<int64_t> indices;
-    std::vector<int64_t> decoded;
-    int64_t longest = 0;
+    Decoded decoded;
     for (int64_t b = 0; b < frames.batch(); ++b) {
-      int64_t count = 0;
+      std::vector<int64_t> labels;
       for (int64_t t = 0, previous = blank; t < frames.lengths[b]; ++t) {
         const double* const logits = frames.logits.data<double>() + frames.Offset(t, b);
         const int64_t best = std::max_element(logits, logits + frames.classes()) - logits;
         scores.mutable_data<double>()[b] -= logits[best];
         const bool repeats = std::exchange(previous, best) == best;
-        if (best == blank || (merges_repeats && repeats)) continue;
-        indices.insert(indices.end(), {b, count++});
-        decoded.push_back(best);
+        if (best != blank && !(merges_repeats && repeats)) labels.push_back(best);
       }
-      longest = std::max(longest, count);
+      decoded.AddRow(labels);
     }
     ASSIGN_OR_RETURN(scores, CastTensor(scores, inputs.dtype(), context.pool()));
-    const auto size = static_cast<int64_t>(decoded.size());
-    ASSIGN_OR_RETURN(const Tensor indices_output, CopyToVector<int64_t>(indices));
-    context.set_output(0, indices_output.Reshaped({size, 2}));
-    ASSIGN_OR_RETURN(Tensor decoded_output, CopyToVector<int64_t>(decoded));
-    context.set_output(1, std::move(decoded_output));
-    context.set_output(2, Tensor::Vector<int64_t>({frames.batch(), longest}));
     context.set_output(3, std::move(scores));
-    return absl::OkStatus();
+    return decoded.SetOutputs(context, 0, 1);
   }
 
   bool merges_repeats;
   int64_t blank_index;
 };
 
+// Outputs: a sparse matrix for each of the likeliest labelings, and their log probabilities.
+class CtcBeamSearchDecoder {
+ public:
+  explicit CtcBeamSearchDecoder(const Attrs& attrs)
+      : width_(attrs.Int("beam_width")),
+        top_paths_(static_cast<int>(attrs.Int("top_paths"))),
+        merges_repeats_(attrs.Bool("merge_repeated")) {
+    if (top_paths_ > width_) {
+      attrs.Reject(InvalidArgument("requested more paths than the beam width."));
+    }
+  }
+
+  absl::Status operator()(Context& context, const Tensor& inputs, const Tensor& lengths) const {
+    ASSIGN_OR_RETURN(const Frames frames, Frames::Read(context, inputs, lengths));
+    std::vector<std::vector<CtcBeam::Path>> found(frames.batch());
+    const double nanos = 10.0 * inputs.dim(0) * frames.classes() * width_;
+    context.pool().ParallelFor(frames.batch(), nanos, [&](int64_t begin, int64_t end) {
+      std::vector<double> frame(frames.classes());
+      for (int64_t b = begin; b < end; ++b) {
+        CtcBeam beam(width_);
+        for (int64_t t = 0; t < frames.lengths[b] && !context.step().cancellation.cancelled();
+             ++t) {
+          frames.LogSoftmax(t, b, frame.data());
+          beam.Advance(frame);
+        }
+        found[b] = beam.Best(top_paths_);
+      }
+    });
+    RETURN_IF_ERROR(context.step().cancellation.status());
+    ASSIGN_OR_RETURN(Tensor scores,
+                     context.Allocate(DataType::kDouble, {frames.batch(), top_paths_}));
+    for (int place = 0; place < top_paths_; ++place) {
+      Decoded decoded;
+      for (int64_t b = 0; b < frames.batch(); ++b) {
+        if (place >= found[b].size()) {
+          return InvalidArgument("Less leaves in the beam search than requested.");
+        }
+        auto& [labels, log_probability] = found[b][place];
+        if (merges_repeats_) labels.erase(std::unique(labels.begin(), labels.end()), labels.end());
+        decoded.AddRow(labels);
+        scores.mutable_data<double>()[b * top_paths_ + place] = log_probability;
+      }
+      RETURN_IF_ERROR(decoded.SetOutputs(context, place, top_paths_));
+    }
+    ASSIGN_OR_RETURN(scores, CastTensor(scores, inputs.dtype(), context.pool()));
+    context.set_output(3 * top_paths_, std::move(scores));
+    return absl::OkStatus();
+  }
+
+ private:
+  int64_t width_;
+  int top_paths_;
+  bool merges_repeats_;
+};
+
 }  // namespace
 
 void RegisterCtcOps(OpRegistry& ops) {
-  ops.Add<CtcLoss>("CTCLoss").Add<CtcGreedyDecoder>("CTCGreedyDecoder");
+  ops.Add<CtcLoss>("CTCLoss")
+      .Add<CtcGreedyDecoder>("CTCGreedyDecoder")
+      .Add<CtcBeamSearchDecoder>("CTCBeamSearchDecoder");
 }
 
 }  // namespace tensord

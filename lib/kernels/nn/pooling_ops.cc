@@ -17,6 +17,15 @@ namespace {
 
 bool IsInteger(DataType dtype) { return TypeSet(kIntegerTypes).contains(dtype); }
 
+Shape PooledShape(const Window& window, const Shape& input) {
+  return window.OutputShape(input[0], input[input.rank() - 1]);
+}
+
+absl::Status CheckShape(const char* name, const Shape& given, const Shape& expected) {
+  if (given == expected) return absl::OkStatus();
+  return InvalidArgument("Expected ", name, " shape to be ", expected, ", but got ", given);
+}
+
 // What the pooling ops share. `ksize` and `strides` are attrs, or in a V2 op the last two inputs.
 class Pooler {
  public:
@@ -24,6 +33,10 @@ class Pooler {
       : pooling_(pooling), window_(attrs), reads_inputs_(absl::EndsWith(attrs.op(), "V2")) {
     if (reads_inputs_) return;
     lists_ = {Shape(attrs.Ints("ksize")), Shape(attrs.Ints("strides"))};
+    for (const Shape& list : {lists_.sizes, lists_.strides}) {
+      if (list.rank() != window_.tensor_rank() || list[0] <= 1) continue;
+      attrs.Reject(Unimplemented("Pooling is not yet supported on the batch dimension."));
+    }
   }
 
   DataFormat format() const { return window_.format(); }
@@ -42,11 +55,7 @@ class Pooler {
   absl::StatusOr<Tensor> Backward(Context& context, const Tensor& any_input, const Shape& shape,
                                   const Tensor& any_gradient) const {
     ASSIGN_OR_RETURN(const Window window, Slide(context, shape));
-    const Shape given = format().ToWorking(any_gradient.shape());
-    if (const Shape expected = PooledShape(window, shape); given != expected) {
-      return InvalidArgument("grad has shape ", given,
-                             " with channels last, but the pooling gives ", expected);
-    }
+    RETURN_IF_ERROR(CheckPooled("grad", any_gradient, PooledShape(window, shape)));
     const DataType dtype = any_gradient.dtype();
     if (IsInteger(dtype)) {
       ASSIGN_OR_RETURN(const WindowMaxima maxima, FindMaxima(context, any_input));
@@ -70,6 +79,12 @@ class Pooler {
     return result;
   }
 
+  // `expected` has channels last.
+  absl::Status CheckPooled(const char* name, const Tensor& tensor, const Shape& expected) const {
+    const absl::Status status = CheckShape(name, format().ToWorking(tensor.shape()), expected);
+    return format().channels_first() ? WithSuffix(status, ", with channels last") : status;
+  }
+
   absl::StatusOr<Window> Slide(const Context& context, const Shape& input) const {
     ASSIGN_OR_RETURN(const Lists lists, ReadLists(context));
     ASSIGN_OR_RETURN(const Shape sizes, window_.Spatial(lists.sizes.dims(), "ksize"));
@@ -88,10 +103,6 @@ class Pooler {
     Shape sizes;
     Shape strides;
   };
-
-  static Shape PooledShape(const Window& window, const Shape& input) {
-    return window.OutputShape(input[0], input[input.rank() - 1]);
-  }
 
   absl::StatusOr<Lists> ReadLists(const Context& context) const {
     if (!reads_inputs_) return lists_;
@@ -119,7 +130,8 @@ class Pooler {
       return Unimplemented("MaxPool supports exactly one of pooling across depth or across space");
     }
     if (input.dim(3) % group != 0) {
-      return Unimplemented("The depth window must evenly divide the depth of ", input.shape());
+      return Unimplemented("MaxPool requires the depth window to evenly divide the depth of ",
+                           input.shape());
     }
     if (lists.strides != lists.sizes) {
       return Unimplemented("MaxPool requires the depth window to equal the depth stride");
@@ -168,16 +180,14 @@ struct MaxPoolGrad {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& any_input, const Tensor& output,
                                     const Tensor& gradient) const {
-    if (output.shape() != gradient.shape()) {
-      return InvalidArgument("orig_output has shape ", output.shape(), ", but grad has ",
-                             gradient.shape());
-    }
+    const Shape shape = pooler.format().ToWorking(any_input.shape());
+    ASSIGN_OR_RETURN(const Window window, pooler.Slide(context, shape));
+    RETURN_IF_ERROR(pooler.CheckPooled("orig_output", output, PooledShape(window, shape)));
     if (any_input.dtype() != gradient.dtype()) {
       return InvalidArgument("orig_input is ", any_input.dtype(), ", but grad is ",
                              gradient.dtype());
     }
-    return pooler.Backward(context, any_input, pooler.format().ToWorking(any_input.shape()),
-                           gradient);
+    return pooler.Backward(context, any_input, shape, gradient);
   }
 
   Pooler pooler;
@@ -189,15 +199,9 @@ struct MaxPoolGradGrad {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& any_input, const Tensor& output,
                                     const Tensor& any_gradient) const {
-    if (any_gradient.shape() != any_input.shape()) {
-      return InvalidArgument("Expected grad shape to be ", any_input.shape(), ", but got ",
-                             any_gradient.shape());
-    }
+    RETURN_IF_ERROR(CheckShape("grad", any_gradient.shape(), any_input.shape()));
     ASSIGN_OR_RETURN(const WindowMaxima maxima, pooler.FindMaxima(context, any_input));
-    if (pooler.format().ToWorking(output.shape()) != maxima.shape()) {
-      return InvalidArgument("Expected orig_output shape to be ", maxima.shape(),
-                             " with channels last, but got ", output.shape());
-    }
+    RETURN_IF_ERROR(pooler.CheckPooled("orig_output", output, maxima.shape()));
     ASSIGN_OR_RETURN(const Tensor gradient, pooler.format().ToChannelsLast(context, any_gradient));
     ASSIGN_OR_RETURN(const Tensor picked, maxima.Pick(gradient));
     return pooler.format().FromWorking(context, picked, any_gradient.dtype());
@@ -216,7 +220,8 @@ struct ArgmaxPooler {
 };
 
 struct MaxPoolWithArgmax : ArgmaxPooler {
-  using ArgmaxPooler::ArgmaxPooler;
+  explicit MaxPoolWithArgmax(const Attrs& attrs)
+      : ArgmaxPooler(attrs), index_type(attrs.Type("Targmax")) {}
 
   absl::Status operator()(Context& context, const Tensor& input) const {
     ASSIGN_OR_RETURN(const WindowMaxima maxima, pooler.FindMaxima(context, input));
@@ -226,10 +231,15 @@ struct MaxPoolWithArgmax : ArgmaxPooler {
       const int64_t image_size = input.num_elements() / input.dim(0);
       for (int64_t& index : argmax.mutable_span<int64_t>()) index %= image_size;
     }
+    if (index_type != argmax.dtype()) {
+      ASSIGN_OR_RETURN(argmax, MakeIntegers(index_type, argmax.shape(), argmax.span<int64_t>()));
+    }
     context.set_output(0, std::move(output));
     context.set_output(1, std::move(argmax));
     return absl::OkStatus();
   }
+
+  DataType index_type;
 };
 
 struct MaxPoolGradWithArgmax : ArgmaxPooler {
@@ -239,10 +249,8 @@ struct MaxPoolGradWithArgmax : ArgmaxPooler {
                                     const Tensor& argmax) const {
     ASSIGN_OR_RETURN(const Window window, pooler.Slide(context, input.shape()));
     const Shape expected = window.OutputShape(input.dim(0), input.dim(3));
-    if (gradient.shape() != expected || argmax.shape() != expected) {
-      return InvalidArgument("Expected grad and argmax shape to be ", expected, ", but got ",
-                             gradient.shape(), " and ", argmax.shape());
-    }
+    RETURN_IF_ERROR(CheckShape("grad", gradient.shape(), expected));
+    RETURN_IF_ERROR(CheckShape("argmax", argmax.shape(), expected));
     ASSIGN_OR_RETURN(Tensor elements, argmax.Clone());
     const int64_t image_size = input.shape().Product(1, 4);
     const int64_t pooled_size = elements.shape().Product(1, 4);
@@ -288,7 +296,7 @@ void RegisterPoolingOps(OpRegistry& ops) {
     ops.Add<MaxPoolGradGrad>(op, kOrdered);
   }
   const OpRegistry::TypeConstraint argmax = {"Targmax", Types<int64_t>()};
-  ops.Add<MaxPoolWithArgmax>("MaxPoolWithArgmax", {{"T", kOrdered}, argmax})
+  ops.Add<MaxPoolWithArgmax>("MaxPoolWithArgmax", kOrdered)
       .Add<MaxPoolGradWithArgmax>("MaxPoolGradWithArgmax", {{"T", kOrdered}, argmax});
   for (const char* op : {"AvgPool", "AvgPool3D", "_MklNativeAvgPool", "_MklNativeAvgPool3D"}) {
     ops.Add<InBatches<PoolOp<Pooling::kAverage>>>(op);

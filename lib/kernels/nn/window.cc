@@ -29,6 +29,15 @@ void PadToSameSize(WindowAxis& axis) {
   axis.pad_after = total - axis.pad_before;
 }
 
+// Conv names only the side of the channels, and has as many axes as strides.
+std::string FormatName(const Attrs& attrs) {
+  if (!attrs.Has("data_format")) return "NHWC";
+  std::string format = attrs.String("data_format");
+  if (attrs.op() != "Conv") return format;
+  const std::string spatial = attrs.Ints("strides").size() == 5 ? "DHW" : "HW";
+  return format == "CHANNELS_FIRST" ? "NC" + spatial : "N" + spatial + "C";
+}
+
 // The positions [first, end) of a window that are inside the input, and where position 0 would be.
 struct Overlap {
   Overlap(const WindowAxis& axis, int64_t output)
@@ -58,14 +67,16 @@ bool Window::IsTiling() const {
 }
 
 WindowAttrs::WindowAttrs(const Attrs& attrs) {
-  const std::string format = attrs.Has("data_format") ? attrs.String("data_format") : "NHWC";
+  const std::string format = FormatName(attrs);
   const std::string padding = attrs.String("padding");
   format_ = DataFormat(format);
   tensor_rank_ = format == "NDHWC" || format == "NCDHW" ? 5 : 4;
   same_padding_ = padding == "SAME";
   if (format.size() != tensor_rank_) attrs.Reject(InvalidArgument("Unsupported format ", format));
   for (const char* name : {"dilations", "rates"}) {
-    if (attrs.Has(name)) dilations_ = SpatialAttr(attrs, name);
+    // Only Conv's may be left empty.
+    if (!attrs.Has(name) || (attrs.op() == "Conv" && attrs.Ints(name).empty())) continue;
+    dilations_ = SpatialAttr(attrs, name);
   }
 
   const std::vector<int64_t> none;
@@ -83,6 +94,9 @@ WindowAttrs::WindowAttrs(const Attrs& attrs) {
 }
 
 absl::Status WindowAttrs::ReadPaddings(absl::Span<const int64_t> pairs) {
+  if (std::any_of(pairs.begin(), pairs.end(), [](int64_t pad) { return pad < 0; })) {
+    return InvalidArgument("All elements of explicit_paddings must be nonnegative");
+  }
   if (pairs.size() == 2 * static_cast<size_t>(tensor_rank_) && AllWithin(pairs, 0, kLargest)) {
     Shape before;
     Shape after;
@@ -95,7 +109,7 @@ absl::Status WindowAttrs::ReadPaddings(absl::Span<const int64_t> pairs) {
     if (before[0] + after[0] + before[last] + after[last] == 0) return absl::OkStatus();
   }
   return InvalidArgument("want two paddings for each of ", tensor_rank_,
-                         " axes, none negative, and zero for the batch and the channels, got [",
+                         " axes, and zero for the batch and the channels, got [",
                          absl::StrJoin(pairs, ","), "]");
 }
 
@@ -106,7 +120,7 @@ absl::StatusOr<Shape> WindowAttrs::Spatial(absl::Span<const int64_t> list, const
   }
   const Shape working = format_.ToWorking(Shape(list));
   if (working[0] != 1 || working[tensor_rank_ - 1] != 1) {
-    return Unimplemented(what, " must be 1 for the batch and the channels, got ", Shape(list));
+    return Unimplemented(what, " in the batch and depth dimensions must be 1, got ", Shape(list));
   }
   return working.Sub(1, tensor_rank_ - 1);
 }

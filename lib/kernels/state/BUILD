@@ -78,6 +78,15 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "dual_loss",
+    srcs = ["dual_loss.cc"],
+    hdrs = ["dual_loss.h"],
+    deps = [
+        "//platform:status",
+    ],
+)
+
+tensord_cc_library(
     name = "gradient_sum",
     srcs = ["gradient_sum.cc"],
     hdrs = ["gradient_sum.h"],
@@ -313,6 +322,22 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "sdca_ops",
+    srcs = ["sdca_ops.cc"],
+    hdrs = ["sdca_ops.h"],
+    deps = [
+        ":dual_loss",
+        ":variable_access",
+        "//lib/framework:op_registry",
+        "//lib/framework:variable_writer",
+        "//lib/kernels/array:integers",
+        "//platform:fingerprint",
+        "//platform:random",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "staging_ops",
     srcs = ["staging_ops.cc"],
     hdrs = ["staging_ops.h"],
@@ -335,6 +360,7 @@ tensord_cc_library(
         ":optimizer_ops",
         ":queue_ops",
         ":scatter_ops",
+        ":sdca_ops",
         ":staging_ops",
         ":tensor_scatter_ops",
         ":variable_ops",
@@ -375,6 +401,7 @@ tensord_cc_library(
     deps = [
         ":rows",
         "//lib/framework:types",
+        "//lib/kernels/array:prefetch",
         "//lib/kernels/math:simd_targets",
         "//platform:denormals",
         "//platform:thread_pool",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <type_traits>
 
 #include "absl/algorithm/container.h"
@@ -47,6 +48,21 @@ T CombineScalars(Combiner combiner, T a, T b) {
     if (std::is_signed_v<T> && b == static_cast<T>(-1)) return static_cast<T>(x * y);
   }
   return static_cast<T>(a / b);
+}
+
+// The sum of flags is their "or", and that of strings is their concatenation.
+template <>
+bool CombineScalars(Combiner combiner, bool a, bool b) {
+  return combiner == Combiner::kSub ? a != b : a || b;
+}
+
+absl::Status AppendRows(const Tensor& operand, std::string* strings, const Rows& rows) {
+  for (const RowOffsets& row : rows.list) {
+    for (int64_t i = rows.begin; i < rows.end; ++i) {
+      strings[row.target + i] += operand.data<std::string>()[row.source + i];
+    }
+  }
+  return absl::OkStatus();
 }
 
 template <typename T>
@@ -107,11 +123,15 @@ absl::Status CombineChecked(ThreadPool& pool, Combiner combiner, const void* bef
                 rows);
     return absl::OkStatus();
   }
-  return VisitType(kIntegerTypes | Types<Complex64, Complex128>(), operand.dtype(), [&](auto tag) {
-    using T = TypeOf<decltype(tag)>;
-    return CombineOneByOne(pool, combiner, static_cast<const T*>(before), operand.span<T>(),
-                           static_cast<T*>(after), rows);
-  });
+  if (operand.dtype() == DataType::kString && combiner == Combiner::kAdd && before == after) {
+    return AppendRows(operand, static_cast<std::string*>(after), rows);
+  }
+  return VisitType(kIntegerTypes | Types<bool, Complex64, Complex128>(), operand.dtype(),
+                   [&](auto tag) {
+                     using T = TypeOf<decltype(tag)>;
+                     return CombineOneByOne(pool, combiner, static_cast<const T*>(before),
+                                            operand.span<T>(), static_cast<T*>(after), rows);
+                   });
 }
 
 }  // namespace tensord

@@ -39,6 +39,10 @@ constexpr Input kBeta2Power = {"beta2_power", &Hyperparameters::beta2_power};
 constexpr Input kL1 = {"l1", &Hyperparameters::l1};
 constexpr Input kL2 = {"l2", &Hyperparameters::l2};
 constexpr Input kGlobalStep = {"global_step", &Hyperparameters::global_step};
+constexpr Input kAlpha = {"alpha", &Hyperparameters::alpha};
+constexpr Input kLogbase = {"logbase", &Hyperparameters::logbase};
+constexpr Input kSignDecay = {"sign_decay", &Hyperparameters::sign_decay};
+constexpr Input kBeta = {"beta", &Hyperparameters::beta1};
 constexpr Input kPositiveLr = kLr.In(Range::kPositive);
 constexpr Input kValidL1 = kL1.In(Range::kNotNegative);
 constexpr Input kValidL2 = kL2.In(Range::kNotNegative);
@@ -69,6 +73,7 @@ constexpr Optimizer kOptimizers[] = {
     {"AdamWithAmsgrad", Rule::kAmsgrad, kResourceDenseOnly, 4,
      {kBeta1Power, kBeta2Power, kLr, kBeta1, kBeta2, kEpsilon, kGrad}},
     {"AdaMax", Rule::kAdaMax, kRef, 3, {kBeta1Power, kLr, kBeta1, kBeta2, kEpsilon, kGrad}},
+    {"AddSign", Rule::kAddSign, kRef, 2, {kLr, kAlpha, kSignDecay, kBeta, kGrad}},
     {"CenteredRMSProp", Rule::kCenteredRMSProp, kAll, 4, {kLr, kRho, kMomentum, kEpsilon, kGrad}},
     {"Ftrl", Rule::kFtrl, kAll, 3, {kGrad, kPositiveLr, kValidL1, kValidL2, kLrPower}},
     {"FtrlV2", Rule::kFtrl, kAll, 3,
@@ -76,6 +81,7 @@ constexpr Optimizer kOptimizers[] = {
     {"GradientDescent", Rule::kGradientDescent, kRef, 1, {kLr, kGrad}},
     {"KerasMomentum", Rule::kKerasMomentum, kSparse, 2, {kLr, kGrad, kMomentum}},
     {"Momentum", Rule::kMomentum, kAll, 2, {kLr, kGrad, kMomentum}},
+    {"PowerSign", Rule::kPowerSign, kRef, 2, {kLr, kLogbase, kSignDecay, kBeta, kGrad}},
     {"ProximalAdagrad", Rule::kProximalAdagrad, kAll, 2, {kPositiveLr, kValidL1, kValidL2, kGrad}},
     {"ProximalGradientDescent", Rule::kProximalGradientDescent, kAll, 1, {kLr, kL1, kL2, kGrad}},
     {"RMSProp", Rule::kRMSProp, kAll, 3, {kLr, kRho, kMomentum, kEpsilon, kGrad}},
@@ -103,14 +109,18 @@ const std::map<std::string, Form>& FormsByOp() {
   return *forms;
 }
 
-double NumberIn(const Tensor& scalar) {
+Complex128 NumberIn(const Tensor& scalar) {
   switch (scalar.dtype()) {
+    case DataType::kComplex64:
+      return scalar.scalar<Complex64>();
+    case DataType::kComplex128:
+      return scalar.scalar<Complex128>();
     case DataType::kDouble:
       return scalar.scalar<double>();
     case DataType::kHalf:
-      return scalar.scalar<Half>();
+      return float{scalar.scalar<Half>()};
     case DataType::kBFloat16:
-      return scalar.scalar<BFloat16>();
+      return float{scalar.scalar<BFloat16>()};
     case DataType::kInt64:
       return static_cast<double>(scalar.scalar<int64_t>());
     default:
@@ -238,7 +248,9 @@ class Apply {
       const Tensor& scalar = context.input(next++);
       if (scalar.rank() != 0)
         return InvalidArgument(input.name, " is not a scalar: ", scalar.shape());
-      hyper.*input.field = NumberIn(scalar);
+      const Complex128 number = NumberIn(scalar);
+      if (number.imag() != 0) return Unimplemented(input.name, " must have no imaginary part");
+      hyper.*input.field = number.real();
       // Stock's dense FTRL takes any value, such as a rate that warms up from zero.
       if (blank_.rule == Rule::kFtrl && !form_.sparse) continue;
       RETURN_IF_ERROR(CheckRange(input, hyper.*input.field, hyper.multiply_linear_by_lr));
@@ -253,7 +265,10 @@ class Apply {
 }  // namespace
 
 void RegisterOptimizerOps(OpRegistry& ops) {
-  for (const auto& [op, form] : FormsByOp()) ops.Add<Apply>(op, kFloatTypes);
+  for (const auto& [op, form] : FormsByOp()) {
+    ops.Add<Apply>(op, kFloatTypes);
+    if (TakesComplex(form.optimizer->rule)) ops.Add<Apply>(op, Types<Complex64, Complex128>());
+  }
 }
 
 }  // namespace tensord

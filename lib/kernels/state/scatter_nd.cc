@@ -1,27 +1,35 @@
 #include "tensord/lib/kernels/state/scatter_nd.h"
 
-#include <cstring>
-
 #include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 
 absl::StatusOr<NdSlices> FindNdSlices(const Tensor& indices, const Shape& updates,
                                       BadIndices bad_indices, const Shape& target) {
-  const auto mismatch = [&] {
-    return InvalidArgument("Cannot scatter updates ", updates, " with indices ", indices.shape(),
-                           " into shape ", target);
-  };
-  if (target.rank() == 0 || indices.rank() == 0 || updates.rank() == 0) return mismatch();
+  if (target.rank() == 0 || indices.rank() == 0 || updates.rank() == 0) {
+    return InvalidArgument("Output, indices and updates must be at least 1-D, got shapes ", target,
+                           ", ", indices.shape(), " and ", updates);
+  }
   if (indices.num_elements() == 0 && updates.num_elements() == 0) return NdSlices();
+  if (target.num_elements() == 0) {
+    return InvalidArgument("Indices and updates specified for empty output of shape ", target);
+  }
   // A vector is a list of positions along the first axis.
   const Tensor tuples = indices.rank() == 1 ? indices.Reshaped({indices.dim(0), 1}) : indices;
   ASSIGN_OR_RETURN(const Tensor numbers, FlattenNdIndices(tuples, target, bad_indices));
-  const Shape slice_shape =
-      target.Sub(static_cast<int>(tuples.shape().dims().back()), target.rank());
-  Shape expected = numbers.shape();
-  expected.Append(slice_shape);
-  if (updates != expected || target.num_elements() == 0) return mismatch();
+  const auto depth = static_cast<int>(tuples.shape().dims().back());
+  const Shape slice_shape = target.Sub(depth, target.rank());
+  const int outer = numbers.rank();
+  if (updates.rank() < outer || updates.Sub(0, outer) != numbers.shape()) {
+    return InvalidArgument("Dimensions [0,", outer, ") of indices[shape=", indices.shape(),
+                           "] must match dimensions [0,", outer, ") of updates[shape=", updates,
+                           "]");
+  }
+  if (updates.Sub(outer, updates.rank()) != slice_shape) {
+    return InvalidArgument("Dimensions [", depth, ",", target.rank(), ") of input[shape=", target,
+                           "] must match dimensions [", outer, ",", updates.rank(),
+                           ") of updates[shape=", updates, "]");
+  }
 
   // The list, and its copies when it is sorted into shards.
   if (!HasRoomFor(3.0 * sizeof(RowOffsets) * static_cast<double>(numbers.num_elements()))) {
@@ -41,14 +49,7 @@ absl::Status ScatterNd(ThreadPool& pool, Combiner combiner, const Tensor& indice
   ASSIGN_OR_RETURN(const NdSlices slices,
                    FindNdSlices(indices, updates.shape(), bad_indices, target.shape()));
   if (slices.list.empty()) return absl::OkStatus();
-  Tensor operand = updates;
-  if (updates.dtype() == DataType::kBool && combiner == Combiner::kAdd) {
-    // The sum of flags is their "or", which is the maximum of their bytes.
-    combiner = Combiner::kMax;
-    ASSIGN_OR_RETURN(operand, Tensor::Allocate(DataType::kUint8, updates.shape()));
-    std::memcpy(operand.mutable_data(), updates.data(), updates.num_bytes());
-  }
-  return Combine(pool, combiner, target.data(), operand, target.mutable_data(),
+  return Combine(pool, combiner, target.data(), updates, target.mutable_data(),
                  {slices.list, 0, slices.width});
 }
 

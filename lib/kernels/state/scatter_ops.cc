@@ -200,7 +200,7 @@ void RegisterScatterOps(OpRegistry& ops) {
   ops.Add<ScatterSlices>("ScatterNdUpdate").Add<ScatterSlices>("ResourceScatterNdUpdate");
   for (const char* op :
        {"ScatterNdAdd", "ScatterNdSub", "ResourceScatterNdAdd", "ResourceScatterNdSub"}) {
-    ops.Add<ScatterSlices>(op, kNumberTypes);
+    ops.Add<ScatterSlices>(op, kPlainTypes);
   }
   for (const char* op :
        {"ScatterNdMin", "ScatterNdMax", "ResourceScatterNdMin", "ResourceScatterNdMax"}) {

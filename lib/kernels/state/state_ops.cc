@@ -6,6 +6,7 @@
 #include "tensord/lib/kernels/state/optimizer_ops.h"
 #include "tensord/lib/kernels/state/queue_ops.h"
 #include "tensord/lib/kernels/state/scatter_ops.h"
+#include "tensord/lib/kernels/state/sdca_ops.h"
 #include "tensord/lib/kernels/state/staging_ops.h"
 #include "tensord/lib/kernels/state/tensor_scatter_ops.h"
 #include "tensord/lib/kernels/state/variable_ops.h"
@@ -13,15 +14,16 @@
 namespace tensord {
 
 void RegisterStateOps(OpRegistry& ops) {
-  RegisterVariableOps(ops);
+  RegisterAccumulatorOps(ops);
   RegisterAssignOps(ops);
-  RegisterScatterOps(ops);
+  RegisterMutexOps(ops);
   RegisterOptimizerOps(ops);
   RegisterQueueOps(ops);
-  RegisterMutexOps(ops);
-  RegisterTensorScatterOps(ops);
-  RegisterAccumulatorOps(ops);
+  RegisterScatterOps(ops);
+  RegisterSdcaOps(ops);
   RegisterStagingOps(ops);
+  RegisterTensorScatterOps(ops);
+  RegisterVariableOps(ops);
 }
 
 }  // namespace tensord

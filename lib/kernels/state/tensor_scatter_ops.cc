@@ -75,7 +75,7 @@ struct Inplace {
 }  // namespace
 
 void RegisterTensorScatterOps(OpRegistry& ops) {
-  ops.Add<ScatterNdOp>("ScatterNd", kPlainTypes);
+  ops.Add<ScatterNdOp>("ScatterNd", kPlainTypes | Types<std::string>());
   ops.Add<TensorScatter<Combiner::kAssign>>("TensorScatterUpdate");
   ops.Add<TensorScatter<Combiner::kAdd>>("TensorScatterAdd", kPlainTypes);
   ops.Add<TensorScatter<Combiner::kSub>>("TensorScatterSub", kNumberTypes);

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
+#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/math/simd_targets.h"
 #include "tensord/platform/denormals.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "lib/kernels/state/update_rules.cc"
-#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
@@ -21,9 +23,24 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// V is a vector. For the formulas that need no order, it may also be one Complex128.
+
 template <typename V>
 HWY_INLINE V Splat(double value) {
-  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+  if constexpr (std::is_same_v<V, Complex128>) {
+    return value;
+  } else {
+    return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+  }
+}
+
+template <typename V>
+HWY_INLINE V Root(V x) {
+  if constexpr (std::is_same_v<V, Complex128>) {
+    return std::sqrt(x);
+  } else {
+    return hn::Sqrt(x);
+  }
 }
 
 // Moves `x` towards zero by `amount`, without crossing it. NaN stays.
@@ -114,7 +131,7 @@ struct Adagrad {
       : lr(Splat<V>(h.lr)), epsilon(Splat<V>(h.epsilon)), update_slots(h.update_slots) {}
   HWY_INLINE void operator()(V grad, V& var, V& accum) const {
     if (update_slots) accum = accum + grad * grad;
-    var = var - grad * lr / (hn::Sqrt(accum) + epsilon);
+    var = var - grad * lr / (Root(accum) + epsilon);
   }
   V lr, epsilon;
   bool update_slots;
@@ -129,7 +146,7 @@ struct AdagradDA {
   HWY_INLINE void operator()(V grad, V& var, V& sum, V& squares) const {
     sum = sum + grad;
     squares = squares + grad * grad;
-    var = minus_lr * Shrink(sum, l1) / (l2 + hn::Sqrt(squares));
+    var = minus_lr * Shrink(sum, l1) / (l2 + Root(squares));
   }
   V minus_lr, l1, l2;
 };
@@ -140,7 +157,7 @@ struct Adadelta {
       : lr(Splat<V>(h.lr)), weight(Splat<V>(1 - h.rho)), epsilon(Splat<V>(h.epsilon)) {}
   HWY_INLINE void operator()(V grad, V& var, V& accum, V& accum_update) const {
     accum = Blend(accum, grad * grad, weight);
-    const V step = hn::Sqrt((accum_update + epsilon) / (accum + epsilon)) * grad;
+    const V step = Root((accum_update + epsilon) / (accum + epsilon)) * grad;
     var = var - step * lr;
     accum_update = Blend(accum_update, step * step, weight);
   }
@@ -160,7 +177,7 @@ struct Adam {
     m = Blend(m, grad, weight1);
     v = Blend(v, grad * grad, weight2);
   }
-  HWY_INLINE V Step(V m, V v) const { return m * rate / (hn::Sqrt(v) + epsilon); }
+  HWY_INLINE V Step(V m, V v) const { return m * rate / (Root(v) + epsilon); }
 
   HWY_INLINE void operator()(V grad, V& var, V& m, V& v) const {
     UpdateMoments(grad, m, v);
@@ -199,7 +216,7 @@ struct RMSProp {
         momentum(Splat<V>(h.momentum)),
         epsilon(Splat<V>(h.epsilon)) {}
   HWY_INLINE void Step(V grad, V variance, V& var, V& mom) const {
-    mom = mom * momentum + grad * lr / hn::Sqrt(variance + epsilon);
+    mom = mom * momentum + grad * lr / Root(variance + epsilon);
     var = var - mom;
   }
 
@@ -213,6 +230,31 @@ struct RMSProp {
     Step(grad, ms - mg * mg, var, mom);
   }
   V lr, weight, momentum, epsilon;
+};
+
+// AddSign and PowerSign (Bello et al., 2017): the step is longer where the gradient has the sign of
+// its running average. So the rate has one of three values.
+template <typename V, Rule kRule>
+struct SignAgreement {
+  explicit SignAgreement(const Hyperparameters& h)
+      : weight(Splat<V>(1 - h.beta1)),
+        against(Rate(h, -1)),
+        neither(Rate(h, 0)),
+        along(Rate(h, 1)) {}
+  static HWY_INLINE V Rate(const Hyperparameters& h, double agreement) {
+    const double change = h.sign_decay * agreement;
+    return Splat<V>(h.lr *
+                    (kRule == Rule::kAddSign ? h.alpha + change : std::exp(h.logbase * change)));
+  }
+  HWY_INLINE void operator()(V grad, V& var, V& m) const {
+    m = Blend(m, grad, weight);
+    const V zero = Splat<V>(0);
+    const V m_along_grad = hn::IfThenElse(grad < zero, hn::Neg(m), m);
+    const V rate = hn::IfThenElse(m_along_grad > zero, along,
+                                  hn::IfThenElse(m_along_grad < zero, against, neither));
+    var = var - rate * grad;
+  }
+  V weight, against, neither, along;
 };
 
 // With multiply_linear_by_lr the linear slot, and so every term beside it, is `scale` times larger.
@@ -250,19 +292,6 @@ struct Ftrl {
   T exponent;
 };
 
-// A cache miss lasts about as long as the update of this many narrow rows.
-constexpr size_t kPrefetchDistance = 8;
-// The hardware's own prefetcher takes over within a wider row.
-constexpr int64_t kPrefetchLines = 4;
-constexpr int64_t kCacheLineBytes = 64;
-
-template <typename T>
-HWY_INLINE void PrefetchRow(const T* row, int64_t width) {
-  constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
-  const int64_t end = std::min(width, kPrefetchLines * kLine);
-  for (int64_t at = 0; at < end; at += kLine) hwy::Prefetch(row + at);
-}
-
 template <typename Formula, typename D, size_t... kVariable>
 HWY_NOINLINE void Sweep(D d, std::index_sequence<kVariable...> /*variables*/, const Update& update,
                         const Rows& rows) {
@@ -271,9 +300,10 @@ HWY_NOINLINE void Sweep(D d, std::index_sequence<kVariable...> /*variables*/, co
   const int64_t lanes = hn::Lanes(d);
   const int64_t width = rows.end - rows.begin;
   for (size_t r = 0; r < rows.list.size(); ++r) {
-    if (r + kPrefetchDistance < rows.list.size()) {
-      const int64_t ahead = rows.list[r + kPrefetchDistance].target + rows.begin;
-      (PrefetchRow(static_cast<const T*>(update.before[kVariable]) + ahead, width), ...);
+    if (r + kPrefetchRows < rows.list.size()) {
+      const int64_t ahead = (rows.list[r + kPrefetchRows].target + rows.begin) * sizeof(T);
+      (PrefetchRow(static_cast<const char*>(update.before[kVariable]) + ahead, width * sizeof(T)),
+       ...);
     }
     const int64_t target = rows.list[r].target + rows.begin;
     const T* const operand =
@@ -294,13 +324,14 @@ HWY_NOINLINE void Sweep(D d, std::index_sequence<kVariable...> /*variables*/, co
   }
 }
 
+constexpr std::make_index_sequence<1> kNoSlot;
+constexpr std::make_index_sequence<2> kOneSlot;
+constexpr std::make_index_sequence<3> kTwoSlots;
+constexpr std::make_index_sequence<4> kThreeSlots;
+
 template <typename D>
 void RunRule(D d, const Update& update, const Rows& rows) {
   using V = hn::Vec<D>;
-  constexpr std::make_index_sequence<1> kNoSlot;
-  constexpr std::make_index_sequence<2> kOneSlot;
-  constexpr std::make_index_sequence<3> kTwoSlots;
-  constexpr std::make_index_sequence<4> kThreeSlots;
   switch (update.rule) {
     case Rule::kAdd:
       return Sweep<Arithmetic<V, Rule::kAdd>>(d, kNoSlot, update, rows);
@@ -324,6 +355,8 @@ void RunRule(D d, const Update& update, const Rows& rows) {
       return Sweep<Adam<V>>(d, kTwoSlots, update, rows);
     case Rule::kAdaMax:
       return Sweep<AdaMax<V>>(d, kTwoSlots, update, rows);
+    case Rule::kAddSign:
+      return Sweep<SignAgreement<V, Rule::kAddSign>>(d, kOneSlot, update, rows);
     case Rule::kAmsgrad:
       return Sweep<Adam<V>>(d, kThreeSlots, update, rows);
     case Rule::kCenteredRMSProp:
@@ -336,6 +369,8 @@ void RunRule(D d, const Update& update, const Rows& rows) {
       return Sweep<KerasMomentum<V>>(d, kOneSlot, update, rows);
     case Rule::kMomentum:
       return Sweep<Momentum<V>>(d, kOneSlot, update, rows);
+    case Rule::kPowerSign:
+      return Sweep<SignAgreement<V, Rule::kPowerSign>>(d, kOneSlot, update, rows);
     case Rule::kProximalAdagrad:
       return Sweep<ProximalAdagrad<V>>(d, kOneSlot, update, rows);
     case Rule::kProximalGradientDescent:
@@ -353,6 +388,55 @@ void UpdateFloats(const Update& update, const Rows& rows) {
 #if HWY_TARGET == HWY_STATIC_TARGET
 void UpdateDoubles(const Update& update, const Rows& rows) {
   RunRule(hn::ScalableTag<double>(), update, rows);
+}
+
+template <typename Formula, size_t... kVariable>
+void SweepComplex(std::index_sequence<kVariable...> /*variables*/, const Update& update,
+                  const Rows& rows) {
+  const Formula formula(update.hyper);
+  const bool is_narrow = update.dtype == DataType::kComplex64;
+  const auto load = [&](const void* from, int64_t at) {
+    return is_narrow ? Complex128(static_cast<const Complex64*>(from)[at])
+                     : static_cast<const Complex128*>(from)[at];
+  };
+  const auto store = [&](Complex128 value, void* to, int64_t at) {
+    if (is_narrow) {
+      static_cast<Complex64*>(to)[at] = Complex64(value);
+    } else {
+      static_cast<Complex128*>(to)[at] = value;
+    }
+  };
+  for (const RowOffsets& row : rows.list) {
+    for (int64_t i = rows.begin; i < rows.end; ++i) {
+      Complex128 values[] = {load(update.before[kVariable], row.target + i)...};
+      formula(load(update.operand, row.source + i), values[kVariable]...);
+      (store(values[kVariable], update.after[kVariable], row.target + i), ...);
+    }
+  }
+}
+
+void UpdateComplex(const Update& update, const Rows& rows) {
+  using V = Complex128;
+  switch (update.rule) {
+    case Rule::kAdadelta:
+      return SweepComplex<Adadelta<V>>(kTwoSlots, update, rows);
+    case Rule::kAdagrad:
+      return SweepComplex<Adagrad<V>>(kOneSlot, update, rows);
+    case Rule::kAdam:
+      return SweepComplex<Adam<V>>(kTwoSlots, update, rows);
+    case Rule::kCenteredRMSProp:
+      return SweepComplex<RMSProp<V>>(kThreeSlots, update, rows);
+    case Rule::kGradientDescent:
+      return SweepComplex<GradientDescent<V>>(kNoSlot, update, rows);
+    case Rule::kKerasMomentum:
+      return SweepComplex<KerasMomentum<V>>(kOneSlot, update, rows);
+    case Rule::kMomentum:
+      return SweepComplex<Momentum<V>>(kOneSlot, update, rows);
+    case Rule::kRMSProp:
+      return SweepComplex<RMSProp<V>>(kTwoSlots, update, rows);
+    default:
+      return;
+  }
 }
 #endif
 
@@ -400,6 +484,12 @@ void UpdateThroughFloat(const Update& update, const Rows& rows) {
 
 }  // namespace
 
+bool TakesComplex(Rule rule) {
+  return rule == Rule::kAdadelta || rule == Rule::kAdagrad || rule == Rule::kAdam ||
+         rule == Rule::kCenteredRMSProp || rule == Rule::kGradientDescent ||
+         rule == Rule::kKerasMomentum || rule == Rule::kMomentum || rule == Rule::kRMSProp;
+}
+
 void ApplyUpdate(ThreadPool& pool, const Update& update, const Rows& rows) {
   const double nanos_per_element = 0.35 * (1 + CountVariables(update));
   ShardRows(pool, rows, nanos_per_element, [&](const Rows& shard) {
@@ -408,6 +498,9 @@ void ApplyUpdate(ThreadPool& pool, const Update& update, const Rows& rows) {
     switch (update.dtype) {
       case DataType::kDouble:
         return HWY_STATIC_DISPATCH(UpdateDoubles)(update, shard);
+      case DataType::kComplex64:
+      case DataType::kComplex128:
+        return HWY_STATIC_DISPATCH(UpdateComplex)(update, shard);
       case DataType::kHalf:
         return UpdateThroughFloat<Half>(update, shard);
       case DataType::kBFloat16:

@@ -23,12 +23,14 @@ enum class Rule {
   kAdagradDA,
   kAdam,
   kAdaMax,
+  kAddSign,
   kAmsgrad,
   kCenteredRMSProp,
   kFtrl,
   kGradientDescent,
   kKerasMomentum,
   kMomentum,
+  kPowerSign,
   kProximalAdagrad,
   kProximalGradientDescent,
   kRMSProp,
@@ -49,6 +51,9 @@ struct Hyperparameters {
   double l2_shrinkage = 0;
   double lr_power = 0;
   double global_step = 0;
+  double alpha = 0;
+  double logbase = 0;
+  double sign_decay = 0;
   bool use_nesterov = false;
   bool update_slots = true;
   bool multiply_linear_by_lr = false;
@@ -58,7 +63,7 @@ inline constexpr int kMaxRuleVariables = 4;
 
 struct Update {
   Rule rule = Rule::kAdd;
-  DataType dtype = DataType::kFloat;  // One of kFloatTypes.
+  DataType dtype = DataType::kFloat;  // One of kFloatTypes, or complex if the rule takes that.
   Hyperparameters hyper;
   // The variable, then its slots in the order of the op's inputs, then null. `after` may be
   // `before`, and must be if a target row is repeated.
@@ -66,6 +71,8 @@ struct Update {
   std::array<void*, kMaxRuleVariables> after = {};
   const void* operand = nullptr;
 };
+
+bool TakesComplex(Rule rule);
 
 // Denormal numbers count as zero, as in stock.
 void ApplyUpdate(ThreadPool& pool, const Update& update, const Rows& rows);

@@ -32,17 +32,20 @@ constexpr RuleCase kRules[] = {{Rule::kAdd, 1},
                                {Rule::kAdagradDA, 3},
                                {Rule::kAdam, 3},
                                {Rule::kAdaMax, 3},
+                               {Rule::kAddSign, 2},
                                {Rule::kAmsgrad, 4},
                                {Rule::kCenteredRMSProp, 4},
                                {Rule::kFtrl, 3},
                                {Rule::kGradientDescent, 1},
                                {Rule::kKerasMomentum, 2},
                                {Rule::kMomentum, 2},
+                               {Rule::kPowerSign, 2},
                                {Rule::kProximalAdagrad, 2},
                                {Rule::kProximalGradientDescent, 1},
                                {Rule::kRMSProp, 3}};
 
-constexpr Hyperparameters kHyper = {0.5, 0.9, 0.8, 4, 0.9, 0.99, 0.5, 0.6, 0.1, 0.2, 0.3, -0.4, 3};
+constexpr Hyperparameters kHyper = {0.5, 0.9, 0.8, 4,    0.9, 0.99, 0.5, 0.6,
+                                    0.1, 0.2, 0.3, -0.4, 3,   1,    0.7, 0.9};
 
 // The variables after an update of the columns [1, 1 + width), which are misaligned.
 template <typename T>
