@@ -73,6 +73,7 @@ TEST_F(PythonCallerTest, TheReplyToACancelledCallIsDropped) {
   Outcome cancelled = Call("dropped", cancellation);
   const MessageSocket::Message request = python->Receive().value();
   cancellation.Cancel(Cancelled("enough"));
+  EXPECT_EQ(cancelled.get().status(), Cancelled("enough"));
   Outcome next = Call("kept");
   Echo(request);
   Echo(python->Receive().value());
