@@ -69,10 +69,9 @@ def main():
 
     context = importlib.import_module("tensorflow.python.eager.context").Context
     with mock.patch.object(context, "list_physical_devices", return_value=["a GPU"]):
-        assert not is_tensord(v1.train.Server(one("worker")))
-        assert is_tensord(v1.train.Server(one("ps")))
-        hidden = v1.ConfigProto(device_count={"GPU": 0})
-        assert is_tensord(v1.train.Server(one("worker"), config=hidden))
+        worker, ps = v1.train.Server(one("worker")), v1.train.Server(one("ps"))
+        hiding = v1.train.Server(one("worker"), config=v1.ConfigProto(device_count={"GPU": 0}))
+    assert not is_tensord(worker) and is_tensord(ps) and is_tensord(hiding)
 
 
 if __name__ == "__main__":
