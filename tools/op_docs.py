@@ -47,7 +47,7 @@ REASONS = [
         "A program that runs on stock's CPU devices does not need them.",
         """_?Nccl.* Cudnn.* CTCLossV2 I?R?FFTND BatchI?FFT.* Conv2DBackprop.*V2 Segment.*V2
         GenerateBoundingBoxProposals MaxPoolGradGradWithArgmax _FusedBatchNormGradEx
-        FilterByLastComponentDataset ExperimentalMapDataset""",
+        FilterByLastComponentDataset""",
     ),
     (
         "Replaced by newer ops",
@@ -87,6 +87,7 @@ REASONS = [
 
 def missing_ops(present: set[str]) -> dict[str, list[str]]:
     """The stock ops that are not among those, by the heading of their reason."""
+    present = present | {"Experimental" + op for op in present}  # They share their kernels.
     left = [
         op for op in re.findall(r'^"(\w+)\(', SIGNATURES.read_text(), re.M) if op not in present
     ]

@@ -119,7 +119,7 @@ def program_from_keras():
 
 
 def program_with_a_strategy():
-    need(VERSION >= (2, 0))  # In 1.14 it fails on stock.
+    need(VERSION >= (2, 0))  # Stock 1.14 fails to set this one up.
     strategy = v1.distribute.experimental.ParameterServerStrategy()
     estimator = tf.estimator.Estimator(model_fn, config=run_config(train_distribute=strategy))
     return train(estimator, dense_examples)

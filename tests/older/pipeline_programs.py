@@ -97,7 +97,7 @@ def program_sampling():
 
 
 def epochs(dataset):
-    """1.14 fuses a shuffle with the repeat after it, in another order than its successors'."""
+    """1.14 fuses a shuffle with the repeat after it, and that op's order has changed since."""
     batches = dataset.batch(10)
     return batches.map(tf.sort) if VERSION < (2, 0) else batches
 
