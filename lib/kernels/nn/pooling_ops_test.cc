@@ -48,7 +48,8 @@ TEST(PoolingOps, RefusesAGradientOfTheWrongShape) {
   KernelTester tester(RegisterPoolingOps);
   const auto attrs = Same("[1,2,2,1]", "[1,2,2,1]");
   const Tensor x = WholeFloats({1, 4, 4, 1});
-  EXPECT_ERROR(tester.Run("MaxPoolGrad", {x, x, x}, attrs), kInvalidArgument, "pooling gives");
+  EXPECT_ERROR(tester.Run("MaxPoolGrad", {x, x, x}, attrs), kInvalidArgument,
+               "Expected orig_output shape to be [1,2,2,1]");
   EXPECT_ERROR(tester.Run("AvgPoolGrad", {SizesOf({1, -4, 4, 1}), x}, attrs), kInvalidArgument, "");
 }
 
