@@ -37,6 +37,8 @@ tensord_cc_test(
         "//lib/io:bundle_reader",
         "//lib/io:bundle_writer",
         "//lib/io:sorted_table",
+        "//lib/io:tensor_slice_reader",
+        "//lib/io:tensor_slice_writer",
         "@com_google_absl//absl/log:check",
         "@com_google_absl//absl/strings",
     ],

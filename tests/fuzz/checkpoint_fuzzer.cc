@@ -1,5 +1,6 @@
 // The input is a checkpoint's data file and its index, with a separator between them. With more
 // separators the rest are the index's keys and values, which takes changes past its checksums.
+// If the data is "V1", that table is a checkpoint in the V1 format.
 #include <map>
 #include <memory>
 
@@ -9,12 +10,15 @@
 #include "tensord/lib/io/bundle_reader.h"
 #include "tensord/lib/io/bundle_writer.h"
 #include "tensord/lib/io/sorted_table.h"
+#include "tensord/lib/io/tensor_slice_reader.h"
+#include "tensord/lib/io/tensor_slice_writer.h"
 #include "tensord/tests/fuzz/fuzz_target.h"
 
 namespace tensord {
 namespace {
 
 constexpr std::string_view kSeparator = "<|>";
+constexpr std::string_view kV1 = "V1";
 constexpr const char* kNames[] = {"floats", "sliced", "strings", "variant"};
 
 absl::Status ReadOne(BundleReader& reader, std::string_view name) {
@@ -44,6 +48,37 @@ absl::Status WriteSeed(const std::string& prefix) {
   return writer.Finish();
 }
 
+absl::Status ReadV1(const std::string& path) {
+  ASSIGN_OR_RETURN(TensorSliceReader reader, TensorSliceReader::Open(path));
+  for (const char* name : {"sliced", "strings"}) {
+    ASSIGN_OR_RETURN(const TensorSliceReader::Stored* stored, reader.Find(name));
+    ASSIGN_OR_RETURN(const Tensor value,
+                     reader.Read(*stored, TensorSlice(stored->shape), Cancellation()));
+    CHECK(value.dtype() == stored->dtype && value.shape() == stored->shape);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteV1Seed(const std::string& path) {
+  const Tensor floats = Tensor::Vector<float>({1, 2});
+  const Tensor strings = Tensor::Vector<std::string>({"a", "", "bcd"});
+  return WriteTensorSlices(path,
+                           {{"sliced", TensorSlice::Parse("4 0,2").value(), floats},
+                            {"sliced", TensorSlice::Parse("4 2,2").value(), floats},
+                            {"strings", TensorSlice(strings.shape()), strings}},
+                           Cancellation());
+}
+
+std::string WithEntries(std::string_view data, const std::string& table) {
+  std::string input(data);
+  const auto append = [&](std::string_view key, std::string_view value) {
+    absl::StrAppend(&input, kSeparator, key, kSeparator, value);
+    return absl::OkStatus();
+  };
+  CHECK_OK(SortedTable::Open(table).value()->ForEach(append));
+  return input;
+}
+
 }  // namespace
 
 absl::Status ParseFuzzInput(std::string_view input) {
@@ -53,6 +88,7 @@ absl::Status ParseFuzzInput(std::string_view input) {
   const std::string prefix = FuzzPath("model");
   WriteFuzzFile(BundleDataPath(prefix, 0, 1), parts[0]);
   WriteFuzzFile(BundleIndexPath(prefix), parts.size() == 2 ? parts[1] : EncodeSortedTable(entries));
+  if (parts[0] == kV1) return ReadV1(BundleIndexPath(prefix));
 
   ASSIGN_OR_RETURN(BundleReader reader, BundleReader::Open(prefix, Cancellation()));
   absl::Status status;
@@ -64,13 +100,10 @@ std::vector<std::string> FuzzSeeds() {
   const std::string prefix = FuzzPath("seed");
   CHECK_OK(WriteSeed(prefix));
   const std::string data = ReadFuzzFile(BundleDataPath(prefix, 0, 1));
-  std::string with_entries = data;
-  const auto append = [&](std::string_view key, std::string_view value) {
-    absl::StrAppend(&with_entries, kSeparator, key, kSeparator, value);
-    return absl::OkStatus();
-  };
-  CHECK_OK(SortedTable::Open(BundleIndexPath(prefix)).value()->ForEach(append));
-  return {absl::StrCat(data, kSeparator, ReadFuzzFile(BundleIndexPath(prefix))), with_entries};
+  const std::string v1_path = FuzzPath("v1_seed");
+  CHECK_OK(WriteV1Seed(v1_path));
+  return {absl::StrCat(data, kSeparator, ReadFuzzFile(BundleIndexPath(prefix))),
+          WithEntries(data, BundleIndexPath(prefix)), WithEntries(kV1, v1_path)};
 }
 
 }  // namespace tensord

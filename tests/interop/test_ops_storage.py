@@ -106,6 +106,23 @@ def test_the_v1_format_has_stocks_bytes_for_every_type(compare, tmp_path):
     compare(case(t, shape) for t in types for shape in [(), (0, 3), (2, 3, 4)])
 
 
+def test_the_v1_format_has_stocks_bytes_for_quantized_types(compare, tmp_path):
+    def case(dtype):
+        path = str(tmp_path / dtype.name)
+
+        def build(feed):
+            values = raw.Cast(x=feed([0, 5, -3, 127]), DstT=dtype)
+            with tf.control_dependencies(
+                [raw.Save(filename=path, tensor_names=["x"], data=[values])]
+            ):
+                restored = raw.Restore(file_pattern=path, tensor_name="x", dt=dtype)
+                return raw.Cast(x=restored, DstT=tf.int64), raw.ReadFile(filename=path)
+
+        return graph(dtype.name, build)
+
+    compare(map(case, [tf.qint8, tf.quint8, tf.qint32]))
+
+
 @pytest.mark.parametrize("dtype", [tf.float32, tf.string])
 def test_restore_any_slice_of_v1_shards(compare, tmp_path, dtype):
     value, pattern = sample(dtype, 200, 6, high=100), str(tmp_path / "old-?")
