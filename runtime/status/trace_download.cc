@@ -95,7 +95,8 @@ HttpSite::Download TraceDownload(std::string task, const ThreadPool& pool,
     ASSIGN_OR_RETURN(const absl::Duration duration, DurationOf(parameters));
     if (!latest.expired()) return Unavailable("Another trace is being recorded or sent");
     ASSIGN_OR_RETURN(std::shared_ptr<TraceRecording> recording, TraceRecording::Start(task.pool));
-    const auto body = std::make_shared<TraceBody>(task, std::move(recording), duration);
+    std::shared_ptr<HttpSite::Body> body =
+        std::make_shared<TraceBody>(task, std::move(recording), duration);
     latest = body;
     return body;
   };
