@@ -40,6 +40,7 @@ _PLAIN_LIBRARIES = {
     "nghttp2": (["nghttp2"], {"nghttp2": ["nghttp2"]}),
     "onednn": (["oneapi"], {"dnnl": ["dnnl"]}),
     "snappy": (["snappy.h", "snappy-stubs-public.h"], {"snappy": ["snappy"]}),
+    "sqlite": (["sqlite3.h"], {"sqlite": ["sqlite3"]}),
     "utf8proc": (["utf8proc.h"], {"utf8proc": ["utf8proc"]}),
     "zlib": (["zconf.h", "zlib.h"], {"zlib": ["z"]}),
 }

@@ -54,6 +54,9 @@ def main() -> None:
         texts = licence_texts(args.libs, record)
         if texts and record["license"].startswith("GPL-3.0"):
             texts["COPYING3"] = gpl
+        if record["name"] == "libsqlite":  # In the public domain, as its header's first lines say.
+            header = (args.libs / "include" / "sqlite3.h").read_text("utf-8")
+            texts["NOTICE"] = header.partition("*" * 40)[0]
         package = {key: record[key] for key in ("name", "version", "build", "license")}
         contents = {"libraries": libraries, "texts": texts, "is_compiled_in": is_compiled_in}
         packages.append(package | contents)

@@ -65,6 +65,18 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "data_service",
+    src = "data_service.proto",
+    deps = [":tensor"],
+)
+
+tensord_proto_library(
+    name = "snapshot",
+    src = "snapshot.proto",
+    deps = [":tensor"],
+)
+
+tensord_proto_library(
     name = "step_stats",
     src = "step_stats.proto",
     deps = [

@@ -78,8 +78,8 @@ REASONS = [
         .*TensorMap.* .*SparseMatrix.* CompositeTensorVariant.* DeviceIndex StochasticCastToInt
         Collective(AllToAll.*|AssignGroupV2|InitializeCommunicator|ReduceScatterV2|ReduceV3)
         AudioSpectrogram Mfcc RecordInput CreateSummaryDbWriter FileSystemSetConfiguration LMDB.*
-        .*Stats(Aggregator|Dataset).* Assert(Next|Prev)Dataset ThreadPool.* IteratorGetModelProto
-        (NonSerializable|Sampling|Sleep|SlidingWindow|IndexFlatMap|WeightedFlatMap)Dataset""",
+        .*Stats(Aggregator|Dataset).* Assert(Next|Prev)Dataset ThreadPool.*
+        (NonSerializable|Sampling|SlidingWindow|IndexFlatMap|WeightedFlatMap)Dataset""",
     ),
     ("Not written yet", "A public function makes them. Place them on a stock task.", ".*"),
 ]

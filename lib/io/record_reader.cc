@@ -37,6 +37,12 @@ absl::StatusOr<RecordReader> RecordReader::Open(std::string_view path, Compressi
   return RecordReader(std::move(stream));
 }
 
+absl::StatusOr<RecordReader> RecordReader::OpenFinished(std::string_view path,
+                                                        Compression compression) {
+  ASSIGN_OR_RETURN(InputStream stream, InputStream::Open(path, {compression}));
+  return RecordReader(std::move(stream));
+}
+
 absl::StatusOr<bool> RecordReader::Read(std::string& record) {
   const uint64_t offset = stream_.position();
   const auto damaged = [&](std::string_view how, std::string_view cause = "") {

@@ -19,6 +19,9 @@ class RecordReader {
   static absl::StatusOr<RecordReader> Open(std::string_view path,
                                            Compression compression = Compression::kNone);
 
+  // For a file that its writer has closed, so that a compressed stream which is cut is DATA_LOSS.
+  static absl::StatusOr<RecordReader> OpenFinished(std::string_view path, Compression compression);
+
   // Replaces `record` with the next one. Returns false at the end of the file. A record that is cut
   // short or fails a checksum is DATA_LOSS, with the path and its offset; only Seek helps after
   // that.

@@ -79,6 +79,7 @@ tensord_cc_library(
     implementation_deps = ["//runtime:session_evictor"],
     deps = [
         ":grpc_remote_worker",
+        ":grpc_service_channel",
         ":grpc_services",
         ":local_master",
         ":tls_options",
@@ -115,6 +116,17 @@ tensord_cc_test(
         "//platform:status_testing",
         "//runtime/core:cluster_spec",
         "//runtime/rpc/testing:port_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "grpc_service_channel",
+    srcs = ["grpc_service_channel.cc"],
+    hdrs = ["grpc_service_channel.h"],
+    deps = [
+        "//lib/kernels/data:service_channel",
+        "//runtime/rpc/transport:grpc_channel",
+        "@com_google_absl//absl/time",
     ],
 )
 

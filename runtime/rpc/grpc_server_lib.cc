@@ -23,6 +23,7 @@
 #include "tensord/runtime/rpc/admission/allow_list.h"
 #include "tensord/runtime/rpc/admission/loopback.h"
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
+#include "tensord/runtime/rpc/grpc_service_channel.h"
 #include "tensord/runtime/rpc/grpc_services.h"
 #include "tensord/runtime/rpc/local_master.h"
 #include "tensord/runtime/rpc/transport/connection_router.h"
@@ -205,6 +206,7 @@ absl::Status GrpcServer::Start() {
   auto running = std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus(),
                                            options_.faults, *tls, worker_options.cluster);
   Running& parts = *running;
+  EnableDataService(options_.faults.peer_timeout);
   TaskEnv env{ops_, *parts.pool, parts.timer};
   if (options_.http_port) {
     env.master_steps = &parts.master_steps;

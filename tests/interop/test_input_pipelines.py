@@ -7,6 +7,7 @@ import signal
 import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.core.framework import dataset_options_pb2
+from tensorflow.python.data.experimental.ops.global_shuffle_op import _global_shuffle
 from tensorflow.python.data.ops import dataset_ops
 
 from cluster import Cluster
@@ -225,6 +226,8 @@ RESUMABLE = {
     "windows": lambda: Dataset.range(12).window(3, 2).shuffle(2, 1).flat_map(lambda w: w),
     "groups": lambda: Dataset.range(20).group_by_window(lambda x: x % 3, lambda _, w: w, 4),
     "cache": lambda: Dataset.random().take(6).cache().repeat(3),
+    "global_shuffle": lambda: _global_shuffle(Dataset.range(6)).repeat(3),
+    "parallel_global_shuffle": lambda: _global_shuffle(Dataset.range(20).map(tf.square, 2)),
     "scan": lambda: Dataset.zip((Dataset.range(20), Dataset.random())).scan(
         tf.constant(0, tf.int64), lambda total, x: (total + x[0], total + x[1])
     ),
@@ -246,6 +249,30 @@ def test_a_restored_iterator_goes_on_exactly_as_the_saved_one(cluster, name):
             rest = drain(sess, from_saved)
             assert rest
             assert_same(drain(sess, from_restored), rest)
+
+
+def first_format_pipeline():
+    numbers = Dataset.range(12).map(lambda x: x * 3).skip(1).shard(2, 0).cache().repeat(2)
+    rows = Dataset.from_tensor_slices(tf.range(8, dtype=tf.int64)).interleave(runs, 3, 2)
+    windows = (
+        Dataset.zip((numbers.shuffle(4, 1), rows)).window(2).flat_map(lambda a, b: a.concatenate(b))
+    )
+    return windows.batch(3).unbatch().prefetch(2)
+
+
+def test_an_iterator_that_was_saved_in_the_first_format_goes_on(cluster):
+    """The file has the state after five elements."""
+    saved = (pathlib.Path(__file__).parent / "testdata" / "first_iterator_state").read_bytes()
+    dataset = first_format_pipeline()
+    iterator = tf.data.make_initializable_iterator(dataset)
+    state = tf.io.parse_tensor(saved, tf.variant)
+    with connect(cluster) as sess:
+        sess.run(iterator.initializer)
+        sess.run(
+            raw.DeserializeIterator(resource_handle=iterator._iterator_resource, serialized=state)
+        )
+        rest = drain(sess, iterator.get_next())
+        assert rest and rest == read_all(sess, dataset)[5:]
 
 
 def saveable(dataset):

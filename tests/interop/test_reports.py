@@ -176,6 +176,13 @@ def test_prefetch_to_device_gives_the_elements(tasks):
         assert elements(sess, dataset) == [0, 1, 2]
 
 
+@in_a_coordinator
+def test_workers_read_a_saved_dataset(strategy, coordinator, folder):
+    Dataset.range(3).save(folder + "/data")
+    loaded = first_element(coordinator, lambda: Dataset.load(folder + "/data").batch(3))
+    assert loaded.tolist() == [0, 1, 2]
+
+
 def test_question_mark_in_a_file_pattern_matches_an_accented_letter(tasks, tmp_path):
     paths = [write(tmp_path / name, b"").encode() for name in ("cafe.csv", "caf\u00e9.csv")]
     with session(tasks) as sess:

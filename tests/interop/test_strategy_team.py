@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.debug.lib import debug_events_reader
 
-from cluster import Cluster
+from cluster import Cluster, reserve_port
 from faults_support import eventually
 from programs_eager import WORKER, coordinate, failure_of, run
 
@@ -34,6 +34,21 @@ def first_element(coordinator, source):
 
 
 # Input.
+
+
+def read_from_data_service(spec):
+    service = tf.data.experimental.service
+    dispatcher = service.DispatchServer(service.DispatcherConfig(port=reserve_port()))
+    address = dispatcher.target.split("://")[1]
+    worker = service.WorkerServer(service.WorkerConfig(address, port=reserve_port()))
+    shared = service.distribute("distributed_epoch", dispatcher.target, job_name="train")
+    batch = first_element(coordinate(spec)[1], lambda: Dataset.range(8).batch(4).apply(shared))
+    del worker
+    return batch
+
+
+def test_workers_read_from_the_tf_data_service(tasks):
+    assert run(read_from_data_service, tasks) == [0, 1, 2, 3]
 
 
 def read_python_map(spec):

@@ -49,7 +49,10 @@ tensord_cc_library(
         ":cursor",
         ":dataset_op",
         ":file_cache",
+        ":monitor",
+        ":pipeline_run",
         "//lib/framework:op_registry",
+        "//platform:exception_status",
         "//platform:mutex",
     ],
 )
@@ -62,6 +65,23 @@ tensord_cc_library(
         ":cursor",
         ":dataset_op",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "compression_ops",
+    srcs = ["compression_ops.cc"],
+    hdrs = ["compression_ops.h"],
+    deps = [
+        ":iterator_state",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "//lib/framework:tensor_footprint",
+        "//lib/kernels/array:containers",
+        "//platform:memory_limit",
+        "//platform:scratch_scope",
+        "//protobuf:data_service",
+        "@snappy",
     ],
 )
 
@@ -84,7 +104,9 @@ tensord_cc_library(
         ":batch_datasets",
         ":cache_datasets",
         ":combining_datasets",
+        ":compression_ops",
         ":dataset_ops",
+        ":global_shuffle_dataset",
         ":grouping_datasets",
         ":interleave_datasets",
         ":iterator_ops",
@@ -93,6 +115,9 @@ tensord_cc_library(
         ":random_datasets",
         ":rebatch_datasets",
         ":sequence_datasets",
+        ":service_ops",
+        ":snapshot_chunk_datasets",
+        ":snapshot_ops",
         ":source_datasets",
         ":tuning_datasets",
         "//lib/framework:op_registry",
@@ -188,6 +213,7 @@ tensord_cc_library(
         ":dataset_graph",
         ":dataset_rewrite",
         ":element_spec",
+        ":pipeline_hash",
         ":pipeline_run",
         ":pipeline_settings",
         "//lib/framework:blocking_kernel",
@@ -233,6 +259,22 @@ tensord_cc_library(
         "//lib/io:bundle_writer",
         "//platform:file_system",
         "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+tensord_cc_library(
+    name = "global_shuffle_dataset",
+    srcs = ["global_shuffle_dataset.cc"],
+    hdrs = ["global_shuffle_dataset.h"],
+    deps = [
+        ":cursor",
+        ":list_dataset",
+        ":read_ahead",
+        ":seeded_dataset",
+        "//lib/framework:op_registry",
+        "//lib/kernels/random:index_permutation",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -371,8 +413,10 @@ tensord_cc_library(
     hdrs = ["monitor.h"],
     deps = [
         "//lib/framework:cancellation",
+        "//platform:monotonic_clock",
         "//platform:mutex",
         "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/time",
     ],
 )
 
@@ -407,12 +451,29 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "pipeline_hash",
+    srcs = ["pipeline_hash.cc"],
+    hdrs = ["pipeline_hash.h"],
+    deps = [
+        ":dataset",
+        ":dataset_graph",
+        "//lib/framework:canonical_bytes",
+        "//lib/framework:op_registry",
+        "//lib/graph/functions:function_body",
+        "//platform:hash",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "pipeline_run",
     srcs = ["pipeline_run.cc"],
     hdrs = ["pipeline_run.h"],
     deps = [
         ":cursor",
         ":dataset_function",
+        ":dataset_rewrite",
         ":monitor",
         ":pipeline_settings",
         ":read_ahead",
@@ -439,9 +500,11 @@ tensord_cc_library(
     deps = [
         ":cursor",
         ":dataset_op",
+        ":seeded_dataset",
         "//lib/framework:op_registry",
         "//lib/framework:resource_handle",
         "//lib/kernels/random:philox",
+        "//platform:memory_limit",
         "//platform:mutex",
         "//platform:random",
         "@com_google_absl//absl/numeric:int128",
@@ -507,6 +570,18 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "seeded_dataset",
+    hdrs = ["seeded_dataset.h"],
+    deps = [
+        ":dataset_op",
+        "//lib/kernels/random:philox",
+        "//platform:mutex",
+        "//platform:random",
+        "@com_google_absl//absl/numeric:int128",
+    ],
+)
+
+tensord_cc_library(
     name = "sequence_datasets",
     srcs = ["sequence_datasets.cc"],
     hdrs = ["sequence_datasets.h"],
@@ -536,6 +611,121 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "service_channel",
+    srcs = ["service_channel.cc"],
+    hdrs = ["service_channel.h"],
+    deps = [
+        ":monitor",
+        "//lib/framework:cancellation",
+        "//platform:mutex",
+        "//platform:status",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+        "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "service_iterator",
+    srcs = ["service_iterator.cc"],
+    hdrs = ["service_iterator.h"],
+    deps = [
+        ":compression_ops",
+        ":dataset",
+        ":monitor",
+        ":service_channel",
+        "//lib/framework:tensor_coding",
+        "//platform:exception_status",
+        "//protobuf:data_service",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "service_ops",
+    srcs = ["service_ops.cc"],
+    hdrs = ["service_ops.h"],
+    deps = [
+        ":dataset_op",
+        ":service_channel",
+        ":service_iterator",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "snapshot_chunk_datasets",
+    srcs = ["snapshot_chunk_datasets.cc"],
+    hdrs = ["snapshot_chunk_datasets.h"],
+    deps = [
+        ":dataset_op",
+        ":monitor",
+        ":snapshot_files",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/io:path",
+        "//lib/io:whole_file",
+        "//platform:file_system",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "snapshot_files",
+    srcs = ["snapshot_files.cc"],
+    hdrs = ["snapshot_files.h"],
+    deps = [
+        ":dataset",
+        "//lib/framework:tensor_coding",
+        "//lib/io:path",
+        "//lib/io:record_reader",
+        "//lib/io:record_writer",
+        "//lib/io:staged_file",
+        "//lib/io:whole_file",
+        "//platform:file_system",
+        "//platform:memory_limit",
+        "//platform:random",
+        "//protobuf:snapshot",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "snapshot_ops",
+    srcs = ["snapshot_ops.cc"],
+    hdrs = ["snapshot_ops.h"],
+    deps = [
+        ":cursor",
+        ":dataset_op",
+        ":list_dataset",
+        ":mapped_iterator",
+        ":pipeline_hash",
+        ":pipeline_run",
+        ":snapshot_files",
+        "//lib/framework:blocking_kernel",
+        "//lib/framework:op_registry",
+        "//lib/framework:tensor_coding",
+        "//lib/io:path",
+        "//lib/kernels/array:integers",
+        "//platform:hash",
+    ],
+)
+
+tensord_cc_library(
     name = "source_datasets",
     srcs = ["source_datasets.cc"],
     hdrs = ["source_datasets.h"],
@@ -555,7 +745,9 @@ tensord_cc_library(
     srcs = ["tuning_datasets.cc"],
     hdrs = ["tuning_datasets.h"],
     deps = [
+        ":cursor",
         ":dataset_op",
+        ":monitor",
         ":read_ahead",
         "//lib/framework:op_registry",
         "//protobuf:dataset_options",

@@ -83,11 +83,7 @@ struct BatchDataset : Dataset {
       }
       RETURN_IF_ERROR(status);
       if (count == 0 || (count < dataset_.batch_size && dataset_.drop_remainder)) return false;
-      element.resize(columns.size());
-      for (size_t i = 0; i < columns.size(); ++i) {
-        ASSIGN_OR_RETURN(element[i],
-                         ScratchScope::Run([&] { return dataset_.Join(context, i, columns[i]); }));
-      }
+      RETURN_IF_ERROR(dataset_.JoinAll(context, columns, element));
       return true;
     }
 
@@ -129,6 +125,32 @@ struct BatchDataset : Dataset {
     return std::make_unique<Reader>(*this, Cursor(context, source()), is_fused);
   }
 
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    const int64_t n = source()->cardinality();
+    const int64_t begin = ScaledIndex(index, batch_size, 0);
+    const int64_t count = n < 0 ? batch_size : std::min(batch_size, n - begin);
+    std::vector<Column> columns(source()->types().size());
+    for (int64_t i = 0; i < count; ++i) {
+      RETURN_IF_ERROR(context.cancellation.status());
+      Element row;
+      RETURN_IF_ERROR(source()->At(context, ScaledIndex(begin, 1, i), row));
+      RETURN_IF_ERROR(CheckTypes(row, source()->types(), source()->op()));
+      RETURN_IF_ERROR(CheckRoomFor(row, "batching a dataset"));
+      for (size_t j = 0; j < row.size(); ++j) columns[j].push_back(std::move(row[j]));
+    }
+    return JoinAll(context, columns, element);
+  }
+
+  absl::Status JoinAll(IteratorContext& context, std::vector<Column>& columns,
+                       Element& batch) const {
+    batch.resize(columns.size());
+    for (size_t i = 0; i < columns.size(); ++i) {
+      ASSIGN_OR_RETURN(batch[i], ScratchScope::Run([&] { return Join(context, i, columns[i]); }));
+    }
+    return absl::OkStatus();
+  }
+
   virtual absl::StatusOr<Tensor> Join(IteratorContext& context, size_t component,
                                       Column& rows) const {
     return Stack(context.pipeline.pool(), component, rows);
@@ -166,6 +188,10 @@ struct MapAndBatchDataset final : BatchDataset {
     Cursor mapped(*this,
                   std::make_unique<ReadAhead>(context, source(), options, std::cref(function)));
     return std::make_unique<Reader>(*this, std::move(mapped), /*reads_past_errors=*/true);
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    return Dataset::At(context, index, element);  // NOLINT(bugprone-parent-virtual-call)
   }
 
   MapFunction function;

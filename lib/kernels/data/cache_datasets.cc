@@ -12,6 +12,9 @@
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
 #include "tensord/lib/kernels/data/file_cache.h"
+#include "tensord/lib/kernels/data/monitor.h"
+#include "tensord/lib/kernels/data/pipeline_run.h"
+#include "tensord/platform/exception_status.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
@@ -24,6 +27,52 @@ void CheckpointElements(IteratorState& state, Elements& elements) {
   for (Element& element : elements) state.Fields(element);
 }
 
+// Random access to any dataset: its elements up to the furthest that was asked for. They come from
+// a pass of its own, which outlasts the step that starts it.
+class CachedHead : public Monitor {
+ public:
+  absl::Status At(IteratorContext& context, const DatasetPtr& source, int64_t index,
+                  Element& element) {
+    MutexLock lock(mu_);
+    const auto is_cached = [&] { return static_cast<size_t>(index) < elements_.size(); };
+    while (!is_cached()) {
+      RETURN_IF_ERROR(Await(context.cancellation, [&] { return !is_reading_ || is_cached(); }));
+      if (is_cached()) break;
+      ASSIGN_OR_RETURN(const bool found, ReadOne(context, source));
+      if (!found) return IndexOutOfRange(index, static_cast<int64_t>(elements_.size()));
+    }
+    element = elements_[index];
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<bool> ReadOne(IteratorContext& context, const DatasetPtr& source)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    if (run_ == nullptr) {
+      const StepContext step = context.pipeline.Step(context.cancellation);
+      run_ = PipelineRun::Start(Context(step, context.pipeline.device(), {}, {}, {}), source);
+    }
+    Element element;
+    absl::StatusOr<bool> found;
+    is_reading_ = true;
+    {
+      const MutexUnlock unlock(mu_);
+      found = CatchExceptions([&] { return run_->Next(context.cancellation, element); });
+    }
+    is_reading_ = false;
+    Notify();
+    if (!found.value_or(false)) return found;
+    elements_.push_back(std::move(element));
+    RETURN_IF_ERROR(CheckRoomFor(elements_.back(), "caching a dataset"));
+    return true;
+  }
+
+  // Guarded by the lock.
+  std::shared_ptr<PipelineRun> run_;
+  Elements elements_;
+  bool is_reading_ = false;
+};
+
 // In memory if it has no file name. The first pass that reaches the end fills the cache.
 class CacheDataset final : public Dataset {
  public:
@@ -35,6 +84,14 @@ class CacheDataset final : public Dataset {
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     if (filename_.empty()) return std::make_unique<Reader>(context, *this);
     return std::make_unique<FileCacheIterator>(source(), filename_);
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    if (!filename_.empty()) return Dataset::At(context, index, element);
+    if (index < 0 || (cardinality() >= 0 && index >= cardinality())) {
+      return IndexOutOfRange(index, cardinality());
+    }
+    return Head().At(context, source(), index, element);
   }
 
   void Checkpoint(IteratorState& state) const override {
@@ -93,6 +150,12 @@ class CacheDataset final : public Dataset {
     Elements seen_;
   };
 
+  CachedHead& Head() const {
+    MutexLock lock(mu_);
+    if (head_ == nullptr) head_ = std::make_shared<CachedHead>();
+    return *head_;
+  }
+
   // Null until it is filled.
   std::shared_ptr<const Elements> Cached() const {
     MutexLock lock(mu_);
@@ -107,6 +170,7 @@ class CacheDataset final : public Dataset {
   const std::string filename_;
   mutable Mutex mu_;
   mutable std::shared_ptr<const Elements> cached_ ABSL_GUARDED_BY(mu_);
+  mutable std::shared_ptr<CachedHead> head_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace

@@ -67,6 +67,16 @@ struct ZipDataset final : Dataset {
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return std::make_unique<Reader>(context, *this);
   }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    for (const DatasetPtr& source : sources()) {
+      Element part;
+      RETURN_IF_ERROR(source->At(context, index, part));
+      for (Tensor& component : part) element.push_back(std::move(component));
+    }
+    return absl::OkStatus();
+  }
 };
 
 struct ConcatenateDataset final : Dataset {
@@ -112,6 +122,13 @@ struct ConcatenateDataset final : Dataset {
 
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return std::make_unique<Reader>(context, *this);
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    const int64_t first_size = source()->cardinality();
+    if (index < first_size) return source()->At(context, index, element);
+    return sources()[1]->At(context, index - first_size, element);
   }
 };
 

@@ -4,7 +4,9 @@
 #include "tensord/lib/kernels/data/batch_datasets.h"
 #include "tensord/lib/kernels/data/cache_datasets.h"
 #include "tensord/lib/kernels/data/combining_datasets.h"
+#include "tensord/lib/kernels/data/compression_ops.h"
 #include "tensord/lib/kernels/data/dataset_ops.h"
+#include "tensord/lib/kernels/data/global_shuffle_dataset.h"
 #include "tensord/lib/kernels/data/grouping_datasets.h"
 #include "tensord/lib/kernels/data/interleave_datasets.h"
 #include "tensord/lib/kernels/data/iterator_ops.h"
@@ -13,6 +15,9 @@
 #include "tensord/lib/kernels/data/random_datasets.h"
 #include "tensord/lib/kernels/data/rebatch_datasets.h"
 #include "tensord/lib/kernels/data/sequence_datasets.h"
+#include "tensord/lib/kernels/data/service_ops.h"
+#include "tensord/lib/kernels/data/snapshot_chunk_datasets.h"
+#include "tensord/lib/kernels/data/snapshot_ops.h"
 #include "tensord/lib/kernels/data/source_datasets.h"
 #include "tensord/lib/kernels/data/tuning_datasets.h"
 
@@ -23,7 +28,9 @@ void RegisterDataOps(OpRegistry& ops) {
   RegisterBatchDatasets(ops);
   RegisterCacheDatasets(ops);
   RegisterCombiningDatasets(ops);
+  RegisterCompressionOps(ops);
   RegisterDatasetOps(ops);
+  RegisterGlobalShuffleDataset(ops);
   RegisterGroupingDatasets(ops);
   RegisterInterleaveDatasets(ops);
   RegisterIteratorOps(ops);
@@ -32,6 +39,9 @@ void RegisterDataOps(OpRegistry& ops) {
   RegisterRandomDatasets(ops);
   RegisterRebatchDatasets(ops);
   RegisterSequenceDatasets(ops);
+  RegisterServiceOps(ops);
+  RegisterSnapshotChunkDatasets(ops);
+  RegisterSnapshotOps(ops);
   RegisterSourceDatasets(ops);
   RegisterTuningDatasets(ops);
 }

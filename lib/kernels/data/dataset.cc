@@ -1,5 +1,7 @@
 #include "tensord/lib/kernels/data/dataset.h"
 
+#include <limits>
+
 #include "absl/container/flat_hash_set.h"
 
 namespace tensord {
@@ -17,6 +19,33 @@ void WalkUnseen(const Dataset& dataset, absl::flat_hash_set<const Dataset*>& see
 void Dataset::Walk(absl::FunctionRef<void(const Dataset&)> visit) const {
   absl::flat_hash_set<const Dataset*> seen;
   WalkUnseen(*this, seen, visit);
+}
+
+absl::Status Dataset::At(IteratorContext& /*context*/, int64_t /*index*/,
+                         Element& /*element*/) const {
+  return Unimplemented("Random access is not implemented for dataset ", op());
+}
+
+absl::Status Dataset::CheckIndex(const IteratorContext& context, int64_t index) const {
+  if (cardinality_ >= 0) {
+    return index >= 0 && index < cardinality_ ? absl::OkStatus()
+                                              : IndexOutOfRange(index, cardinality_);
+  }
+  if (context.shuffle_keys != nullptr && index >= 0) return absl::OkStatus();
+  return FailedPrecondition("Dataset of type ", op(), " has ",
+                            cardinality_ == kInfinite ? "infinite" : "unknown",
+                            " cardinality, which does not support random access.");
+}
+
+int64_t ScaledIndex(int64_t index, int64_t scale, int64_t offset) {
+  int64_t result = 0;
+  const bool overflows = __builtin_mul_overflow(index, scale, &result) ||
+                         __builtin_add_overflow(result, offset, &result);
+  return overflows ? std::numeric_limits<int64_t>::max() : result;
+}
+
+absl::Status IndexOutOfRange(int64_t index, int64_t size) {
+  return OutOfRange("Index out of range [0, ", size, "):", index);
 }
 
 int64_t RepeatedCardinality(int64_t cardinality, int64_t count) {

@@ -76,6 +76,10 @@ class Dataset {
   // Does not block, so leave anything that can fail to Next. The dataset outlives the iterator.
   virtual std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const = 0;
 
+  // Random access: fills the empty `element` with the one at `index`. Blocks, and any number of
+  // threads may call it. OUT_OF_RANGE if there is none, and by default UNIMPLEMENTED.
+  virtual absl::Status At(IteratorContext& context, int64_t index, Element& element) const;
+
   const Definition& definition() const { return definition_; }
   const std::string& op() const { return definition_.kind->node.op(); }
   const std::vector<DataType>& types() const { return definition_.kind->types; }
@@ -100,6 +104,9 @@ class Dataset {
   // For the constructor.
   void set_cardinality(int64_t cardinality) { cardinality_ = cardinality; }
 
+  // For `At`. Only a global shuffle, whose size may be asserted, can do without a cardinality.
+  absl::Status CheckIndex(const IteratorContext& context, int64_t index) const;
+
  private:
   const Definition definition_;
   int64_t cardinality_ = kUnknown;
@@ -107,6 +114,12 @@ class Dataset {
 
 // The cardinality of `count` passes, or of endless ones for a negative count.
 int64_t RepeatedCardinality(int64_t cardinality, int64_t count);
+
+// index * scale + offset, or the greatest number if that overflows. None of them is negative.
+int64_t ScaledIndex(int64_t index, int64_t scale, int64_t offset);
+
+// What `At` fails with past the last of `size` elements.
+absl::Status IndexOutOfRange(int64_t index, int64_t size);
 
 }  // namespace tensord
 

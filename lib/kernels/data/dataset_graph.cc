@@ -85,6 +85,31 @@ void ReturnPythonToCoordinator(tensorflow::FunctionDefLibrary& library) {
   }
 }
 
+// As TensorFlow writes it, with a lone number in its typed field. Its rewrites look only there, as
+// for SHARD_HINT, and its fingerprints hash the bytes.
+absl::Status EncodeConstant(const Tensor& value, tensorflow::TensorProto& proto) {
+  const DataType dtype = value.dtype();
+  const bool packs_strings = dtype == DataType::kString && value.num_elements() > 1;
+  RETURN_IF_ERROR(
+      EncodeTensor(value, proto, packs_strings ? TensorForm::kPacked : TensorForm::kFields));
+  if (value.num_elements() != 1) return absl::OkStatus();
+  if (dtype == DataType::kFloat) {
+    proto.add_float_val(value.scalar<float>());
+  } else if (dtype == DataType::kDouble) {
+    proto.add_double_val(value.scalar<double>());
+  } else if (dtype == DataType::kBool) {
+    proto.add_bool_val(value.scalar<bool>());
+  } else if (dtype == DataType::kInt64) {
+    proto.add_int64_val(value.scalar<int64_t>());
+  } else if (dtype == DataType::kInt32) {
+    proto.add_int_val(value.scalar<int32_t>());
+  } else {
+    return absl::OkStatus();
+  }
+  proto.clear_tensor_content();
+  return absl::OkStatus();
+}
+
 class GraphWriter {
  public:
   // It copies the resources of `device`, which may be null, and refers to all others by handle.
@@ -177,8 +202,7 @@ class GraphWriter {
     NodeDef& node = *graph_.add_node();
     node.set_op("Const");
     (*node.mutable_attr())["dtype"].set_type(ToProto(value.dtype()));
-    RETURN_IF_ERROR(EncodeTensor(value, *(*node.mutable_attr())["value"].mutable_tensor(),
-                                 TensorForm::kFields));
+    RETURN_IF_ERROR(EncodeConstant(value, *(*node.mutable_attr())["value"].mutable_tensor()));
     return Name(node);
   }
 

@@ -73,7 +73,9 @@ DatasetNode::DatasetNode(const Attrs& attrs)
       size = static_cast<int>(attrs.TypeList(input.type_list_attr()).size());
     }
     inputs_[input.name()] = {begin, size};
-    if (begin == num_sources_ && absl::StrContains(input.name(), "dataset")) num_sources_ += size;
+    const bool is_dataset =
+        input.type() == tensorflow::DT_VARIANT && absl::StrContains(input.name(), "dataset");
+    if (begin == num_sources_ && is_dataset) num_sources_ += size;
     begin += size;
   }
   for (const tensorflow::OpDef::AttrDef& attr : signature_.attr()) {

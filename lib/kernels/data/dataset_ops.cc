@@ -12,6 +12,7 @@
 #include "tensord/lib/kernels/data/dataset_graph.h"
 #include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
+#include "tensord/lib/kernels/data/pipeline_hash.h"
 #include "tensord/lib/kernels/data/pipeline_run.h"
 #include "tensord/lib/kernels/data/pipeline_settings.h"
 
@@ -20,20 +21,6 @@ namespace {
 
 absl::StatusOr<DatasetPtr> FirstInput(const Context& context) {
   return UnwrapDataset(context.step(), context.device(), context.input(0));
-}
-
-// Calls `visit(iterator_context, element)` for each element of the kernel's first input. Blocks.
-absl::Status ForEachElement(const Context& context,
-                            absl::FunctionRef<absl::Status(IteratorContext&, Element&)> visit) {
-  ASSIGN_OR_RETURN(DatasetPtr dataset, DatasetToRead(context, context.input(0)));
-  PipelineRun run(context, std::move(dataset), PipelineRun::Reader::kOneKernel);
-  IteratorContext iterating = run.MakeContext(context.step().cancellation);
-  Element element;
-  while (true) {
-    ASSIGN_OR_RETURN(const bool found, run.Next(iterating.cancellation, element));
-    if (!found) return absl::OkStatus();
-    RETURN_IF_ERROR(visit(iterating, element));
-  }
 }
 
 struct ReduceDataset {
@@ -102,6 +89,31 @@ struct DatasetCardinality {
   }
 };
 
+struct GetElementAtIndex {
+  explicit GetElementAtIndex(const Attrs& attrs) : spec(attrs) {}
+
+  absl::Status operator()(Context& context, const Tensor& input, const Tensor& position) const {
+    ASSIGN_OR_RETURN(const int64_t index, ReadScalar(position, "index"));
+    ASSIGN_OR_RETURN(const DatasetPtr dataset, DatasetToRead(context, input));
+    Pipeline pipeline(context, SettingsFor(*dataset, context.pool().num_threads()));
+    IteratorContext reading{pipeline, context.step().cancellation};
+    Element element;
+    RETURN_IF_ERROR(dataset->At(reading, index, element));
+    return spec.Output(context, std::move(element));
+  }
+
+  ElementSpec spec;
+};
+
+struct DatasetFingerprint {
+  absl::StatusOr<Tensor> operator()(Context& context) const {
+    ASSIGN_OR_RETURN(const DatasetPtr dataset, FirstInput(context));
+    ASSIGN_OR_RETURN(const PipelineHash hash,
+                     HashPipeline(context.device(), context.step().functions->ops(), *dataset));
+    return Tensor::Scalar(hash.fingerprint);
+  }
+};
+
 struct GetOptions {
   absl::StatusOr<Tensor> operator()(Context& context) const {
     ASSIGN_OR_RETURN(const DatasetPtr dataset, FirstInput(context));
@@ -155,6 +167,8 @@ void RegisterDatasetOps(OpRegistry& ops) {
   ops.Add<DatasetCardinality>("DatasetCardinality").Add<GetOptions>("GetOptions");
   ops.Add<Blocking<ToGraph>>("DatasetToGraph").Add<Blocking<ToGraph>>("DatasetToGraphV2");
   ops.Add<Blocking<FromGraph>>("DatasetFromGraph");
+  ops.Add<Blocking<GetElementAtIndex>>("GetElementAtIndex");
+  ops.Add<Blocking<DatasetFingerprint>>("DatasetFingerprint");
   ops.Add<PassOn>("WrapDatasetVariant").Add<PassOn>("UnwrapDatasetVariant");
 }
 

@@ -9,8 +9,44 @@
 #include "tensord/lib/kernels/data/dataset_graph.h"
 
 namespace tensord {
+namespace {
 
-ListDataset::ListDataset(Definition definition) : Dataset(std::move(definition)) {
+class IndexIterator final : public Iterator {
+ public:
+  explicit IndexIterator(const IndexedDataset& dataset)
+      : dataset_(dataset), size_(dataset.size()) {}
+
+  absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
+    if (index_ >= size_) return false;
+    RETURN_IF_ERROR(dataset_.Get(context, index_++, element));
+    return true;
+  }
+
+  bool IsReady() override { return index_ < size_; }
+
+  void Checkpoint(IteratorContext& /*context*/, IteratorState& state) override {
+    state.Fields(index_);
+    state.Expect(index_ >= 0 && index_ <= size_);
+  }
+
+ private:
+  const IndexedDataset& dataset_;
+  const int64_t size_;
+  int64_t index_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Iterator> IndexedDataset::MakeIterator(IteratorContext& /*context*/) const {
+  return std::make_unique<IndexIterator>(*this);
+}
+
+absl::Status IndexedDataset::At(IteratorContext& context, int64_t index, Element& element) const {
+  RETURN_IF_ERROR(CheckIndex(context, index));
+  return index < size() ? Get(context, index, element) : IndexOutOfRange(index, size());
+}
+
+ListDataset::ListDataset(Definition definition) : IndexedDataset(std::move(definition)) {
   set_cardinality(static_cast<int64_t>(this->definition().inputs.size() / types().size()));
 }
 
@@ -37,13 +73,11 @@ absl::StatusOr<Tensor> ListDataset::Make(std::shared_ptr<const Kind> kind,
   return WrapDataset(std::make_shared<ListDataset>(std::move(definition)));
 }
 
-std::unique_ptr<Iterator> ListDataset::MakeIterator(IteratorContext& /*context*/) const {
-  return std::make_unique<IndexIterator>(cardinality(), [this](int64_t index, Element& element) {
-    const auto width = static_cast<int64_t>(types().size());
-    const auto first = definition().inputs.begin() + index * width;
-    element.assign(first, first + width);
-    return absl::OkStatus();
-  });
+absl::Status ListDataset::Get(IteratorContext& /*context*/, int64_t index, Element& element) const {
+  const auto width = static_cast<int64_t>(types().size());
+  const auto first = definition().inputs.begin() + index * width;
+  element.assign(first, first + width);
+  return absl::OkStatus();
 }
 
 tensorflow::NodeDef ListDataset::ExportNode() const {
@@ -53,17 +87,6 @@ tensorflow::NodeDef ListDataset::ExportNode() const {
   types.Clear();
   for (const Tensor& input : definition().inputs) types.add_type(ToProto(input.dtype()));
   return node;
-}
-
-absl::StatusOr<bool> IndexIterator::Next(IteratorContext& /*context*/, Element& element) {
-  if (index_ >= size_) return false;
-  RETURN_IF_ERROR(get_(index_++, element));
-  return true;
-}
-
-void IndexIterator::Checkpoint(IteratorContext& /*context*/, IteratorState& state) {
-  state.Fields(index_);
-  state.Expect(index_ >= 0 && index_ <= size_);
 }
 
 }  // namespace tensord

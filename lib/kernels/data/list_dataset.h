@@ -11,8 +11,21 @@
 
 namespace tensord {
 
+// A dataset whose elements are quick to make from their index.
+class IndexedDataset : public Dataset {
+ public:
+  using Dataset::Dataset;
+
+  std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const final;
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const final;
+
+  virtual int64_t size() const { return cardinality(); }
+  // `index` is below the size.
+  virtual absl::Status Get(IteratorContext& context, int64_t index, Element& element) const = 0;
+};
+
 // The elements that are its inputs, laid end to end. Each window of a dataset is one of these.
-class ListDataset : public Dataset {
+class ListDataset : public IndexedDataset {
  public:
   // The number of inputs is a multiple of the number of components.
   explicit ListDataset(Definition definition);
@@ -23,25 +36,8 @@ class ListDataset : public Dataset {
   // Returns the variant.
   static absl::StatusOr<Tensor> Make(std::shared_ptr<const Kind> kind, std::vector<Tensor> tensors);
 
-  std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override;
+  absl::Status Get(IteratorContext& context, int64_t index, Element& element) const override;
   tensorflow::NodeDef ExportNode() const override;
-};
-
-// The iterator of a dataset of known cardinality whose elements are quick to make from their index.
-class IndexIterator final : public Iterator {
- public:
-  using Get = absl::AnyInvocable<absl::Status(int64_t index, Element& element)>;
-
-  IndexIterator(int64_t size, Get get) : size_(size), get_(std::move(get)) {}
-
-  absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override;
-  bool IsReady() override { return index_ < size_; }
-  void Checkpoint(IteratorContext& context, IteratorState& state) override;
-
- private:
-  const int64_t size_;
-  Get get_;
-  int64_t index_ = 0;
 };
 
 }  // namespace tensord

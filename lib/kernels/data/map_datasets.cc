@@ -16,6 +16,13 @@
 namespace tensord {
 namespace {
 
+absl::Status MapAt(const MapFunction& function, const Dataset& source, IteratorContext& context,
+                   int64_t index, Element& element) {
+  RETURN_IF_ERROR(source.At(context, index, element));
+  ASSIGN_OR_RETURN(const bool found, function(context, element));
+  return found ? absl::OkStatus() : OutOfRange("The function of a map has ended the sequence");
+}
+
 struct MapDataset final : Dataset {
   struct Reader final : SourceReader<MapDataset> {
     using SourceReader::SourceReader;
@@ -45,6 +52,11 @@ struct MapDataset final : Dataset {
     return std::make_unique<ReadAhead>(context, source(), options, std::cref(function));
   }
 
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    return MapAt(function, *source(), context, index, element);
+  }
+
   MapFunction function;
   bool is_synchronous;
 };
@@ -67,6 +79,11 @@ struct ParallelMapDataset final : Dataset {
       options.threads = ReadAhead::Threads::kUnlessQuick;
     }
     return std::make_unique<ReadAhead>(context, source(), options, std::cref(function));
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    return MapAt(function, *source(), context, index, element);
   }
 
   MapFunction function;

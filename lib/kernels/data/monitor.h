@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/functional/function_ref.h"
+#include "absl/time/time.h"
 #include "tensord/lib/framework/cancellation.h"
 #include "tensord/platform/mutex.h"
 
@@ -19,6 +20,10 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   void Await(absl::FunctionRef<bool()> condition) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::Status Await(const Cancellation& cancellation, absl::FunctionRef<bool()> condition)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // The same, but it also returns OK once `timeout` has passed.
+  absl::Status AwaitFor(const Cancellation& cancellation, absl::Duration timeout,
+                        absl::FunctionRef<bool()> condition) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
   // Call it after a change that may make such a condition hold.
   void Notify() { changed_.NotifyAll(); }
 
@@ -26,8 +31,14 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   Mutex mu_;
 
  private:
+  Cancellation::Subscription NotifyOn(const Cancellation& cancellation)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
   CondVar changed_;
 };
+
+// Blocks for that long, unless it is cancelled.
+absl::Status Sleep(const Cancellation& cancellation, absl::Duration duration);
 
 // Releases a held lock for a scope.
 class MutexUnlock {

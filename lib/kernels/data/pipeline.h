@@ -1,6 +1,8 @@
 #ifndef TENSORD_LIB_KERNELS_DATA_PIPELINE_H_
 #define TENSORD_LIB_KERNELS_DATA_PIPELINE_H_
 
+#include <array>
+#include <cstdint>
 #include <memory>
 
 #include "absl/container/flat_hash_map.h"
@@ -57,6 +59,11 @@ class Pipeline {
       ABSL_GUARDED_BY(mu_);
 };
 
+class Dataset;
+
+// The key of each global shuffle in a pipeline, for one pass.
+using ShuffleKeys = absl::flat_hash_map<const Dataset*, std::array<uint32_t, 3>>;
+
 // One thread's way into a pipeline.
 struct IteratorContext {
   Pipeline& pipeline;
@@ -64,6 +71,8 @@ struct IteratorContext {
   Cancellation cancellation;
   // How many iterators the call has passed through, on any thread.
   int depth = 0;
+  // Set in the calls of Dataset::At that a global shuffle makes.
+  const ShuffleKeys* shuffle_keys = nullptr;
 };
 
 }  // namespace tensord

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/pipeline_settings.h"
 #include "tensord/lib/kernels/data/read_ahead.h"
 
@@ -90,6 +91,19 @@ absl::Status PipelineRun::Restore(const Cancellation& cancellation, std::string_
   IteratorState state(saved);
   cursor_.CheckpointRoot(context, state, dataset_);
   return std::move(state).Finish().status();
+}
+
+absl::Status ForEachElement(const Context& context,
+                            absl::FunctionRef<absl::Status(IteratorContext&, Element&)> visit) {
+  ASSIGN_OR_RETURN(DatasetPtr dataset, DatasetToRead(context, context.input(0)));
+  PipelineRun run(context, std::move(dataset), PipelineRun::Reader::kOneKernel);
+  IteratorContext iterating = run.MakeContext(context.step().cancellation);
+  Element element;
+  while (true) {
+    ASSIGN_OR_RETURN(const bool found, run.Next(iterating.cancellation, element));
+    if (!found) return absl::OkStatus();
+    RETURN_IF_ERROR(visit(iterating, element));
+  }
 }
 
 }  // namespace tensord

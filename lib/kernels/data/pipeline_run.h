@@ -51,6 +51,10 @@ class PipelineRun {
   Cursor cursor_;
 };
 
+// Calls `visit(iterator_context, element)` for each element of the kernel's first input. Blocks.
+absl::Status ForEachElement(const Context& context,
+                            absl::FunctionRef<absl::Status(IteratorContext&, Element&)> visit);
+
 }  // namespace tensord
 
 #endif  // TENSORD_LIB_KERNELS_DATA_PIPELINE_RUN_H_

@@ -32,6 +32,10 @@ bool HasSideEffects(const Dataset& dataset) {
            !absl::StrContains(input.scalar<ResourceHandle>().address().type_name, "Lookup");
   };
   const std::vector<Tensor>& inputs = dataset.definition().inputs;
+  // What is read ahead from a named job is taken from its other readers.
+  constexpr int kJobName = 4;
+  if (dataset.op() == "DataServiceDatasetV4")
+    return !inputs[kJobName].scalar<std::string>().empty();
   return dataset.op() == "GeneratorDataset" ||
          std::any_of(inputs.begin(), inputs.end(), is_changeable);
 }

@@ -5,77 +5,20 @@
 #include <deque>
 #include <limits>
 #include <memory>
+#include <numeric>
 #include <utility>
+#include <vector>
 
-#include "absl/numeric/int128.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/tensor_footprint.h"
 #include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
-#include "tensord/lib/kernels/random/philox.h"
+#include "tensord/lib/kernels/data/seeded_dataset.h"
+#include "tensord/platform/memory_limit.h"
 #include "tensord/platform/mutex.h"
-#include "tensord/platform/random.h"
 
 namespace tensord {
 namespace {
-
-// The words of the Philox stream of two seeds.
-class SeededWords {
- public:
-  SeededWords(int64_t seed, int64_t seed2) : seed_(seed), seed2_(seed2), words_(Stream()) {}
-
-  uint32_t Next() {
-    ++num_drawn_;
-    return words_.Next();
-  }
-
-  void Checkpoint(IteratorState& state) {
-    state.Fields(seed_, seed2_, num_drawn_);
-    state.Expect(num_drawn_ >= 0 && num_drawn_ < std::numeric_limits<int64_t>::max() / 2);
-    words_ = PhiloxWords(Stream().Skipped(num_drawn_ / Philox::kBlockWords));
-    for (int i = 0; i < num_drawn_ % Philox::kBlockWords; ++i) words_.Next();
-  }
-
- private:
-  Philox Stream() const { return {static_cast<uint64_t>(seed_), absl::MakeUint128(seed2_, 0)}; }
-
-  int64_t seed_;
-  int64_t seed2_;
-  int64_t num_drawn_ = 0;
-  PhiloxWords words_;
-};
-
-// The base of datasets that give each pass a random stream: the same one, or a new one that is
-// seeded from it. Seeds that are both zero are chosen at random.
-class SeededDataset : public Dataset {
- public:
-  SeededDataset(DatasetArgs& args, bool reseeds)
-      : Dataset(args.definition()),
-        reseeds_(reseeds),
-        words_(FromSeeds(args.Int("seed"), args.Int("seed2"))) {}
-
-  SeededWords NextStream() const {
-    MutexLock lock(mu_);
-    if (!reseeds_) return words_;
-    const uint32_t seed = words_.Next();
-    return {seed, words_.Next()};
-  }
-
-  void Checkpoint(IteratorState& state) const final {
-    MutexLock lock(mu_);
-    words_.Checkpoint(state);
-  }
-
- private:
-  static SeededWords FromSeeds(int64_t seed, int64_t seed2) {
-    if (seed != 0 || seed2 != 0) return {seed, seed2};
-    return {static_cast<int64_t>(RandomId()), static_cast<int64_t>(RandomId())};
-  }
-
-  const bool reseeds_;
-  mutable Mutex mu_;
-  mutable SeededWords words_ ABSL_GUARDED_BY(mu_);
-};
 
 // With a count it repeats too. No element of one epoch comes among those of another.
 struct ShuffleDataset final : SeededDataset {
@@ -144,8 +87,36 @@ struct ShuffleDataset final : SeededDataset {
     return std::make_unique<Reader>(context, *this);
   }
 
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    ASSIGN_OR_RETURN(const int64_t position, PositionAt(context, index));
+    return source()->At(context, position, element);
+  }
+
+  // As in TensorFlow, random access sees one whole permutation, whatever the buffer's size.
+  absl::StatusOr<int64_t> PositionAt(const IteratorContext& context, int64_t index) const {
+    const int64_t n = source()->cardinality();
+    MutexLock lock(positions_mu);
+    if (positions.empty()) {
+      if (!HasRoomFor(static_cast<double>(n) * sizeof(int64_t))) {
+        return OutOfMemory("shuffling the positions of a dataset");
+      }
+      std::vector<int64_t> shuffled(n);
+      std::iota(shuffled.begin(), shuffled.end(), 0);
+      SeededWords words = FirstStream();
+      for (int64_t i = 0; i < n; ++i) {
+        if (context.cancellation.cancelled()) return context.cancellation.status();
+        std::swap(shuffled[i], shuffled[i + words.Next() % (n - i)]);
+      }
+      positions = std::move(shuffled);
+    }
+    return positions[index % n];
+  }
+
   int64_t count;
   size_t buffer_size = std::numeric_limits<size_t>::max();
+  mutable Mutex positions_mu;
+  mutable std::vector<int64_t> positions ABSL_GUARDED_BY(positions_mu);
 };
 
 struct RandomDataset final : SeededDataset {
@@ -177,7 +148,7 @@ struct RandomDataset final : SeededDataset {
   }
 };
 
-// A handle that leads nowhere, which tells a dataset to keep its own seeds or cache.
+// A handle that leads nowhere, which tells a dataset to keep its own seeds, cache or count.
 struct DummyHandle {
   absl::StatusOr<Tensor> operator()(Context& context) const {
     return Tensor::Scalar(ResourceHandle({context.device().name, "", "", "", {}}));
@@ -193,7 +164,9 @@ void RegisterRandomDatasets(OpRegistry& ops) {
   }
   ops.Add<DatasetOp<RandomDataset>>("RandomDataset");
   ops.Add<DatasetOp<RandomDataset>>("RandomDatasetV2");
-  ops.Add<DummyHandle>("DummySeedGenerator").Add<DummyHandle>("DummyMemoryCache");
+  for (const char* op : {"DummySeedGenerator", "DummyMemoryCache", "DummyIterationCounter"}) {
+    ops.Add<DummyHandle>(op);
+  }
 }
 
 }  // namespace tensord

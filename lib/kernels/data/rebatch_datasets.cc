@@ -75,6 +75,14 @@ class RowReader : public SourceReader<D> {
   int64_t row_ = 0;
 };
 
+// It copies the one row. In a shuffle's buffer, each view would keep a whole batch alive.
+absl::Status DropBatchAxis(Element& element) {
+  for (Tensor& row : element) {
+    ASSIGN_OR_RETURN(row, row.Reshaped(row.shape().Sub(1, row.rank())).Clone());
+  }
+  return absl::OkStatus();
+}
+
 struct UnbatchDataset final : Dataset {
   struct Reader final : RowReader<UnbatchDataset> {
     using RowReader::RowReader;
@@ -85,27 +93,40 @@ struct UnbatchDataset final : Dataset {
         if (!found) return false;
       }
       element = TakeRows(1);
-      for (Tensor& row : element) {
-        // In a shuffle's buffer, each view would keep a whole batch alive.
-        ASSIGN_OR_RETURN(row, row.Reshaped(row.shape().Sub(1, row.rank())).Clone());
-      }
+      RETURN_IF_ERROR(DropBatchAxis(element));
       return true;
     }
   };
 
   explicit UnbatchDataset(DatasetArgs& args) : Dataset(args.definition()) {
     const int64_t n = source()->cardinality();
-    if (n < 0) set_cardinality(n);
     for (const PartialShape& shape : source()->shapes()) {
-      if (n >= 0 && shape && shape->rank() > 0 && (*shape)[0] > 0) {
-        set_cardinality(RepeatedCardinality(n, (*shape)[0]));
-      }
+      if (shape && shape->rank() > 0 && (*shape)[0] > 0) batch_size = (*shape)[0];
     }
+    if (n < 0 || batch_size > 0) set_cardinality(n < 0 ? n : RepeatedCardinality(n, batch_size));
   }
 
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return std::make_unique<Reader>(context, *this);
   }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    if (batch_size <= 0) {
+      return FailedPrecondition(
+          "Random access for the `unbatch` dataset requires a known batch size.");
+    }
+    RETURN_IF_ERROR(source()->At(context, index / batch_size, element));
+    ASSIGN_OR_RETURN(const int64_t num_rows, CountRows(element));
+    if (num_rows != batch_size) {
+      return InvalidArgument("A batch has ", num_rows, " rows, but its shape says ", batch_size);
+    }
+    const int64_t row = index % batch_size;
+    for (Tensor& component : element) component = component.Rows(row, row + 1);
+    return DropBatchAxis(element);
+  }
+
+  int64_t batch_size = 0;  // If it is known.
 };
 
 // Cuts each batch into one for each replica, of which the last may be short or empty.

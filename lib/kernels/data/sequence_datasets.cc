@@ -72,6 +72,11 @@ struct TakeDataset final : Dataset {
     return std::make_unique<Reader>(context, *this);
   }
 
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    return source()->At(context, index, element);
+  }
+
   int64_t count;
 };
 
@@ -95,6 +100,11 @@ struct SkipDataset final : Dataset {
 
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return std::make_unique<Reader>(context, *this);
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    return source()->At(context, ScaledIndex(index, 1, count), element);
   }
 
   int64_t count;
@@ -144,6 +154,11 @@ struct ShardDataset final : Dataset {
     return std::make_unique<Reader>(context, *this);
   }
 
+  absl::Status At(IteratorContext& context, int64_t position, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, position));
+    return source()->At(context, ScaledIndex(position, num_shards, index), element);
+  }
+
   int64_t num_shards;
   int64_t index;
   bool require_non_empty;
@@ -157,13 +172,13 @@ struct RepeatDataset final : Dataset {
     }
 
     absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
-      while (epoch_ != dataset_.count) {
+      for (int64_t num_empty = 0; epoch_ != dataset_.count; ++num_empty) {
         absl::StatusOr<bool> found = input_.Next(context, element);
         if (found.value_or(true)) {
           is_fresh_ = false;
           return found;
         }
-        if (dataset_.count < 0 && is_fresh_) break;
+        if (dataset_.count < 0 && is_fresh_ && !OutlastsEmptyEpoch(context, num_empty)) break;
         ++epoch_;
         is_fresh_ = true;
         // TensorFlow starts an epoch after the last too, and any shuffle in it draws seeds.
@@ -181,6 +196,18 @@ struct RepeatDataset final : Dataset {
     }
 
    private:
+    // An epoch of the tf.data service is empty for a reader that comes late to it. TensorFlow's
+    // fused shuffle goes on too, once it has had data, and for ever if no more comes.
+    bool OutlastsEmptyEpoch(const IteratorContext& context, int64_t num_empty) const {
+      constexpr int64_t kMaxEmptyEpochs = 100;
+      if (IsFused(context) && epoch_ > 0 && num_empty < kMaxEmptyEpochs) return true;
+      bool reads_service = false;
+      dataset_.Walk([&](const Dataset& each) {
+        reads_service = reads_service || absl::StartsWith(each.op(), "DataServiceDataset");
+      });
+      return reads_service && dataset_.cardinality() != 0;
+    }
+
     bool IsFused(const IteratorContext& context) const {
       return context.pipeline.settings().fuses_shuffle_and_repeat &&
              absl::StartsWith(dataset_.source()->op(), "ShuffleDataset");
@@ -198,6 +225,11 @@ struct RepeatDataset final : Dataset {
 
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return std::make_unique<Reader>(context, *this);
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    return source()->At(context, index % source()->cardinality(), element);
   }
 
   int64_t count;
@@ -230,6 +262,14 @@ struct AssertCardinalityDataset final : Dataset {
 
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return std::make_unique<Reader>(context, *this);
+  }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    RETURN_IF_ERROR(CheckIndex(context, index));
+    const absl::Status status = source()->At(context, index, element);
+    if (!absl::IsOutOfRange(status)) return status;
+    return FailedPrecondition("Input dataset was expected to contain ", Elements(cardinality()),
+                              " but contained at most ", Elements(index), ".");
   }
 };
 

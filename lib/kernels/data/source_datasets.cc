@@ -25,11 +25,11 @@ absl::Status CheckShape(size_t component, const PartialShape& declared, const Sh
                          ToString(declared), " but got ", shape, ".");
 }
 
-struct RangeDataset final : Dataset {
+struct RangeDataset final : IndexedDataset {
   static constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 
   explicit RangeDataset(DatasetArgs& args)
-      : Dataset(args.definition()), start(args.Int("start")), step(args.Int("step")) {
+      : IndexedDataset(args.definition()), start(args.Int("start")), step(args.Int("step")) {
     const int64_t stop = args.Int("stop");
     args.Require(step != 0, "step must be a non-zero integer.");
     args.Require(types().size() == 1 && TypeSet(kRealTypes).contains(types()[0]),
@@ -37,22 +37,22 @@ struct RangeDataset final : Dataset {
     if (step == 0) return;
     const absl::int128 span = absl::int128(stop) - start;
     const absl::int128 count = (span + step - (step > 0 ? 1 : -1)) / step;
-    size = static_cast<int64_t>(std::clamp<absl::int128>(count, 0, kMax));
-    set_cardinality(stop == kMax ? kInfinite : size);  // That is how `enumerate` counts.
+    num_elements = static_cast<int64_t>(std::clamp<absl::int128>(count, 0, kMax));
+    set_cardinality(stop == kMax ? kInfinite : num_elements);  // That is how `enumerate` counts.
   }
 
-  std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
-    ThreadPool& pool = context.pipeline.pool();
-    return std::make_unique<IndexIterator>(size, [this, &pool](int64_t index, Element& element) {
-      Tensor value = Tensor::Scalar(static_cast<int64_t>(start + absl::int128(index) * step));
-      ASSIGN_OR_RETURN(element.emplace_back(), CastTensor(value, types()[0], pool));
-      return absl::OkStatus();
-    });
+  int64_t size() const override { return num_elements; }
+
+  absl::Status Get(IteratorContext& context, int64_t index, Element& element) const override {
+    const Tensor value = Tensor::Scalar(static_cast<int64_t>(start + absl::int128(index) * step));
+    ASSIGN_OR_RETURN(element.emplace_back(),
+                     CastTensor(value, types()[0], context.pipeline.pool()));
+    return absl::OkStatus();
   }
 
   int64_t start;
   int64_t step;
-  int64_t size = 0;
+  int64_t num_elements = 0;
 };
 
 // TensorDataset is a list of one element.
@@ -67,8 +67,8 @@ struct GivenListDataset final : ListDataset {
   }
 };
 
-struct TensorSliceDataset final : Dataset {
-  explicit TensorSliceDataset(DatasetArgs& args) : Dataset(args.definition()) {
+struct TensorSliceDataset final : IndexedDataset {
+  explicit TensorSliceDataset(DatasetArgs& args) : IndexedDataset(args.definition()) {
     for (const Tensor& tensor : definition().inputs) {
       args.Require(tensor.rank() > 0, "All components must be at least 1-dimensional");
       if (!args.status().ok()) return;
@@ -81,22 +81,20 @@ struct TensorSliceDataset final : Dataset {
     }
   }
 
-  std::unique_ptr<Iterator> MakeIterator(IteratorContext& /*context*/) const override {
-    return std::make_unique<IndexIterator>(cardinality(), [this](int64_t row, Element& element) {
-      element.reserve(row_shapes.size());
-      for (size_t i = 0; i < row_shapes.size(); ++i) {
-        element.push_back(definition().inputs[i].Rows(row, row + 1).Reshaped(row_shapes[i]));
-      }
-      return absl::OkStatus();
-    });
+  absl::Status Get(IteratorContext& /*context*/, int64_t row, Element& element) const override {
+    element.reserve(row_shapes.size());
+    for (size_t i = 0; i < row_shapes.size(); ++i) {
+      element.push_back(definition().inputs[i].Rows(row, row + 1).Reshaped(row_shapes[i]));
+    }
+    return absl::OkStatus();
   }
 
   std::vector<Shape> row_shapes;
 };
 
-struct SparseTensorSliceDataset final : Dataset {
+struct SparseTensorSliceDataset final : IndexedDataset {
   explicit SparseTensorSliceDataset(DatasetArgs& args)
-      : Dataset(args.definition()),
+      : IndexedDataset(args.definition()),
         indices(args.Input("indices")),
         values(args.Input("values")),
         dense_shape(args.Input("dense_shape")) {
@@ -118,12 +116,7 @@ struct SparseTensorSliceDataset final : Dataset {
     set_cardinality(dense_shape.scalar<int64_t>());
   }
 
-  std::unique_ptr<Iterator> MakeIterator(IteratorContext& /*context*/) const override {
-    return std::make_unique<IndexIterator>(
-        cardinality(), [this](int64_t row, Element& element) { return GetRow(row, element); });
-  }
-
-  absl::Status GetRow(int64_t row, Element& element) const {
+  absl::Status Get(IteratorContext& /*context*/, int64_t row, Element& element) const override {
     const auto [first, last] = std::equal_range(rows.begin(), rows.end(), row);
     const int64_t begin = first - rows.begin();
     const int64_t count = last - first;

@@ -2,7 +2,9 @@
 
 #include <memory>
 
+#include "tensord/lib/kernels/data/cursor.h"
 #include "tensord/lib/kernels/data/dataset_op.h"
+#include "tensord/lib/kernels/data/monitor.h"
 #include "tensord/lib/kernels/data/read_ahead.h"
 #include "tensord/protobuf/dataset_options.pb.h"
 
@@ -27,6 +29,10 @@ struct AnnotatedDataset final : Dataset {
   std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
     return source()->MakeIterator(context);
   }
+
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    return source()->At(context, index, element);
+  }
 };
 
 struct PrefetchDataset final : Dataset {
@@ -43,13 +49,41 @@ struct PrefetchDataset final : Dataset {
     return std::make_unique<ReadAhead>(context, source(), options);
   }
 
+  absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
+    return source()->At(context, index, element);
+  }
+
   ReadAhead::Options options;
+};
+
+struct SleepDataset final : Dataset {
+  struct Reader final : SourceReader<SleepDataset> {
+    using SourceReader::SourceReader;
+
+    absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
+      RETURN_IF_ERROR(Sleep(context.cancellation, dataset_.delay));
+      return input_.Next(context, element);
+    }
+  };
+
+  explicit SleepDataset(DatasetArgs& args)
+      : Dataset(args.definition()), delay(absl::Microseconds(args.Int("sleep_microseconds"))) {
+    args.Require(delay >= absl::ZeroDuration(), "`sleep_microseconds` must be >= 0");
+    set_cardinality(source()->cardinality());
+  }
+
+  std::unique_ptr<Iterator> MakeIterator(IteratorContext& context) const override {
+    return std::make_unique<Reader>(context, *this);
+  }
+
+  absl::Duration delay;
 };
 
 }  // namespace
 
 void RegisterTuningDatasets(OpRegistry& ops) {
   ops.Add<DatasetOp<PrefetchDataset>>("PrefetchDataset");
+  ops.Add<DatasetOp<SleepDataset>>("SleepDataset");
   for (const char* op :
        {"OptionsDataset", "FinalizeDataset", "ModelDataset", "OptimizeDataset", "OptimizeDatasetV2",
         "RewriteDataset", "MaxIntraOpParallelismDataset", "PrivateThreadPoolDataset"}) {

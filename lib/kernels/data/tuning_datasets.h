@@ -5,7 +5,7 @@
 
 namespace tensord {
 
-// Datasets that change when elements are made, but not which: prefetch, and those for options.
+// Datasets that change when elements are made, but not which: prefetch, sleep and options.
 void RegisterTuningDatasets(OpRegistry& ops);
 
 }  // namespace tensord

@@ -191,6 +191,7 @@ tensord_cc_library(
         ":file_dataset_ops",
         ":proto_ops",
         ":reader_ops",
+        ":sql_dataset",
         "//lib/framework:op_registry",
     ],
 )
@@ -284,5 +285,20 @@ tensord_cc_library(
         "//lib/io:record_reader",
         "//platform:file_system",
         "//platform:status",
+    ],
+)
+
+tensord_cc_library(
+    name = "sql_dataset",
+    srcs = ["sql_dataset.cc"],
+    hdrs = ["sql_dataset.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/data:dataset_op",
+        "//lib/kernels/math:cast",
+        "//platform:allowed_paths",
+        "//platform:file_system",
+        "//platform:memory_limit",
+        "@sqlite",
     ],
 )

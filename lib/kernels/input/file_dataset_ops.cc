@@ -169,6 +169,7 @@ struct CsvDataset final : FileDataset {
         compression(CompressionOf(args)),
         has_header(args.Flag("header")),
         defaults(args.List("record_defaults").begin(), args.List("record_defaults").end()) {
+    args.Require(args.Int("buffer_size") > 0, "buffer_size should be positive");
     CsvParser::Options options;
     options.delimiter = args.String("field_delim");
     options.has_quotes = args.Flag("use_quote_delim");

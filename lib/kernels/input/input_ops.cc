@@ -6,6 +6,7 @@
 #include "tensord/lib/kernels/input/file_dataset_ops.h"
 #include "tensord/lib/kernels/input/proto_ops.h"
 #include "tensord/lib/kernels/input/reader_ops.h"
+#include "tensord/lib/kernels/input/sql_dataset.h"
 
 namespace tensord {
 
@@ -16,6 +17,7 @@ void RegisterInputOps(OpRegistry& ops) {
   RegisterFileDatasetOps(ops);
   RegisterProtoOps(ops);
   RegisterReaderOps(ops);
+  RegisterSqlDataset(ops);
 }
 
 }  // namespace tensord
