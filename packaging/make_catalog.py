@@ -45,8 +45,11 @@ def main() -> None:
 
     # GCC's runtime libraries come with their exception to the GPL, but without the GPL itself.
     gpl = licence_texts(args.tools, records(args.tools)["binutils_impl_linux-64"])["COPYING3"]
+    # libgpg-error is under the LGPL, but its package has only the text of the GPL.
+    installed = records(args.libs)
+    lgpl = licence_texts(args.libs, installed["libgcrypt-lib"])["COPYING.LIB"]
     packages = []
-    for record in records(args.libs).values():
+    for record in installed.values():
         libraries = [file for file in record["files"] if file.startswith("lib/") and ".so" in file]
         is_compiled_in = record["name"] in HEADER_ONLY
         if not libraries and not is_compiled_in:
@@ -54,6 +57,8 @@ def main() -> None:
         texts = licence_texts(args.libs, record)
         if texts and record["license"].startswith("GPL-3.0"):
             texts["COPYING3"] = gpl
+        if texts and record["license"].startswith("LGPL-2.1"):
+            texts["COPYING.LIB"] = lgpl
         if record["name"] == "libsqlite":  # In the public domain, as its header's first lines say.
             header = (args.libs / "include" / "sqlite3.h").read_text("utf-8")
             texts["NOTICE"] = header.partition("*" * 40)[0]

@@ -51,7 +51,9 @@ def test_each_library_has_a_licence_text(unpacked):
         heading, *libraries = section.splitlines()
         texts = " ".join(path.read_text() for path in files(licences / heading.split()[0]))
         assert "copyright" in texts.lower(), heading
-        if "GPL" in heading:
+        if heading.split()[0] in ("libgcrypt-lib", "libgpg-error"):
+            assert "LGPL-2.1" in heading and "GNU LESSER GENERAL PUBLIC LICENSE" in texts
+        elif "GPL" in heading:
             assert "GNU GENERAL PUBLIC LICENSE" in texts and "RUNTIME LIBRARY EXCEPTION" in texts
         listed += [library.strip() for library in libraries]
     assert (licences / "eigen").is_dir() and (licences / "cpp-httplib").is_dir()
