@@ -174,7 +174,8 @@ uint64_t Fingerprint64(std::string_view bytes) {
 std::array<uint64_t, 2> Fingerprint128(std::string_view bytes) {
   Lane seed = {kPrime0, kPrime1};
   if (bytes.size() >= 16) {
-    seed = {Load(bytes.data()), Load(bytes.data() + 8) + kPrime0};
+    const char* const start = bytes.data();
+    seed = {Load(start), Load(start + 8) + kPrime0};
     bytes.remove_prefix(16);
   }
   const Lane hash =
