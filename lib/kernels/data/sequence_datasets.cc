@@ -266,7 +266,7 @@ struct AssertCardinalityDataset final : Dataset {
 
   absl::Status At(IteratorContext& context, int64_t index, Element& element) const override {
     RETURN_IF_ERROR(CheckIndex(context, index));
-    const absl::Status status = source()->At(context, index, element);
+    absl::Status status = source()->At(context, index, element);
     if (!absl::IsOutOfRange(status)) return status;
     return FailedPrecondition("Input dataset was expected to contain ", Elements(cardinality()),
                               " but contained at most ", Elements(index), ".");
