@@ -316,6 +316,9 @@ def test_shuffles_give_the_same_order(compare):
             fused_nothing=lambda: Dataset.range(0).apply(
                 experimental.shuffle_and_repeat(4, seed=8)
             ),
+            some_epochs_empty=lambda: (
+                six().shuffle(6, 1).take(1).filter(lambda x: x != 3).shuffle(2, 1).repeat()
+            ),
             v3=lambda: with_generator("ShuffleDatasetV3").repeat(3),
             fused_v2=lambda: with_generator("ShuffleAndRepeatDatasetV2", 3),
             random=lambda: Dataset.random(5).take(3).repeat(2),

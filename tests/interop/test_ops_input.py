@@ -620,6 +620,7 @@ def test_csv_dataset(compare, save):
             csv(b"1,a\n\n2,b\n"),
             csv(b'x,a\n1\n1,a,b\n1,a"\n1,"a"b"\n2,b\n3,"open', count=8),
             csv(b",a\n", [tf.int32, tf.string]),
+            csv(b"1,a\n", buffer_size=0).failing(),
             iterating("old version", old_version, 2),
         ]
     )
