@@ -8,8 +8,8 @@
 namespace tensord {
 namespace {
 
-// Enough to be worth a system call, and little enough to stay in the cache until then.
-constexpr size_t kBufferBytes = size_t{132} << 10;
+// 32 records, for one system call and one wake-up of the peer. Small messages touch few pages.
+constexpr size_t kBufferBytes = size_t{528} << 10;
 // The most that a record's header, nonce, type and tag add to its text.
 constexpr size_t kMaxOverheadBytes = 32;
 // The cipher is fastest on long runs, so shorter parts are joined first.
