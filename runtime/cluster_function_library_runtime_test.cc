@@ -140,7 +140,7 @@ TEST_F(ClusterFunctionTest, RemoteCallWorksInTheLegacySessionAndInANamedOne) {
 
 TEST_F(ClusterFunctionTest, RemoteCallReportsWhatWentWrongAndWhere) {
   EXPECT_ERROR(Run(RemoteCall(1, "Broken")), kOutOfRange,
-               "From /job:a/replica:0/task:1:\nfailed on purpose");
+               "From /job:a/replica:0/task:1:\n{{function_node Broken}} failed on purpose");
   EXPECT_ERROR(Run(RemoteCall(1, "Absent")), kNotFound, "Absent");
   EXPECT_ERROR(Run(RemoteCall(7, "Twice")), kNotFound, "task:7");
   EXPECT_ERROR(Run(RemoteCall(1, "Ping")), kResourceExhausted, "between tasks are nested");
