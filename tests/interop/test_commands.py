@@ -82,7 +82,7 @@ def test_ops_lists_kernels_and_the_executors_own_ops():
     assert list(types) == sorted(types)
     assert types["NoOp"] == ""
     assert types["Switch"] == types["Tile"].split(";")[0] == "T: any"
-    assert types["ApplyAdam"] == "T: float, double, bfloat16, half"
+    assert types["ApplyAdam"] == "T: float, double, complex64, bfloat16, complex128, half"
     assert "CrossReplicaSum" not in types
     assert [op for op, attrs in types.items() if re.search(r": (;|$)", attrs)] == []
 

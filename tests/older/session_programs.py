@@ -295,7 +295,10 @@ def program_sync_replicas():
             is_chief = job == "chief"
             hook = optimizer.make_session_run_hook(is_chief, num_tokens=0)
             creator = v1.train.ChiefSessionCreator if is_chief else v1.train.WorkerSessionCreator
-            s = v1.train.MonitoredSession(creator(master=target(job), config=config()), [hook])
+            # The chief's queue runner waits for gradients until its session is closed.
+            s = v1.train.MonitoredSession(
+                creator(master=target(job), config=config()), [hook], stop_grace_period_secs=0
+            )
             return s, step, [table, dense]
 
     replicas = [replica("chief"), replica("worker")]
