@@ -88,6 +88,14 @@ def test_lstm_sequence_and_its_gradients(compare):
         assert "seq_len_max must be in [0, 4]" in error.message
 
 
+def test_lstm_sequence_gradient_in_the_second_order_of_gates(compare):
+    """TensorFlow's gradient of BlockLSTMV2 does not make this op."""
+    saved = "i cs f o ci co h cs_grad h_grad".split()
+    saved = {name: floats(4, 3, 5, seed=seed) for seed, name in enumerate(saved)}
+    inputs = lstm_inputs(4) | saved | {"seq_len_max": np.int64(4)}
+    compare((op("BlockLSTMGradV2", **inputs, use_peephole=each) for each in BOOLS), **CLOSE)
+
+
 def test_gru_cell(compare):
     inputs = {"x": floats(3, 4), "h_prev": floats(3, 5), "w_ru": floats(9, 10)}
     inputs |= {"w_c": floats(9, 5), "b_ru": floats(10), "b_c": floats(5)}
