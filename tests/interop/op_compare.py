@@ -171,8 +171,10 @@ def _build(case, *device):
 
 
 def _run(session, fetches, feeds):
+    # Stock shares a fed array that happens to be aligned, and a few ops write to their input.
+    copies = {placeholder: array.copy() for placeholder, array in feeds.items()}
     try:
-        return session.run(fetches, feeds)
+        return session.run(fetches, copies)
     except tf.errors.OpError as error:
         return error
 
