@@ -4,12 +4,14 @@ The client and the stock tasks run in the version's interpreter, and a version w
 skipped. test_older_clients.py explains the variables. This interpreter stands for 2.19.
 """
 
+import contextlib
 import functools
 import json
 import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,32 @@ SECONDS = 900
 pytestmark = pytest.mark.timeout(len(KINDS) * 2 * SECONDS)
 
 
+class StockTaskDied(Exception):
+    pass
+
+
+def run_client(command, cluster):
+    """An old client would wait for a dead task for ever."""
+    tasks = [(job, index) for job, count in JOBS.items() for index in range(count)]
+    deadline = time.monotonic() + SECONDS
+    with subprocess.Popen(command) as client:
+        try:
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    client.wait(1)
+                dead = [task for task in tasks if not cluster.alive(*task)]
+                for task in dead:
+                    assert cluster.is_stock(task[0]), f"{task} has died:\n{cluster.log(*task)}"
+                if dead:
+                    raise StockTaskDied(dead)
+                if client.returncode is not None:
+                    break
+                assert time.monotonic() < deadline, "the programs have not ended"
+        finally:
+            client.kill()
+    assert client.returncode == 0
+
+
 def run_programs(version, layout, programs, folder):
     """By kind and name, the results of one cluster."""
     python, results = os.path.abspath(PYTHONS[version]), {}
@@ -53,7 +81,7 @@ def run_programs(version, layout, programs, folder):
                 file = folder / f"{kind}.json"
                 arguments = [f"{kind}_programs", json.dumps(cluster.spec), file, *names]
                 command = [python, "-B", HERE / "programs.py", *arguments]
-                subprocess.run(command, check=True, timeout=SECONDS)
+                run_client(command, cluster)
                 for name, result in map(json.loads, file.read_text().splitlines()):
                     results[kind, name] = result
     return results
@@ -67,6 +95,10 @@ def results(request, tmp_path_factory):
 
     @functools.cache
     def of(version, layout):
+        # Stock 1.14's worker now and then dies in a pipeline, also among stock tasks alone.
+        for _ in range(2 if version == "1.14" else 0):
+            with contextlib.suppress(StockTaskDied):
+                return run_programs(version, layout, selected, tmp_path_factory.mktemp(layout))
         return run_programs(version, layout, selected, tmp_path_factory.mktemp(layout))
 
     return of
