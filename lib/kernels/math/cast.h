@@ -7,9 +7,9 @@
 
 namespace tensord {
 
-// Converts between any two of kPlainTypes, as the Cast op does; other pairs are UNIMPLEMENTED. A
-// tensor that has the type already is shared, not copied. Integers wrap around, floats round to
-// nearest, and complex numbers lose their imaginary part.
+// Converts between any two of kPlainTypes, and those of coded_types.h, as the Cast op does; other
+// pairs are UNIMPLEMENTED. A tensor that has the type already is shared, not copied. Integers wrap
+// around, floats round to nearest, and complex numbers lose their imaginary part.
 absl::StatusOr<Tensor> CastTensor(const Tensor& tensor, DataType dtype, ThreadPool& pool);
 
 // The same, but a float that loses precision is rounded toward zero. As in stock, bfloat16 is

@@ -17,8 +17,8 @@ struct alignas(64) CastBuffer {
   char bytes[kElements * sizeof(Complex128)];
 };
 
-// Converts consecutive elements between two of kPlainTypes, by the rules of cast.h. With it a
-// kernel widens a piece at a time, and needs no second copy of a tensor.
+// Converts consecutive elements between two types, by the rules of cast.h. With it a kernel widens
+// a piece at a time, and needs no second copy of a tensor.
 class RowCaster {
  public:
   RowCaster(DataType from, DataType to);
