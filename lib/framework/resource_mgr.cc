@@ -69,6 +69,29 @@ absl::StatusOr<std::shared_ptr<Resource>> ResourceMgr::Find(
   return resource;
 }
 
+std::vector<ResourceMgr::Entry> ResourceMgr::List() {
+  std::vector<Entry> entries;
+  MutexLock lock(mu_);
+  for (const auto& [name, container] : containers_) {
+    for (const auto& [key, resource] : container) {
+      entries.push_back({name, key.first, key.second, resource});
+    }
+  }
+  return entries;
+}
+
+absl::Status ResourceMgr::Insert(Entry entry) {
+  MutexLock lock(mu_);
+  const auto [place, is_new] =
+      containers_[entry.container].try_emplace({entry.name, entry.type_name}, entry.resource);
+  if (!is_new) {
+    return absl::AlreadyExistsError(absl::StrCat("Resource ", entry.container, "/", entry.name, "/",
+                                                 entry.type_name, " exists already."));
+  }
+  place->second->owner_ = this;
+  return absl::OkStatus();
+}
+
 absl::Status ResourceMgr::Delete(const ResourceHandle& handle) {
   const ResourceHandle::Address& address = handle.address();
   Container::node_type removed;  // Destroyed after the lock is released.

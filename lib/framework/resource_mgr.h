@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "tensord/lib/framework/resource_handle.h"
@@ -58,6 +59,17 @@ class ResourceMgr {
     ASSIGN_OR_RETURN(std::shared_ptr<Resource> found, Find(handle, T::kTypeName, make));
     return std::static_pointer_cast<T>(std::move(found));
   }
+
+  struct Entry {
+    std::string container;
+    std::string name;
+    std::string type_name;
+    std::shared_ptr<Resource> resource;
+  };
+  // All that it holds just now, sorted by container and name.
+  std::vector<Entry> List();
+  // ALREADY_EXISTS if the place is taken.
+  absl::Status Insert(Entry entry);
 
   // NOT_FOUND if there is none.
   absl::Status Delete(const ResourceHandle& handle);

@@ -37,6 +37,15 @@ class ResourceMgrTest : public testing::Test {
   const std::shared_ptr<Apple> apple_ = Create<Apple>(resources_, handle_);
 };
 
+TEST_F(ResourceMgrTest, WhatIsListedCanBeInsertedElsewhereOnce) {
+  const std::vector<ResourceMgr::Entry> entries = resources_.List();
+  ASSERT_EQ(entries.size(), 1);
+  ResourceMgr other("default");
+  EXPECT_TRUE(other.Insert(entries[0]).ok());
+  EXPECT_EQ(other.Lookup<Apple>(HandleIn<Apple>("a")).value(), apple_);
+  EXPECT_ERROR(other.Insert(entries[0]), kAlreadyExists, "a/name/Apple");
+}
+
 TEST_F(ResourceMgrTest, ContainerNameAndTypeMakeTheAddress) {
   EXPECT_EQ(Create<Apple>(resources_, HandleIn<Apple>("a")), apple_);
   EXPECT_ERROR(resources_.Lookup<Apple>(HandleIn<Apple>("b")), kNotFound, "b/name/Apple");
