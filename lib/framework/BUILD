@@ -303,6 +303,31 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "resource_state",
+    srcs = ["resource_state.cc"],
+    hdrs = ["resource_state.h"],
+    implementation_deps = [
+        ":tensor_coding",
+        "//platform:mutex",
+        "@com_google_absl//absl/base:no_destructor",
+    ],
+    deps = [
+        ":resource_mgr",
+        ":tensor",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_test(
+    name = "resource_state_test",
+    deps = [
+        ":resource_state",
+        "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "shape",
     srcs = ["shape.cc"],
     hdrs = ["shape.h"],
