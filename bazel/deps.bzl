@@ -26,6 +26,7 @@ _ABSL_TARGETS = {
 
 # Repository: its headers, and the shared libraries of each target.
 _PLAIN_LIBRARIES = {
+    "aws_c_s3": (["aws"], {"headers": [], "s3": ["aws-c-s3"]}),
     "boringssl": (["openssl"], {"crypto": ["crypto"], "ssl": ["ssl", ":crypto"]}),  # OpenSSL.
     "com_google_benchmark": (["benchmark"], {"benchmark_main": ["benchmark_main", "benchmark"]}),
     "com_google_crc32c": (["crc32c"], {"crc32c": ["crc32c"]}),
