@@ -128,6 +128,22 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "file_cancellation",
+    srcs = ["file_cancellation.cc"],
+    hdrs = ["file_cancellation.h"],
+    stable = True,  # keep
+    deps = ["@com_google_absl//absl/status"],
+)
+
+tensord_cc_test(
+    name = "file_cancellation_test",
+    deps = [
+        ":file_cancellation",
+        ":status_testing",
+    ],
+)
+
+tensord_cc_library(
     name = "file_system",
     srcs = [
         "file_system.cc",

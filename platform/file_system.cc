@@ -68,6 +68,19 @@ class Router final : public FileSystem {
     ASSIGN_OR_RETURN(FileSystem* const file_system, FindCommon("link", from, to));
     return file_system->Link(from, to);
   }
+  absl::Status CopyWithinStore(std::string_view from, std::string_view to) override {
+    ASSIGN_OR_RETURN(FileSystem* const file_system, FindCommon("copy", from, to));
+    return file_system->CopyWithinStore(from, to);
+  }
+  absl::Status CreateExclusively(std::string_view path, std::string_view bytes) override {
+    ASSIGN_OR_RETURN(FileSystem* const file_system, Find(path));
+    return file_system->CreateExclusively(path, bytes);
+  }
+  // Whatever is wrong with the path is left for the call that uses it.
+  FileSystemTraits TraitsOf(std::string_view path) override {
+    const absl::StatusOr<FileSystem*> file_system = Find(path);
+    return file_system.ok() ? (*file_system)->TraitsOf(path) : FileSystemTraits();
+  }
 
  private:
   absl::StatusOr<FileSystem*> FindCommon(std::string_view action, std::string_view from,
@@ -140,6 +153,16 @@ absl::StatusOr<FileStat> FileSystem::Stat(std::string_view path) {
 absl::Status FileSystem::Link(std::string_view from, std::string_view /*to*/) {
   return Unsupported("link", from);
 }
+
+absl::Status FileSystem::CopyWithinStore(std::string_view from, std::string_view /*to*/) {
+  return Unsupported("copy", from);
+}
+
+absl::Status FileSystem::CreateExclusively(std::string_view path, std::string_view /*bytes*/) {
+  return Unsupported("claim", path);
+}
+
+FileSystemTraits FileSystem::TraitsOf(std::string_view /*path*/) { return {}; }
 
 FileSystem& Files() { return Router::Get(); }
 

@@ -1,18 +1,21 @@
 // The one way to files. Stable: later releases only add methods, each with a default, and fields.
 //
-// A path is local, as "dir/x" or "file:///dir/x", or starts with a scheme that has been registered:
+// A path is local, as "dir/x" or "file:///dir/x", is in a bucket, as "s3://bucket/x", or starts
+// with a scheme that has been registered:
 //
-//   class S3FileSystem : public tensord::FileSystem { ... };
-//   TENSORD_REGISTER_FILE_SYSTEM(S3FileSystem, "s3");
+//   class HadoopFileSystem : public tensord::FileSystem { ... };
+//   TENSORD_REGISTER_FILE_SYSTEM(HadoopFileSystem, "hdfs");
 //
-// Any call may block. An error names the path, and has the code that TensorFlow gives for the same
-// cause: NOT_FOUND, PERMISSION_DENIED, RESOURCE_EXHAUSTED for a full disk, and so on.
+// Any call may block, and one that waits for a network should heed file_cancellation.h. An error
+// names the path, and has the code that TensorFlow gives for the same cause: NOT_FOUND,
+// PERMISSION_DENIED, RESOURCE_EXHAUSTED for a full disk, and so on.
 #ifndef TENSORD_PLATFORM_FILE_SYSTEM_H_
 #define TENSORD_PLATFORM_FILE_SYSTEM_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +34,9 @@ class ReadableFile {
   // Fills `buffer` with the bytes from `offset` on, and returns how many it got. That is fewer only
   // at the end of the file, which is no error.
   virtual absl::StatusOr<size_t> Read(uint64_t offset, absl::Span<char> buffer) const = 0;
+
+  // The size in bytes, if it is known without asking the store. Otherwise use Stat.
+  virtual std::optional<uint64_t> KnownSize() const { return std::nullopt; }
 };
 
 // For one thread at a time. Destroying it without Close may lose what came after the last Sync.
@@ -50,6 +56,19 @@ class WritableFile {
 struct FileStat {
   uint64_t size = 0;  // In bytes. Means nothing for a directory.
   bool is_directory = false;
+};
+
+// What a file system is like. The defaults describe a disk, and a store of objects has none of the
+// three. Set the fields by name, as there may be more later.
+struct FileSystemTraits {
+  // If not, Rename is a Copy and a Delete, which take as long as the file is large. There is then
+  // no need of it: a file that is being written replaces the old one in one step, at its first Sync
+  // or at Close, and one that is destroyed before that leaves no trace.
+  bool has_rename = true;
+  // If not, OpenForAppending and each Sync may write the whole file again.
+  bool has_append = true;
+  // If not, a file needs no directory, and a directory may vanish with its last file.
+  bool has_directories = true;
 };
 
 // Thread-safe. Each method gets whole paths, scheme included. One that a subclass leaves out gives
@@ -79,14 +98,26 @@ class FileSystem {
   // Gives a file the second name `to`, which must be free. Without this, a crash can damage a
   // checkpoint in the moment when another of the same name replaces it.
   virtual absl::Status Link(std::string_view from, std::string_view to);
+
+  // Replaces any file at `to` in one step, within the store. Needed only without `has_rename`.
+  virtual absl::Status CopyWithinStore(std::string_view from, std::string_view to);
+
+  // Makes a small file, but not its directory, and syncs it. ALREADY_EXISTS if the name is taken,
+  // so of all who try, on any host, at most one succeeds. On a disk, others may see the file before
+  // it has its bytes, and only its owner can read it.
+  virtual absl::Status CreateExclusively(std::string_view path, std::string_view bytes);
+
+  // Does not block, and cannot fail.
+  virtual FileSystemTraits TraitsOf(std::string_view path);
 };
 
 // Every file: passes each call to the file system of the path's scheme. An unknown scheme gives
-// UNIMPLEMENTED, and so does a Rename or Link from one file system to another.
+// UNIMPLEMENTED, and so does a call with paths of two file systems.
 FileSystem& Files();
 
 // Gives `file_system` the paths that start with "SCHEME://", in either case, for the rest of the
-// process. A scheme that is taken gives ALREADY_EXISTS. Thread-safe, and safe before main().
+// process. It replaces the built-in "s3" or "gs", and any other scheme that is taken gives
+// ALREADY_EXISTS. Thread-safe, and safe before main().
 absl::Status RegisterFileSystem(std::string_view scheme, std::unique_ptr<FileSystem> file_system);
 
 // Registers a `Class()` at start-up, and ends the process if that fails. Its target needs

@@ -52,6 +52,19 @@ class FileSystemTest : public testing::Test {
   const std::string file_ = directory_ + "/file";
 };
 
+TEST_F(FileSystemTest, CreatesAFileExclusivelyOnlyOnce) {
+  ASSERT_OK(Files().CreateExclusively(directory_ + "/claim", "first"));
+  EXPECT_ERROR(Files().CreateExclusively(directory_ + "/claim", "second"), kAlreadyExists, "claim");
+  EXPECT_EQ(Read(directory_ + "/claim").value(), "first");
+  EXPECT_ERROR(Files().CreateExclusively(directory_ + "/none/claim", ""), kNotFound, "claim");
+}
+
+TEST_F(FileSystemTest, OneThatSaysNothingOfItselfIsLikeADisk) {
+  const FileSystemTraits traits = Files().TraitsOf("measure://x");
+  EXPECT_TRUE(traits.has_rename && traits.has_append && traits.has_directories);
+  EXPECT_ERROR(Files().CreateExclusively("measure://x", ""), kUnimplemented, "measure://x");
+}
+
 TEST_F(FileSystemTest, ReadsAnyRangeAndStopsShortAtTheEnd) {
   EXPECT_EQ(Read(file_, 2, 3).value(), "234");
   EXPECT_EQ(Read("file://" + file_, 8, 5).value(), "89");

@@ -201,6 +201,21 @@ class LocalFileSystem final : public FileSystem {
                     });
   }
 
+  absl::Status CreateExclusively(std::string_view path, std::string_view bytes) override {
+    ASSIGN_OR_RETURN(const LocalPlace place, Locate(path, Of::kEntry, "create"));
+    const int descriptor = RetryIfInterrupted([&] {
+      return openat(place.directory(), place.name(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    });
+    if (descriptor < 0) return Failure(errno, "create", path);
+    LocalFile file(descriptor, path);
+    absl::Status status = file.Append(bytes);
+    if (status.ok()) status = file.Sync();
+    if (status.ok()) status = file.Close();
+    if (status.ok()) status = SyncName(place, path);
+    if (!status.ok()) unlinkat(place.directory(), place.name(), 0);  // So that another may try.
+    return status;
+  }
+
   absl::Status Delete(std::string_view path) override {
     ASSIGN_OR_RETURN(const LocalPlace place, Locate(path, Of::kEntry, "delete"));
     const auto remove = [&](int flags) {

@@ -25,6 +25,7 @@ tensord_cc_library(
     deps = [
         ":kernel",
         "//platform:exception_status",
+        "//platform:file_cancellation",
     ],
 )
 
