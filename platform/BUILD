@@ -42,6 +42,26 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "backpressure",
+    srcs = ["backpressure.cc"],
+    hdrs = ["backpressure.h"],
+    deps = [
+        ":memory",
+        ":memory_limit",
+        ":memory_shortage",
+        ":monotonic_clock",
+        ":mutex",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_test(
+    name = "backpressure_test",
+    deps = [":backpressure"],
+)
+
+tensord_cc_library(
     name = "batch",
     srcs = ["batch.cc"],
     hdrs = ["batch.h"],
@@ -224,10 +244,28 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "large_blocks",
+    srcs = ["large_blocks.cc"],
+    hdrs = ["large_blocks.h"],
+    deps = [
+        ":memory_limit",
+        ":mutex",
+        ":scratch_scope",
+        "@com_google_absl//absl/numeric:bits",
+    ],
+)
+
+tensord_cc_test(
+    name = "large_blocks_test",
+    deps = [":large_blocks"],
+)
+
+tensord_cc_library(
     name = "memory",
     srcs = ["memory.cc"],
     hdrs = ["memory.h"],
     implementation_deps = [
+        ":large_blocks",
         ":memory_limit",
         ":scratch_scope",
     ],  # keep
@@ -331,6 +369,11 @@ tensord_cc_library(
         ":status",
         "@libgcrypt//:gcrypt",
     ],
+)
+
+tensord_cc_library(
+    name = "shards_by_id",
+    hdrs = ["shards_by_id.h"],
 )
 
 tensord_cc_library(

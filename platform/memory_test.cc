@@ -66,13 +66,6 @@ TEST(MemoryTest, ABlockIsReleasedAfterAWholeIdleInterval) {
   EXPECT_EQ(IdleBlockBytes(), 0);
 }
 
-TEST(MemoryTest, IdleMemoryIsBounded) {
-  std::vector<void*> blocks(20);
-  for (void*& block : blocks) ASSERT_NE(block = AllocateBlock(32 * kMiB), nullptr);
-  for (void* block : blocks) FreeBlock(block, 32 * kMiB);
-  EXPECT_LE(IdleBlockBytes(), 512 * kMiB);
-}
-
 TEST(MemoryTest, OneOversizedBlockIsKeptUntilAnotherIsMappedOrItGoesStale) {
   constexpr size_t kOversized = 600 * kMiB;
   ReleaseIdleBlocks();

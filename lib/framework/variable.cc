@@ -26,6 +26,9 @@ constexpr absl::Duration kMaxWaitForReaders = absl::Seconds(20);
 constexpr absl::Duration kFirstPhase = absl::Milliseconds(50);
 // The cost of copying into fresh pages.
 constexpr double kCopyNanosPerByte = 0.5;
+// Before a second buffer is made from the last of the memory.
+constexpr double kCopiesToWaitFor = 20;
+constexpr absl::Duration kMaxWaitToSpareMemory = absl::Seconds(1);
 // A wider row would hold its stripe for too long.
 constexpr int64_t kMaxLockableRowBytes = 64 << 10;
 
@@ -173,8 +176,13 @@ absl::StatusOr<Tensor> Variable::AllocateSecond(VariableWaiter* waiter) {
 
 absl::StatusOr<Tensor> Variable::MakeSecond(absl::FunctionRef<absl::StatusOr<Tensor>()> make,
                                             VariableWaiter* waiter) {
-  // A save holds every variable at once, and their second buffers must not crowd out the steps.
-  if (value_.num_bytes() > kSmallBytes && RunningSave::Exists() && !CanSpareCopy()) {
+  // Old values must not crowd out the steps. A save holds every variable at once, and is waited
+  // for. Each worker may hold a value of its own, but a reader may also be this very step.
+  const auto bytes = static_cast<double>(value_.num_bytes());
+  const absl::Duration patience = std::min(
+      kMaxWaitToSpareMemory, absl::Nanoseconds(kCopiesToWaitFor * kCopyNanosPerByte * bytes));
+  const bool is_patient = RunningSave::Exists() || waiter == nullptr || waiter->waited() < patience;
+  if (bytes > kSmallBytes && is_patient && !CanSpareCopy()) {
     RETURN_IF_ERROR(AwaitReaders(absl::OkStatus(), waiter));
   }
   // An abandoned session is closed for this only once waiting has not helped.

@@ -13,6 +13,7 @@ tensord_cc_library(
         ":transfer",
         "//lib/framework:tensor_coding",
         "//platform:mutex",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",

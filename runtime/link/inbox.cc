@@ -1,8 +1,10 @@
 #include "tensord/runtime/link/inbox.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "tensord/lib/framework/tensor_coding.h"
 
 namespace tensord {
@@ -12,6 +14,17 @@ absl::StatusOr<Tensor> AllocateFor(const link::Piece& piece) {
   const DataType dtype = FromProto(piece.dtype());
   if (IsPlain(dtype)) return Tensor::Allocate(dtype, Shape(piece.dims()));
   return Tensor::Allocate(DataType::kUint8, {static_cast<int64_t>(piece.packed_size())});
+}
+
+// Capped, since the shape is only a claim.
+size_t BytesFor(const link::Piece& piece) {
+  const DataType dtype = FromProto(piece.dtype());
+  if (!IsPlain(dtype)) return piece.packed_size();
+  double bytes = DataTypeSize(dtype);
+  for (const int64_t dim : piece.dims()) {
+    bytes = std::clamp(bytes * static_cast<double>(dim), 0.0, 1e18);
+  }
+  return static_cast<size_t>(bytes);
 }
 
 }  // namespace
@@ -73,7 +86,8 @@ void LinkInbox::DropOffers(StepId step, absl::Span<const EdgeId> edges) {
   }
 }
 
-absl::StatusOr<LinkInbox::Arrival> LinkInbox::BeginPiece(const link::Piece& piece) {
+absl::StatusOr<std::optional<LinkInbox::Arrival>> LinkInbox::BeginPiece(const link::Piece& piece,
+                                                                        TryAllocate try_allocate) {
   Arrival arrival{{nullptr, piece.size()}};
   size_t filled = 0;
   {
@@ -84,7 +98,11 @@ absl::StatusOr<LinkInbox::Arrival> LinkInbox::BeginPiece(const link::Piece& piec
     filled = std::exchange(found->second.filled, 0);
   }
   if (piece.dtype() == tensorflow::DT_INVALID) return Arrival{arrival.destination};
-  if (!arrival.bytes->has_value()) arrival.bytes = AllocateFor(piece);
+  const auto allocate = [&] {
+    arrival.bytes = AllocateFor(piece);
+    return !absl::IsResourceExhausted(arrival.bytes.status());
+  };
+  if (!arrival.bytes->has_value() && !try_allocate(BytesFor(piece), allocate)) return std::nullopt;
   if (!arrival.bytes.ok()) return arrival;
   if (piece.offset() != filled || piece.size() > arrival.bytes->num_bytes() - filled) {
     return InvalidArgument("A piece does not continue its tensor");
@@ -128,6 +146,11 @@ void LinkInbox::Complete(TransferId id, absl::StatusOr<Tensor> outcome, int64_t 
 bool LinkInbox::empty() {
   MutexLock lock(mu_);
   return expected_.empty();
+}
+
+bool LinkInbox::has_unfinished() {
+  MutexLock lock(mu_);
+  return absl::c_any_of(expected_, [](const auto& entry) { return entry.second.filled > 0; });
 }
 
 void LinkInbox::Abandon(TransferOwner owner, const absl::Status& why) {

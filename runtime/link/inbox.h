@@ -35,14 +35,20 @@ class LinkInbox {
   void AddOffers(StepId step, absl::Span<const EdgeId> edges);
   void DropOffers(StepId step, absl::Span<const EdgeId> edges);
 
-  // An error means that the peer broke the protocol.
-  absl::StatusOr<Arrival> BeginPiece(const link::Piece& piece);
+  // As Connection::TryAllocate.
+  using TryAllocate = absl::FunctionRef<bool(size_t bytes, absl::FunctionRef<bool()> allocate)>;
+
+  // An error means that the peer broke the protocol. Nothing means that the piece waits for memory.
+  absl::StatusOr<std::optional<Arrival>> BeginPiece(const link::Piece& piece,
+                                                    TryAllocate try_allocate);
   // Once its destination is full. After a tensor's last piece this gives its bytes, for Complete.
   std::optional<absl::StatusOr<Tensor>> EndPiece(TransferId id, Arrival arrival);
   void Complete(TransferId id, absl::StatusOr<Tensor> outcome, int64_t sent_micros = 0);
 
   // Whether no tensor is expected.
   bool empty();
+  // Whether one has come in part.
+  bool has_unfinished();
 
   void Abandon(TransferOwner owner, const absl::Status& why);
   // Fails all that is expected, now or later.

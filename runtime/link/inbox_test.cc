@@ -21,7 +21,13 @@ class InboxTest : public testing::Test {
     piece.set_transfer(id);
     piece.set_offset(offset);
     piece.set_size(bytes.size());
-    ASSIGN_OR_RETURN(LinkInbox::Arrival arrival, inbox_.BeginPiece(piece));
+    const auto at_once = [](size_t /*bytes*/, absl::FunctionRef<bool()> allocate) {
+      allocate();
+      return true;
+    };
+    ASSIGN_OR_RETURN(std::optional<LinkInbox::Arrival> begun, inbox_.BeginPiece(piece, at_once));
+    if (!begun) return Internal("The piece waits");
+    LinkInbox::Arrival arrival = *std::move(begun);
     EXPECT_EQ(arrival.destination.size, bytes.size());
     if (arrival.destination.next != nullptr) bytes.copy(arrival.destination.next, bytes.size());
     if (auto whole = inbox_.EndPiece(id, std::move(arrival))) {

@@ -141,10 +141,23 @@ absl::StatusOr<bool> Link::ActOn(Incoming& message, Stream& stream) {
       continue;
     }
     if (item == nullptr) return true;
+    if (is_open_ && item->has_piece()) {
+      ASSIGN_OR_RETURN(message.arrival, BeginPiece(item->piece()));
+      if (!message.arrival) return false;
+      ++message.num_taken;
+      continue;
+    }
     ++message.num_taken;
     RETURN_IF_ERROR(is_open_ || item->has_ping() ? OnItem(*item, message) : OnHello(item->hello()));
   }
   return false;
+}
+
+absl::StatusOr<std::optional<LinkInbox::Arrival>> Link::BeginPiece(const link::Piece& piece) {
+  LinkInbox& inbox = transfers_->inbox();
+  return inbox.BeginPiece(piece, [&](size_t bytes, absl::FunctionRef<bool()> allocate) {
+    return TryAllocate(bytes, [&] { return inbox.has_unfinished(); }, allocate);
+  });
 }
 
 absl::Status Link::OnItem(link::Item& item, Incoming& message) {
@@ -163,10 +176,6 @@ absl::Status Link::OnItem(link::Item& item, Incoming& message) {
         outbox.DropLargeTensors(TransferOwner::Step(item.unwant_step()));
       });
       break;
-    case link::Item::kPiece: {
-      ASSIGN_OR_RETURN(message.arrival, transfers_->inbox().BeginPiece(item.piece()));
-      break;
-    }
     case link::Item::kFailure: {
       const absl::Status why = FromLinkError(item.failure().error());
       for (const TransferId id : item.failure().transfers()) transfers_->inbox().Complete(id, why);

@@ -95,6 +95,7 @@ class Link final : public Connection, public TensorLink {
   absl::Status ReadMessages(Stream& stream);
   // Returns whether it came to the end of the message.
   absl::StatusOr<bool> ActOn(Incoming& message, Stream& stream);
+  absl::StatusOr<std::optional<LinkInbox::Arrival>> BeginPiece(const link::Piece& piece);
   absl::Status OnItem(link::Item& item, Incoming& message);
   absl::Status OnHello(const link::Hello& hello);
   void SendHello(Incarnation peer_device);

@@ -94,8 +94,9 @@ void LinkTransfers::PostWithTensors(link::Item item, std::vector<Tensor> tensors
         ->set_first_transfer(first);
   }
   const size_t size = item.ByteSizeLong();
+  auto owned = std::make_unique<link::Item>(std::move(item));
   const BatchScope together;
-  Post([&](Outbox& outbox) { outbox.AddItem(size) = std::move(item); });
+  Post([&](Outbox& outbox) { outbox.AddItem(std::move(owned), size); });
   for (size_t i = 0; i < tensors.size(); ++i) {
     Send(owner, AttachedTransfer(first + i), std::move(tensors[i]));
   }

@@ -12,11 +12,10 @@ constexpr size_t kSmallItemBytes = 32;
 
 }  // namespace
 
-link::Item& Outbox::AddItem(size_t bytes) {
-  OutgoingPacket& packet = PacketWithRoom();
-  packet.approximate_bytes += bytes + kSmallItemBytes;
-  ++backlog_;
-  return *packet.batch->add_items();
+link::Item& Outbox::AddItem(size_t bytes) { return *BatchFor(bytes).add_items(); }
+
+void Outbox::AddItem(std::unique_ptr<link::Item> item, size_t bytes) {
+  BatchFor(bytes).mutable_items()->AddAllocated(item.release());
 }
 
 void Outbox::AddWant(StepId step, const TensorKey& key, TransferId id) {
@@ -114,9 +113,11 @@ link::Item* Outbox::LastItem() {
   return packets_.empty() ? nullptr : &*packets_.back().batch->mutable_items()->rbegin();
 }
 
-OutgoingPacket& Outbox::PacketWithRoom() {
+link::Batch& Outbox::BatchFor(size_t item_bytes) {
   if (packets_.empty() || packets_.back().approximate_bytes >= kPieceBytes) packets_.emplace_back();
-  return packets_.back();
+  packets_.back().approximate_bytes += item_bytes + kSmallItemBytes;
+  ++backlog_;
+  return *packets_.back().batch;
 }
 
 }  // namespace tensord

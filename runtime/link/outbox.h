@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 
 #include "tensord/runtime/link/packet.h"
@@ -21,6 +22,8 @@ class Outbox {
 
   // `bytes` is about how large the item will be, if not small.
   link::Item& AddItem(size_t bytes = 0);
+  // For one that is made already. Assigning it would copy it into the packet's arena.
+  void AddItem(std::unique_ptr<link::Item> item, size_t bytes);
   void AddPing(bool wants_answer) { ping_ = wants_answer || ping_.value_or(false); }
   void AddWant(StepId step, const TensorKey& key, TransferId id);
   void AddFailure(TransferId id, const absl::Status& status);
@@ -48,7 +51,8 @@ class Outbox {
 
   // The newest item, which a like one may join, or null.
   link::Item* LastItem();
-  OutgoingPacket& PacketWithRoom();
+  // Counts an item that is about to be added to the result.
+  link::Batch& BatchFor(size_t item_bytes);
   void AddLargePiece(OutgoingPacket& packet);
 
   std::deque<OutgoingPacket> packets_;

@@ -24,6 +24,7 @@ tensord_cc_library(
         ":network",
         ":send_queue",
         "//lib/framework:cancellation",
+        "//platform:backpressure",
         "//platform:batch",
         "//platform:exception_status",
     ],

@@ -43,7 +43,12 @@ void Connection::Close(const absl::Status& why) {
     stream_->socket().Break();
     network_.poller().Forget(stream_->socket());
     if (std::exchange(awaits_room_, false)) std::swap(unsent, queue_);
-    if (is_reading_) return;  // The reader will see to it.
+    if (std::exchange(is_paused_, false)) {
+      resume_ = {};
+      sender_.Leave();
+    } else if (is_reading_) {
+      return;  // The reader will see to it.
+    }
   }
   OnClosed(why);
 }
@@ -77,6 +82,23 @@ void Connection::PostWrite() {
   network_.poller().Post([self = shared_from_this()] { self->Write(/*is_inline=*/false); });
 }
 
+bool Connection::TryAllocate(size_t bytes, absl::FunctionRef<bool()> has_unfinished,
+                             absl::FunctionRef<bool()> allocate) {
+  const bool is_settled = sender_.TryAllocate(bytes, has_unfinished, allocate);
+  must_pause_ |= !is_settled;
+  return is_settled;
+}
+
+void Connection::PauseReading() {
+  is_paused_ = true;
+  resume_ = network_.heartbeat_timer().After(sender_.retry_delay(), [weak = weak_from_this()] {
+    const std::shared_ptr<Connection> self = weak.lock();
+    if (!self) return;
+    MutexLock lock(self->mu_);
+    if (std::exchange(self->is_paused_, false)) self->PostRead();
+  });
+}
+
 void Connection::ReadOn() {
   {
     MutexLock lock(mu_);
@@ -90,6 +112,12 @@ void Connection::ReadOn() {
     const bool is_needed_elsewhere = has_work();
     MutexLock lock(mu_);
     closed = closed_;
+    awaits_memory_ = std::exchange(must_pause_, false) && closed.ok();
+    if (awaits_memory_) {
+      PauseReading();
+      break;
+    }
+    sender_.Leave();
     // After the peer's last bytes, one more read finds the end.
     if (closed.ok() && (std::exchange(must_read_, false) || *result == ReadResult::kMayHaveMore ||
                         std::exchange(peer_has_ended_, false))) {
@@ -180,7 +208,9 @@ void Connection::Beat() {
     const Socket& socket = stream_->socket();
     action = heartbeat_.Beat({stream_->bytes_received() + socket.unread_bytes(),
                               stream_->bytes_sent(), socket.unacknowledged_bytes()},
-                             is_awaited);
+                             is_awaited && !awaits_memory_);
+    // The peer's own ping is stuck behind what it is sending.
+    if (awaits_memory_) action = Heartbeat::Action::kPing;
   }
   if (action == Heartbeat::Action::kPing) Ping();
   if (action == Heartbeat::Action::kGiveUp) OnPeerSilent();

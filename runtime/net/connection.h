@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "tensord/lib/framework/cancellation.h"
+#include "tensord/platform/backpressure.h"
 #include "tensord/runtime/net/heartbeat.h"
 #include "tensord/runtime/net/network.h"
 #include "tensord/runtime/net/send_queue.h"
@@ -70,6 +71,10 @@ class Connection : public Poller::Watcher,
   virtual void Ping() = 0;
   virtual void OnPeerSilent() = 0;
 
+  // For Read, as Backpressure::Sender::TryAllocate. After false, Read should soon return. It is
+  // called again when another try is due, and not before.
+  bool TryAllocate(size_t bytes, absl::FunctionRef<bool()> has_unfinished,
+                   absl::FunctionRef<bool()> allocate);
   // Makes this thread the reader, in the place of one that is stuck in Read.
   void ReadOn();
   // As Flush, but at once.
@@ -85,6 +90,8 @@ class Connection : public Poller::Watcher,
   // Hands a role on to a thread of the poller.
   void PostRead() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void PostWrite() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // The reader's role stays taken meanwhile.
+  void PauseReading() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // For whichever role is free to be woken. Bytes that came during a read would otherwise wake one
   // thread after another, each for nothing.
   void AwaitEvent() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
@@ -95,6 +102,9 @@ class Connection : public Poller::Watcher,
   const absl::Duration peer_timeout_;
   Cancellation::Subscription on_closing_;
   SendQueue queue_;  // The writer's.
+  // These two are the reader's.
+  Backpressure::Sender sender_;
+  bool must_pause_ = false;
 
   mutable Mutex mu_;
   absl::Status closed_ ABSL_GUARDED_BY(mu_);
@@ -104,6 +114,9 @@ class Connection : public Poller::Watcher,
   // At first too, since TLS may hold bytes that the socket no longer has.
   bool must_read_ ABSL_GUARDED_BY(mu_) = true;
   bool peer_has_ended_ ABSL_GUARDED_BY(mu_) = false;
+  bool awaits_memory_ ABSL_GUARDED_BY(mu_) = false;  // From a pause until a read that needs none.
+  bool is_paused_ ABSL_GUARDED_BY(mu_) = false;
+  Timer::Alarm resume_ ABSL_GUARDED_BY(mu_);
 
   bool is_writing_ ABSL_GUARDED_BY(mu_) = false;
   bool must_write_ ABSL_GUARDED_BY(mu_) = false;

@@ -49,6 +49,25 @@ def test_a_waiting_dequeue_that_meets_the_memory_limit_fails_only_its_step():
         assert outcome in ([50 * (10 << 20)], [tf.errors.ResourceExhaustedError])
 
 
+@pytest.mark.parametrize("layout, workers, mib", [("all", 8, 64), ("ps", 4, 80)])
+def test_workers_that_send_more_than_the_ps_can_hold_take_turns(layout, workers, mib):
+    jobs = {"ps": 1, "worker": workers}
+    with Cluster(jobs, layout, ["--max_memory_mb=300"]) as cluster, graph():
+        with tf.device("/job:ps"):
+            total = tf.Variable(0.0)
+        steps = []
+        for task in range(workers):
+            with tf.device("/job:worker/task:%d" % task):
+                gradient = tf.fill([mib << 18], tf.cast(total >= 0, tf.float32))
+            with tf.device("/job:ps"):
+                steps.append(total.assign_add(tf.reduce_min(gradient)).op)
+        with tf.Session(cluster.target("ps"), config=config()) as sess:
+            sess.run(total.initializer)
+            for _ in range(3):
+                sess.run(steps)
+            assert sess.run(total) == 3 * workers
+
+
 def test_fetching_a_large_variable_needs_no_copy_of_it_on_the_ps():
     with Cluster(JOBS) as cluster, graph():
         with tf.device("/job:ps"):

@@ -24,6 +24,10 @@ constexpr size_t kSmallFrameBytes = size_t{16} << 10;  // What every peer accept
 // What a peer may send on a stream ahead of its reader.
 constexpr uint32_t kStreamWindowBytes = 8 << 20;
 constexpr size_t kReadBytes = size_t{64} << 10;
+// A message is still held when its tensors are decoded.
+constexpr size_t kCopiesOfMessage = 2;
+// So a call cannot end in the read that leaves its message waiting for memory.
+static_assert(kCopiesOfMessage * kReadBytes <= Backpressure::kMinBytes);
 constexpr size_t kMaxInlineBytes = size_t{4} << 20;
 // A failed step of a stock worker cancels a call for each of its tensors, which is no flood.
 constexpr uint64_t kResetBurst = 100'000;
@@ -164,7 +168,7 @@ struct Http2Connection::Callbacks {
     self.AcknowledgeBytes();
     if (Http2Stream* stream = self.Find(id)) {
       stream->unacknowledged_bytes_ += size;
-      self.Deliver(*stream, Text(bytes, size));
+      self.Deliver(*stream, Text(bytes, size), /*may_pause=*/true);
     }
     return 0;
   }
@@ -367,8 +371,12 @@ void Http2Connection::Admit() {
   Check(nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, &streams, 1));
   OpenWindow();
   AcknowledgeBytes();
+  DeliverWithheld(/*may_pause=*/false);
+}
+
+void Http2Connection::DeliverWithheld(bool may_pause) {
   for (const auto& [id, stream] : streams_) {
-    Deliver(*stream, std::exchange(stream->withheld_, {}));
+    Deliver(*stream, std::exchange(stream->withheld_, {}), may_pause);
     if (std::exchange(stream->withholds_end_, false)) EndInput(*stream);
   }
 }
@@ -405,6 +413,8 @@ absl::StatusOr<Connection::ReadResult> Http2Connection::Read(Stream& stream) {
   absl::Span<char> direct;
   {
     MutexLock lock(mu_);
+    if (std::exchange(has_message_awaiting_memory_, false)) DeliverWithheld(/*may_pause=*/true);
+    if (has_message_awaiting_memory_) return ReadResult::kMayHaveMore;
     const auto found = streams_.find(arriving_stream_);
     if (found != streams_.end() && !stranger_) {
       arriving = found->second;
@@ -441,12 +451,32 @@ size_t Http2Connection::max_message_bytes() const {
   return stranger_ ? kMaxStrangersMessageBytes : std::numeric_limits<size_t>::max();
 }
 
-void Http2Connection::Deliver(Http2Stream& stream, std::string_view bytes) {
+absl::StatusOr<std::optional<grpc::Slice>> Http2Connection::AllocateMessage(size_t bytes,
+                                                                            bool may_pause) {
+  if (bytes > max_message_bytes()) return std::nullopt;
+  if (!may_pause) return NewSlice(bytes);
+  absl::StatusOr<grpc::Slice> message;
+  const auto allocate = [&] { return (message = NewSlice(bytes)).ok(); };
+  const auto has_unfinished = [&] {
+    AssertHeld();
+    return std::any_of(streams_.begin(), streams_.end(),
+                       [](const auto& entry) { return !entry.second->assembler_.room().empty(); });
+  };
+  if (TryAllocate(kCopiesOfMessage * bytes, has_unfinished, allocate)) return message;
+  has_message_awaiting_memory_ = true;
+  return std::nullopt;
+}
+
+void Http2Connection::Deliver(Http2Stream& stream, std::string_view bytes, bool may_pause) {
+  const auto allocate = [&](size_t size) {
+    AssertHeld();
+    return AllocateMessage(size, may_pause);
+  };
+  if (!stream.withheld_.empty()) stream.withheld_ += std::exchange(bytes, {});
   while (!bytes.empty() && !stream.ignores_input_) {
     const size_t before = bytes.size();
     absl::StatusOr<std::optional<FramedMessage>> message = std::nullopt;
-    if (!stranger_ || !stream.has_had_message_)
-      message = stream.assembler_.Take(bytes, max_message_bytes());
+    if (!stranger_ || !stream.has_had_message_) message = stream.assembler_.Take(bytes, allocate);
     if (!message.ok()) {
       stream.ignores_input_ = true;
       stream.OnMessage(message.status());

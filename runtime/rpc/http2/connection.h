@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -48,7 +49,8 @@ class Http2Stream {
   bool ignores_input_ = false;
   bool is_paused_ = false;
   size_t unacknowledged_bytes_ = 0;
-  // What a stranger has sent beyond one small message, and whether that was all.
+  // What waits for memory, or a stranger has sent beyond one small message; and whether that was
+  // all.
   std::string withheld_;
   bool withholds_end_ = false;
   bool has_had_message_ = false;
@@ -162,7 +164,12 @@ class Http2Connection : public Connection {
   bool is_spent() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // A failure closes the connection at its next write.
   void Check(int64_t nghttp2_result) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void Deliver(Http2Stream& stream, std::string_view bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Only the reader `may_pause`.
+  void Deliver(Http2Stream& stream, std::string_view bytes, bool may_pause)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void DeliverWithheld(bool may_pause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  absl::StatusOr<std::optional<grpc::Slice>> AllocateMessage(size_t bytes, bool may_pause)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void EndInput(Http2Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // Gives the peer room for more bytes on the connection.
   void AcknowledgeBytes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
@@ -183,6 +190,7 @@ class Http2Connection : public Connection {
   // The DATA frame that is being received, and how much of it has yet to come.
   int32_t arriving_stream_ ABSL_GUARDED_BY(mu_) = 0;
   size_t arriving_bytes_ ABSL_GUARDED_BY(mu_) = 0;
+  bool has_message_awaiting_memory_ ABSL_GUARDED_BY(mu_) = false;
 
   SendQueue* queue_ ABSL_GUARDED_BY(mu_) = nullptr;  // During FillQueue.
   // Large messages go a frame at a time, and whatever else is ready goes between the frames.

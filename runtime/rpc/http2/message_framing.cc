@@ -59,7 +59,7 @@ absl::StatusOr<grpc::ByteBuffer> FramedMessage::Unpack(std::string_view encoding
 }
 
 absl::StatusOr<std::optional<FramedMessage>> MessageAssembler::Take(std::string_view& input,
-                                                                    size_t max_bytes) {
+                                                                    Allocate allocate) {
   if (prefix_size_ < prefix_.size()) {
     const size_t count = input.copy(&prefix_[prefix_size_], prefix_.size() - prefix_size_);
     input.remove_prefix(count);
@@ -72,8 +72,9 @@ absl::StatusOr<std::optional<FramedMessage>> MessageAssembler::Take(std::string_
     std::memcpy(&length, &prefix_[1], sizeof length);
     const size_t size = ntohl(length);
     RETURN_IF_ERROR(CheckMessageSize(size));
-    if (size > max_bytes) return std::nullopt;
-    ASSIGN_OR_RETURN(message_, NewSlice(size));
+    ASSIGN_OR_RETURN(std::optional<grpc::Slice> memory, allocate(size));
+    if (!memory) return std::nullopt;
+    message_ = *std::move(memory);
     has_room_ = true;
   }
   const absl::Span<char> to = room();

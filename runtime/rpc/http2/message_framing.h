@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "tensord/platform/status.h"
@@ -34,11 +35,13 @@ struct FramedMessage {
 // Gathers each message in one piece of memory.
 class MessageAssembler {
  public:
+  // Gives the memory for a message, or nothing if it has to wait.
+  using Allocate = absl::FunctionRef<absl::StatusOr<std::optional<grpc::Slice>>(size_t bytes)>;
+
   // Takes bytes off the front of `input`, as far as the end of a message. A message too large for
   // protobuf or for the task's memory is refused at its prefix. Do not go on after an error. Of a
-  // message over `max_bytes` it takes only the prefix, until a later call allows the rest.
-  absl::StatusOr<std::optional<FramedMessage>> Take(
-      std::string_view& input, size_t max_bytes = std::numeric_limits<size_t>::max());
+  // message that has to wait it takes only the prefix, until a later call allows the rest.
+  absl::StatusOr<std::optional<FramedMessage>> Take(std::string_view& input, Allocate allocate);
 
   // Where the next bytes belong, so that they can be received there and need no copy. They must
   // still be given to Take. Empty until a message's length is known.

@@ -37,7 +37,7 @@ TEST(MessageFramingTest, MessagesMayBeCutAnywhere) {
     std::vector<std::string> seen;
     for (size_t at = 0; at < stream.size(); at += piece) {
       for (auto input = std::string_view(stream).substr(at, piece); !input.empty();) {
-        ASSERT_OK_AND_ASSIGN(const auto message, assembler.Take(input));
+        ASSERT_OK_AND_ASSIGN(const auto message, assembler.Take(input, NewSlice));
         if (message) seen.emplace_back(BytesOf(message->bytes));
       }
     }
@@ -49,20 +49,20 @@ TEST(MessageFramingTest, MessagesMayBeCutAnywhere) {
 TEST(MessageFramingTest, BytesCanBeReceivedInPlace) {
   MessageAssembler assembler;
   std::string_view input = "\0\0\0\0\3a"sv;
-  ASSERT_OK(assembler.Take(input));
+  ASSERT_OK(assembler.Take(input, NewSlice));
   EXPECT_FALSE(assembler.is_between_messages());
   const absl::Span<char> room = assembler.room();
   ASSERT_EQ(room.size(), 2);
   input = {room.data(), "bc"sv.copy(room.data(), 2)};
-  ASSERT_OK_AND_ASSIGN(const auto message, assembler.Take(input));
+  ASSERT_OK_AND_ASSIGN(const auto message, assembler.Take(input, NewSlice));
   EXPECT_EQ(BytesOf(message.value_or(FramedMessage()).bytes), "abc");
 }
 
 TEST(MessageFramingTest, RefusesABadPrefixBeforeTheMessageComes) {
   std::string_view input = "\0\x80\0\0\0"sv;
-  EXPECT_ERROR(MessageAssembler().Take(input), kResourceExhausted, "2 GiB");
+  EXPECT_ERROR(MessageAssembler().Take(input, NewSlice), kResourceExhausted, "2 GiB");
   input = "hello";
-  EXPECT_ERROR(MessageAssembler().Take(input), kInternal, "not gRPC's");
+  EXPECT_ERROR(MessageAssembler().Take(input, NewSlice), kInternal, "not gRPC's");
 }
 
 TEST(MessageFramingTest, Decompresses) {
