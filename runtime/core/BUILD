@@ -154,6 +154,7 @@ tensord_cc_library(
     deps = [
         "//platform:mutex",
         "//platform:random",
+        "//platform:shards_by_id",
         "//platform:status",
         "@com_google_absl//absl/container:flat_hash_set",
     ],

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "tensord/platform/mutex.h"
+#include "tensord/platform/shards_by_id.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
@@ -18,16 +19,20 @@ int64_t NewRequestId();
 // updates again, and a second RecvTensor would wait for ever. Thread-safe.
 class RecentRequestIds {
  public:
-  explicit RecentRequestIds(size_t capacity) : capacity_(capacity) {}
+  explicit RecentRequestIds(size_t capacity);
 
-  // ABORTED if `id` is among the last `capacity` seen. Zero, from older callers, always passes.
+  // ABORTED if `id` is among about the last `capacity` seen. Zero, from older callers, always
+  // passes.
   absl::Status Track(int64_t id, std::string_view method);
 
  private:
-  const size_t capacity_;
-  Mutex mu_;
-  absl::flat_hash_set<int64_t> seen_ ABSL_GUARDED_BY(mu_);
-  std::deque<int64_t> order_ ABSL_GUARDED_BY(mu_);
+  struct Shard {
+    Mutex mu;
+    absl::flat_hash_set<int64_t> seen ABSL_GUARDED_BY(mu);
+    std::deque<int64_t> order ABSL_GUARDED_BY(mu);
+  };
+
+  ShardsById<Shard> shards_;
 };
 
 }  // namespace tensord

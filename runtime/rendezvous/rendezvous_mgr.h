@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/container/linked_hash_set.h"
+#include "tensord/platform/shards_by_id.h"
 #include "tensord/runtime/rendezvous/step_table.h"
 
 namespace tensord {
@@ -24,9 +25,9 @@ class RendezvousMgr {
   using Owner = const void*;
   using IdSharing = std::shared_ptr<void>;
 
-  // A master that dies sends no CleanupGraph, so only this many ended steps wait for one. As many
-  // are remembered after it.
-  explicit RendezvousMgr(size_t max_ended_steps = 10'000) : max_ended_steps_(max_ended_steps) {}
+  // A master that dies sends no CleanupGraph, so only about this many ended steps wait for one. As
+  // many are remembered after it.
+  explicit RendezvousMgr(size_t max_ended_steps = 10'000) : shards_(max_ended_steps) {}
 
   // Each Begin needs an End with its result. The tensors then stay until Cleanup. Steps of
   // collective graphs may share an id, so such a graph identifies itself.
@@ -73,16 +74,21 @@ class RendezvousMgr {
   };
   using Steps = absl::flat_hash_map<StepId, Step>;
 
-  std::shared_ptr<StepTable> Remove(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  // Returns the table to fail, if any.
-  std::shared_ptr<StepTable> Release(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  struct Shard {
+    std::shared_ptr<StepTable> Remove(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu);
+    // Returns the table to fail, if any.
+    std::shared_ptr<StepTable> Release(Steps::iterator step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu);
 
-  const size_t max_ended_steps_;
-  mutable Mutex mu_;
-  Steps steps_ ABSL_GUARDED_BY(mu_);
-  absl::linked_hash_set<StepId> ended_ ABSL_GUARDED_BY(mu_);       // Oldest first.
-  absl::linked_hash_set<StepId> cleaned_up_ ABSL_GUARDED_BY(mu_);  // Empty while ids are shared.
-  IdSharing::weak_type id_sharing_ ABSL_GUARDED_BY(mu_);
+    Mutex mu;
+    Steps steps ABSL_GUARDED_BY(mu);
+    absl::linked_hash_set<StepId> ended ABSL_GUARDED_BY(mu);       // Oldest first.
+    absl::linked_hash_set<StepId> cleaned_up ABSL_GUARDED_BY(mu);  // Empty while ids are shared.
+    IdSharing::weak_type id_sharing ABSL_GUARDED_BY(mu);
+  };
+
+  mutable ShardsById<Shard> shards_;
+  Mutex id_sharing_mu_;  // Taken before a shard's.
+  IdSharing::weak_type id_sharing_ ABSL_GUARDED_BY(id_sharing_mu_);
 };
 
 }  // namespace tensord
