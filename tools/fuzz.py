@@ -58,6 +58,7 @@ PARSERS = {
     "name": ["lib/framework/rendezvous", "lib/graph/ir/device_name", "lib/io/tensor_slice"],
     "record": ["lib/io/compression", "lib/io/input_stream", "lib/io/record_reader"],
     "tensor": ["lib/framework/tensor_coding"],
+    "tls": ["runtime/net/tls_key", "runtime/net/tls_records"],
 }
 INSTRUMENTATION = [
     "-fsanitize=address,fuzzer-no-link",

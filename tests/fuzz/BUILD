@@ -136,3 +136,15 @@ tensord_cc_test(
         "@com_google_protobuf//:protobuf",
     ],
 )
+
+tensord_cc_test(
+    name = "tls_fuzzer",
+    deps = [
+        ":fuzz_target",
+        "//runtime/net:tls_records",
+        "//runtime/testing:tls_testing",
+        "@boringssl//:ssl",
+        "@com_google_absl//absl/log:check",
+        "@com_google_absl//absl/strings",
+    ],
+)
