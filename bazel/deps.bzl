@@ -10,6 +10,7 @@ _ABSL_TARGETS = {
     "cleanup": "cleanup",
     "container": "btree fixed_array flat_hash_map flat_hash_set inlined_vector linked_hash_map linked_hash_set node_hash_map",
     "crc": "crc32c",
+    "debugging": "symbolize",
     "flags": "commandlineflag config flag parse reflection usage",
     "functional": "any_invocable function_ref",
     "hash": "hash",

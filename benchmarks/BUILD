@@ -1,5 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:python.bzl", "tensord_py_binary")
-load("//bazel:rules.bzl", "tensord_cc_benchmark")
+load("//bazel:rules.bzl", "tensord_cc_benchmark", "tensord_cc_library")
 
 tensord_py_binary(
     name = "bench",
@@ -41,14 +42,56 @@ tensord_py_binary(
             "@com_google_protobuf//:protobuf",
         ],
         "ps_benchmark": [
-            "//lib/graph:graph_builder",
+            ":ps_job",
             "//platform:memory",
             "//platform:thread_pool",
-            "//runtime/rpc:grpc_session",
-            "//runtime/rpc:server",
             "@com_google_absl//absl/log:check",
             "@com_google_absl//absl/log:initialize",
             "@com_google_absl//absl/strings",
         ],
     }.items()
 ]
+
+tensord_cc_library(
+    name = "ps_job",
+    testonly = True,
+    srcs = ["ps_job.cc"],
+    hdrs = ["ps_job.h"],
+    deps = [
+        "//lib/graph:graph_builder",
+        "//runtime/rpc:grpc_session",
+        "//runtime/rpc:server",
+        "@com_google_absl//absl/log:check",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "lock_profile",
+    testonly = True,
+    srcs = ["lock_profile.cc"],
+    hdrs = ["lock_profile.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//platform:monotonic_clock",
+        "@com_google_absl//absl/debugging:symbolize",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "ps_locks",
+    testonly = True,
+    srcs = ["ps_locks.cc"],
+    deps = [
+        ":lock_profile",
+        ":ps_job",
+        "//platform:memory",
+        "//runtime/core:cluster_spec",
+        "//runtime/rpc:grpc_server_lib",
+        "//runtime/rpc:linked_ops",
+        "@com_google_absl//absl/log:check",
+        "@com_google_absl//absl/log:initialize",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)

@@ -55,22 +55,15 @@ def time_with_delays(
     return table
 
 
-def lead_ms(samples: Sequence[Sample]) -> float:
-    stock, ours = samples
-    return stock.step_ms - ours.step_ms
-
-
 def delay(report: Report) -> None:
-    """With 1 ms each way between the tasks. Our lead, in milliseconds, must survive it."""
+    """With 1 ms each way between the tasks. We must stay twice as fast as stock."""
     with contextlib.ExitStack() as stack:
         clusters = [stack.enter_context(RelayedCluster(layout)) for layout in ("stock", "all")]
         relays = [stack.enter_context(contextlib.closing(each.relay)) for each in clusters]
         for build in workloads.many_variables, workloads.sparse_training:
             with runners_of(build, clusters) as runners:
-                prompt, late = time_with_delays((0, DELAY_MS), relays, runners)
-                report.compare(f"delayed {build.__name__}", "ms", [s.step_ms for s in late])
-                kept = lead_ms(late) / lead_ms(prompt)
-                report.at_least("  share of the lead that is kept", kept, 0.9)
+                (late,) = time_with_delays([DELAY_MS], relays, runners)
+                report.compare(f"delayed {build.__name__}", "ms", [s.step_ms for s in late], 2)
                 counts = [s.num_messages / len(s.seconds) for s in late]
                 report.compare("  messages per step", "", counts)
                 slow, slower = time_with_delays(LONG_DELAYS_MS, relays, runners)

@@ -85,8 +85,8 @@ def checkpoints(report: Report) -> None:
             restores[turn % 2].append(seconds_of(functools.partial(saver.restore, session, path)))
         assert_same([session.run(sample) for session in sessions], "checkpoints")
         rows = (
-            ("save 1 GiB", saves, 1),
-            ("  until on disk", syncs, 0),
+            ("save 1 GiB", saves, 0),
+            ("  until on disk", syncs, 1),
             ("restore 1 GiB", restores, 1),
         )
         for name, times, target in rows:
