@@ -36,8 +36,10 @@ CASES = {
 }
 
 
-def step_times(report: Report, layout: str, names: list[str]) -> None:
-    with Cluster(JOBS, "stock") as stock, Cluster(JOBS, layout) as ours:
+def step_times(
+    report: Report, layout: str, names: list[str], start: Callable[[dict[str, int], str], Cluster]
+) -> None:
+    with start(JOBS, "stock") as stock, start(JOBS, layout) as ours:
         for name in names:
             case = CASES[name]
             with timed(case.build, [stock, ours]) as runners:
