@@ -141,6 +141,7 @@ tensord_cc_library(
     name = "gather",
     srcs = ["gather.cc"],
     hdrs = ["gather.h"],
+    implementation_deps = [":index_range"],
     deps = [
         ":integers",
         ":prefetch",
@@ -184,6 +185,18 @@ tensord_cc_library(
         ":integers",
         "//lib/framework:op_registry",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "index_range",
+    srcs = ["index_range.cc"],
+    hdrs = ["index_range.h"],
+    copts = ["-fopenmp-simd"],
+    deps = [
+        ":integers",
+        "//lib/framework:tensor",
+        "//platform:status",
     ],
 )
 

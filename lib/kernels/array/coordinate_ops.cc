@@ -23,6 +23,25 @@ absl::StatusOr<Tensor> NonZeroMask(const Tensor& input) {
   return mask;
 }
 
+// Each position is written and then kept or not, since a branch on the flag is unpredictable.
+void ListInVector(const bool* flag, int64_t* next, const int64_t* end) {
+  for (int64_t i = 0; next != end; ++i) {
+    *next = i;
+    next += static_cast<int>(flag[i]);
+  }
+}
+
+void ListInMatrix(const bool* flag, int64_t row_length, int64_t* next, const int64_t* end) {
+  for (int64_t row = 0, column = 0; next != end; ++flag) {
+    next[0] = row;
+    next[1] = column;
+    next += int64_t{2} * static_cast<int>(*flag);
+    const bool ends_row = ++column == row_length;
+    row += static_cast<int>(ends_row);
+    column = ends_row ? 0 : column;
+  }
+}
+
 struct Where {
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& input) const {
     ASSIGN_OR_RETURN(const Tensor mask, NonZeroMask(input));
@@ -32,9 +51,11 @@ struct Where {
     ASSIGN_OR_RETURN(Tensor result, context.Allocate(DataType::kInt64, {count, rank}));
     auto* next = result.mutable_data<int64_t>();
     const int64_t* const end = next + result.num_elements();
+    if (rank == 1) ListInVector(flag, next, end);
+    if (rank == 2) ListInMatrix(flag, input.dim(1), next, end);
+    if (rank <= 2) return result;
     Shape position = input.shape();
     for (int axis = 0; axis < rank; ++axis) position[axis] = 0;
-    // Each position is written and then kept or not, since a branch on the flag is unpredictable.
     while (next != end) {
       const int64_t row_length = input.dim(rank - 1);
       for (int64_t column = 0; column < row_length && next != end; ++column) {

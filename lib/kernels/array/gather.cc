@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tensord/lib/framework/variable_rows.h"
+#include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/array/row_copier.h"
@@ -18,34 +19,36 @@ namespace {
 constexpr double kCacheMissNanos = 5;
 
 // This loop is so short that the CPU overlaps its cache misses unasked.
-template <size_t kBytes>
-void CopyWords(const char* table, Integers indices, int64_t first, int64_t count, char* out) {
+template <size_t kBytes, typename Index>
+void CopyWords(const char* table, const Index* indices, int64_t count, char* out) {
   for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(out + i * kBytes, table + indices[first + i] * kBytes, kBytes);
+    std::memcpy(out + i * kBytes, table + indices[i] * kBytes, kBytes);
+  }
+}
+
+// The fewer instructions a row takes, the more cache misses are under way at once.
+template <typename Index>
+[[gnu::flatten]] void CopyPlainRows(const char* table, int64_t bytes, const Index* indices,
+                                    int64_t count, char* out) {
+  if (bytes == 4) return CopyWords<4>(table, indices, count, out);
+  if (bytes == 8) return CopyWords<8>(table, indices, count, out);
+  if (bytes == 16) return CopyWords<16>(table, indices, count, out);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + kPrefetchRows < count) PrefetchRow(table + indices[i + kPrefetchRows] * bytes, bytes);
+    CopyRun(table + indices[i] * bytes, out + i * bytes, bytes);
   }
 }
 
 // Copies the rows that indices [first, first + count) name to consecutive rows of `out`.
-void CopyRows(RowCopier copy, const char* table, Integers indices, int64_t first, int64_t count,
-              char* out) {
-  if (copy.bytes() == 4) return CopyWords<4>(table, indices, first, count, out);
-  if (copy.bytes() == 8) return CopyWords<8>(table, indices, first, count, out);
-  for (int64_t i = 0; i < count; ++i) {
-    if (i + kPrefetchRows < count) {
-      PrefetchRow(table + indices[first + i + kPrefetchRows] * copy.bytes(), copy.bytes());
-    }
-    copy(table, indices[first + i], out, i);
+void CopyRows(DataType dtype, RowCopier copy, const char* table, const Tensor& indices,
+              int64_t first, int64_t count, char* out) {
+  if (IsPlain(dtype) && indices.dtype() == DataType::kInt32) {
+    return CopyPlainRows(table, copy.bytes(), indices.data<int32_t>() + first, count, out);
   }
-}
-
-absl::Status CheckInRange(const Tensor& indices, int64_t limit) {
-  const Integers values(indices);
-  for (int64_t i = 0; i < values.size(); ++i) {
-    if (InRange(values[i], limit)) continue;
-    return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", values[i],
-                           " is not in [0, ", limit, ")");
+  if (IsPlain(dtype) && indices.dtype() == DataType::kInt64) {
+    return CopyPlainRows(table, copy.bytes(), indices.data<int64_t>() + first, count, out);
   }
-  return absl::OkStatus();
+  for (int64_t i = 0; i < count; ++i) copy(table, Integers(indices)[first + i], out, i);
 }
 
 absl::StatusOr<int> ResolveBatchDims(const Tensor& params, const Tensor& indices, int axis,
@@ -130,7 +133,7 @@ absl::StatusOr<Tensor> GatherFrom(Context& context, const Tensor& params, const 
   ASSIGN_OR_RETURN(Tensor result, context.Allocate(params.dtype(), std::move(shape)));
   if (result.num_elements() == 0) return result;
   const int64_t limit = params.dim(along);
-  RETURN_IF_ERROR(CheckInRange(indices, limit));
+  RETURN_IF_ERROR(CheckIndices(indices, limit));
 
   // `params` is a run of tables of `limit` rows. The tables of one batch share their indices.
   const int64_t width = params.shape().Product(along + 1, params.rank());
@@ -148,7 +151,7 @@ absl::StatusOr<Tensor> GatherFrom(Context& context, const Tensor& params, const 
     while (row < end) {
       const int64_t table = row / picks;
       const int64_t count = std::min(picks - row % picks, end - row);
-      CopyRows(copy, params.data() + table * limit * copy.bytes(), Integers(indices),
+      CopyRows(params.dtype(), copy, params.data() + table * limit * copy.bytes(), indices,
                table / tables_per_batch * picks + row % picks, count,
                result.mutable_data() + row * copy.bytes());
       row += count;

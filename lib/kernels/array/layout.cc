@@ -1,5 +1,7 @@
 #include "tensord/lib/kernels/array/layout.h"
 
+#include <xmmintrin.h>
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -45,6 +47,33 @@ void CopyLine(const char* from, char* to, Loop line) {
   }
 }
 
+// Transposes words of 4 bytes in squares of four. The last in each direction overlaps the one
+// before.
+void TransposeWords(const char* from, char* to, Loop rows, Loop columns) {
+  for (int64_t row = 0; row < rows.count; row += 4) {
+    const int64_t top = std::min(row, rows.count - 4);
+    for (int64_t column = 0; column < columns.count; column += 4) {
+      const int64_t left = std::min(column, columns.count - 4);
+      const auto load = [&](int64_t i) {
+        return _mm_loadu_ps(reinterpret_cast<const float*>(from + (left + i) * columns.from_step) +
+                            top);
+      };
+      const auto store = [&](int64_t i, __m128 words) {
+        _mm_storeu_ps(reinterpret_cast<float*>(to + (top + i) * rows.to_step) + left, words);
+      };
+      __m128 a = load(0);
+      __m128 b = load(1);
+      __m128 c = load(2);
+      __m128 d = load(3);
+      _MM_TRANSPOSE4_PS(a, b, c, d);
+      store(0, a);
+      store(1, b);
+      store(2, c);
+      store(3, d);
+    }
+  }
+}
+
 template <int64_t kBytes>
 void CopyLines(const char* from, char* to, Loop rows, Loop columns) {
   // Lines this far apart evict one another from the cache, so each is read once, into a buffer.
@@ -58,6 +87,10 @@ void CopyLines(const char* from, char* to, Loop rows, Loop columns) {
     }
     from = staged.data();
     columns.from_step = kLineBytes;
+  }
+  if (kBytes == 4 && rows.from_step == 4 && columns.to_step == 4 && rows.count >= 4 &&
+      columns.count >= 4) {
+    return TransposeWords(from, to, rows, columns);
   }
   for (int64_t row = 0; row < rows.count; ++row) {
     CopyLine<kBytes>(from + row * rows.from_step, to + row * rows.to_step, columns);

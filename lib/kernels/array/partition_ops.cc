@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -20,36 +21,51 @@ absl::StatusOr<Shape> RowShape(const Tensor& data, const Tensor& indices) {
   return data.shape().Sub(indices.rank(), data.rank());
 }
 
+// Appends each element to its part. `next` has the end of each.
+template <size_t kBytes>
+void DealWords(const char* words, absl::Span<const int32_t> parts, char** next) {
+  for (const int32_t part : parts) {
+    char* const to = next[part];
+    next[part] = to + kBytes;
+    std::memcpy(to, words, kBytes);
+    words += kBytes;
+  }
+}
+
 struct DynamicPartition {
   absl::Status operator()(Context& context, const Tensor& data, const Tensor& partitions) const {
     ASSIGN_OR_RETURN(Shape shape, RowShape(data, partitions));
     const RowCopier copy(data.dtype(), shape.num_elements());
     const int count = context.num_outputs();
     const absl::Span<const int32_t> parts = partitions.span<int32_t>();
-    struct Output {
-      int64_t rows = 0;
-      char* next = nullptr;
-    };
-    absl::InlinedVector<Output, 16> outputs(count);
+    absl::InlinedVector<int64_t, 16> sizes(count);
+    int64_t* const size_of = sizes.data();
     for (int64_t i = 0; i < parts.size(); ++i) {
       if (!InRange(parts[i], count)) {
         return InvalidArgument("partitions", PositionText(partitions.shape(), i), " = ", parts[i],
                                " is not in [0, ", count, ")");
       }
-      ++outputs[parts[i]].rows;
+      ++size_of[parts[i]];
     }
     shape.Insert(0, 0);
+    absl::InlinedVector<char*, 16> next(count);
     for (int part = 0; part < count; ++part) {
-      shape[0] = outputs[part].rows;
+      shape[0] = sizes[part];
       ASSIGN_OR_RETURN(Tensor output, context.Allocate(data.dtype(), shape));
-      outputs[part].next = output.mutable_data();
+      next[part] = output.mutable_data();
       context.set_output(part, std::move(output));
     }
-    const char* row = data.data();
-    for (const int32_t part : parts) {
-      copy(row, outputs[part].next);
-      row += copy.bytes();
-      outputs[part].next += copy.bytes();
+    if (copy.bytes() == 4) {
+      DealWords<4>(data.data(), parts, next.data());
+    } else if (copy.bytes() == 8) {
+      DealWords<8>(data.data(), parts, next.data());
+    } else {
+      const char* row = data.data();
+      for (const int32_t part : parts) {
+        copy(row, next[part]);
+        row += copy.bytes();
+        next[part] += copy.bytes();
+      }
     }
     return absl::OkStatus();
   }

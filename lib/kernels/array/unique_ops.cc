@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/array/unique_ops.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -24,15 +25,6 @@ constexpr auto kComparableTypes = kRealTypes | Types<bool, std::string>();
 struct Groups {
   Tensor group_of_row;
   Tensor first_row;
-};
-
-// The keys of embedding lookups: rows of one integer.
-template <typename T>
-struct IdKeys {
-  size_t Hash(int64_t row) const { return absl::HashOf(ids[row]); }
-  bool Equal(int64_t a, int64_t b) const { return ids[a] == ids[b]; }
-
-  const T* ids;
 };
 
 // Rows of any type and length. As for `==`, the two zeros are equal and a NaN equals nothing.
@@ -76,8 +68,7 @@ class RowKeys {
 
 // Returns the number of groups. `slots` is a zeroed hash table, with room to spare, of one more
 // than the number of a group's first row. It never grows and holds no keys, so it stays in cache.
-template <typename Keys>
-int32_t AssignGroups(const Keys& keys, absl::Span<uint32_t> slots, Groups& groups) {
+int32_t AssignGroups(const RowKeys& keys, absl::Span<uint32_t> slots, Groups& groups) {
   const absl::Span<int32_t> group_of_row = groups.group_of_row.mutable_span<int32_t>();
   auto* first_row = groups.first_row.mutable_data<int32_t>();
   const size_t mask = slots.size() - 1;
@@ -101,30 +92,95 @@ int32_t AssignGroups(const Keys& keys, absl::Span<uint32_t> slots, Groups& group
   return count;
 }
 
-// Groups the slices along the first axis.
-absl::StatusOr<Groups> GroupRows(const Tensor& rows) {
-  const int64_t count = rows.dim(0);
+// An empty hash table for `count` keys. At most a third full, because each collision is a
+// mispredicted branch.
+absl::StatusOr<Tensor> MakeSlots(int64_t count) {
   if (count > std::numeric_limits<int32_t>::max()) {
     return InvalidArgument("Cannot compare as many as ", count, " elements");
   }
+  return Tensor::Zeros(DataType::kUint32,
+                       {static_cast<int64_t>(absl::bit_ceil<uint64_t>(3 * count))});
+}
+
+// Groups the slices along the first axis.
+absl::StatusOr<Groups> GroupRows(const Tensor& rows) {
+  const int64_t count = rows.dim(0);
+  ASSIGN_OR_RETURN(Tensor slots, MakeSlots(count));
   Groups groups;
   ASSIGN_OR_RETURN(groups.group_of_row, Tensor::Allocate(DataType::kInt32, {count}));
   ASSIGN_OR_RETURN(groups.first_row, Tensor::Allocate(DataType::kInt32, {count}));
-  // At most a third full, because each collision is a mispredicted branch.
-  const auto num_slots = static_cast<int64_t>(absl::bit_ceil<uint64_t>(3 * count));
-  ASSIGN_OR_RETURN(Tensor table, Tensor::Zeros(DataType::kUint32, {num_slots}));
-  const absl::Span<uint32_t> slots = table.mutable_span<uint32_t>();
-  const int64_t length = rows.shape().Product(1, rows.rank());
-  int32_t num_groups = 0;
-  if (length == 1 && rows.dtype() == DataType::kInt32) {
-    num_groups = AssignGroups(IdKeys<int32_t>{rows.data<int32_t>()}, slots, groups);
-  } else if (length == 1 && rows.dtype() == DataType::kInt64) {
-    num_groups = AssignGroups(IdKeys<int64_t>{rows.data<int64_t>()}, slots, groups);
-  } else {
-    num_groups = AssignGroups(RowKeys(rows, length), slots, groups);
-  }
+  const RowKeys keys(rows, rows.shape().Product(1, rows.rank()));
+  const int32_t num_groups = AssignGroups(keys, slots.mutable_span<uint32_t>(), groups);
   groups.first_row = groups.first_row.Rows(0, num_groups);
   return groups;
+}
+
+// As AssignGroups, for the ids of embedding lookups. A slot holds one more than a place in
+// `distinct`, where an empty slot finds the id itself.
+template <typename T>
+int32_t NumberIds(absl::Span<const T> ids, absl::Span<uint32_t> slots, T* distinct,
+                  int32_t* numbers) {
+  constexpr size_t kBlock = 64;
+  const size_t mask = slots.size() - 1;
+  uint32_t count = 0;
+  for (size_t first = 0; first < ids.size(); first += kBlock) {
+    // A large table misses the cache.
+    const absl::Span<const T> block = ids.subspan(first, kBlock);
+    std::array<size_t, kBlock> homes;
+    for (size_t i = 0; i < block.size(); ++i) {
+      homes[i] = absl::HashOf(block[i]) & mask;
+      __builtin_prefetch(&slots[homes[i]]);
+    }
+    for (size_t i = 0; i < block.size(); ++i) {
+      const T id = distinct[count] = block[i];
+      size_t slot = homes[i];
+      uint32_t number = 0;
+      while (distinct[number = std::min(slots[slot] - 1, count)] != id) slot = (slot + 1) & mask;
+      slots[slot] = number + 1;
+      numbers[first + i] = static_cast<int32_t>(number);
+      count += number == count ? 1 : 0;
+    }
+  }
+  return static_cast<int32_t>(count);
+}
+
+// The distinct slices, and the int32 number of each slice among them.
+struct Numbering {
+  Tensor distinct;
+  Tensor numbers;
+};
+
+absl::StatusOr<Numbering> NumberIds(const Tensor& ids) {
+  ASSIGN_OR_RETURN(Tensor table, MakeSlots(ids.dim(0)));
+  ASSIGN_OR_RETURN(Tensor distinct, Tensor::Allocate(ids.dtype(), ids.shape()));
+  ASSIGN_OR_RETURN(Tensor numbers, Tensor::Allocate(DataType::kInt32, ids.shape()));
+  int32_t count = 0;
+  RETURN_IF_ERROR(VisitType(kIndexTypes, ids.dtype(), [&](auto tag) {
+    using T = TypeOf<decltype(tag)>;
+    count = NumberIds(ids.span<T>(), table.mutable_span<uint32_t>(), distinct.mutable_data<T>(),
+                      numbers.mutable_data<int32_t>());
+  }));
+  distinct = distinct.Rows(0, count);
+  if (count < ids.dim(0) / 4) {  // A view would keep the rest alive.
+    ASSIGN_OR_RETURN(distinct, distinct.Clone());
+  }
+  return Numbering{std::move(distinct), std::move(numbers)};
+}
+
+absl::StatusOr<Numbering> NumberSlices(Context& context, const Tensor& input, int axis) {
+  if (input.rank() == 1 &&
+      (input.dtype() == DataType::kInt32 || input.dtype() == DataType::kInt64)) {
+    return NumberIds(input);
+  }
+  Tensor rows = input;
+  if (axis > 0) {
+    const Shape& shape = input.shape();
+    Layout layout({shape.Product(0, axis), shape[axis], shape.Product(axis + 1, shape.rank())});
+    ASSIGN_OR_RETURN(rows, Extract(context, input, layout.Permute({1, 0, 2})));
+  }
+  ASSIGN_OR_RETURN(Groups groups, GroupRows(rows));
+  ASSIGN_OR_RETURN(Tensor distinct, Gather(context, input, groups.first_row, axis, 0));
+  return Numbering{std::move(distinct), std::move(groups.group_of_row)};
 }
 
 // Sets an output of type `dtype` from an int32 vector.
@@ -144,23 +200,17 @@ struct Unique {
 
   absl::Status operator()(Context& context, const Tensor& input) const {
     ASSIGN_OR_RETURN(const int axis, FindAxis(context, input));
-    Tensor rows = input;
-    if (axis > 0) {
-      const Shape& shape = input.shape();
-      Layout layout({shape.Product(0, axis), shape[axis], shape.Product(axis + 1, shape.rank())});
-      ASSIGN_OR_RETURN(rows, Extract(context, input, layout.Permute({1, 0, 2})));
-    }
-    ASSIGN_OR_RETURN(Groups groups, GroupRows(rows));
-    ASSIGN_OR_RETURN(Tensor distinct, Gather(context, input, groups.first_row, axis, 0));
-    context.set_output(0, std::move(distinct));
+    ASSIGN_OR_RETURN(Numbering numbering, NumberSlices(context, input, axis));
     if (context.num_outputs() > 2) {
-      ASSIGN_OR_RETURN(Tensor counts, Tensor::Zeros(DataType::kInt32, groups.first_row.shape()));
-      for (const int32_t group : groups.group_of_row.span<int32_t>()) {
-        ++counts.mutable_data<int32_t>()[group];
+      ASSIGN_OR_RETURN(Tensor counts,
+                       Tensor::Zeros(DataType::kInt32, {numbering.distinct.dim(axis)}));
+      for (const int32_t number : numbering.numbers.span<int32_t>()) {
+        ++counts.mutable_data<int32_t>()[number];
       }
       RETURN_IF_ERROR(SetIndexOutput(context, 2, index_type, std::move(counts)));
     }
-    return SetIndexOutput(context, 1, index_type, std::move(groups.group_of_row));
+    context.set_output(0, std::move(numbering.distinct));
+    return SetIndexOutput(context, 1, index_type, std::move(numbering.numbers));
   }
 
   static absl::StatusOr<int> FindAxis(const Context& context, const Tensor& input) {

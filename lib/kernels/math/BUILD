@@ -411,6 +411,42 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "row_sums",
+    srcs = ["row_sums.cc"],
+    hdrs = ["row_sums.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":row_terms",
+        "//lib/framework:tensor",
+        "//lib/kernels/array:index_range",
+        "//platform:status",
+        "//platform:thread_pool",
+    ],
+)
+
+tensord_cc_test(
+    name = "row_sums_test",
+    deps = [
+        ":row_sums",
+        "//lib/framework:kernel_testing",
+        "//platform:status_testing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "row_terms",
+    srcs = ["row_terms.cc"],
+    hdrs = ["row_terms.h"],
+    textual_hdrs = ["row_terms.cc"],
+    deps = [
+        ":simd_targets",
+        "//lib/kernels/array:prefetch",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
     name = "scan_ops",
     srcs = ["scan_ops.cc"],
     hdrs = ["scan_ops.h"],
@@ -443,6 +479,8 @@ tensord_cc_library(
     implementation_deps = [
         ":cast",
         ":row_caster",
+        ":row_sums",
+        "//lib/kernels/array:index_range",
     ],
     deps = [
         ":broadcast",
@@ -460,7 +498,10 @@ tensord_cc_library(
     srcs = ["segments.cc"],
     hdrs = ["segments.h"],
     copts = LOOP_COPTS,
-    implementation_deps = [":row_caster"],
+    implementation_deps = [
+        ":row_caster",
+        "//lib/kernels/array:index_range",
+    ],
     deps = [
         ":reducer",
         "//lib/framework:tensor",

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -10,12 +9,14 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
+#include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/math/broadcast.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/reducer.h"
 #include "tensord/lib/kernels/math/row_caster.h"
+#include "tensord/lib/kernels/math/row_sums.h"
 #include "tensord/lib/kernels/math/segments.h"
 
 namespace tensord {
@@ -37,6 +38,10 @@ struct SegmentRule {
   static Divisor DivisorOf(std::string_view op) {
     if (absl::StrContains(op, "Mean")) return Divisor::kCount;
     return absl::StrContains(op, "SqrtN") ? Divisor::kSqrtOfCount : Divisor::kOne;
+  }
+
+  bool SumsFloats(const Tensor& data) const {
+    return reduction == Reduction::kSum && data.dtype() == DataType::kFloat;
   }
 
   Reduction reduction;
@@ -82,35 +87,34 @@ absl::StatusOr<Tensor> MakeSegments(DataType dtype, const Shape& shape, const Te
   return result;
 }
 
+absl::StatusOr<Tensor> SumFloats(Context& context, const Tensor& data, const RowTerms& terms,
+                                 Shape shape) {
+  ASSIGN_OR_RETURN(Tensor sums, context.Allocate(DataType::kFloat, std::move(shape)));
+  RETURN_IF_ERROR(SumRows({data.data<float>()}, terms, sums, context.pool()));
+  return sums;
+}
+
+// Whether the ids are as Unique gives them: each new one is the next of `count` numbers.
+bool AreInOrderOfAppearance(const Tensor& ids, int64_t count) {
+  if (ids.dtype() != DataType::kInt32) return false;
+  int64_t next = 0;
+  for (const int32_t id : ids.span<int32_t>()) {
+    if (!InRange(id, next + 1)) return false;
+    next += id == next ? 1 : 0;
+  }
+  return next == count;
+}
+
 absl::StatusOr<int64_t> ReadCount(const Tensor& tensor, const char* what) {
   ASSIGN_OR_RETURN(const int64_t count, ReadScalar(tensor, what));
   if (count < 0) return InvalidArgument(what, " must not be negative, got ", count);
   return count;
 }
 
-// The number of segments that sorted ids need.
-absl::StatusOr<int64_t> CountSegments(const Integers& ids) {
-  if (ids.size() == 0) return 0;
-  const int64_t last = ids[ids.size() - 1];
-  if (last < 0) return InvalidArgument("segment ids must be >= 0, got ", last);
-  if (last == std::numeric_limits<int64_t>::max())
-    return InvalidArgument("The segment id ", last, " is too large");
-  for (int64_t i = 1, previous = ids[0]; i < ids.size(); ++i) {
-    const int64_t id = ids[i];
-    if (id < previous)
-      return InvalidArgument("segment ids are not increasing: ", id, " follows ", previous);
-    if (!InRange(previous, last + 1)) {
-      return InvalidArgument("Segment id ", previous, " out of range [0, ", last + 1,
-                             "), possibly because 'segment_ids' input is not sorted.");
-    }
-    previous = id;
-  }
-  return last + 1;
-}
-
 // The error names a value both ways, as stock's forward and gradient ops do.
 absl::Status CheckAllInRange(const Tensor& tensor, int64_t limit, const char* name,
                              const char* item) {
+  if (AllInRange(tensor, limit)) return absl::OkStatus();
   const Integers values(tensor);
   for (int64_t i = 0; i < values.size(); ++i) {
     if (InRange(values[i], limit)) continue;
@@ -163,11 +167,13 @@ struct UnsortedSegments : SegmentRule {
                              " does not start with segment_ids.shape = ", segment_ids.shape());
     }
     const Integers ids(segment_ids);
-    for (int64_t i = 0; i < ids.size() && data.num_elements() > 0; ++i) {
+    const bool is_valid = data.num_elements() == 0 || AllInRange(segment_ids, segments);
+    for (int64_t i = 0; i < ids.size() && !is_valid; ++i) {
       if (ids[i] < segments) continue;
       return InvalidArgument("segment_ids", PositionText(segment_ids.shape(), i), " = ", ids[i],
                              " is out of range [0, ", segments, ")");
     }
+    if (SumsFloats(data)) return Sum(context, WithRows(data, segments, id_rank));
     const Tensor initial = reduction == Reduction::kSum ? Tensor() : reducer.FiniteIdentity();
     ThreadPool& pool = context.pool();
     return MakeSegments(data.dtype(), WithRows(data, segments, id_rank), initial, pool,
@@ -175,6 +181,25 @@ struct UnsortedSegments : SegmentRule {
                           CombineIntoSegments({data, ids, std::nullopt, first_id}, reducer, rows,
                                               pool);
                         });
+  }
+
+  // An optimizer adds up the rows of a gradient that have the same index, and often few have.
+  static absl::StatusOr<Tensor> Sum(Context& context, Shape shape) {
+    // In place, one thread does it all.
+    constexpr size_t kMaxBytesInPlace = size_t{4} << 20;
+    const Tensor& data = context.input(0);
+    const Tensor& ids = context.input(1);
+    const int64_t count = ids.num_elements();
+    const bool are_most_distinct = ids.rank() == 1 && shape[0] <= count && 2 * shape[0] > count &&
+                                   AreInOrderOfAppearance(ids, shape[0]);
+    if (are_most_distinct && shape[0] == count) return data;
+    if (!are_most_distinct || !data.IsSoleOwner() || data.num_elements() <= count ||
+        data.num_bytes() > kMaxBytesInPlace) {
+      return SumFloats(context, data, {ids}, std::move(shape));
+    }
+    Tensor sums = data.Rows(0, shape[0]);
+    RETURN_IF_ERROR(SumRows({data.data<float>()}, {ids}, sums, context.pool()));
+    return sums;
   }
 };
 
@@ -196,12 +221,25 @@ struct SparseSegments : SegmentRule {
       segments = given;
     }
     RETURN_IF_ERROR(CheckAllInRange(indices, data.dim(0), "indices", "Index"));
+    if (SumsFloats(data)) {
+      const RowTerms terms = {segment_ids, &indices, /*factors=*/nullptr, /*is_sorted=*/true};
+      ASSIGN_OR_RETURN(Tensor sums, SumFloats(context, data, terms, WithRows(data, segments)));
+      if (divisor != Divisor::kOne && sums.num_elements() > 0) Divide(ids, sums);
+      return sums;
+    }
     ThreadPool& pool = context.pool();
     return MakeSegments(data.dtype(), WithRows(data, segments), Tensor(), pool,
                         [&](int64_t first_id, Tensor& rows) {
                           ReduceSortedSegments({data, ids, Integers(indices), first_id}, reducer,
                                                divisor, rows, pool);
                         });
+  }
+
+  void Divide(Integers ids, Tensor& sums) const {
+    for (int64_t begin = 0, end = 0; begin < ids.size(); begin = end) {
+      while (end < ids.size() && ids[end] == ids[begin]) ++end;
+      DivideRow(divisor, end - begin, sums, ids[begin]);
+    }
   }
 };
 
@@ -230,8 +268,11 @@ struct SparseSegmentsGrad : SegmentRule {
     const auto add_shares = [&](int64_t first_id, Tensor& sums) {
       CombineIntoSegments({shares, Integers(targets), ids, first_id}, reducer, sums, pool);
     };
-    ASSIGN_OR_RETURN(Tensor result, MakeSegments(gradient.dtype(), WithRows(gradient, rows),
-                                                 Tensor(), pool, add_shares));
+    const Shape shape = WithRows(gradient, rows);
+    ASSIGN_OR_RETURN(Tensor result,
+                     SumsFloats(gradient)
+                         ? SumFloats(context, shares, {targets, &segment_ids}, shape)
+                         : MakeSegments(gradient.dtype(), shape, Tensor(), pool, add_shares));
     context.set_output(0, std::move(result));
     return absl::OkStatus();
   }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <optional>
 
+#include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/math/row_caster.h"
 
@@ -108,21 +110,26 @@ class RowCombiner {
   std::optional<RowCaster> widen_;
 };
 
-// Where the first of the sorted `ids` is that is at least `id`.
-int64_t LowerBound(const Integers& ids, int64_t id) {
-  int64_t first = 0;
-  for (int64_t last = ids.size(); first < last;) {
-    const int64_t middle = first + (last - first) / 2;
-    if (ids[middle] < id) {
-      first = middle + 1;
-    } else {
-      last = middle;
-    }
-  }
-  return first;
-}
-
 }  // namespace
+
+absl::StatusOr<int64_t> CountSegments(const Integers& ids) {
+  if (ids.size() == 0) return 0;
+  const int64_t last = ids[ids.size() - 1];
+  if (last < 0) return InvalidArgument("segment ids must be >= 0, got ", last);
+  if (last == std::numeric_limits<int64_t>::max())
+    return InvalidArgument("The segment id ", last, " is too large");
+  for (int64_t i = 1, previous = ids[0]; i < ids.size(); ++i) {
+    const int64_t id = ids[i];
+    if (id < previous)
+      return InvalidArgument("segment ids are not increasing: ", id, " follows ", previous);
+    if (!InRange(previous, last + 1)) {
+      return InvalidArgument("Segment id ", previous, " out of range [0, ", last + 1,
+                             "), possibly because 'segment_ids' input is not sorted.");
+    }
+    previous = id;
+  }
+  return last + 1;
+}
 
 void ReduceSortedSegments(const SegmentedRows& rows, const Reducer& reducer, Divisor divisor,
                           Tensor& result, ThreadPool& pool) {

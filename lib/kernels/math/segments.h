@@ -27,6 +27,9 @@ struct SegmentedRows {
   int64_t first_id = 0;
 };
 
+// The number of segments that sorted ids need. Fails unless they are sorted and not negative.
+absl::StatusOr<int64_t> CountSegments(const Integers& ids);
+
 // For sorted ids. Sets the rows of `result` that have members, and leaves the others.
 void ReduceSortedSegments(const SegmentedRows& rows, const Reducer& reducer, Divisor divisor,
                           Tensor& result, ThreadPool& pool);

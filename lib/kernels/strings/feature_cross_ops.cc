@@ -89,6 +89,7 @@ class CrossInputs {
     }
     batch_size_ = rows;
     columns_.push_back({values, {}});
+    columns_.back().runs.reserve(std::min(rows, values.num_elements()));
     return absl::OkStatus();
   }
 

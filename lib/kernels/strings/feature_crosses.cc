@@ -1,5 +1,6 @@
 #include "tensord/lib/kernels/strings/feature_crosses.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <string>
@@ -26,16 +27,21 @@ absl::StatusOr<FeatureCrosses> FeatureCrosses::Of(std::vector<FeatureColumn> col
   const size_t width = crosses.columns_.size();
   if (width == 0) return crosses;
   std::vector<size_t> next(width);  // The first run of each column that is still of use.
-  std::vector<RowRun> factors;
+  // No more rows than the shortest column has. Growing the lists would cost more than filling them.
+  size_t most = crosses.columns_[0].runs.size();
+  for (const FeatureColumn& column : crosses.columns_) most = std::min(most, column.runs.size());
+  crosses.rows_.reserve(most);
+  crosses.factors_.resize((most + 1) * width);
   for (const RowRun& first : crosses.columns_[0].runs) {
-    factors.clear();
-    for (size_t c = 0; c < width; ++c) {
+    const absl::Span<RowRun> factors(&crosses.factors_[crosses.rows_.size() * width], width);
+    size_t c = 0;
+    for (; c < width; ++c) {
       const std::vector<RowRun>& runs = crosses.columns_[c].runs;
       while (next[c] < runs.size() && runs[next[c]].row < first.row) ++next[c];
       if (next[c] == runs.size() || runs[next[c]].row != first.row) break;
-      factors.push_back(runs[next[c]]);
+      factors[c] = runs[next[c]];
     }
-    if (factors.size() < width) continue;
+    if (c < width) continue;
     constexpr int64_t kMax = int64_t{1} << 56;
     int64_t count = 1;
     for (const RowRun& factor : factors) {
@@ -44,8 +50,8 @@ absl::StatusOr<FeatureCrosses> FeatureCrosses::Of(std::vector<FeatureColumn> col
       }
     }
     crosses.rows_.push_back({first.row, crosses.size(), count});
-    crosses.factors_.insert(crosses.factors_.end(), factors.begin(), factors.end());
   }
+  crosses.factors_.resize(crosses.rows_.size() * width);
   return crosses;
 }
 
@@ -67,6 +73,12 @@ void FeatureCrosses::Expand(ThreadPool& pool, double nanos, T* crosses, Extend e
                        row[0] = T();
                        int64_t made = 1;
                        size_t column = 0;
+                       if (rows_[index].count == 1) {
+                         for (const RowRun& factor : FactorsOf(index)) {
+                           extend(*row, column++, factor.begin);
+                         }
+                         continue;
+                       }
                        for (const RowRun& factor : FactorsOf(index)) {
                          for (int64_t i = made - 1; i >= 0; --i) {
                            T* const block = row + i * factor.count;
