@@ -254,6 +254,7 @@ tensord_cc_test(
     name = "large_gemm_test",
     deps = [
         ":large_gemm",
+        ":small_gemm",
         "//platform:status_testing",
         "@com_google_absl//absl/strings",
     ],

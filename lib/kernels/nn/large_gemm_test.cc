@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
+#include "tensord/lib/kernels/nn/small_gemm.h"
 #include "tensord/platform/status_testing.h"
 
 namespace tensord {
@@ -51,6 +52,24 @@ TEST(LargeGemmTest, AgreesWithThePlainLoopHoweverItIsCut) {
         std::vector<float> c(m * n, NAN);
         ASSERT_OK(LargeGemm({&pool, threads}, shape, a.data(), b.data(), c.data()));
         EXPECT_TRUE(c == expected);
+      }
+    }
+  }
+}
+
+TEST(SmallGemmTest, AgreesWithThePlainLoopAroundTheSizeOfATile) {
+  for (const int64_t m : {1, 5, 6, 13}) {
+    for (const int64_t n : {1, 2, 3, 7, 8, 9, 15, 16, 17, 27, 33}) {
+      for (const int64_t k : {1, 3, 4, 27}) {
+        const std::vector<float> a = SmallWholeNumbers(m * k);
+        const std::vector<float> b = SmallWholeNumbers(k * n);
+        for (int flags = 0; flags < 4; ++flags) {
+          const GemmShape shape = {m, n, k, (flags & 1) != 0, (flags & 2) != 0};
+          ASSERT_TRUE(IsSmall(shape));
+          std::vector<float> c(m * n, NAN);
+          SmallGemm(shape, a.data(), b.data(), c.data());
+          EXPECT_EQ(c, PlainProduct(shape, a, b)) << m << " x " << n << " x " << k << ", " << flags;
+        }
       }
     }
   }

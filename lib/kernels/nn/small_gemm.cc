@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "tensord/lib/kernels/math/simd_targets.h"
 
@@ -17,35 +18,134 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Four rows at a time, so that four sums are in flight. Past the end, the last row is done again.
-void MultiplyByRows(const GemmShape& shape, const float* a, const float* b_rows, float* c) {
-  const hn::ScalableTag<float> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+constexpr hn::CappedTag<float, 16> kTag;
+using Vector = hn::Vec<decltype(kTag)>;
+constexpr int64_t kLanes = hn::MaxLanes(kTag);
+// A tile of the result stays in registers. Its twelve sums leave four of AVX2's.
+constexpr int64_t kTileRows = 6;
+constexpr int64_t kTileColumns = 2 * kLanes;
+constexpr int64_t kMostDepth = 256;  // A panel is on the stack.
+
+// For up to two vectors of floats. A masked store costs several times as much on AMD's processors.
+template <int64_t kPiece = kLanes>
+HWY_INLINE void CopyFew(const float* from, int64_t count, float* to) {
+  if (count >= kPiece) {
+    std::memcpy(to, from, kPiece * sizeof(float));
+    std::memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(float));
+  } else if constexpr (kPiece > 1) {
+    CopyFew<kPiece / 2>(from, count, to);
+  }
+}
+
+// A panel has `depth` rows of kTileColumns. Those past `columns` are zero.
+HWY_INLINE void PackPanel(const float* b, int64_t stride, int64_t depth, int64_t columns,
+                          float* panel) {
+  for (int64_t p = 0; p < depth; ++p, b += stride, panel += kTileColumns) {
+    const bool is_whole = columns == kTileColumns;
+    hn::StoreU(is_whole ? hn::LoadU(kTag, b) : hn::Zero(kTag), kTag, panel);
+    hn::StoreU(is_whole ? hn::LoadU(kTag, b + kLanes) : hn::Zero(kTag), kTag, panel + kLanes);
+    if (!is_whole) CopyFew(b, columns, panel);
+  }
+}
+
+HWY_INLINE void PackTransposedPanel(const float* b, int64_t stride, int64_t depth, int64_t columns,
+                                    float* panel) {
+  if (columns < kTileColumns) std::fill_n(panel, depth * kTileColumns, 0.0F);
+  int64_t j = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::FixedTag<float, 4> d;
+  // The last square in each direction overlaps the one before.
+  for (; j < columns && columns >= 4 && depth >= 4; j += 4) {
+    const int64_t left = std::min(j, columns - 4);
+    for (int64_t p = 0; p < depth; p += 4) {
+      const int64_t top = std::min(p, depth - 4);
+      const float* const from = b + left * stride + top;
+      const auto r0 = hn::LoadU(d, from);
+      const auto r1 = hn::LoadU(d, from + stride);
+      const auto r2 = hn::LoadU(d, from + 2 * stride);
+      const auto r3 = hn::LoadU(d, from + 3 * stride);
+      const auto low02 = hn::InterleaveLower(d, r0, r2);
+      const auto low13 = hn::InterleaveLower(d, r1, r3);
+      const auto high02 = hn::InterleaveUpper(d, r0, r2);
+      const auto high13 = hn::InterleaveUpper(d, r1, r3);
+      float* const to = panel + top * kTileColumns + left;
+      hn::StoreU(hn::InterleaveLower(d, low02, low13), d, to);
+      hn::StoreU(hn::InterleaveUpper(d, low02, low13), d, to + kTileColumns);
+      hn::StoreU(hn::InterleaveLower(d, high02, high13), d, to + 2 * kTileColumns);
+      hn::StoreU(hn::InterleaveUpper(d, high02, high13), d, to + 3 * kTileColumns);
+    }
+  }
+#endif
+  for (; j < columns; ++j) {
+    for (int64_t p = 0; p < depth; ++p) panel[p * kTileColumns + j] = b[j * stride + p];
+  }
+}
+
+// The rows of a that one tile reads. Past the last, they repeat it.
+struct TileRows {
+  const float* start[kTileRows];
+  int64_t step;
+  int64_t count;
+};
+
+HWY_INLINE void WriteRow(Vector sum0, Vector sum1, int64_t columns, float* c) {
+  if (columns == kTileColumns) {
+    hn::StoreU(sum0, kTag, c);
+    hn::StoreU(sum1, kTag, c + kLanes);
+    return;
+  }
+  HWY_ALIGN float sums[kTileColumns];
+  hn::Store(sum0, kTag, sums);
+  hn::Store(sum1, kTag, sums + kLanes);
+  CopyFew(sums, columns, c);
+}
+
+// A tile that is not wide has at most one vector of columns.
+template <bool kIsWide>
+HWY_INLINE void MultiplyTile(const TileRows& a, const float* panel, int64_t depth, int64_t columns,
+                             float* c, int64_t c_stride) {
+  Vector sums[kTileRows][2];
+#pragma GCC unroll 6
+  for (auto& row : sums) row[0] = row[1] = hn::Zero(kTag);
+  const float* const end = panel + depth * kTileColumns;
+  for (int64_t at = 0; panel != end; panel += kTileColumns, at += a.step) {
+    const Vector b0 = hn::LoadU(kTag, panel);
+    const Vector b1 = hn::LoadU(kTag, panel + kLanes);
+#pragma GCC unroll 6
+    for (int i = 0; i < kTileRows; ++i) {
+      const Vector factor = hn::Set(kTag, a.start[i][at]);
+      sums[i][0] = hn::MulAdd(factor, b0, sums[i][0]);
+      if constexpr (kIsWide) sums[i][1] = hn::MulAdd(factor, b1, sums[i][1]);
+    }
+  }
+#pragma GCC unroll 6
+  for (int i = 0; i < kTileRows; ++i) {
+    if (i < a.count) WriteRow(sums[i][0], sums[i][1], columns, c + i * c_stride);
+  }
+}
+
+// Copies a panel of b at a time, and passes all of a by it.
+void MultiplyByTiles(const GemmShape& shape, const float* a, const float* b, float* c) {
   const auto [m, n, k, transpose_a, transpose_b] = shape;
-  const int64_t row_stride = transpose_a ? 1 : k;
-  const int64_t column_stride = transpose_a ? m : 1;
-  for (int64_t i0 = 0; i0 < m; i0 += 4) {
-    const int64_t i1 = std::min(i0 + 1, m - 1);
-    const int64_t i2 = std::min(i0 + 2, m - 1);
-    const int64_t i3 = std::min(i0 + 3, m - 1);
-    for (int64_t j = 0; j < n; j += lanes) {
-      const auto count = static_cast<size_t>(std::min(lanes, n - j));
-      auto sum0 = hn::Zero(d);
-      auto sum1 = sum0;
-      auto sum2 = sum0;
-      auto sum3 = sum0;
-      for (int64_t p = 0; p < k; ++p) {
-        const auto terms = hn::LoadN(d, b_rows + p * n + j, count);
-        const float* const column = a + p * column_stride;
-        sum0 = hn::MulAdd(hn::Set(d, column[i0 * row_stride]), terms, sum0);
-        sum1 = hn::MulAdd(hn::Set(d, column[i1 * row_stride]), terms, sum1);
-        sum2 = hn::MulAdd(hn::Set(d, column[i2 * row_stride]), terms, sum2);
-        sum3 = hn::MulAdd(hn::Set(d, column[i3 * row_stride]), terms, sum3);
+  HWY_ALIGN float panel[kMostDepth * kTileColumns];
+  for (int64_t left = 0; left < n; left += kTileColumns) {
+    const int64_t columns = std::min(kTileColumns, n - left);
+    if (transpose_b) {
+      PackTransposedPanel(b + left * k, k, k, columns, panel);
+    } else {
+      PackPanel(b + left, n, k, columns, panel);
+    }
+    for (int64_t top = 0; top < m; top += kTileRows) {
+      TileRows rows = {{}, transpose_a ? m : 1, std::min(kTileRows, m - top)};
+#pragma GCC unroll 6
+      for (int64_t i = 0; i < kTileRows; ++i) {
+        rows.start[i] = a + std::min(top + i, m - 1) * (transpose_a ? 1 : k);
       }
-      hn::StoreN(sum0, d, c + i0 * n + j, count);
-      hn::StoreN(sum1, d, c + i1 * n + j, count);
-      hn::StoreN(sum2, d, c + i2 * n + j, count);
-      hn::StoreN(sum3, d, c + i3 * n + j, count);
+      if (columns > kLanes) {
+        MultiplyTile<true>(rows, panel, k, columns, c + top * n + left, n);
+      } else {
+        MultiplyTile<false>(rows, panel, k, columns, c + top * n + left, n);
+      }
     }
   }
 }
@@ -76,38 +176,38 @@ HWY_AFTER_NAMESPACE();
 namespace tensord {
 namespace {
 
-HWY_EXPORT(MultiplyByRows);
+HWY_EXPORT(MultiplyByTiles);
 HWY_EXPORT(MultiplyByVector);
 
-// Of b, which may have to be transposed on the stack.
-constexpr int64_t kMostElements = 1024;
-constexpr double kMostProducts = 16 * 1024;
+// With fewer rows than a tile, most of the work is wasted.
+constexpr int64_t kFewestRows = 4;
+constexpr int64_t kMostElementsForFewRows = 1024;
+constexpr double kMostProducts = 128 * 1024;
+constexpr double kMostVectorProducts = 16 * 1024;
 
-// Such a product reads b in place, whatever its size.
+// These two read their matrix in place. In the first, as in attention, a row of the result would
+// fill one lane of a vector.
+bool IsRowsOfAByVector(const GemmShape& shape) { return shape.n == 1 && !shape.transpose_a; }
 bool IsVectorByRowsOfB(const GemmShape& shape) { return shape.m == 1 && shape.transpose_b; }
 
 }  // namespace
 
 bool IsSmall(const GemmShape& shape) {
-  return (shape.k * shape.n <= kMostElements || IsVectorByRowsOfB(shape)) &&
-         shape.products() <= kMostProducts;
+  if (IsRowsOfAByVector(shape) || IsVectorByRowsOfB(shape)) {
+    return shape.products() <= kMostVectorProducts;
+  }
+  return shape.products() <= kMostProducts && shape.k <= HWY_STATIC_DISPATCH(kMostDepth) &&
+         (shape.m >= kFewestRows || shape.k * shape.n <= kMostElementsForFewRows);
 }
 
 void SmallGemm(const GemmShape& shape, const float* a, const float* b, float* c) {
-  // As in attention, where a row of the result would fill one lane of a vector.
-  if (shape.n == 1 && !shape.transpose_a) {
+  if (IsRowsOfAByVector(shape)) {
     return HWY_DYNAMIC_DISPATCH(MultiplyByVector)(a, shape.m, shape.k, b, c);
   }
   if (IsVectorByRowsOfB(shape)) {
     return HWY_DYNAMIC_DISPATCH(MultiplyByVector)(b, shape.n, shape.k, a, c);
   }
-  float transposed[kMostElements];
-  if (shape.transpose_b) {
-    for (int64_t j = 0; j < shape.n; ++j) {
-      for (int64_t p = 0; p < shape.k; ++p) transposed[p * shape.n + j] = b[j * shape.k + p];
-    }
-  }
-  HWY_DYNAMIC_DISPATCH(MultiplyByRows)(shape, a, shape.transpose_b ? transposed : b, c);
+  HWY_DYNAMIC_DISPATCH(MultiplyByTiles)(shape, a, b, c);
 }
 
 }  // namespace tensord
