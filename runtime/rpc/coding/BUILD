@@ -7,8 +7,8 @@ tensord_cc_library(
     srcs = ["grpc_coding.cc"],
     hdrs = ["grpc_coding.h"],
     implementation_deps = [
+        ":message_memory",
         "//platform:exception_status",
-        "//platform:memory",
         "//platform:memory_limit",
     ],
     deps = [
@@ -34,6 +34,7 @@ tensord_cc_library(
     name = "grpc_tensor_coding",
     srcs = ["grpc_tensor_coding.cc"],
     hdrs = ["grpc_tensor_coding.h"],
+    implementation_deps = [":message_memory"],
     deps = [
         ":grpc_coding",
         "//lib/framework:tensor_coding",
@@ -50,5 +51,20 @@ tensord_cc_test(
         ":grpc_tensor_coding",
         "//lib/framework:tensor_coding",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "message_memory",
+    srcs = ["message_memory.cc"],
+    hdrs = ["message_memory.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//platform:memory",
+        "//platform:mutex",
+        "@com_github_grpc_grpc//:grpc++",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/hash",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -9,10 +10,10 @@
 #include "absl/strings/cord.h"
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "tensord/platform/exception_status.h"
-#include "tensord/platform/memory.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/protobuf/status_payloads.pb.h"
 #include "tensord/runtime/core/status_truncation.h"
+#include "tensord/runtime/rpc/coding/message_memory.h"
 
 namespace tensord {
 
@@ -29,9 +30,9 @@ constexpr size_t kLargeBytes = size_t{128} << 10;
 absl::StatusOr<grpc::Slice> NewSlice(size_t size) {
   if (size < kLargeBytes) return grpc::Slice(size);
   // gRPC's own allocator ends the process if it fails.
-  void* const block = AllocateBlock(size);
-  if (block == nullptr) return OutOfMemory(absl::StrCat("holding a message of ", size, " bytes"));
-  return grpc::Slice(block, size, FreeBlock);
+  std::optional<grpc::Slice> slice = AllocateMessage(size);
+  if (!slice) return OutOfMemory(absl::StrCat("holding a message of ", size, " bytes"));
+  return *std::move(slice);
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {

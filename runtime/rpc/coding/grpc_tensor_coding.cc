@@ -12,6 +12,7 @@
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
+#include "tensord/runtime/rpc/coding/message_memory.h"
 
 namespace tensord {
 namespace {
@@ -68,8 +69,8 @@ std::optional<int> MergeUntil(uint32_t tag, CodedInputStream& input,
   return length;
 }
 
-// Reads the content straight into the tensor, if it is the tensor's last field, as stock and
-// tensord send it. Gives nothing for any other message.
+// Reads the content straight into the tensor, or shares it, if it is the tensor's last field, as
+// stock and tensord send it. Gives nothing for any other message.
 std::optional<Tensor> ReadInPlace(grpc::ByteBuffer bytes, RecvTensorResponse& rest) {
   grpc::ProtoBufferReader reader(&bytes);
   CodedInputStream input(&reader);
@@ -83,6 +84,13 @@ std::optional<Tensor> ReadInPlace(grpc::ByteBuffer bytes, RecvTensorResponse& re
   const DataType dtype = FromProto(head.dtype());
   absl::StatusOr<Shape> shape = DecodeShape(head.tensor_shape());
   if (!IsPlain(dtype) || !shape.ok() || shape->num_elements() > *length) return std::nullopt;
+  if (grpc::Slice whole; dtype == DataType::kFloat && bytes.TrySingleSlice(&whole).ok() &&
+                         shape->num_elements() * sizeof(float) == *length &&
+                         input.CurrentPosition() + int64_t{*length} == whole.size() &&
+                         *length > whole.size() / 2) {
+    const std::optional<Tensor> floats = FloatsAtEndOf(whole, shape->num_elements());
+    if (floats && !rest.has_tensor()) return floats->Reshaped(*std::move(shape));
+  }
   absl::StatusOr<Tensor> tensor = Tensor::Allocate(dtype, *std::move(shape));
   if (!tensor.ok() || tensor->num_bytes() != *length) return std::nullopt;
   if (!input.ReadRaw(tensor->mutable_data(), *length)) return std::nullopt;

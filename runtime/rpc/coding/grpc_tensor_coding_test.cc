@@ -64,6 +64,25 @@ TEST(GrpcTensorCodingTest, AResponseLendsItsLargeFetchesAndKeepsTheirOrder) {
             3);
 }
 
+TEST(GrpcTensorCodingTest, FloatsThatEndALargeMessageStayInItAndOutliveIt) {
+  Tensor value = Tensor::Allocate(DataType::kFloat, {7, kLarge + 1}).value();
+  std::iota(value.mutable_span<float>().begin(), value.mutable_span<float>().end(), 0);
+  for (const bool has_trailer : {false, true}) {
+    RecvTensorResponse response = ResponseWith(value);
+    response.set_require_ack(has_trailer);
+    const std::string bytes = response.SerializeAsString();
+    ASSERT_OK_AND_ASSIGN(grpc::Slice message, NewSlice(bytes.size()));
+    bytes.copy(WritableBytesOf(message).data(), bytes.size());
+    ASSERT_OK_AND_ASSIGN(const DecodedRecvTensor decoded, DecodeRecvTensorResponse({&message, 1}));
+    const Tensor& got = decoded.tensor.value;
+    EXPECT_EQ(got.data<uint8_t>() + got.num_bytes() == message.end(), !has_trailer);
+    message = grpc::Slice();
+    EXPECT_TRUE(got.IsSoleOwner());
+    EXPECT_TRUE(AreEqual(got, value));
+    EXPECT_EQ(decoded.require_ack, has_trailer);
+  }
+}
+
 TEST(GrpcTensorCodingTest, AgreesWithProtobufInBothDirections) {
   for (const Tensor& value :
        {Counting({}), Counting({0, 3}), Counting({4095}), Counting({4096}), Counting({3, kLarge}),
