@@ -42,6 +42,7 @@ NARROW_TYPES = "test_narrow_types.py::test_an_op_gives_what_the_wide_type_gives"
 MORE_TESTS = {
     "array": ["test_ops_internal.py"],
     "collective": ["test_ops_internal.py"],
+    "embedding": ["test_lookup_rewrites.py"],
     "image": [NARROW_TYPES],
     "linalg": [NARROW_TYPES],
     "math": ["test_ops_special.py", NARROW_TYPES],

@@ -368,7 +368,10 @@ tensord_cc_library(
     name = "plan_compiler",
     srcs = ["plan_compiler.cc"],
     hdrs = ["plan_compiler.h"],
-    implementation_deps = ["//lib/graph/ir:older_graphs"],
+    implementation_deps = [
+        "//lib/graph/ir:older_graphs",
+        "//lib/graph/optimizer:lookup_fusion",
+    ],
     deps = [
         ":deferred_math",
         ":executor_env",

@@ -99,6 +99,10 @@ tensord_cc_library(
     name = "graph_passes",
     srcs = ["graph_passes.cc"],
     hdrs = ["graph_passes.h"],
+    implementation_deps = [
+        "//lib/graph/optimizer:distinct_ids",
+        "//lib/graph/optimizer:pooled_lookups",
+    ],
     deps = [
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:node_builder",

@@ -1,11 +1,26 @@
 #include "tensord/lib/graph/graph_passes.h"
 
 #include "tensord/lib/graph/optimizer/control_pruning.h"
+#include "tensord/lib/graph/optimizer/distinct_ids.h"
 #include "tensord/lib/graph/optimizer/gradient_gates.h"
+#include "tensord/lib/graph/optimizer/pooled_lookups.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/lib/graph/optimizer/sparse_gradients.h"
 
 namespace tensord {
+namespace {
+
+void RewriteLookups(Graph& graph, const DeviceSet& devices, const PassOptions& options,
+                    NameSource& names) {
+  if (options.rewrite_lookups) {
+    ReuseDistinctIds(graph, names);
+    PoolLookupsAtTables(graph, devices, names);
+  }
+  SumSparseGradientsAtSource(graph, devices, names);
+  if (options.rewrite_lookups) FetchDistinctRows(graph, devices, names);
+}
+
+}  // namespace
 
 bool IsOn(const tensorflow::RewriterConfig& rewrites, tensorflow::RewriterConfig::Toggle toggle) {
   return !rewrites.disable_meta_optimizer() && toggle != tensorflow::RewriterConfig::OFF;
@@ -26,6 +41,7 @@ PassOptions PassOptions::FromOptimizerSwitches(const tensorflow::ConfigProto& co
       !is_l0 && IsOn(rewrites, rewrites.common_subgraph_elimination()) &&
       IsOn(rewrites, rewrites.arithmetic_optimization());
   options.optimizer.prune_dependencies = IsOn(rewrites, rewrites.dependency_optimization());
+  options.rewrite_lookups = options.optimizer.merge_common_subexpressions;
   options.partition.copying.copy_constants = folds;
   return options;
 }
@@ -38,7 +54,7 @@ absl::Status OptimizePlacedGraph(Graph& graph, const DeviceSet& devices, const P
   if (options.optimizer.prune_dependencies && !is_partial) {
     OpenGradientGates(graph, devices, names);
     // A sum of truncated terms differs from the truncated sum.
-    if (!options.partition.truncate_floats) SumSparseGradientsAtSource(graph, devices, names);
+    if (!options.partition.truncate_floats) RewriteLookups(graph, devices, options, names);
     RETURN_IF_ERROR(DropFinalRemoteWaits(graph));
   }
   if (!is_partial) AwaitMergeOfParts(graph, names);

@@ -18,6 +18,8 @@ struct PassOptions {
   static PassOptions FromOptimizerSwitches(const tensorflow::ConfigProto& config, ThreadPool* pool);
 
   OptimizerOptions optimizer;
+  // Changes what the nodes of an embedding lookup compute, though not its result.
+  bool rewrite_lookups = true;
   std::optional<CollectiveOrder> collective_order;
   PartitionOptions partition;
 };

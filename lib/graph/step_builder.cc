@@ -46,6 +46,7 @@ absl::StatusOr<StepGraph> FinishStep(PrunedGraph pruned, const StepSignature& si
   Graph& graph = pruned.graph;
   PassOptions& passes = options.passes;
   passes.optimizer.args_are_ready = !signature.is_partial;
+  if (!signature.watched_nodes.empty()) passes.rewrite_lookups = false;
   passes.partition.copying.copy_args = !passes.partition.truncate_floats;
   if (passes.partition.truncate_floats) PassFeedsAndFetchesThroughMaster(graph);
   RETURN_IF_ERROR(OptimizePlacedGraph(graph, devices, passes, names));

@@ -7,6 +7,7 @@ tensord_cc_library(
     name = "builtin_ops",
     srcs = ["builtin_ops.cc"],
     hdrs = ["builtin_ops.h"],
+    implementation_deps = ["//lib/kernels/embedding:embedding_ops"],
     deps = [
         "//lib/framework:op_registry",
         "//lib/kernels/array:array_ops",

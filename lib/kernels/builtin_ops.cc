@@ -4,6 +4,7 @@
 #include "tensord/lib/kernels/audio/audio_ops.h"
 #include "tensord/lib/kernels/collective/collective_ops.h"
 #include "tensord/lib/kernels/data/data_ops.h"
+#include "tensord/lib/kernels/embedding/embedding_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
 #include "tensord/lib/kernels/image/image_ops.h"
 #include "tensord/lib/kernels/input/input_ops.h"
@@ -27,6 +28,7 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterAudioOps(ops);
   RegisterCollectiveOps(ops);
   RegisterDataOps(ops);
+  RegisterEmbeddingOps(ops);
   RegisterFunctionOps(ops);
   RegisterImageOps(ops);
   RegisterInputOps(ops);

@@ -89,6 +89,7 @@ EAGER_TESTS = [
     for subject in [
         "eager_partitions",
         "graph_rewrites",
+        "lookup_rewrites",
     ]
 ]
 

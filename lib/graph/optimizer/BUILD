@@ -82,6 +82,22 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "distinct_ids",
+    srcs = ["distinct_ids.cc"],
+    hdrs = ["distinct_ids.h"],
+    deps = [
+        ":rewiring",
+        ":sharded_ids",
+        ":sparse_gradients",
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "gradient_gates",
     srcs = ["gradient_gates.cc"],
     hdrs = ["gradient_gates.h"],
@@ -99,6 +115,32 @@ tensord_cc_test(
         ":gradient_gates",
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "lookup_fusion",
+    srcs = ["lookup_fusion.cc"],
+    hdrs = ["lookup_fusion.h"],
+    deps = [
+        ":rewiring",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_library(
+    name = "lookup_patterns",
+    srcs = ["lookup_patterns.cc"],
+    hdrs = ["lookup_patterns.h"],
+    deps = [
+        ":rewiring",
+        ":sharded_ids",
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 
@@ -126,6 +168,24 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "pooled_lookups",
+    srcs = ["pooled_lookups.cc"],
+    hdrs = ["pooled_lookups.h"],
+    deps = [
+        ":lookup_fusion",
+        ":lookup_patterns",
+        ":rewiring",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "redundant_nodes",
     srcs = ["redundant_nodes.cc"],
     hdrs = ["redundant_nodes.h"],
@@ -135,6 +195,29 @@ tensord_cc_library(
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "rewiring",
+    srcs = ["rewiring.cc"],
+    hdrs = ["rewiring.h"],
+    deps = [
+        ":constant_folding",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "sharded_ids",
+    srcs = ["sharded_ids.cc"],
+    hdrs = ["sharded_ids.h"],
+    deps = [
+        ":rewiring",
+        "//lib/graph/ir:graph",
     ],
 )
 

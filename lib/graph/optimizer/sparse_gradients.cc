@@ -9,30 +9,6 @@
 namespace tensord {
 namespace {
 
-// sum = UnsortedSegmentSum(rows, unique:1, count), where count = Shape(unique:0)[0].
-struct DuplicateSum {
-  std::array<NodeId, 4> members() const { return {unique, shape, count, sum}; }
-
-  NodeId unique;
-  NodeId shape;
-  NodeId count;
-  NodeId sum;
-};
-
-std::optional<DuplicateSum> MatchDuplicateSum(const Graph& graph, NodeId sum) {
-  if (graph[sum].op() != "UnsortedSegmentSum") return std::nullopt;
-  const auto [unique, output] = graph[sum].inputs[1];
-  const NodeId count = graph[sum].inputs[2].node;
-  if (graph[unique].op() != "Unique" || output != 1 || graph[count].op() != "StridedSlice") {
-    return std::nullopt;
-  }
-  const NodeId shape = graph[count].inputs[0].node;
-  if (graph[shape].op() != "Shape" || graph[shape].inputs[0] != Output{unique, 0}) {
-    return std::nullopt;
-  }
-  return DuplicateSum{unique, shape, count, sum};
-}
-
 // Whether all that the members need is at `source` already, so that the move adds no round trip.
 bool CanMove(const Graph& graph, const DuplicateSum& match, DeviceId source) {
   const std::array<NodeId, 4> members = match.members();
@@ -66,6 +42,20 @@ void SendIndicesWithSum(Graph& graph, NodeId reader, const DuplicateSum& match, 
 }
 
 }  // namespace
+
+std::optional<DuplicateSum> MatchDuplicateSum(const Graph& graph, NodeId sum) {
+  if (graph[sum].op() != "UnsortedSegmentSum") return std::nullopt;
+  const auto [unique, output] = graph[sum].inputs[1];
+  const NodeId count = graph[sum].inputs[2].node;
+  if (graph[unique].op() != "Unique" || output != 1 || graph[count].op() != "StridedSlice") {
+    return std::nullopt;
+  }
+  const NodeId shape = graph[count].inputs[0].node;
+  if (graph[shape].op() != "Shape" || graph[shape].inputs[0] != Output{unique, 0}) {
+    return std::nullopt;
+  }
+  return DuplicateSum{unique, shape, count, sum};
+}
 
 void SumSparseGradientsAtSource(Graph& graph, const DeviceSet& devices, NameSource& names) {
   absl::flat_hash_map<NodeId, DuplicateSum> moved;  // By the sum.

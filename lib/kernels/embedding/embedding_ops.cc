@@ -1,0 +1,15 @@
+#include "tensord/lib/kernels/embedding/embedding_ops.h"
+
+#include "tensord/lib/kernels/embedding/distinct_id_ops.h"
+#include "tensord/lib/kernels/embedding/pooling_plan_ops.h"
+#include "tensord/lib/kernels/embedding/row_sum_ops.h"
+
+namespace tensord {
+
+void RegisterEmbeddingOps(OpRegistry& ops) {
+  RegisterDistinctIdOps(ops);
+  RegisterPoolingPlanOps(ops);
+  RegisterRowSumOps(ops);
+}
+
+}  // namespace tensord
