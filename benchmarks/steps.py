@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import tensorflow.compat.v1 as tf
 
+import recommenders
 import workloads
 from cluster import Cluster
 from report import Report
@@ -27,11 +28,15 @@ CASES = {
         Case(workloads.many_variables, 8, 1.5),
         Case(workloads.bulk_transfer, 2),
         Case(workloads.dense_training, 1.5, 1.5),
-        Case(workloads.sparse_training, 3, 1.5),
+        Case(workloads.sparse_training, 4, 1.5),
         Case(workloads.conv_training, 1.1),
         Case(workloads.sparse_adam, 3),
         Case(workloads.small_ops, 3),
         Case(workloads.while_loop, 3),
+        Case(recommenders.cold_rows, 4.5, 4),
+        Case(recommenders.multi_hot, 5, 4.5),
+        Case(recommenders.dlrm, 2.1, 4),
+        Case(recommenders.wide_ftrl, 3.5, 3),
     ]
 }
 
@@ -46,7 +51,7 @@ def step_times(
                 target = case.target if layout == "all" else NO_SLOWER
                 report.compare(name, "ms", [r.step_ms for r in runners], target)
                 if layout == "all":
-                    report.compare("  first step", "ms", [r.first_ms for r in runners])
+                    report.compare("  first step", "ms", [r.first_ms for r in runners], 1)
                     report.compare("  client's CPU", "ms", [r.client_cpu_ms for r in runners])
                 if layout == "ps" and case.ps_cpu_target:
                     costs = [r.ps_cpu_ms for r in runners]
