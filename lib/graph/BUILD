@@ -102,6 +102,7 @@ tensord_cc_library(
     implementation_deps = [
         "//lib/graph/optimizer:distinct_ids",
         "//lib/graph/optimizer:pooled_lookups",
+        "//lib/graph/optimizer:safe_lookups",
     ],
     deps = [
         "//lib/graph/ir:device_set",

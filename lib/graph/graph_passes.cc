@@ -4,6 +4,7 @@
 #include "tensord/lib/graph/optimizer/distinct_ids.h"
 #include "tensord/lib/graph/optimizer/gradient_gates.h"
 #include "tensord/lib/graph/optimizer/pooled_lookups.h"
+#include "tensord/lib/graph/optimizer/safe_lookups.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/lib/graph/optimizer/sparse_gradients.h"
 
@@ -15,6 +16,7 @@ void RewriteLookups(Graph& graph, const DeviceSet& devices, const PassOptions& o
   if (options.rewrite_lookups) {
     ReuseDistinctIds(graph, names);
     PoolLookupsAtTables(graph, devices, names);
+    ShortenSafeLookups(graph, devices, names);
   }
   SumSparseGradientsAtSource(graph, devices, names);
   if (options.rewrite_lookups) FetchDistinctRows(graph, devices, names);

@@ -163,8 +163,7 @@ def test_a_lookup_is_pooled_where_its_rows_are(
         )
     with compared(cluster) as comparison:
         for rows in batches():
-            if rows or not is_safe:  # SparseReshape refuses a shape of zeros.
-                comparison.step(step, bags.feeds(rows))
+            comparison.step(step, bags.feeds(rows))
         assert_pooled(cluster, comparison, sharding)
         # The ids are searched for duplicates once, and cross once.
         assert comparison.ops_on("worker")["Unique"] + comparison.ops_on("ps")["Unique"] == 1
@@ -181,6 +180,25 @@ def test_other_optimizers_and_types(cluster, optimizer):
         for rows in batches()[:3]:
             comparison.step(step, bags.feeds(rows))
         assert comparison.ops_on("worker")["_SumRows"] == 2
+
+
+@pytest.mark.parametrize("is_weighted, default_id", [(False, None), (True, None), (True, 7)])
+def test_a_safe_lookup_is_shortened(cluster, is_weighted, default_id):
+    table, bags = make_table(), Bags()
+    with tf.device(WORKER0):
+        weights = bags.weights.with_values(bags.weights.values - 1) if is_weighted else None
+        step = train(
+            tf.nn.safe_embedding_lookup_sparse(table, bags.ids, weights, "mean", default_id)
+        )
+    with compared(cluster) as comparison:
+        for rows in [*batches(), [[-1, 3, -5], [-1], [], [2, 2, -1]]]:
+            comparison.step(step, bags.feeds(rows))
+        ops = comparison.ops_on("worker")
+        assert ops["_KeepRows"] >= 2 and ops["_CheckRowCount"] == 1
+        assert ops["_ClearRows"] == (2 if default_id is None else 0)
+        assert not ops["SparseReshape"] + ops["Where"] + ops["Select"] + ops["ZerosLike"]
+        beyond = bags.feeds([[1], [2]]) | {bags.shape: [1, 1]}
+        comparison.fails(step, beyond, ", 0) is invalid: 1 ")
 
 
 def test_feature_columns(cluster):

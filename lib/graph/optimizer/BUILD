@@ -212,6 +212,19 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "safe_lookups",
+    srcs = ["safe_lookups.cc"],
+    hdrs = ["safe_lookups.h"],
+    deps = [
+        ":rewiring",
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_library(
     name = "sharded_ids",
     srcs = ["sharded_ids.cc"],
     hdrs = ["sharded_ids.h"],

@@ -215,6 +215,7 @@ tensord_cc_library(
     name = "layout",
     srcs = ["layout.cc"],
     hdrs = ["layout.h"],
+    implementation_deps = [":prefetch"],
     deps = [
         ":row_copier",
         "//lib/framework:context",

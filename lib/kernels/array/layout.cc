@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 
 namespace tensord {
@@ -50,6 +51,12 @@ void CopyLine(const char* from, char* to, Loop line) {
 // Transposes words of 4 bytes in squares of four. The last in each direction overlaps the one
 // before.
 void TransposeWords(const char* from, char* to, Loop rows, Loop columns) {
+  // The lines of a tile lie too far apart for the hardware to foresee them.
+  for (int64_t i = 0; i < columns.count; ++i) {
+    PrefetchRow(from + i * columns.from_step, 4 * rows.count + 60);
+  }
+  for (int64_t i = 0; i < rows.count; ++i)
+    PrefetchRow(to + i * rows.to_step, 4 * columns.count + 60);
   for (int64_t row = 0; row < rows.count; row += 4) {
     const int64_t top = std::min(row, rows.count - 4);
     for (int64_t column = 0; column < columns.count; column += 4) {

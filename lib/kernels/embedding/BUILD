@@ -23,6 +23,7 @@ tensord_cc_library(
         ":distinct_id_ops",
         ":pooling_plan_ops",
         ":row_sum_ops",
+        ":safe_lookup_ops",
         "//lib/framework:op_registry",
     ],
 )
@@ -62,6 +63,18 @@ tensord_cc_library(
         "//lib/kernels/math:row_sums",
         "//lib/kernels/math:segments",
         "//lib/kernels/state:variable_access",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_library(
+    name = "safe_lookup_ops",
+    srcs = ["safe_lookup_ops.cc"],
+    hdrs = ["safe_lookup_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:gather",
+        "//lib/kernels/array:writable_input",
         "@com_google_absl//absl/log:check",
     ],
 )

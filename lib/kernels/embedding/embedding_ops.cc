@@ -3,6 +3,7 @@
 #include "tensord/lib/kernels/embedding/distinct_id_ops.h"
 #include "tensord/lib/kernels/embedding/pooling_plan_ops.h"
 #include "tensord/lib/kernels/embedding/row_sum_ops.h"
+#include "tensord/lib/kernels/embedding/safe_lookup_ops.h"
 
 namespace tensord {
 
@@ -10,6 +11,7 @@ void RegisterEmbeddingOps(OpRegistry& ops) {
   RegisterDistinctIdOps(ops);
   RegisterPoolingPlanOps(ops);
   RegisterRowSumOps(ops);
+  RegisterSafeLookupOps(ops);
 }
 
 }  // namespace tensord

@@ -124,10 +124,33 @@ HWY_INLINE void MultiplyTile(const TileRows& a, const float* panel, int64_t dept
   }
 }
 
+// The memory that follows a matrix, and is as large. It need not exist.
+class Ahead {
+ public:
+  HWY_INLINE Ahead(const float* matrix, int64_t size, int64_t num_shares)
+      : next_(reinterpret_cast<const char*>(matrix + size)),
+        lines_(size < kLineFloats ? 0 : (size / kLineFloats - 1) / num_shares + 1) {}
+
+  HWY_INLINE void PrefetchShare() {
+    for (int64_t i = 0; i < lines_; ++i, next_ += kLineFloats * sizeof(float)) {
+      __builtin_prefetch(next_, /*rw=*/0, /*locality=*/2);
+    }
+  }
+
+ private:
+  static constexpr int64_t kLineFloats = 16;
+
+  const char* next_;
+  int64_t lines_;
+};
+
 // Copies a panel of b at a time, and passes all of a by it.
 void MultiplyByTiles(const GemmShape& shape, const float* a, const float* b, float* c) {
   const auto [m, n, k, transpose_a, transpose_b] = shape;
   HWY_ALIGN float panel[kMostDepth * kTileColumns];
+  // In a batch, the next matrices follow these. A share of each is fetched before each tile.
+  const int64_t num_tiles = ((m - 1) / kTileRows + 1) * ((n - 1) / kTileColumns + 1);
+  Ahead ahead[] = {{a, m * k, num_tiles}, {b, k * n, num_tiles}, {c, m * n, num_tiles}};
   for (int64_t left = 0; left < n; left += kTileColumns) {
     const int64_t columns = std::min(kTileColumns, n - left);
     if (transpose_b) {
@@ -136,6 +159,7 @@ void MultiplyByTiles(const GemmShape& shape, const float* a, const float* b, flo
       PackPanel(b + left, n, k, columns, panel);
     }
     for (int64_t top = 0; top < m; top += kTileRows) {
+      for (Ahead& each : ahead) each.PrefetchShare();
       TileRows rows = {{}, transpose_a ? m : 1, std::min(kTileRows, m - top)};
 #pragma GCC unroll 6
       for (int64_t i = 0; i < kTileRows; ++i) {
