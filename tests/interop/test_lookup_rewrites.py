@@ -303,9 +303,11 @@ def test_a_plain_lookup_fetches_each_row_once(cluster, sharding, use_resource):
         step = train(tf.nn.embedding_lookup(table, ids))
     repeated = np.random.default_rng(0).integers(12, size=[100, 4])
     with compared(cluster) as comparison:
-        for batch in repeated, np.arange(100).reshape(-1, 4), repeated[:1], repeated[:0]:
+        mostly_distinct = np.insert(np.arange(96), [5, 5, 60, 96], [2, 0, 59, 95]).reshape(-1, 4)
+        for batch in repeated, np.tile(repeated, [2, 1]), mostly_distinct, repeated[:0]:
             comparison.step(step, {ids: batch})
         assert comparison.ops_on("worker")["_ExpandRows"] == len(table)
+        assert not comparison.ops_on("worker")["Unique"]
         if sharding == "whole":
             repeated[70, 1] = ROWS
             comparison.fails(step, {ids: repeated}, "indices[70,1] = 103 is not in [0, 103)")

@@ -1,9 +1,8 @@
 #include "tensord/lib/graph/optimizer/distinct_ids.h"
 
-#include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
@@ -31,67 +30,65 @@ void Redirect(Graph& graph, const Readers& readers, Output from, Output to, cons
   for (const NodeId reader : readers.Of(from)) absl::c_replace(graph[reader].inputs, from, to);
 }
 
-// Whether a Reshape of ids to a vector is ready as soon as they are. A constant in a loop or a
-// branch waits only for that to be entered.
-bool WaitsOnlyForIds(const Graph& graph, const Node& reshape) {
-  const auto is_pivot = [&](NodeId id) {
-    const Node& node = graph[id];
-    return node.kind == OpKind::kMerge ||
-           (node.kind == OpKind::kIdentity && node.controls.empty() &&
-            graph[node.inputs[0].node].kind == OpKind::kSwitch);
-  };
-  const Node& shape = graph[reshape.inputs[1].node];
-  return reshape.controls.empty() && absl::c_all_of(shape.controls, is_pivot) &&
-         (shape.kind == OpKind::kConst || IsLengthOf(graph, reshape.inputs[1], reshape.inputs[0]));
-}
-
 // By the ids, in any shape: a Unique of them in the default device's task.
 absl::flat_hash_map<Output, NodeId> FindUniques(const Graph& graph, const DeviceSet& devices) {
   absl::flat_hash_map<Output, NodeId> uniques;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (!IsUnique(node) || !node.controls.empty() || devices.task(node.device) != devices.task(0) ||
+    if (!IsUnique(node) || devices.task(node.device) != devices.task(0) ||
         graph.type({id, 1}).dtype != DataType::kInt32) {
       continue;
     }
     uniques.emplace(node.inputs[0], id);
-    const Node* const reshape = MadeBy(graph, node.inputs[0], "Reshape");
-    if (reshape != nullptr && reshape->device == node.device && WaitsOnlyForIds(graph, *reshape)) {
+    if (const Node* const reshape = MadeBy(graph, node.inputs[0], "Reshape")) {
       uniques.emplace(reshape->inputs[0], id);
     }
   }
   return uniques;
 }
 
-void FetchOnce(Graph& graph, NodeId gather, NodeId unique, const NodeIds& readers,
-               NameSource& names) {
+NodeId AddChoice(Graph& graph, NodeId gather, DeviceId worker, NameSource& names) {
   const Output table = graph[gather].inputs[0];
   const Output ids = graph[gather].inputs[1];
-  const DeviceId worker = graph[unique].device;
   const PartialShape shape = DeclaredShape(graph, table);
-  const bool has_handle = graph[table.node].kind == OpKind::kArg &&
-                          graph[table.node].device == worker &&
+  const Node& source = graph[table.node];
+  const bool has_handle = source.kind == OpKind::kArg && source.device == worker &&
                           graph.type(table).dtype == DataType::kResource;
   NodeBuilder choice(names.Next(graph[gather].name()), "_ChooseIds");
   choice.Type("T", graph.type(ids).dtype)
       .Int("num_handles", has_handle ? 1 : 0)
       .Int("num_rows", shape && shape->rank() > 0 ? (*shape)[0] : -1)
-      .Input(ids)
-      .Input({unique, 0})
-      .Input({unique, 1});
+      .Input(ids);
   if (has_handle) choice.Input(table);
-  const NodeId chosen = choice.On(worker).AddTo(graph);
-  graph[gather].inputs[1] = {chosen, 0};
+  return choice.On(worker).AddTo(graph);
+}
+
+void FetchChosen(Graph& graph, NodeId gather, NodeId choice, const NodeIds& readers,
+                 NameSource& names) {
+  graph[gather].inputs[1] = {choice, 0};
   const Output rows = {gather, 0};
   const NodeId expanded = NodeBuilder(names.Next(graph[gather].name()), "_ExpandRows")
                               .Type("T", graph.type(rows).dtype)
                               .Input(rows)
-                              .Input({chosen, 1})
-                              .On(worker)
+                              .Input({choice, 1})
+                              .On(graph[choice].device)
                               .AddTo(graph);
   for (const NodeId reader : readers) {
     absl::c_replace(graph[reader].inputs, rows, Output{expanded, 0});
   }
+}
+
+void ReuseChoice(Graph& graph, NodeId unique, NodeId choice, NameSource& names) {
+  const Output ids = graph[unique].inputs[0];
+  NodeBuilder(names.Next("unique"), "_UniqueOfChosen")
+      .Type("T", graph.type(ids).dtype)
+      .Input(ids)
+      .Input({choice, 0})
+      .Input({choice, 1})
+      .After(graph[unique].controls)
+      .On(graph[unique].device)
+      .AddTo(graph);
+  ReplaceWithLast(graph, unique);
 }
 
 }  // namespace
@@ -147,25 +144,28 @@ void FetchDistinctRows(Graph& graph, const DeviceSet& devices, NameSource& names
   const absl::flat_hash_map<Output, NodeId> uniques = FindUniques(graph, devices);
   if (uniques.empty()) return;
   const Readers readers(graph);
-  std::optional<Graph> before;
+  // Tables that have the same ids and the same declared size share a choice.
+  absl::flat_hash_map<std::pair<Output, int64_t>, NodeId> choices;
   for (NodeId id = 0, size = graph.size(); id < size; ++id) {
     const Node& node = graph[id];
     if (devices.task(node.device) == devices.task(0) || !IsRowGather(graph, node)) continue;
     const Output ids = node.inputs[1];
     const auto unique = uniques.find(ids);
     if (unique == uniques.end() || graph.type(ids).is_ref) continue;
-    const auto is_at_worker = [&](NodeId other) {
-      return graph[other].device == graph[unique->second].device;
-    };
+    const DeviceId worker = graph[unique->second].device;
+    const auto is_at_worker = [&](NodeId other) { return graph[other].device == worker; };
     const NodeIds users = readers.Of({id, 0});
-    if ((is_at_worker(ids.node) || graph[ids.node].kind == OpKind::kArg) && !users.empty() &&
-        absl::c_all_of(users, is_at_worker)) {
-      if (!before) before = graph;
-      FetchOnce(graph, id, unique->second, users, names);
+    if ((!is_at_worker(ids.node) && graph[ids.node].kind != OpKind::kArg) || users.empty() ||
+        !absl::c_all_of(users, is_at_worker)) {
+      continue;
     }
+    const PartialShape shape = DeclaredShape(graph, node.inputs[0]);
+    const int64_t key = shape && shape->rank() > 0 ? (*shape)[0] : -2 - id;
+    const auto [choice, is_new] = choices.try_emplace({ids, key});
+    if (is_new) choice->second = AddChoice(graph, id, worker, names);
+    FetchChosen(graph, id, choice->second, users, names);
+    if (IsUnique(graph[unique->second])) ReuseChoice(graph, unique->second, choice->second, names);
   }
-  // The Unique may have waited for the rows after all.
-  if (before && !graph.TopologicalOrder().ok()) graph = *std::move(before);
 }
 
 }  // namespace tensord

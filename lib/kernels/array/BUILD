@@ -189,6 +189,18 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "id_numbering",
+    srcs = ["id_numbering.cc"],
+    hdrs = ["id_numbering.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//platform:status",
+        "@com_google_absl//absl/hash",
+        "@com_google_absl//absl/numeric:bits",
+    ],
+)
+
+tensord_cc_library(
     name = "index_range",
     srcs = ["index_range.cc"],
     hdrs = ["index_range.h"],
@@ -411,6 +423,7 @@ tensord_cc_library(
     name = "unique_ops",
     srcs = ["unique_ops.cc"],
     hdrs = ["unique_ops.h"],
+    implementation_deps = [":id_numbering"],
     deps = [
         ":concat",
         ":gather",
@@ -418,7 +431,6 @@ tensord_cc_library(
         ":layout",
         "//lib/framework:op_registry",
         "@com_google_absl//absl/hash",
-        "@com_google_absl//absl/numeric:bits",
     ],
 )
 

@@ -10,6 +10,7 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/framework:resource_handle",
         "//lib/kernels/array:gather",
+        "//lib/kernels/array:id_numbering",
         "//lib/kernels/array:index_range",
         "@com_google_absl//absl/log:check",
     ],

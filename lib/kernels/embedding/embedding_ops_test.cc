@@ -76,12 +76,9 @@ TEST_F(EmbeddingOpsTest, InputsThatNoPassWouldGiveAreRefused) {
 TEST_F(EmbeddingOpsTest, TheDistinctIdsAreChosenIfManyRepeatAndNoneIsBad) {
   const auto choose = [&](int count, const std::string& num_rows) {
     const Tensor ids = Ints(std::vector<int32_t>(count, 7));
-    return tester_
-        .Run("_ChooseIds", {ids, Ints({7}), Ints(std::vector<int32_t>(count))},
-             {{"num_handles", "0"}, {"num_rows", num_rows}})
-        .value();
+    return tester_.Run("_ChooseIds", {ids}, {{"num_handles", "0"}, {"num_rows", num_rows}}).value();
   };
-  EXPECT_THAT(ValuesOf<int32_t>(choose(100, "8")[0]), ElementsAre(7));
+  EXPECT_THAT(ValuesOf<int32_t>(choose(1000, "8")[0]), ElementsAre(7));
   EXPECT_THAT(ValuesOf<int32_t>(choose(100, "7")[1]), IsEmpty());
   EXPECT_THAT(ValuesOf<int32_t>(choose(3, "8")[0]), ElementsAre(7, 7, 7));
 }

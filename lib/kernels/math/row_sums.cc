@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <numeric>
 
 #include "tensord/lib/kernels/array/index_range.h"
@@ -119,7 +120,7 @@ absl::Status SumRows(FloatRows rows, const RowTerms& terms, Tensor& sums, Thread
   };
   const double nanos = static_cast<double>(num_terms) * (2 + 0.25 * static_cast<double>(width)) +
                        0.1 * static_cast<double>(sums.num_elements());
-  if (terms.is_sorted && rows.first != out) {
+  if (terms.is_sorted) {
     const Integers targets(terms.targets);
     pool.ParallelFor(num_sums, nanos / static_cast<double>(num_sums),
                      [&](int64_t begin, int64_t end) {
@@ -128,7 +129,7 @@ absl::Status SumRows(FloatRows rows, const RowTerms& terms, Tensor& sums, Thread
     return absl::OkStatus();
   }
   // Each shard reads all the targets, which costs as much as to add some eight floats.
-  const int64_t most = rows.first == out ? 1 : std::min<int64_t>(width / 16, pool.num_threads());
+  const int64_t most = std::min<int64_t>(width / 16, pool.num_threads());
   const int shards =
       static_cast<int>(std::max(1.0, std::min(nanos / kMinShardNanos, static_cast<double>(most))));
   const int64_t each = (num_sums + shards - 1) / shards;
@@ -136,6 +137,25 @@ absl::Status SumRows(FloatRows rows, const RowTerms& terms, Tensor& sums, Thread
     sum({std::min(i * each, num_sums), std::min((i + 1) * each, num_sums), 0, num_terms});
   });
   return absl::OkStatus();
+}
+
+// The rows between two repeats move up as one block.
+void SumRowsInPlace(absl::Span<const int32_t> targets, Tensor& rows) {
+  const int64_t count = rows.dim(0);
+  const int64_t width = rows.shape().Product(1, rows.rank());
+  auto* const first = rows.mutable_data<float>();
+  for (int64_t begin = 0, repeats = 0; begin < count; ++repeats) {
+    int64_t end = begin;
+    while (end < count && targets[end] == end - repeats) ++end;
+    if (repeats > 0) {
+      std::memmove(first + (begin - repeats) * width, first + begin * width,
+                   (end - begin) * width * sizeof(float));
+    }
+    if (end == count) return;
+    const RowTerm term = {first + end * width, first + targets[end] * width, 1, RowTerm::kAdds};
+    AddRowTerms(&term, 1, width);
+    begin = end + 1;
+  }
 }
 
 }  // namespace tensord

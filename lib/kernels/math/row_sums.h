@@ -23,9 +23,12 @@ struct FloatRows {
   const float* const* addresses = nullptr;
 };
 
-// Sets each row of `sums` to the sum of its terms, in their order, or to zero. Rows wider than one
-// may be summed in place, if there are no picks and no target exceeds its position.
+// Sets each row of `sums` to the sum of its terms, in their order, or to zero.
 absl::Status SumRows(FloatRows rows, const RowTerms& terms, Tensor& sums, ThreadPool& pool);
+
+// Leaves the sums in the first rows. There is a target for each row, and they are as Unique gives
+// them: each new one is the next number. It suits targets of which few repeat.
+void SumRowsInPlace(absl::Span<const int32_t> targets, Tensor& rows);
 
 }  // namespace tensord
 

@@ -71,11 +71,9 @@ TEST_F(RowSumsTest, ThreadsShareTheSums) {
 }
 
 TEST_F(RowSumsTest, SumsInPlace) {
-  const Tensor rows = MakeTensor<float>({5, 2}, {1, 2, 10, 20, 3, 4, 100, 200, 30, 40});
-  const Tensor targets = Tensor::Vector<int32_t>({0, 1, 0, 2, 1});
-  Tensor sums = rows.Rows(0, 3);
-  ASSERT_OK(SumRows({rows.data<float>()}, {targets}, sums, pool_));
-  EXPECT_EQ(ValuesOf<float>(sums), std::vector<float>({4, 6, 40, 60, 100, 200}));
+  Tensor rows = MakeTensor<float>({6, 2}, {1, 2, 10, 20, 3, 4, 30, 40, 100, 200, 300, 400});
+  SumRowsInPlace({0, 1, 0, 1, 2, 2}, rows);
+  EXPECT_EQ(ValuesOf<float>(rows.Rows(0, 3)), std::vector<float>({4, 6, 40, 60, 400, 600}));
 }
 
 }  // namespace

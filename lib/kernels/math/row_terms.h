@@ -12,7 +12,7 @@ struct RowTerm {
   static constexpr uint32_t kAdds = ~uint32_t{0};
 
   const float* row;
-  float* sum;  // It may be the row, but does not otherwise overlap it.
+  float* sum;
   float factor;
   uint32_t kept_bits;
 };

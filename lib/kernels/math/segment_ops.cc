@@ -190,16 +190,16 @@ struct UnsortedSegments : SegmentRule {
     const Tensor& data = context.input(0);
     const Tensor& ids = context.input(1);
     const int64_t count = ids.num_elements();
-    const bool are_most_distinct = ids.rank() == 1 && shape[0] <= count && 2 * shape[0] > count &&
+    const bool are_most_distinct = ids.rank() == 1 && count > 0 && shape[0] <= count &&
+                                   count - shape[0] <= count / 8 &&
                                    AreInOrderOfAppearance(ids, shape[0]);
     if (are_most_distinct && shape[0] == count) return data;
-    if (!are_most_distinct || !data.IsSoleOwner() || data.num_elements() <= count ||
-        data.num_bytes() > kMaxBytesInPlace) {
+    if (!are_most_distinct || !data.IsSoleOwner() || data.num_bytes() > kMaxBytesInPlace) {
       return SumFloats(context, data, {ids}, std::move(shape));
     }
-    Tensor sums = data.Rows(0, shape[0]);
-    RETURN_IF_ERROR(SumRows({data.data<float>()}, {ids}, sums, context.pool()));
-    return sums;
+    Tensor rows = data;
+    SumRowsInPlace(ids.span<int32_t>(), rows);
+    return rows.Rows(0, shape[0]);
   }
 };
 
