@@ -35,7 +35,8 @@ struct StepGraph {
 
   struct Partition {
     std::string task;
-    // As RegisterGraph wants it: stock ops only, no default attrs, and the functions it calls.
+    // As RegisterGraph wants it: no default attrs, and the functions it calls. Only the default
+    // device's task may get ops that stock lacks.
     tensorflow::GraphDef graph;
     // A feed may go to several partitions, or to none.
     std::vector<Endpoint> feeds;

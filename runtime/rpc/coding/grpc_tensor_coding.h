@@ -1,4 +1,4 @@
-// RecvTensorResponse, with no copy of a large tensor on the way out and one on the way in.
+// RecvTensorResponse, with no copy of a large tensor on the way out and at most one on the way in.
 #ifndef TENSORD_RUNTIME_RPC_CODING_GRPC_TENSOR_CODING_H_
 #define TENSORD_RUNTIME_RPC_CODING_GRPC_TENSOR_CODING_H_
 
