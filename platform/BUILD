@@ -166,6 +166,8 @@ tensord_cc_test(
 tensord_cc_library(
     name = "file_system",
     srcs = [
+        "bucket_file_system.cc",
+        "bucket_file_system.h",
         "file_system.cc",
         "local_file_system.cc",
         "local_file_system.h",
@@ -174,6 +176,9 @@ tensord_cc_library(
     implementation_deps = [
         ":allowed_paths",
         ":background_sync",
+        ":file_cancellation",
+        ":memory_limit",
+        "//platform/bucket:store",
     ],  # keep
     stable = True,  # keep
     visibility = ["//visibility:public"],

@@ -7,6 +7,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "bucket_file_system.h"
 #include "local_file_system.h"
 #include "tensord/platform/allowed_paths.h"
 #include "tensord/platform/mutex.h"
@@ -28,16 +29,27 @@ class Router final : public FileSystem {
     return *router;
   }
 
-  Router() { by_scheme_.emplace(kLocalScheme, NewLocalFileSystem()); }
+  Router() {
+    by_scheme_.emplace(kLocalScheme, NewLocalFileSystem());
+    for (const char* scheme : {"gs", "s3"}) {
+      by_scheme_.emplace(scheme, NewBucketFileSystem(scheme));
+      replaced_.emplace(scheme, nullptr);
+    }
+  }
 
   absl::Status Register(std::string_view scheme, std::unique_ptr<FileSystem> file_system) {
     if (!IsScheme(scheme)) return InvalidArgument("Want a scheme such as 's3', got '", scheme, "'");
     if (file_system == nullptr) return InvalidArgument("The file system for ", scheme, " is null");
     MutexLock lock(mu_);
-    if (by_scheme_.try_emplace(absl::AsciiStrToLower(scheme), std::move(file_system)).second) {
-      return absl::OkStatus();
+    const std::string name = absl::AsciiStrToLower(scheme);
+    std::unique_ptr<FileSystem>& place = by_scheme_[name];
+    if (const auto old = replaced_.find(name); old != replaced_.end() && old->second == nullptr) {
+      old->second = std::move(place);
     }
-    return AlreadyExists("The scheme ", scheme, ":// has a file system already");
+    if (place != nullptr)
+      return AlreadyExists("The scheme ", scheme, ":// has a file system already");
+    place = std::move(file_system);
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(std::string_view path) override {
@@ -116,6 +128,8 @@ class Router final : public FileSystem {
   Mutex mu_;
   // Never shrinks, so a file system is called without the lock.
   std::map<std::string, std::unique_ptr<FileSystem>> by_scheme_ ABSL_GUARDED_BY(mu_);
+  // The built-in ones that give way, once they have. Their files may still be open.
+  std::map<std::string, std::unique_ptr<FileSystem>> replaced_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace

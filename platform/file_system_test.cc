@@ -65,6 +65,13 @@ TEST_F(FileSystemTest, OneThatSaysNothingOfItselfIsLikeADisk) {
   EXPECT_ERROR(Files().CreateExclusively("measure://x", ""), kUnimplemented, "measure://x");
 }
 
+TEST_F(FileSystemTest, AProgramsOwnStoreReplacesTheBuiltInOne) {
+  EXPECT_FALSE(Files().TraitsOf("s3://b/x").has_rename);
+  ASSERT_OK(RegisterFileSystem("S3", std::make_unique<MeasuringFileSystem>()));
+  EXPECT_EQ(Files().Stat("s3://b/x").value().size, 8);
+  EXPECT_ERROR(RegisterFileSystem("s3", std::make_unique<FileSystem>()), kAlreadyExists, "s3");
+}
+
 TEST_F(FileSystemTest, ReadsAnyRangeAndStopsShortAtTheEnd) {
   EXPECT_EQ(Read(file_, 2, 3).value(), "234");
   EXPECT_EQ(Read("file://" + file_, 8, 5).value(), "89");
@@ -133,7 +140,7 @@ TEST_F(FileSystemTest, ASchemeReachesItsFileSystemWithTheWholePath) {
 TEST(SchemeTest, AnUnknownOneIsNamedWithThoseThatExist) {
   EXPECT_ERROR(Read("none://a"), kUnimplemented,
                "scheme 'none' not implemented (file: 'none://a')");
-  EXPECT_ERROR(Read("none://a"), kUnimplemented, "has file://, measure://");
+  EXPECT_ERROR(Read("none://a"), kUnimplemented, "has file://, gs://, measure://, s3://");
 }
 
 TEST(SchemeTest, MustBeWellFormedAndFree) {

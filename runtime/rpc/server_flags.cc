@@ -86,6 +86,9 @@ ABSL_FLAG(int64_t, max_pending_transfers, tensord::TaskLimits().max_pending_tran
 ABSL_FLAG(std::vector<std::string>, allowed_paths, {},
           "Directories, separated by commas, outside which ops and debug dumps can touch no file. "
           "Empty means no restriction.");
+ABSL_FLAG(std::string, s3_metadata_service, "",
+          "Where to ask for the instance's credentials for s3://, if no other source has any: on "
+          "EC2, http://169.254.169.254. Empty means not to ask.");
 
 namespace tensord {
 namespace {
@@ -251,6 +254,10 @@ absl::Status ApplyLimitFlags() {
     }
     task_limits.*limit.field = value;
   }
+  // The store reads it from there, as it must in TensorFlow's processes.
+  if (const std::string url = absl::GetFlag(FLAGS_s3_metadata_service); !url.empty()) {
+    setenv("TENSORD_S3_METADATA_SERVICE", url.c_str(), /*overwrite=*/1);
+  }
   return WithPrefix("--allowed_paths: ", SetAllowedPaths(absl::GetFlag(FLAGS_allowed_paths)));
 }
 
@@ -282,6 +289,7 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_http_port);
   for (const Limit& limit : kLimits) describe(limit.flag);
   describe(FLAGS_allowed_paths);
+  describe(FLAGS_s3_metadata_service);
   for (const absl::CommandLineFlag* flag : ParentFlags()) describe_flag(*flag);
   return help;
 }

@@ -181,7 +181,7 @@ def test_a_step_restores_the_v1_file_that_it_has_just_replaced(shared_rig, tmp_p
     assert shared_rig.session().run(value) == 2
 
 
-@pytest.mark.parametrize("scheme", ["gs", "hdfs"])
+@pytest.mark.parametrize("scheme", ["hdfs", "azfs"])
 def test_a_scheme_that_tensord_lacks_is_named(shared_rig, scheme):
     path = scheme + "://bucket/model"
     saving = raw.SaveV2(prefix=path, tensor_names=["v"], shape_and_slices=[""], tensors=[1.0])

@@ -35,6 +35,7 @@ FLAGS = [
     "--max_sessions",
     "--max_pending_transfers",
     "--allowed_paths",
+    "--s3_metadata_service",
     "--python_fd",
     "--stopped_by_parent",
 ]

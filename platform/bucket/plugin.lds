@@ -1,0 +1,1 @@
+{ global: TF_InitPlugin; local: *; };
