@@ -122,6 +122,7 @@ tensord_cc_library(
         ":bundle_files",
         ":bundle_objects",
         ":masked_crc",
+        ":path",
         ":tensor_slice",
         "//lib/framework:cancellation",
         "//lib/framework:tensor",
@@ -416,6 +417,7 @@ tensord_cc_library(
     hdrs = ["sorted_table.h"],
     implementation_deps = ["//platform:exception_status"],
     deps = [
+        ":path",
         "//platform:file_system",
         "//platform:status",
         "@com_google_absl//absl/cleanup",

@@ -68,11 +68,15 @@ std::string BundleDataPath(std::string_view prefix, int shard, int num_shards) {
 }
 
 absl::StatusOr<BundleIndex> BundleIndex::Open(std::string_view prefix) {
-  absl::StatusOr<std::unique_ptr<SortedTable>> table = SortedTable::Open(BundleIndexPath(prefix));
-  if (absl::IsNotFound(table.status())) return WhyThereIsNoIndex(prefix);
+  absl::StatusOr<BundleIndex> index = OpenV2(prefix);
+  if (absl::IsNotFound(index.status())) return WhyThereIsNoIndex(prefix);
+  return index;
+}
+
+absl::StatusOr<BundleIndex> BundleIndex::OpenV2(std::string_view prefix) {
   BundleIndex index;
   index.prefix_ = prefix;
-  ASSIGN_OR_RETURN(index.table_, std::move(table));
+  ASSIGN_OR_RETURN(index.table_, SortedTable::Open(BundleIndexPath(prefix)));
   RETURN_IF_ERROR(index.ReadHeader());
   return index;
 }

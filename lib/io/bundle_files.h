@@ -36,6 +36,8 @@ class BundleIndex {
  public:
   // NOT_FOUND if there is no checkpoint, UNIMPLEMENTED for one in the V1 format.
   static absl::StatusOr<BundleIndex> Open(std::string_view prefix);
+  // NOT_FOUND if there is no index. It does not look for the reason.
+  static absl::StatusOr<BundleIndex> OpenV2(std::string_view prefix);
 
   const tensorflow::BundleHeaderProto& header() const { return header_; }
   int num_shards() const { return header_.num_shards(); }
@@ -55,7 +57,7 @@ class BundleIndex {
 // For StagedFile::Create, so that the unfinished files of a part say which step they are of.
 std::string StagingTag(const tensorflow::BundleHeaderProto::SaveStamp& save);
 
-// A finished index, for the caller to rename to BundleIndexPath(prefix). Blocks.
+// A finished index, for the caller to commit. Blocks.
 absl::StatusOr<std::unique_ptr<StagedFile>> StageBundleIndex(
     std::string_view prefix, int num_shards, const BundleEntries& entries,
     const tensorflow::BundleHeaderProto::SaveStamp* stamp = nullptr);

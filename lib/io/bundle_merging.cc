@@ -19,8 +19,7 @@ namespace {
 
 struct Source {
   static absl::StatusOr<Source> Read(const std::string& prefix) {
-    RETURN_IF_ERROR(Files().Stat(BundleIndexPath(prefix)).status());
-    ASSIGN_OR_RETURN(BundleIndex index, BundleIndex::Open(prefix));
+    ASSIGN_OR_RETURN(BundleIndex index, BundleIndex::OpenV2(prefix));
     ASSIGN_OR_RETURN(BundleEntries entries, index.ReadAll());
     size_t digest = absl::HashOf(index.header().SerializeAsString());
     for (const auto& [key, entry] : entries) digest = absl::HashOf(digest, key, entry.crc32c());

@@ -57,6 +57,11 @@ bool IsLeftOver(std::string_view other, std::string_view part, const SaveStamp& 
   return !stamp || (BeganEarlierInSameProcess(*stamp, save) && Basename(other) != Basename(part));
 }
 
+absl::Status DeleteIndex(std::string_view part) {
+  absl::Status deleted = Files().Delete(BundleIndexPath(part));
+  return absl::IsNotFound(deleted) || absl::IsUnimplemented(deleted) ? absl::OkStatus() : deleted;
+}
+
 }  // namespace
 
 SaveStamp NewSaveStamp(int64_t step_id) {
@@ -93,23 +98,20 @@ std::string_view CheckpointDirectory(std::string_view part) {
 }
 
 std::optional<SaveStamp> ReadStamp(std::string_view part) {
-  const absl::StatusOr<BundleIndex> index = BundleIndex::Open(part);
+  const absl::StatusOr<BundleIndex> index = BundleIndex::OpenV2(part);
   if (!index.ok() || !index->header().has_tensord_save()) return std::nullopt;
   return index->header().tensord_save();
 }
 
 // The index goes first, so that it never describes other data.
 absl::Status DeletePart(std::string_view part) {
-  absl::Status deleted = Files().Delete(BundleIndexPath(part));
-  if (!deleted.ok() && !absl::IsNotFound(deleted) && !absl::IsUnimplemented(deleted)) {
-    return deleted;
-  }
+  RETURN_IF_ERROR(DeleteIndex(part));
   Files().Delete(BundleDataPath(part, 0, 1)).IgnoreError();
   return absl::OkStatus();
 }
 
 absl::Status PublishBundlePart(std::string_view part, const SaveStamp& save,
-                               const BundleEntries& entries, std::string_view shard,
+                               const BundleEntries& entries, StagedFile& shard,
                                const Cancellation& cancellation) {
   const auto is_wanted = [&] { return cancellation.status(); };
   ASSIGN_OR_RETURN(const auto lock, DirectoryLock::Acquire(CheckpointDirectory(part), is_wanted));
@@ -126,9 +128,10 @@ absl::Status PublishBundlePart(std::string_view part, const SaveStamp& save,
   ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> index,
                    StageBundleIndex(part, /*num_shards=*/1, entries, &stamp));
   RETURN_IF_ERROR(is_wanted());
-  RETURN_IF_ERROR(DeletePart(part));
-  absl::Status status = Files().Rename(shard, BundleDataPath(part, 0, 1));
-  if (status.ok()) status = Files().Rename(index->path(), BundleIndexPath(part));
+  // In a store, to delete the data could also undo the upload that is to replace it.
+  RETURN_IF_ERROR(Files().TraitsOf(part).has_rename ? DeletePart(part) : DeleteIndex(part));
+  absl::Status status = shard.Commit();
+  if (status.ok()) status = index->Commit();
   if (!status.ok()) DeletePart(part).IgnoreError();
   return status;
 }

@@ -37,10 +37,10 @@ std::string_view CheckpointDirectory(std::string_view part);
 std::optional<SaveStamp> ReadStamp(std::string_view part);
 absl::Status DeletePart(std::string_view part);
 
-// Makes `part` of `entries` and the file `shard`, which is renamed. Its index is never beside the
-// data of another save. ABORTED if it would replace that of a save which began later.
+// Makes `part` of `entries` and the finished `shard`, which it commits. Its index is never beside
+// the data of another save. ABORTED if it would replace that of a save which began later.
 absl::Status PublishBundlePart(std::string_view part, const SaveStamp& save,
-                               const BundleEntries& entries, std::string_view shard,
+                               const BundleEntries& entries, StagedFile& shard,
                                const Cancellation& cancellation);
 
 // Whether the part with this header has taken the place of one that the step wrote.

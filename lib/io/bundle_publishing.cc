@@ -19,9 +19,11 @@ namespace {
 // Where there are no hard links, a copy is one more upload to a bucket.
 constexpr uint64_t kMostBytesToCopy = uint64_t{4} << 20;
 
+bool IsInStore(std::string_view prefix) { return !Files().TraitsOf(prefix).has_rename; }
+
 // Null if the prefix has no checkpoint that could be restored. An error leaves that unknown.
 absl::StatusOr<std::optional<int>> CountShards(std::string_view prefix) {
-  const absl::StatusOr<BundleIndex> index = BundleIndex::Open(prefix);
+  const absl::StatusOr<BundleIndex> index = BundleIndex::OpenV2(prefix);
   if (index.ok()) return index->num_shards();
   const absl::Status& why = index.status();
   if (absl::IsNotFound(why) || absl::IsDataLoss(why) || absl::IsUnimplemented(why) ||
@@ -46,18 +48,22 @@ struct Replacement {
   InPlace in_place;
 };
 
-// Renames `staged`, which is the index of `entries` in `count` shards.
-Replacement ReplaceIndex(std::string_view prefix, const StagedFile& staged, int count,
+// Commits `staged`, which is the index of `entries` in `count` shards.
+Replacement ReplaceIndex(std::string_view prefix, StagedFile& staged, int count,
                          const BundleEntries& entries) {
-  const absl::Status renamed = Files().Rename(staged.path(), BundleIndexPath(prefix));
+  const absl::Status renamed = staged.Commit();
   if (renamed.ok()) return {renamed, InPlace::kNew};
   const absl::StatusOr<std::optional<int>> found = CountShards(prefix);
   if (!found.ok()) return {renamed, InPlace::kUnknown};
-  if (*found != count) return {renamed, InPlace::kOld};
+  if (*found != count) {
+    // A request to a store that was not refused may yet arrive.
+    const bool is_settled = !IsInStore(prefix) || absl::IsPermissionDenied(renamed);
+    return {renamed, is_settled ? InPlace::kOld : InPlace::kUnknown};
+  }
   // The rename took place, but the sync of its directory failed, so a crash could bring the old
   // index back. A second sync would prove nothing, but a second rename has to be written anew.
   const auto again = StageBundleIndex(prefix, count, entries);
-  if (again.ok() && Files().Rename((*again)->path(), BundleIndexPath(prefix)).ok()) {
+  if (again.ok() && (*again)->Commit().ok()) {
     return {absl::OkStatus(), InPlace::kNew};
   }
   return {renamed, InPlace::kUnknown};
@@ -68,7 +74,7 @@ absl::Status CopyFile(std::string_view from, std::string_view to) {
   ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> copy, StagedFile::Create(to));
   RETURN_IF_ERROR(copy->Append(bytes));
   RETURN_IF_ERROR(copy->Finish());
-  return Files().Rename(copy->path(), to);
+  return copy->Commit();
 }
 
 // Gives the first `count` shards of a checkpoint that claims one more their usual names as well.
@@ -87,8 +93,15 @@ absl::Status AddUsualNames(std::string_view prefix, int count) {
   return absl::OkStatus();
 }
 
+// For people and scripts that expect as many files as the names say.
+void AddEmptyShard(std::string_view prefix, int count) {
+  const auto empty = Files().OpenForWriting(BundleDataPath(prefix, count, count + 1));
+  if (empty.ok()) (*empty)->Close().IgnoreError();
+}
+
 // The checkpoint is whole under either set of names, so nothing here can fail the save.
 void MoveToUsualNames(std::string_view prefix, const BundleEntries& entries, int count) {
+  if (IsInStore(prefix)) return AddEmptyShard(prefix, count);  // It would take another copy.
   InPlace in_place = InPlace::kOld;
   if (AddUsualNames(prefix, count).ok()) {
     const auto index = StageBundleIndex(prefix, count, entries);
@@ -97,16 +110,16 @@ void MoveToUsualNames(std::string_view prefix, const BundleEntries& entries, int
   if (in_place == InPlace::kNew) DeleteShards(prefix, count + 1);
   if (in_place != InPlace::kOld) return;
   DeleteShards(prefix, count);
-  // For people and scripts that expect as many files as the names say.
-  const auto empty = Files().OpenForWriting(BundleDataPath(prefix, count, count + 1));
-  if (empty.ok()) (*empty)->Close().IgnoreError();
+  AddEmptyShard(prefix, count);
 }
 
 absl::Status MoveShards(absl::Span<const std::string> shards, std::string_view prefix, int count,
                         const PrefixLock& lock) {
   for (int shard = 0; shard < shards.size(); ++shard) {
     RETURN_IF_ERROR(lock.CheckHeld());
-    RETURN_IF_ERROR(Files().Rename(shards[shard], BundleDataPath(prefix, shard, count)));
+    const std::string to = BundleDataPath(prefix, shard, count);
+    RETURN_IF_ERROR(IsInStore(prefix) ? Files().CopyWithinStore(shards[shard], to)
+                                      : Files().Rename(shards[shard], to));
   }
   return absl::OkStatus();
 }
@@ -118,21 +131,28 @@ void MoveShardsBack(absl::Span<const std::string> shards, std::string_view prefi
   }
 }
 
-}  // namespace
+// The numbers of shards of the checkpoint in place, of the new one, and in the new one's names.
+struct Counts {
+  static absl::StatusOr<Counts> For(std::string_view prefix, int usual) {
+    ASSIGN_OR_RETURN(const std::optional<int> old, CountShards(prefix));
+    return Counts{old, usual, old == usual ? usual + 1 : usual};
+  }
 
-absl::Status PublishBundle(std::string_view prefix, const PrefixLock& lock,
-                           const BundleEntries& entries, absl::Span<const std::string> shards,
-                           UnpublishedShards unpublished,
-                           absl::FunctionRef<absl::Status()> confirm) {
-  ASSIGN_OR_RETURN(const std::optional<int> old_count, CountShards(prefix));
-  const int usual_count = static_cast<int>(shards.size());
-  const int count = old_count == usual_count ? usual_count + 1 : usual_count;
+  std::optional<int> old;
+  int usual;
+  int named;
+};
+
+// `place` gives the shards their names, and `withdraw` takes those away.
+absl::Status Publish(std::string_view prefix, const PrefixLock& lock, const BundleEntries& entries,
+                     const Counts& counts, absl::FunctionRef<absl::Status()> place,
+                     absl::FunctionRef<void()> withdraw) {
+  const auto [old_count, usual_count, count] = counts;
   ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> index,
                    StageBundleIndex(prefix, count, entries));
 
   InPlace in_place = InPlace::kOld;
-  absl::Status status = MoveShards(shards, prefix, count, lock);
-  if (status.ok()) status = confirm();
+  absl::Status status = place();
   RETURN_IF_ERROR(lock.CheckHeld());
   if (status.ok()) {
     const Replacement replacement = ReplaceIndex(prefix, *index, count, entries);
@@ -149,12 +169,50 @@ absl::Status PublishBundle(std::string_view prefix, const PrefixLock& lock,
   if (in_place == InPlace::kNew) {
     DeleteShards(prefix, old_count.value_or(0));
     if (count != usual_count) MoveToUsualNames(prefix, entries, usual_count);
-  } else if (in_place == InPlace::kOld && unpublished == UnpublishedShards::kMoveBack) {
-    MoveShardsBack(shards, prefix, count);
   } else if (in_place == InPlace::kOld) {
-    DeleteShards(prefix, count);
+    withdraw();
   }
   return status;
+}
+
+}  // namespace
+
+absl::Status PublishBundle(std::string_view prefix, const PrefixLock& lock,
+                           const BundleEntries& entries, absl::Span<const std::string> shards,
+                           UnpublishedShards unpublished,
+                           absl::FunctionRef<absl::Status()> confirm) {
+  ASSIGN_OR_RETURN(const Counts counts, Counts::For(prefix, static_cast<int>(shards.size())));
+  const auto place = [&] {
+    RETURN_IF_ERROR(MoveShards(shards, prefix, counts.named, lock));
+    return confirm();
+  };
+  return Publish(prefix, lock, entries, counts, place, [&] {
+    if (unpublished == UnpublishedShards::kMoveBack && !IsInStore(prefix)) {
+      MoveShardsBack(shards, prefix, counts.named);
+    } else {
+      DeleteShards(prefix, counts.named);
+    }
+  });
+}
+
+absl::StatusOr<std::string> FreeShardPath(std::string_view prefix) {
+  ASSIGN_OR_RETURN(const Counts counts, Counts::For(prefix, 1));
+  return BundleDataPath(prefix, 0, counts.named);
+}
+
+absl::Status PublishUploadedBundle(std::string_view prefix, const PrefixLock& lock,
+                                   const BundleEntries& entries, StagedFile& shard,
+                                   absl::FunctionRef<absl::Status()> confirm) {
+  ASSIGN_OR_RETURN(Counts counts, Counts::For(prefix, 1));
+  counts.named = shard.path() == BundleDataPath(prefix, 0, 1) ? 1 : 2;
+  if (counts.old == counts.named) {
+    return Aborted("Another save to '", prefix, "' has finished during this one");
+  }
+  const auto place = [&] {
+    RETURN_IF_ERROR(shard.Commit());
+    return confirm();
+  };
+  return Publish(prefix, lock, entries, counts, place, [&] { DeleteShards(prefix, counts.named); });
 }
 
 }  // namespace tensord

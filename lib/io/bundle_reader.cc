@@ -11,6 +11,7 @@
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/io/bundle_objects.h"
 #include "tensord/lib/io/masked_crc.h"
+#include "tensord/lib/io/path.h"
 
 namespace tensord {
 
@@ -88,8 +89,7 @@ absl::StatusOr<const BundleReader::Shard*> BundleReader::OpenShard(int id) {
   Shard shard;
   shard.path = BundleDataPath(prefix_, id, index_.num_shards());
   ASSIGN_OR_RETURN(shard.file, Files().OpenForReading(shard.path));
-  ASSIGN_OR_RETURN(const FileStat stat, Files().Stat(shard.path));
-  shard.size = stat.size;
+  ASSIGN_OR_RETURN(shard.size, SizeOf(*shard.file, shard.path));
   return &shards_.emplace(id, std::move(shard)).first->second;
 }
 

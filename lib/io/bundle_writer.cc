@@ -27,6 +27,10 @@ BundleEntryProto Describe(DataType dtype, const Shape& shape) {
 absl::StatusOr<std::unique_ptr<StagedFile>> StageData(std::string_view prefix,
                                                       const SaveStamp& save) {
   const bool is_part = IsBundlePart(prefix);
+  if (!is_part && !Files().TraitsOf(prefix).has_rename) {
+    ASSIGN_OR_RETURN(const std::string path, FreeShardPath(prefix));
+    return StagedFile::Create(path);
+  }
   const auto attempt = [&]() -> absl::StatusOr<std::unique_ptr<StagedFile>> {
     RETURN_IF_ERROR(MakeLastDirectoryFor(prefix));
     return StagedFile::Create(BundleDataPath(prefix, 0, 1), is_part ? StagingTag(save) : "");
@@ -123,10 +127,13 @@ absl::Status BundleWriter::Finish() {
   RETURN_IF_ERROR(data_->Finish());
   RETURN_IF_ERROR(cancellation_.status());
   if (IsBundlePart(prefix_)) {
-    return PublishBundlePart(prefix_, save_, entries_, data_->path(), cancellation_);
+    return PublishBundlePart(prefix_, save_, entries_, *data_, cancellation_);
   }
   const auto is_wanted = [&] { return cancellation_.status(); };
   ASSIGN_OR_RETURN(const auto lock, PrefixLock::Acquire(prefix_, cancellation_));
+  if (!Files().TraitsOf(prefix_).has_rename) {
+    return PublishUploadedBundle(prefix_, *lock, entries_, *data_, is_wanted);
+  }
   return PublishBundle(prefix_, *lock, entries_, {data_->path()}, UnpublishedShards::kDelete,
                        is_wanted);
 }

@@ -17,22 +17,26 @@ namespace {
 
 constexpr std::string_view kSpecialCharacters = "*?[\\";
 
-// FAILED_PRECONDITION is a file where a directory was wanted.
-bool MeansNoMatch(const absl::Status& status) {
+// FAILED_PRECONDITION is a file where a directory was wanted. In a store, that and a refusal mean
+// that its settings are wrong.
+bool MeansNoMatch(const absl::Status& status, std::string_view path) {
+  if (!Files().TraitsOf(path).has_directories) return absl::IsNotFound(status);
   return absl::IsNotFound(status) || absl::IsFailedPrecondition(status) ||
          (absl::IsPermissionDenied(status) && !IsOutsideAllowedPaths(status));
 }
 
 absl::Status AddIfExists(std::string path, std::vector<std::string>& matches) {
   const absl::Status found = Files().Stat(path).status();
-  if (found.ok()) matches.push_back(std::move(path));
-  return MeansNoMatch(found) ? absl::OkStatus() : found;
+  if (!found.ok()) return MeansNoMatch(found, path) ? absl::OkStatus() : found;
+  matches.push_back(std::move(path));
+  return absl::OkStatus();
 }
 
 absl::Status AddMatchingEntries(const std::string& directory, const NamePattern& pattern,
                                 std::vector<std::string>& matches) {
   const absl::StatusOr<std::vector<std::string>> names = Files().List(directory);
-  if (!names.ok()) return MeansNoMatch(names.status()) ? absl::OkStatus() : names.status();
+  if (!names.ok())
+    return MeansNoMatch(names.status(), directory) ? absl::OkStatus() : names.status();
   for (const std::string& name : *names) {
     if (pattern.Matches(name)) matches.push_back(JoinPath(directory, name));
   }

@@ -13,6 +13,7 @@ std::string_view Dirname(std::string_view path) {
 }
 
 absl::Status MakeDirectoryFor(std::string_view path) {
+  if (!Files().TraitsOf(path).has_directories) return absl::OkStatus();
   const absl::Status made = Files().MakeDirectories(Dirname(path));
   return absl::IsUnimplemented(made) ? absl::OkStatus() : made;
 }
@@ -27,6 +28,12 @@ absl::Status MakeLastDirectoryFor(std::string_view path) {
                     "' does not exist on this task's host");
   }
   return MakeDirectoryFor(path);
+}
+
+absl::StatusOr<uint64_t> SizeOf(const ReadableFile& file, std::string_view path) {
+  if (const std::optional<uint64_t> size = file.KnownSize()) return *size;
+  ASSIGN_OR_RETURN(const FileStat stat, Files().Stat(path));
+  return stat.size;
 }
 
 void DeleteDirectoryIfEmpty(std::string_view directory) {

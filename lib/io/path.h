@@ -28,6 +28,9 @@ absl::Status MakeDirectoryFor(std::string_view path);
 // If more is missing, a volume is likely not mounted on this host: that is NOT_FOUND.
 absl::Status MakeLastDirectoryFor(std::string_view path);
 
+// The size of `file`, which is open at `path`. May block.
+absl::StatusOr<uint64_t> SizeOf(const ReadableFile& file, std::string_view path);
+
 // It looks first, since on a mount even a failed attempt waits for the writes in the directory.
 void DeleteDirectoryIfEmpty(std::string_view directory);
 

@@ -71,7 +71,10 @@ absl::StatusOr<std::unique_ptr<PrefixLock>> PrefixLock::Acquire(
                    DirectoryLock::Acquire(Dirname(prefix), [&] { return cancellation.status(); }));
   if (lock->directory_lock_->IsOnLocalDisk()) return lock;
   LockFiles files(prefix, lock->directory_lock_->Scope(), patience);
-  if (IsUnsupported(Files().Delete(files.own_path()))) return lock;
+  // In a store that would cost two requests, and tell nothing.
+  if (Files().TraitsOf(prefix).has_rename && IsUnsupported(Files().Delete(files.own_path()))) {
+    return lock;
+  }
   while (true) {
     const absl::StatusOr<bool> is_taken = files.HasOthers();
     if (IsUnsupported(is_taken.status())) return lock;

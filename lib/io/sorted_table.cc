@@ -12,6 +12,7 @@
 #include "leveldb/options.h"
 #include "leveldb/table.h"
 #include "leveldb/table_builder.h"
+#include "tensord/lib/io/path.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/file_system.h"
 
@@ -155,8 +156,8 @@ std::string EncodeSortedTable(const std::map<std::string, std::string>& entries)
 
 absl::StatusOr<std::unique_ptr<SortedTable>> SortedTable::Open(std::string_view path) {
   ASSIGN_OR_RETURN(std::unique_ptr<ReadableFile> file, Files().OpenForReading(path));
-  ASSIGN_OR_RETURN(const FileStat stat, Files().Stat(path));
-  auto table = std::make_unique<LevelDbTable>(path, std::move(file), stat.size);
+  ASSIGN_OR_RETURN(const uint64_t size, SizeOf(*file, path));
+  auto table = std::make_unique<LevelDbTable>(path, std::move(file), size);
   RETURN_IF_ERROR(table->ReadBlockIndex());
   return table;
 }

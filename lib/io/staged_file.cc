@@ -34,16 +34,18 @@ absl::StatusOr<std::unique_ptr<StagedFile>> StagedFile::Create(std::string_view 
   // ".tempstate" is stock's word for such a file, which people's clean-up scripts know.
   std::string path = absl::StrFormat("%s.tempstate%s_%012x%04x%08x", destination, tag,
                                      owner.process, owner.day, ++count);
+  if (!Files().TraitsOf(destination).has_rename) path = destination;
   ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> file, Files().OpenForWriting(path));
-  return std::make_unique<StagedFile>(std::move(path), std::move(file));
+  return std::make_unique<StagedFile>(destination, std::move(path), std::move(file));
 }
 
-StagedFile::StagedFile(std::string path, std::unique_ptr<WritableFile> file)
-    : path_(std::move(path)), file_(std::move(file)) {}
+StagedFile::StagedFile(std::string_view destination, std::string path,
+                       std::unique_ptr<WritableFile> file)
+    : destination_(destination), path_(std::move(path)), file_(std::move(file)) {}
 
 StagedFile::~StagedFile() {
   file_.reset();
-  Files().Delete(path_).IgnoreError();
+  if (!IsUpload()) Files().Delete(path_).IgnoreError();
 }
 
 absl::Status StagedFile::Append(std::string_view bytes) {
@@ -56,8 +58,13 @@ absl::Status StagedFile::Append(std::string_view bytes) {
 
 absl::Status StagedFile::Finish() {
   RETURN_IF_ERROR(Flush());
+  if (IsUpload()) return absl::OkStatus();
   RETURN_IF_ERROR(file_->Sync());
   return file_->Close();
+}
+
+absl::Status StagedFile::Commit() {
+  return IsUpload() ? file_->Close() : Files().Rename(path_, destination_);
 }
 
 absl::Status StagedFile::Flush() {

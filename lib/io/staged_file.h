@@ -13,8 +13,9 @@
 
 namespace tensord {
 
-// A file that is written under a temporary name, for its owner to rename once it is finished.
-// Whatever still has that name is deleted with this object. For one thread at a time.
+// A file that takes its place only once it is finished, and otherwise is deleted with this object.
+// Until then it has a temporary name or, in a store that cannot rename, is an unfinished upload.
+// For one thread at a time.
 class StagedFile {
  public:
   // What the name of a staged file says. The views are of that name.
@@ -32,22 +33,27 @@ class StagedFile {
   static absl::StatusOr<std::unique_ptr<StagedFile>> Create(std::string_view destination,
                                                             std::string_view tag = "");
 
-  StagedFile(std::string path, std::unique_ptr<WritableFile> file);
+  StagedFile(std::string_view destination, std::string path, std::unique_ptr<WritableFile> file);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();
 
+  // Where it is written. For an upload, that is its destination.
   const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }
 
   // Gathers small pieces. A lack of room of any kind is RESOURCE_EXHAUSTED.
   absl::Status Append(std::string_view bytes);
-  // Syncs and closes the file. It is the last call that writes.
+  // Syncs and closes the file, unless it is an upload. It is the last call that writes.
   absl::Status Finish();
+  // After Finish: replaces any file at the destination, in one step.
+  absl::Status Commit();
 
  private:
+  bool IsUpload() const { return path_ == destination_; }
   absl::Status Flush();
 
+  const std::string destination_;
   const std::string path_;
   std::unique_ptr<WritableFile> file_;
   std::string gathered_;

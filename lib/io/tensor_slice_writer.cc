@@ -92,7 +92,7 @@ absl::Status WriteTensorSlices(std::string_view path, std::vector<SliceToSave> s
       WriteSortedTable(fill, [&](std::string_view bytes) { return file->Append(bytes); }));
   RETURN_IF_ERROR(file->Finish());
   RETURN_IF_ERROR(cancellation.status());
-  return Files().Rename(file->path(), path);
+  return file->Commit();
 }
 
 }  // namespace tensord

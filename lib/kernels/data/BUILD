@@ -477,6 +477,7 @@ tensord_cc_library(
         ":monitor",
         ":pipeline_settings",
         ":read_ahead",
+        "//platform:file_cancellation",
     ],
 )
 

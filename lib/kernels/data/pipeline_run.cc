@@ -9,6 +9,7 @@
 #include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/pipeline_settings.h"
 #include "tensord/lib/kernels/data/read_ahead.h"
+#include "tensord/platform/file_cancellation.h"
 
 namespace tensord {
 
@@ -71,6 +72,8 @@ std::optional<absl::StatusOr<bool>> PipelineRun::TryNext(const Cancellation& can
 absl::StatusOr<bool> PipelineRun::Next(const Cancellation& cancellation, Element& element) {
   const Lease lease(*this, cancellation);
   RETURN_IF_ERROR(lease.status());
+  // A cache or a snapshot that is being written must survive a step's timeout.
+  const FileCancellation outlasts_step;
   IteratorContext context = MakeContext(cancellation);
   return cursor_.Next(context, element);
 }
@@ -80,6 +83,7 @@ absl::StatusOr<std::string> PipelineRun::Save(const Cancellation& cancellation,
   RETURN_IF_ERROR(CheckExternalState(*dataset_, pipeline_.ops(), policy));
   const Lease lease(*this, cancellation);
   RETURN_IF_ERROR(lease.status());
+  const FileCancellation outlasts_step;
   IteratorContext context = MakeContext(cancellation);
   IteratorState state;
   cursor_.CheckpointRoot(context, state, dataset_);

@@ -195,7 +195,7 @@ absl::Status SnapshotRun::Publish(absl::Span<const DataType> types, SnapshotMeta
   RETURN_IF_ERROR(file->Append(metadata.SerializeAsString()));
   RETURN_IF_ERROR(file->Finish());
   is_finished_ = true;  // A rename that fails may still have happened, so the files must stay.
-  return Files().Rename(file->path(), path);
+  return file->Commit();
 }
 
 absl::Status SnapshotRun::DeleteOtherShards() const {

@@ -166,6 +166,7 @@ tensord_cc_library(
         "//lib/kernels/data:cursor",
         "//lib/kernels/data:dataset_op",
         "//lib/kernels/data:pipeline_run",
+        "//platform:file_cancellation",
         "@com_google_absl//absl/types:span",
     ],
 )

@@ -19,6 +19,7 @@
 #include "tensord/lib/kernels/data/pipeline_run.h"
 #include "tensord/lib/kernels/input/csv.h"
 #include "tensord/lib/kernels/input/record_file.h"
+#include "tensord/platform/file_cancellation.h"
 
 namespace tensord {
 namespace {
@@ -55,6 +56,7 @@ class FileIterator final : public Iterator {
       : dataset_(dataset), num_files_(static_cast<int64_t>(dataset.paths().size())) {}
 
   absl::StatusOr<bool> Next(IteratorContext& context, Element& element) override {
+    const FileCancellation scope(context.cancellation);
     while (index_ < num_files_) {
       if (context.cancellation.cancelled()) return context.cancellation.status();
       const absl::StatusOr<bool> found = ReadRecord();
@@ -62,7 +64,10 @@ class FileIterator final : public Iterator {
         RETURN_IF_ERROR(dataset_.ToElement(record_, index_, number_++, element));
         return true;
       }
+      // The next call takes up the same record.
+      if (!found.ok() && context.cancellation.cancelled()) return context.cancellation.status();
       file_ = nullptr;
+      unfinished_.reset();
       number_ = 0;
       ++index_;
       RETURN_IF_ERROR(found.status());
@@ -72,7 +77,8 @@ class FileIterator final : public Iterator {
 
   void Checkpoint(IteratorContext& /*context*/, IteratorState& state) override {
     constexpr int64_t kNotOpen = -1;
-    int64_t position = file_ ? static_cast<int64_t>(file_->position()) : kNotOpen;
+    int64_t position =
+        file_ ? static_cast<int64_t>(unfinished_.value_or(file_->position())) : kNotOpen;
     state.Fields(index_, number_, position);
     // Each record takes a byte at least.
     state.Expect(position == kNotOpen
@@ -86,7 +92,11 @@ class FileIterator final : public Iterator {
     if (file_ == nullptr) {
       ASSIGN_OR_RETURN(file_, dataset_.Open(index_));
     }
-    return file_->Read(record_);
+    if (unfinished_) RETURN_IF_ERROR(file_->Seek(*unfinished_));
+    unfinished_ = file_->position();
+    absl::StatusOr<bool> found = file_->Read(record_);
+    if (found.ok()) unfinished_.reset();
+    return found;
   }
 
   absl::Status Reopen(int64_t position) {
@@ -99,6 +109,7 @@ class FileIterator final : public Iterator {
   int64_t index_ = 0;
   int64_t number_ = 0;
   std::unique_ptr<RecordFile> file_;
+  std::optional<uint64_t> unfinished_;  // Where the record starts that a cancellation cut short.
   std::string record_;
 };
 

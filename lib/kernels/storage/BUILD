@@ -115,6 +115,8 @@ tensord_cc_library(
         "//lib/io:bundle_reader",
         "//lib/kernels/array:integers",
         "//lib/kernels/state:variable_access",
+        "//platform:file_cancellation",
+        "//platform:memory_limit",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/log:check",
     ],

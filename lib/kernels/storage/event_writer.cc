@@ -64,7 +64,7 @@ absl::Status EventWriter::Write(const tensorflow::Event& event) {
       absl::FromChrono(std::chrono::steady_clock::now() - last_flush_) > options_->flush_interval;
   absl::Status status = is_due ? WriteQueue() : absl::OkStatus();
   if (!status.ok()) queue_.pop_back();
-  return status;
+  return status.ok() && is_due && !can_append_ ? SyncFile() : status;
 }
 
 absl::Status EventWriter::Flush() {
@@ -72,7 +72,7 @@ absl::Status EventWriter::Flush() {
   if (!options_) return NotOpen();
   RETURN_IF_ERROR(WriteQueue());
   // A registered file system need not show its readers anything before a sync.
-  return !file_ || IsLocalPath(path_) ? absl::OkStatus() : file_->Sync();
+  return !file_ || IsLocalPath(path_) ? absl::OkStatus() : SyncFile();
 }
 
 absl::Status EventWriter::Close() {
@@ -83,6 +83,8 @@ absl::Status EventWriter::Close() {
 absl::Status EventWriter::StartFile() {
   path_ = JoinPath(options_->directory, NewFilename(options_->filename_suffix));
   size_ = 0;
+  can_append_ = Files().TraitsOf(path_).has_append;
+  start_second_ = absl::ToUnixSeconds(absl::Now());
   RETURN_IF_ERROR(MakeDirectoryFor(path_));
   ASSIGN_OR_RETURN(file_, RecordWriter::Open(path_));
   tensorflow::Event first = NewEvent(0);
@@ -120,6 +122,17 @@ absl::Status EventWriter::WriteQueue() {
   }
   last_flush_ = std::chrono::steady_clock::now();
   return absl::OkStatus();
+}
+
+absl::Status EventWriter::SyncFile() {
+  constexpr uint64_t kLargestRewritten = uint64_t{1} << 20;
+  RETURN_IF_ERROR(file_->Sync());
+  // The next file's name must sort after this one's, which only a later second ensures.
+  if (can_append_ || size_ < kLargestRewritten ||
+      absl::ToUnixSeconds(absl::Now()) <= start_second_) {
+    return absl::OkStatus();
+  }
+  return std::exchange(file_, std::nullopt)->Close();
 }
 
 absl::Status EventWriter::FinishFile(bool sync) {

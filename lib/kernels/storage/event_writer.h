@@ -50,14 +50,19 @@ class EventWriter : public Resource {
   absl::Status StartFile() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::Status Append(std::string_view event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::Status WriteQueue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Where a sync writes the whole file again, it also ends a file that has grown large.
+  absl::Status SyncFile() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::Status FinishFile(bool sync) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   Mutex mu_;
   std::optional<Options> options_ ABSL_GUARDED_BY(mu_);  // Null unless open.
-  // Null after an error that it could not go on from, until the next event starts another.
+  // Null once it has ended, as after an error that it could not go on from, until the next event
+  // starts another.
   std::optional<RecordWriter> file_ ABSL_GUARDED_BY(mu_);
   std::string path_ ABSL_GUARDED_BY(mu_);
   uint64_t size_ ABSL_GUARDED_BY(mu_) = 0;  // Of the whole records in the file.
+  bool can_append_ ABSL_GUARDED_BY(mu_) = true;
+  int64_t start_second_ ABSL_GUARDED_BY(mu_) = 0;
   std::deque<std::string> queue_ ABSL_GUARDED_BY(mu_);
   std::chrono::steady_clock::time_point last_flush_ ABSL_GUARDED_BY(mu_);
 };

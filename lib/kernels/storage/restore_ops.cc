@@ -15,6 +15,8 @@
 #include "tensord/lib/kernels/state/variable_access.h"
 #include "tensord/lib/kernels/storage/checkpoint_request.h"
 #include "tensord/lib/kernels/storage/v1_checkpoint_ops.h"
+#include "tensord/platform/file_cancellation.h"
+#include "tensord/platform/memory_limit.h"
 
 namespace tensord {
 namespace {
@@ -70,6 +72,22 @@ absl::StatusOr<Tensor> Overwrite(const Restoration& output, BundleReader& reader
   return Tensor::Scalar(output.table);  // So that it is then assigned to itself.
 }
 
+// To overwrite a table reads it twice, which from a store costs more than the memory that it saves.
+// As much again stays free, for the steps and the task's other restores.
+void ReadOnceIfThereIsRoom(std::vector<Restoration>& outputs) {
+  const auto bytes_of = [](const Restoration& output) {
+    return static_cast<double>(output.slice.shape().num_elements()) *
+           DataTypeSize(output.stored.dtype);
+  };
+  double fresh = 0;
+  for (const Restoration& output : outputs) fresh += output.table ? 0 : bytes_of(output);
+  for (Restoration& output : outputs) {
+    if (output.table == nullptr || !HasRoomFor(2 * (fresh + bytes_of(output)))) continue;
+    fresh += bytes_of(output);
+    output.table = nullptr;
+  }
+}
+
 // A large variable that has a value is overwritten, where a fresh tensor would double its memory.
 // That starts once every checksum has been verified, so a damaged checkpoint changes no variable.
 struct Restore {
@@ -91,11 +109,13 @@ struct Restore {
     const Cancellation& cancellation = context.step().cancellation;
     const Cancellation reading;
     Cancellation::Subscription until_verified = cancellation.Propagate(reading);
+    const FileCancellation scope(reading);
     absl::StatusOr<BundleReader> opened = BundleReader::Open(request.prefix, reading);
     if (IsV1Checkpoint(opened.status())) return RestoreFromV1(context, request, dtypes);
     ASSIGN_OR_RETURN(BundleReader reader, std::move(opened));
     ASSIGN_OR_RETURN(std::vector<Restoration> outputs, Find(request, reader));
     FindTables(context, outputs);
+    if (!Files().TraitsOf(request.prefix).has_rename) ReadOnceIfThereIsRoom(outputs);
     for (int i = 0; i < context.num_outputs(); ++i) {
       const Restoration& output = outputs[i];
       if (output.table != nullptr) {
