@@ -15,6 +15,7 @@ filegroup(
     name = "python_package",
     srcs = [
         "python/tensord/__init__.py",
+        "python/tensord/_buckets.py",
         "python/tensord/_callbacks.py",
         "python/tensord/_import_hook.py",
         "python/tensord/_install.py",
@@ -37,6 +38,7 @@ tensord_py_test(
     name = "packages_test",
     size = "large",
     srcs = [
+        "bucket_test.py",
         "launcher_test.py",
         "py_func_test.py",
         "run_test.py",

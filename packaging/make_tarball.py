@@ -18,9 +18,15 @@ Package = dict[str, Any]  # An entry of make_catalog.py's output.
 GLIBC = re.compile(r"(ld-linux[\w-]*|lib(c|dl|m|mvec|pthread|resolv|rt|util))\.so\.\d+")
 TIMESTAMP = 946684800  # 2000-01-01. Some programs take 0 for a missing date.
 COMPRESSION_LEVEL = 4
+# The server and the plug-in load it on first use, so the loader does not list it.
+BUCKET_LIBRARY = "libaws-c-s3.so.1.0"
+PLUGIN = "libtensord_s3.so"
+# A process has one library of each name, and Python may load an older one before the plug-in.
+PRIVATE_NAMES = {"libcrypto.so.3": "libcrypto-tensord.so.3", "libs2n.so.1": "libs2n-tensord.so.1"}
 
 LICENCE_INDEX_HEADING = """\
-The files in lib/ come from these conda-forge packages, whose recipes say where the source is.
+The files in lib/, except libtensord_s3.so, come from these conda-forge packages, whose recipes
+say where the source is.
 A package without files is compiled into bin/. Each package's licence texts are in the
 folder of its name.
 """
@@ -82,18 +88,28 @@ def without_prefix(content: bytes, prefix: str) -> bytes:
 def relocate(files: list[pathlib.Path], rpath: str) -> None:
     # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, which may hold another libstdc++.
     subprocess.run(["patchelf", "--force-rpath", "--set-rpath", rpath, *files], check=True)
+    for old, new in PRIVATE_NAMES.items():
+        subprocess.run(["patchelf", "--replace-needed", old, new, *files], check=True)
 
 
-def stage(binary: pathlib.Path, catalog: dict[str, Any], root: pathlib.Path) -> None:
-    libraries = loaded_libraries(binary)
+def stage(
+    binary: pathlib.Path, plugin: pathlib.Path, catalog: dict[str, Any], root: pathlib.Path
+) -> None:
+    for_buckets = pathlib.Path(catalog["prefix"], "lib", BUCKET_LIBRARY)
+    needed = (
+        loaded_libraries(for_buckets) | {BUCKET_LIBRARY: for_buckets} | loaded_libraries(binary)
+    )
+    libraries = {PRIVATE_NAMES.get(name, name): path for name, path in needed.items()}
     write_licences(licensed_packages(libraries, catalog), root / "licenses")
 
     (root / "lib").mkdir()
-    for name, path in libraries.items():
+    for name, path in (libraries | {PLUGIN: plugin}).items():
         (root / "lib" / name).write_bytes(without_prefix(path.read_bytes(), catalog["prefix"]))
     copies = sorted((root / "lib").iterdir())
     subprocess.run(["x86_64-conda-linux-gnu-strip", "--strip-unneeded", *copies], check=True)
     relocate(copies, "$ORIGIN")
+    for name in PRIVATE_NAMES.values():
+        subprocess.run(["patchelf", "--set-soname", name, root / "lib" / name], check=True)
 
     # The server keeps its symbols, for profiles and stack traces.
     (root / "bin").mkdir()
@@ -119,11 +135,11 @@ def write_archive(root: pathlib.Path, output: pathlib.Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("output", "binary", "catalog"):
+    for name in ("output", "binary", "plugin", "catalog"):
         parser.add_argument(name, type=pathlib.Path)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        stage(args.binary, json.loads(args.catalog.read_bytes()), pathlib.Path(folder))
+        stage(args.binary, args.plugin, json.loads(args.catalog.read_bytes()), pathlib.Path(folder))
         write_archive(pathlib.Path(folder), args.output)
 
 

@@ -17,15 +17,16 @@ def _run_script(ctx, output, inputs, mnemonic):
 _PYTHON = "@tensord_package_env//:python"
 
 def _tarball_impl(ctx):
-    return _run_script(ctx, ctx.outputs.out, [ctx.file.binary, ctx.file._catalog], "Tarball")
+    return _run_script(ctx, ctx.outputs.out, [ctx.file.binary, ctx.file._plugin, ctx.file._catalog], "Tarball")
 
 tensord_tarball = rule(
-    doc = "A server binary with the libraries that it loads, except glibc, and their licences.",
+    doc = "A server binary with the libraries that it loads, except glibc, their licences, and the plug-in for s3://.",
     implementation = _tarball_impl,
     attrs = {
         "binary": _file(),
         "out": attr.output(mandatory = True),
         "_catalog": _file("@tensord_package_env//:catalog.json"),
+        "_plugin": _file("//platform/bucket:libtensord_s3.so"),
         "_python": _file(_PYTHON),
         "_script": _file("//packaging:make_tarball.py"),
     },

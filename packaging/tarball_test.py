@@ -13,6 +13,7 @@ from cluster import Cluster
 from training import assert_trains
 
 GLIBC = re.compile(r"ld-linux.*|lib(c|dl|m|pthread|rt|resolv|nss_\w+)(\.so\.\d+|-2\.\d+\.so)")
+FOR_BUCKETS = re.compile("lib(aws-|s2n|tensord_s3)")  # Loaded on first use.
 
 
 def files(folder):
@@ -57,16 +58,18 @@ def test_each_library_has_a_licence_text(unpacked):
             assert "GNU GENERAL PUBLIC LICENSE" in texts and "RUNTIME LIBRARY EXCEPTION" in texts
         listed += [library.strip() for library in libraries]
     assert (licences / "eigen").is_dir() and (licences / "cpp-httplib").is_dir()
-    assert sorted(listed) == sorted(os.listdir(unpacked / "lib"))
+    assert (licences / "aws-c-s3").is_dir() and (licences / "s2n").is_dir()
+    assert sorted([*listed, "libtensord_s3.so"]) == sorted(os.listdir(unpacked / "lib"))
 
 
 @pytest.mark.parametrize("missing", [{"texts": {}}, {"libraries": []}], ids=["text", "package"])
-def test_a_library_without_a_licence_fails_the_build(tmp_path, missing):
+def test_a_library_without_a_licence_fails_the_build(unpacked, tmp_path, missing):
     edited = catalog()
     next(each for each in edited["packages"] if each["name"] == "libhwy").update(missing)
     (tmp_path / "catalog").write_text(json.dumps(edited))
     script = pathlib.Path(__file__).with_name("make_tarball.py")
-    arguments = [tmp_path / "out", os.environ["TENSORD"], tmp_path / "catalog"]
+    plugin = unpacked / "lib/libtensord_s3.so"
+    arguments = [tmp_path / "out", os.environ["TENSORD"], plugin, tmp_path / "catalog"]
     result = subprocess.run(
         [os.environ["PACKAGE_PYTHON"], script, *arguments], capture_output=True, text=True
     )
@@ -94,4 +97,5 @@ def test_trains_through_a_symlink_with_only_glibc_from_outside(unpacked, tmp_pat
         maps = pathlib.Path(f"/proc/{cluster.pid('worker')}/maps").read_text()
     mapped = {pathlib.Path(path) for path in re.findall(r" (/.*\.so.*)$", maps, re.MULTILINE)}
     beyond_glibc = {path for path in mapped if not GLIBC.fullmatch(path.name)}
-    assert beyond_glibc == set(files(unpacked.resolve() / "lib"))
+    libraries = files(unpacked.resolve() / "lib")
+    assert beyond_glibc == {path for path in libraries if not FOR_BUCKETS.match(path.name)}

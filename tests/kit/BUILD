@@ -2,8 +2,10 @@ filegroup(
     name = "kit",
     srcs = [
         "cluster.py",
+        "http_relay.py",
         "identity.py",
         "object_mount.py",
+        "object_store.py",
         "stock_server.py",
         "wire.py",
     ],

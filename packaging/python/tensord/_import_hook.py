@@ -27,9 +27,10 @@ class _Finder:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec:
+            if spec and spec.loader:  # A folder with no __init__.py has none, and no code.
                 loader: Any = _Loader(spec.loader, self._action)
                 spec.loader = loader
+            if spec:
                 return spec
         return None
 
@@ -43,5 +44,9 @@ class _Loader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
+        # Libraries find a package's data files by the type of its loader.
+        module.__loader__ = self._loader
+        if module.__spec__:
+            module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         self._action(module)

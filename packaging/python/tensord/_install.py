@@ -10,6 +10,7 @@ import socket
 from collections.abc import Iterable
 from typing import Any
 
+from tensord._buckets import register_s3, share_flags
 from tensord._import_hook import after_import
 from tensord._process import say
 from tensord._stock_api import ServerApi
@@ -33,11 +34,13 @@ def install(flags: Iterable[str] = ()) -> None:
 
     That holds in child processes too. A task other than a ps stays on stock if it has a GPU. This
     may come before or after TensorFlow is imported, does not import it, and may be repeated.
+    TensorFlow also gets s3://, unless it has that.
 
     Args:
       flags: For each task, more flags of the `tensord` command, such as ["--http_port=8080"].
     """
     _flags.extend(check_flags(flags))
+    share_flags(_flags)
     if not _program_address:
         _replace_servers(_warn_at_exit_unless_told())
     os.environ[_SETTINGS_VARIABLE] = json.dumps([_program_address, _flags])
@@ -59,6 +62,7 @@ def _replace_servers(address: str) -> None:
     global _program_address
     _program_address = address
     after_import(_SERVER_MODULES, _replace_api)
+    after_import(["tensorflow"], register_s3)
 
 
 def _replace_api(server_lib: Any) -> None:
