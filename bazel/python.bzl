@@ -7,15 +7,18 @@ export PYTHONDONTWRITEBYTECODE=1 PYTHONNOUSERSITE=1
 exec '%s/bin/python' "$@"
 """
 
-def _python_environment_impl(ctx):
+def _install(ctx):
     ctx.watch(ctx.attr.lock)
     name = ctx.attr.lock.name.removeprefix("locks/").removesuffix(".txt")
     result = ctx.execute([ctx.path(ctx.attr._installer), name], timeout = 3600)
     if result.return_code:
-        fail("Cannot install the Python environment: " + result.stderr)
+        fail("Cannot install the environment %s: " % name + result.stderr)
     prefix = result.stdout.strip()
     ctx.watch(prefix + "/.complete")  # Installs again after the cache is deleted.
-    ctx.file("python", _WRAPPER % prefix)
+    return prefix
+
+def _python_environment_impl(ctx):
+    ctx.file("python", _WRAPPER % _install(ctx))
     ctx.file("BUILD", 'exports_files(["python"])\n')
 
 python_environment = repository_rule(
@@ -23,6 +26,20 @@ python_environment = repository_rule(
     implementation = _python_environment_impl,
     attrs = {
         "lock": attr.label(default = "//tools:locks/test.txt"),
+        "_installer": attr.label(default = "//tools:conda_env.sh"),
+    },
+    environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],
+)
+
+def _store_environment_impl(ctx):
+    ctx.file("weed", '#!/bin/sh\nexec \'%s/bin/weed\' "$@"\n' % _install(ctx))
+    ctx.file("BUILD", 'exports_files(["weed"])\n')
+
+store_environment = repository_rule(
+    doc = "SeaweedFS, which tests run as an S3 server. Installed only for targets that need it.",
+    implementation = _store_environment_impl,
+    attrs = {
+        "lock": attr.label(default = "//tools:locks/store.txt"),
         "_installer": attr.label(default = "//tools:conda_env.sh"),
     },
     environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],

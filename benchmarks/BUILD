@@ -7,11 +7,15 @@ tensord_py_binary(
     data = glob(
         ["*.py"],
         exclude = ["bench.py"],
-    ) + ["//tests/kit"],
+    ) + [
+        "//tests/kit",
+        "@tensord_store_env//:weed",
+    ],
     env = {
         "PYTHONPATH": "tests/kit:benchmarks",
         "TF_CPP_MIN_LOG_LEVEL": "2",
         "TF_ENABLE_ONEDNN_OPTS": "1",  # By default only on some processors.
+        "WEED": "$(rootpath @tensord_store_env//:weed)",
     },
     main = "bench.py",
 )
