@@ -26,8 +26,6 @@ RECORD = 4096
 CONNECTIONS = 16
 ROUNDS = 3
 ROUND_TRIPS_MS = 0, 20
-# So that the disk is not what is measured.
-FOLDER = "/dev/shm"
 
 
 class BareTransfer:
@@ -106,7 +104,7 @@ def part_of_records() -> bytes:
 def rig(round_trip_ms: int) -> Iterator[tuple[Cluster, BareTransfer]]:
     """A new store each time, since it keeps the bytes of what is deleted."""
     with contextlib.ExitStack() as stack:
-        store = stack.enter_context(ObjectStore(FOLDER))
+        store = stack.enter_context(ObjectStore())
         address = store.address
         if round_trip_ms:
             address = f"127.0.0.1:{reserve_port()}"
@@ -129,30 +127,33 @@ def measure(cluster: Cluster, bare: BareTransfer) -> dict[str, float]:
     with tf.device(table.device):
         whole, sharded = tf.train.Saver(), tf.train.Saver(sharded=True)
 
+    session = isolated_session(cluster)
+
     # The client has no s3:// of its own here, so it runs the savers' ops itself.
     def run(saver: tf.train.Saver, name: str, op: str) -> None:
         session.run(op, {saver.saver_def.filename_tensor_name: "s3://data/" + name})
 
-    with isolated_session(cluster) as session:
+    writes = {
+        "upload": lambda: bare.upload("data/records"),
+        "save": lambda: run(whole, "whole", whole.saver_def.save_tensor_name),
+        "copy": lambda: bare.copy("data/records", "data/copy"),
+        "sharded": lambda: run(sharded, "sharded", sharded.saver_def.save_tensor_name),
+    }
+    reads = {
+        "download": lambda: bare.download("data/records"),
+        "restore": lambda: run(whole, "whole", whole.saver_def.restore_op_name),
+        "records": lambda: np.testing.assert_equal(session.run(count), SIZE // RECORD),
+    }
+    with session:
         session.run(table.initializer)
         saved = session.run(sample)
         before = cluster.memory_mib("ps")
-        figures = {
-            "upload": seconds_of(lambda: bare.upload("data/records")),
-            "save": seconds_of(lambda: run(whole, "whole", whole.saver_def.save_tensor_name)),
-            "copy": seconds_of(lambda: bare.copy("data/records", "data/copy")),
-            "sharded": seconds_of(
-                lambda: run(sharded, "sharded", sharded.saver_def.save_tensor_name)
-            ),
-            "buffers": cluster.memory_mib("ps", field="VmHWM") - before,
-            "download": seconds_of(lambda: bare.download("data/records")),
-            "restore": seconds_of(lambda: run(whole, "whole", whole.saver_def.restore_op_name)),
-            "records": seconds_of(
-                lambda: np.testing.assert_equal(session.run(count), SIZE // RECORD)
-            ),
-        }
+        figures = {name: seconds_of(action) for name, action in writes.items()}
+        figures["buffers"] = cluster.memory_mib("ps", field="VmHWM") - before
+        # In turns, since the server is slow for whichever reads first.
+        turns = [{name: seconds_of(action) for name, action in reads.items()} for _ in range(3)]
         np.testing.assert_array_equal(session.run(sample), saved)
-    return figures
+    return figures | {name: statistics.median(turn[name] for turn in turns) for name in reads}
 
 
 def buckets(report: Report) -> None:

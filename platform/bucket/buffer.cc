@@ -48,11 +48,9 @@ Result<std::shared_ptr<TransferBuffer>> TransferBuffer::Take(size_t capacity, Di
     if (data == MAP_FAILED) {
       return Error(Code::kResourceExhausted, "no memory for a buffer of ", capacity, " bytes");
     }
-    // But for its start, which is all that a small file touches.
-    constexpr size_t kHugePage = 2 * kMebibyte;
-    if (capacity > kHugePage) {
-      madvise(static_cast<char*>(data) + kHugePage, capacity - kHugePage, MADV_HUGEPAGE);
-    }
+    // But for an upload's start, which is all that a small file touches.
+    const size_t start = direction == Direction::kUp ? std::min(capacity, 2 * kMebibyte) : 0;
+    madvise(static_cast<char*>(data) + start, capacity - start, MADV_HUGEPAGE);
   }
   blocks.InUse(direction) += capacity;
   return std::make_shared<TransferBuffer>(static_cast<char*>(data), capacity, direction);

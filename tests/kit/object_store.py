@@ -110,8 +110,8 @@ class ObjectStore:
 
     bucket = "data"
 
-    def __init__(self, parent_folder: str | None = None) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="store-", dir=parent_folder)
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="store-")
         self._port = reserve_port()
         self._grpc_ports = {part: reserve_port() for part in ("master", "volume", "filer", "s3")}
         self.address = f"127.0.0.1:{self._port}"
