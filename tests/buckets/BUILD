@@ -1,16 +1,20 @@
 """Tests of s3:// against SeaweedFS on loopback. They contact nothing else."""
 
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:python.bzl", "tensord_py_test")
-load("//bazel:rules.bzl", "tensord_cc_test")
+load("//bazel:rules.bzl", "TEST_COPTS")
 
 # It needs a store, so test_files.py runs it.
-tensord_cc_test(
+cc_binary(
     name = "file_system_cases",
-    tags = ["manual"],
+    testonly = True,
+    srcs = ["file_system_cases.cc"],
+    copts = TEST_COPTS,
     deps = [
         "//platform:file_system",
         "//platform:status_testing",
         "//platform/bucket:store",
+        "@com_google_googletest//:gtest_main",
     ],
 )
 

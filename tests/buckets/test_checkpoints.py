@@ -170,3 +170,21 @@ def test_a_large_save_needs_few_buffers_and_gives_them_back(store, relay, url):
         assert len(relay.of_kind("part")) == 50
         assert cluster.memory_mib("worker", field="VmHWM") - before < 256
         wait_until(lambda: cluster.memory_mib("worker") - before < 32)
+
+
+def test_near_its_memory_limit_a_restore_overwrites_in_place(store, relay, url):
+    table = tf.Variable(tf.zeros([64, MIB // 4]))
+    saver, last = tf.train.Saver(), tf.gather(table, 63)[-1]
+    environment = store.environment(AWS_ENDPOINT_URL=relay.url)
+    with (
+        cluster_with(environment, flags=["--max_memory_mb=180"]) as cluster,
+        session_on(cluster) as session,
+    ):
+        session.run(table.initializer)
+        save_quietly(saver, session, url + "/m")
+        session.run(tf.scatter_update(table, [63], tf.ones([1, MIB // 4])).op)
+        assert session.run(last) == 1
+        saver.restore(session, url + "/m")
+        assert session.run(last) == 0
+    ends = [each.headers["Range"].partition("-")[2] for each in data_of(relay.of_kind("get"))]
+    assert ends.count(str(64 * MIB - 1)) == 2
