@@ -23,12 +23,12 @@ Result<std::unique_ptr<MultipartUpload>> MultipartUpload::Begin(Service& service
   HttpRequest request = service.NewRequest("CreateMultipartUpload", "POST", name, "uploads");
   std::string writer = MarkWriter(request);
   BUCKET_ASSIGN_OR_RETURN(const HttpResponse response, service.Run(std::move(request), name));
-  std::string id = Xml(response.body).Text("UploadId");
+  const std::string id = Xml(response.body).Text("UploadId");
   if (id.empty()) return service.NotAStore("no UploadId");
-  return std::make_unique<MultipartUpload>(service, name, std::move(id), std::move(writer));
+  return std::make_unique<MultipartUpload>(service, name, id, std::move(writer));
 }
 
-MultipartUpload::MultipartUpload(Service& service, ObjectName name, std::string id,
+MultipartUpload::MultipartUpload(Service& service, ObjectName name, std::string_view id,
                                  std::string writer)
     : service_(service),
       name_(std::move(name)),

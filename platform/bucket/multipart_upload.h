@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "tensord/platform/bucket/buffer.h"
 #include "tensord/platform/bucket/call.h"
@@ -22,7 +23,7 @@ class MultipartUpload {
 
   static Result<std::unique_ptr<MultipartUpload>> Begin(Service& service, const ObjectName& name);
 
-  MultipartUpload(Service& service, ObjectName name, std::string id, std::string writer);
+  MultipartUpload(Service& service, ObjectName name, std::string_view id, std::string writer);
   MultipartUpload(const MultipartUpload&) = delete;
   MultipartUpload& operator=(const MultipartUpload&) = delete;
   ~MultipartUpload();

@@ -148,14 +148,14 @@ Result<std::unique_ptr<ObjectWriter>> Store::OpenForAppending(std::string_view p
 Status Store::CreateExclusively(std::string_view path, std::string_view bytes) {
   BUCKET_ASSIGN_OR_RETURN(const Place place, FindFile(path));
   Service& service = *place.service;
-  const Status taken = Error(Code::kAlreadyExists, "it exists already");
+  Status taken = Error(Code::kAlreadyExists, "it exists already");
   // On a store that ignores the condition, only two who try at the same moment can both succeed.
   if (service.Head(place.name).ok()) return taken;
   HttpRequest request = service.NewRequest("PutObject", "PUT", place.name);
   request.headers["If-None-Match"] = "*";
   request.body = bytes;
   const std::string writer = MarkWriter(request);
-  const Status created = service.Put(std::move(request), place.name);
+  Status created = service.Put(std::move(request), place.name);
   if (created.code != Code::kAborted) return created;
   // It may be this call's own, from an attempt whose answer was lost.
   const Result<ObjectInfo> found = service.Head(place.name);

@@ -73,6 +73,7 @@ class Signing {
   const aws_signing_config_aws* config() const { return &config_; }
 
  private:
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the constructor sets its type.
   aws_signing_config_aws config_ = {};
 };
 
