@@ -28,6 +28,7 @@ tensord_py_test(
         "test_files.py",
         "test_programs.py",
         "test_settings.py",
+        "test_state_dir.py",
     ],
     data = [
         "bucket_support.py",
