@@ -27,7 +27,7 @@ PRIVATE_NAMES = {"libcrypto.so.3": "libcrypto-tensord.so.3", "libs2n.so.1": "lib
 LICENCE_INDEX_HEADING = """\
 The files in lib/, except libtensord_s3.so, come from these conda-forge packages, whose recipes
 say where the source is.
-A package without files is compiled into bin/. Each package's licence texts are in the
+An entry without files is compiled into bin/. Each entry's licence texts are in the
 folder of its name.
 """
 
@@ -57,6 +57,18 @@ def licensed_packages(libraries: dict[str, pathlib.Path], catalog: dict[str, Any
             sys.exit(f"{name} ({path}) cannot be packed: no locked package gives its licence text.")
         used.setdefault(package["name"], package | {"libraries": []})["libraries"].append(name)
     return [used[name] for name in sorted(used)]
+
+
+def sobol_directions(licence: pathlib.Path) -> Package:
+    """An entry for the data that SobolSample has compiled in."""
+    origin = {"name": "new-joe-kuo", "version": "6.21201", "build": "(Sobol direction numbers)"}
+    texts = {"LICENSE": licence.read_text("utf-8")}
+    return origin | {
+        "license": "BSD-3-Clause",
+        "texts": texts,
+        "libraries": [],
+        "is_compiled_in": True,
+    }
 
 
 def write_licences(packages: list[Package], folder: pathlib.Path) -> None:
@@ -135,11 +147,13 @@ def write_archive(root: pathlib.Path, output: pathlib.Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("output", "binary", "plugin", "catalog"):
+    for name in ("output", "binary", "plugin", "catalog", "sobol_licence"):
         parser.add_argument(name, type=pathlib.Path)
     args = parser.parse_args()
+    catalog = json.loads(args.catalog.read_bytes())
+    catalog["packages"].append(sobol_directions(args.sobol_licence))
     with tempfile.TemporaryDirectory() as folder:
-        stage(args.binary, args.plugin, json.loads(args.catalog.read_bytes()), pathlib.Path(folder))
+        stage(args.binary, args.plugin, catalog, pathlib.Path(folder))
         write_archive(pathlib.Path(folder), args.output)
 
 

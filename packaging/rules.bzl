@@ -17,7 +17,8 @@ def _run_script(ctx, output, inputs, mnemonic):
 _PYTHON = "@tensord_package_env//:python"
 
 def _tarball_impl(ctx):
-    return _run_script(ctx, ctx.outputs.out, [ctx.file.binary, ctx.file._plugin, ctx.file._catalog], "Tarball")
+    inputs = [ctx.file.binary, ctx.file._plugin, ctx.file._catalog, ctx.file._sobol_licence]
+    return _run_script(ctx, ctx.outputs.out, inputs, "Tarball")
 
 tensord_tarball = rule(
     doc = "A server binary with the libraries that it loads, except glibc, their licences, and the plug-in for s3://.",
@@ -29,6 +30,7 @@ tensord_tarball = rule(
         "_plugin": _file("//platform/bucket:libtensord_s3.so"),
         "_python": _file(_PYTHON),
         "_script": _file("//packaging:make_tarball.py"),
+        "_sobol_licence": _file("//lib/kernels/random:JOE_KUO_LICENSE"),
     },
 )
 

@@ -59,6 +59,7 @@ def test_each_library_has_a_licence_text(unpacked):
         listed += [library.strip() for library in libraries]
     assert (licences / "eigen").is_dir() and (licences / "cpp-httplib").is_dir()
     assert (licences / "aws-c-s3").is_dir() and (licences / "s2n").is_dir()
+    assert "Frances Y. Kuo" in (licences / "new-joe-kuo" / "LICENSE").read_text()
     assert sorted([*listed, "libtensord_s3.so"]) == sorted(os.listdir(unpacked / "lib"))
 
 
@@ -69,7 +70,7 @@ def test_a_library_without_a_licence_fails_the_build(unpacked, tmp_path, missing
     (tmp_path / "catalog").write_text(json.dumps(edited))
     script = pathlib.Path(__file__).with_name("make_tarball.py")
     plugin = unpacked / "lib/libtensord_s3.so"
-    arguments = [tmp_path / "out", os.environ["TENSORD"], plugin, tmp_path / "catalog"]
+    arguments = [tmp_path / "out", os.environ["TENSORD"], plugin, tmp_path / "catalog", os.devnull]
     result = subprocess.run(
         [os.environ["PACKAGE_PYTHON"], script, *arguments], capture_output=True, text=True
     )

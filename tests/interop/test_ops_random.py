@@ -79,6 +79,27 @@ def test_multinomial(compare):
     )
 
 
+def test_multinomial_of_many_classes_and_draws(compare):
+    """One row, which stock cannot shard."""
+    rows = [sample(np.float64, 1, n, low=-9, high=9) for n in (1, 2, 7, 8, 9, 1001)]
+    rows += [np.array([[np.nan, 3, np.inf, -900, 2, -np.inf]]), np.array([[-1e300, -1e300]])]
+    compare(op("StatelessMultinomial", logits=x, num_samples=999, seed=[1, 2]) for x in rows)
+
+
+def test_sobol(compare):
+    def sobol(dim, count, skip, dtype=tf.float32):
+        return op("SobolSample", dim=dim, num_results=count, skip=skip, dtype=dtype)
+
+    # The last has a point whose Gray code is all ones, so it needs every direction.
+    sizes = [(1, 1, 0), (5, 3000, 0), (40, 9, 1 << 25), (21200, 2, 0), (21200, 3, 0x2AAAAAA8)]
+    compare(sobol(*size, dtype) for size in sizes for dtype in (tf.float32, tf.float64))
+    bad = [(0, 1, 0), (21201, 1, 0), (1, 0, 0), (1, 1, -1), (1, 1, 2**31 - 2), ([1, 2], 1, 0)]
+    compare(sobol(*arguments).failing() for arguments in bad)
+    # From 2**30 points on, stock's are negative.
+    late = sobol(3, 2, 2**31 - 4, tf.float64)
+    np.testing.assert_array_equal(compare.alone(late), np.abs(compare.on_stock(late)))
+
+
 def test_gamma_poisson_and_binomial(compare):
     cases = []
     for t in (np.float16, np.float32, np.float64):

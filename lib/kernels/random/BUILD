@@ -3,6 +3,11 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 # Other repositories can see these targets, but they are unstable.
 package(default_visibility = ["//:kernel_users"])
 
+exports_files(
+    ["JOE_KUO_LICENSE"],
+    visibility = ["//visibility:public"],
+)
+
 tensord_cc_library(
     name = "candidate_ops",
     srcs = ["candidate_ops.cc"],
@@ -37,6 +42,18 @@ tensord_cc_library(
         "//platform:status",
         "@com_google_absl//absl/numeric:bits",
         "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
+    name = "class_totals",
+    srcs = ["class_totals.cc"],
+    hdrs = ["class_totals.h"],
+    textual_hdrs = ["class_totals.cc"],
+    deps = [
+        "//lib/kernels/math:simd_targets",
+        "@com_google_absl//absl/types:span",
+        "@highway//:hwy",
     ],
 )
 
@@ -175,6 +192,7 @@ tensord_cc_library(
         ":index_shuffle_ops",
         ":parametric_ops",
         ":sampling_ops",
+        ":sobol_ops",
         ":truncated_normal_ops",
         "//lib/framework:op_registry",
     ],
@@ -221,12 +239,28 @@ tensord_cc_library(
     hdrs = ["sampling_ops.h"],
     implementation_deps = ["//lib/kernels/math:row_caster"],
     deps = [
+        ":class_totals",
         ":random_source",
         ":variates",
         "//lib/framework:op_registry",
         "//lib/kernels/array:gather",
         "//lib/kernels/array:integers",
         "//lib/kernels/math:cast",
+    ],
+)
+
+tensord_cc_library(
+    name = "sobol_ops",
+    srcs = [
+        "sobol_directions.inc",
+        "sobol_ops.cc",
+    ],
+    hdrs = ["sobol_ops.h"],
+    deps = [
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/numeric:bits",
+        "@com_google_absl//absl/strings",
     ],
 )
 

@@ -6,6 +6,7 @@
 #include "tensord/lib/kernels/random/index_shuffle_ops.h"
 #include "tensord/lib/kernels/random/parametric_ops.h"
 #include "tensord/lib/kernels/random/sampling_ops.h"
+#include "tensord/lib/kernels/random/sobol_ops.h"
 #include "tensord/lib/kernels/random/truncated_normal_ops.h"
 
 namespace tensord {
@@ -17,6 +18,7 @@ void RegisterRandomOps(OpRegistry& ops) {
   RegisterIndexShuffleOps(ops);
   RegisterParametricOps(ops);
   RegisterSamplingOps(ops);
+  RegisterSobolOps(ops);
   RegisterTruncatedNormalOps(ops);
 }
 

@@ -1,9 +1,8 @@
 #include "tensord/lib/kernels/random/sampling_ops.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <cstdint>
-#include <limits>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/row_caster.h"
+#include "tensord/lib/kernels/random/class_totals.h"
 #include "tensord/lib/kernels/random/random_source.h"
 #include "tensord/lib/kernels/random/variates.h"
 
@@ -48,19 +48,6 @@ struct Shuffle {
   Source source;
 };
 
-// Running totals of the unnormalized probabilities. A logit that is not finite has none.
-void Accumulate(const double* logits, int64_t classes, double* totals) {
-  double largest = std::numeric_limits<double>::lowest();
-  for (int64_t i = 0; i < classes; ++i) {
-    if (std::isfinite(logits[i])) largest = std::max(largest, logits[i]);
-  }
-  double total = 0;
-  for (int64_t i = 0; i < classes; ++i) {
-    if (std::isfinite(logits[i])) total += std::exp(logits[i] - largest);
-    totals[i] = total;
-  }
-}
-
 // Each draw takes two words, in row-major order. That is stock's order when it uses one thread;
 // with more, its samples depend on how it shards the rows.
 absl::Status DrawClasses(Context& context, const Tensor& logits, const Philox& philox,
@@ -68,20 +55,26 @@ absl::Status DrawClasses(Context& context, const Tensor& logits, const Philox& p
   const RowCaster widen(logits.dtype(), DataType::kDouble);
   const int64_t classes = logits.dim(1);
   const int64_t draws = samples.dim(1);
-  const auto nanos = static_cast<double>(8 * classes + 40 * draws);
+  const auto nanos = static_cast<double>(3 * classes + 20 * draws);
   context.pool().ParallelFor(logits.dim(0), nanos, [&](int64_t begin, int64_t end) {
-    const int64_t words_before = 2 * begin * draws;
-    PhiloxWords words(philox.Skipped(words_before / Philox::kBlockWords));
-    for (int64_t i = 0; i < words_before % Philox::kBlockWords; ++i) words.Next();
-    std::vector<double> scratch(classes);
-    double* const totals = scratch.data();
+    constexpr int64_t kDrawsPerBlock = kPerBlock<double>;
+    constexpr int64_t kBatchBlocks = 128;
+    std::array<uint32_t, kBatchBlocks * Philox::kBlockWords> words;
+    int64_t first_draw = 0;  // These two say whose words those are.
+    int64_t end_draw = 0;
+    std::vector<double> totals(classes);
     for (int64_t row = begin; row < end; ++row) {
-      widen(logits.data() + row * classes * DataTypeSize(logits.dtype()), classes, totals);
-      Accumulate(totals, classes, totals);
+      widen(logits.data() + row * classes * DataTypeSize(logits.dtype()), classes, totals.data());
+      AccumulateLogits(absl::MakeSpan(totals));
       for (int64_t i = row * draws; i < (row + 1) * draws; ++i) {
-        const double target = NextUniform<double>(words) * totals[classes - 1];
-        samples.mutable_data<int64_t>()[i] =
-            std::upper_bound(totals, totals + classes, target) - totals;
+        if (i >= end_draw) {
+          const int64_t blocks = std::min(kBatchBlocks, (end * draws - i) / kDrawsPerBlock + 1);
+          philox.Skipped(i / kDrawsPerBlock).Generate(blocks, words.data());
+          first_draw = i - i % kDrawsPerBlock;
+          end_draw = first_draw + blocks * kDrawsPerBlock;
+        }
+        const double target = Uniform<double>(&words[2 * (i - first_draw)]) * totals.back();
+        samples.mutable_data<int64_t>()[i] = FindClass(totals, target);
       }
     }
   });
