@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -53,6 +54,19 @@ void ForEachBlock(ThreadPool& pool, const Tensor& whole, absl::Span<const Tensor
   pool.ParallelFor(blocks, nanos / static_cast<double>(blocks), visit_range);
 }
 
+template <size_t kBytes>
+void CopyWords(int64_t count, const char* from, int64_t from_step, char* to, int64_t to_step) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, kBytes);
+}
+
+// A column of single numbers has a loop of its own, since a test for each would halve its speed.
+void CopyBlock(const Block& block, const char* from, int64_t from_step, char* to, int64_t to_step) {
+  if (block.copy.bytes() == 4) return CopyWords<4>(block.rows, from, from_step, to, to_step);
+  if (block.copy.bytes() == 8) return CopyWords<8>(block.rows, from, from_step, to, to_step);
+  CopySpacedRows(block.copy, block.rows, from, from_step, to, to_step);
+}
+
 absl::StatusOr<Tensor> JoinRows(Context& context, absl::Span<const Tensor> parts, Shape shape,
                                 int axis) {
   if (parts.size() == 1 && shape.num_elements() >= 0) return parts[0].Reshaped(std::move(shape));
@@ -60,7 +74,7 @@ absl::StatusOr<Tensor> JoinRows(Context& context, absl::Span<const Tensor> parts
   ForEachBlock(context.pool(), whole, parts, axis, [&](const Block block) {
     const char* const from = parts[block.part].data() + block.part_offset;
     char* const to = whole.mutable_data() + block.whole_offset;
-    CopySpacedRows(block.copy, block.rows, from, block.copy.bytes(), to, block.whole_step);
+    CopyBlock(block, from, block.copy.bytes(), to, block.whole_step);
   });
   return whole;
 }
@@ -105,7 +119,7 @@ void Separate(ThreadPool& pool, const Tensor& whole, int axis, absl::Span<Tensor
   ForEachBlock(pool, whole, parts, axis, [&](const Block block) {
     const char* const from = whole.data() + block.whole_offset;
     char* const to = parts[block.part].mutable_data() + block.part_offset;
-    CopySpacedRows(block.copy, block.rows, from, block.whole_step, to, block.copy.bytes());
+    CopyBlock(block, from, block.whole_step, to, block.copy.bytes());
   });
 }
 

@@ -1,6 +1,7 @@
 #include "tensord/lib/kernels/array/gather.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <string>
 #include <utility>
@@ -77,9 +78,29 @@ absl::Status BadTuple(const Tensor& indices, const Shape& tuples, int64_t tuple,
                          "] does not index into ", what, " ", shape);
 }
 
-// An error calls the shape `what`.
+// Gives -1 for a tuple that is out of range, and returns whether there was none.
+template <typename Coordinates>
+bool FlattenTuples(Coordinates coordinates, absl::Span<const int64_t> dims, int64_t begin,
+                   int64_t end, int64_t* slices) {
+  const auto depth = static_cast<int64_t>(dims.size());
+  bool are_good = true;
+  for (int64_t tuple = begin; tuple < end; ++tuple) {
+    uint64_t slice = 0;
+    bool is_good = true;
+    for (int64_t axis = 0; axis < depth; ++axis) {
+      const int64_t coordinate = coordinates[tuple * depth + axis];
+      is_good &= InRange(coordinate, dims[axis]);
+      slice = slice * dims[axis] + coordinate;
+    }
+    slices[tuple] = is_good ? static_cast<int64_t>(slice) : -1;
+    are_good &= is_good;
+  }
+  return are_good;
+}
+
+// An error calls the shape `what`. `pool` may be null.
 absl::StatusOr<Tensor> Flatten(const Tensor& indices, const Shape& shape, const char* what,
-                               BadIndices bad_indices) {
+                               BadIndices bad_indices, ThreadPool* pool) {
   if (indices.rank() == 0 || indices.shape().dims().back() > shape.rank()) {
     return InvalidArgument("The last dimension of indices ", indices.shape(),
                            " must exist, and be at most the rank of ", shape);
@@ -87,17 +108,26 @@ absl::StatusOr<Tensor> Flatten(const Tensor& indices, const Shape& shape, const 
   const int depth = static_cast<int>(indices.shape().dims().back());
   ASSIGN_OR_RETURN(Tensor slices,
                    Tensor::Allocate(DataType::kInt64, indices.shape().Sub(0, indices.rank() - 1)));
-  const Integers coordinates(indices);
-  for (int64_t tuple = 0; tuple < slices.num_elements(); ++tuple) {
-    int64_t slice = 0;
-    for (int axis = 0; axis < depth && slice >= 0; ++axis) {
-      const int64_t coordinate = coordinates[tuple * depth + axis];
-      slice = InRange(coordinate, shape[axis]) ? slice * shape[axis] + coordinate : -1;
-    }
-    if (slice < 0 && bad_indices == BadIndices::kFail) {
-      return BadTuple(indices, slices.shape(), tuple, shape, what);
-    }
-    slices.mutable_data<int64_t>()[tuple] = slice;
+  std::atomic<bool> has_bad = false;  // ParallelFor orders it.
+  const auto flatten = [&](int64_t begin, int64_t end) {
+    int64_t* const out = slices.mutable_data<int64_t>();
+    const absl::Span<const int64_t> dims = shape.dims().subspan(0, depth);
+    const bool are_good = indices.dtype() == DataType::kInt32
+                              ? FlattenTuples(indices.data<int32_t>(), dims, begin, end, out)
+                          : indices.dtype() == DataType::kInt64
+                              ? FlattenTuples(indices.data<int64_t>(), dims, begin, end, out)
+                              : FlattenTuples(Integers(indices), dims, begin, end, out);
+    if (!are_good) has_bad = true;
+  };
+  if (pool != nullptr) {
+    pool->ParallelFor(slices.num_elements(), 1 + depth, flatten);
+  } else {
+    flatten(0, slices.num_elements());
+  }
+  if (has_bad && bad_indices == BadIndices::kFail) {
+    const absl::Span<const int64_t> all = slices.span<int64_t>();
+    return BadTuple(indices, slices.shape(), std::find(all.begin(), all.end(), -1) - all.begin(),
+                    shape, what);
   }
   return slices;
 }
@@ -162,6 +192,14 @@ absl::StatusOr<Tensor> GatherFrom(Context& context, const Tensor& params, const 
   return result;
 }
 
+// All comes by value, so that no store can seem to change it.
+void CopySlices(RowCopier copy, const char* table, const int64_t* slices, int64_t begin,
+                int64_t end, char* out) {
+  for (int64_t i = begin; i < end; ++i) {
+    if (slices[i] >= 0) copy(table, slices[i], out, i);
+  }
+}
+
 absl::StatusOr<Tensor> GatherNdFrom(Context& context, const Tensor& params, const RowReader* reader,
                                     const Tensor& indices, BadIndices bad_indices) {
   if (params.rank() == 0) return InvalidArgument("params must be at least a vector");
@@ -169,7 +207,8 @@ absl::StatusOr<Tensor> GatherNdFrom(Context& context, const Tensor& params, cons
       params.num_elements() > 0
           ? "param shape"
           : "anything. Requested more than 0 entries, but params is empty. Shape:";
-  ASSIGN_OR_RETURN(const Tensor slices, Flatten(indices, params.shape(), what, bad_indices));
+  ASSIGN_OR_RETURN(const Tensor slices,
+                   Flatten(indices, params.shape(), what, bad_indices, &context.pool()));
   const Shape slice_shape =
       params.shape().Sub(static_cast<int>(indices.shape().dims().back()), params.rank());
   Shape shape = slices.shape();
@@ -184,10 +223,7 @@ absl::StatusOr<Tensor> GatherNdFrom(Context& context, const Tensor& params, cons
       return CopyThrough(*reader, slice_shape.num_elements(), begin, end, result,
                          [&](int64_t i) { return slices.data<int64_t>()[i]; });
     }
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t slice = slices.data<int64_t>()[i];
-      if (slice >= 0) copy(params.data(), slice, result.mutable_data(), i);
-    }
+    CopySlices(copy, params.data(), slices.data<int64_t>(), begin, end, result.mutable_data());
   };
   context.pool().ParallelFor(slices.num_elements(), kCacheMissNanos + copy.nanos(), copy_range);
   return result;
@@ -220,7 +256,7 @@ absl::StatusOr<Tensor> Gather(Context& context, Variable& params, const Tensor& 
 
 absl::StatusOr<Tensor> FlattenNdIndices(const Tensor& indices, const Shape& shape,
                                         BadIndices bad_indices) {
-  return Flatten(indices, shape, "shape", bad_indices);
+  return Flatten(indices, shape, "shape", bad_indices, /*pool=*/nullptr);
 }
 
 absl::StatusOr<Tensor> GatherNd(Context& context, const Tensor& params, const Tensor& indices,

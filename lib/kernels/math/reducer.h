@@ -33,6 +33,7 @@ class Reducer {
   // The binary op.
   const Mapping& combine() const { return combine_; }
   DataType compute_type() const;
+  Reduction reduction() const { return reduction_; }
   bool sums_floats() const { return reduction_ == Reduction::kSum && dtype_ == DataType::kFloat; }
 
   // A scalar of the compute type: the reduction of nothing.

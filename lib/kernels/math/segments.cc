@@ -50,6 +50,10 @@ class RowCombiner {
       : combine_(reducer.combine()),
         width_(width),
         adds_inline_(reducer.sums_floats() && width <= kMaxInlineWidth),
+        picks_inline_(
+            data_type == DataType::kFloat && width <= kMaxInlineWidth &&
+            (reducer.reduction() == Reduction::kMax || reducer.reduction() == Reduction::kMin)),
+        picks_largest_(reducer.reduction() == Reduction::kMax),
         member_size_(DataTypeSize(data_type)),
         wide_size_(DataTypeSize(reducer.compute_type())) {
     if (data_type != reducer.compute_type()) widen_.emplace(data_type, reducer.compute_type());
@@ -58,6 +62,9 @@ class RowCombiner {
   double nanos() const { return combine_.nanos_per_element * static_cast<double>(width_); }
 
   void operator()(const char* member, char* segment) const {
+    if (picks_inline_) {
+      return picks_largest_ ? Pick<true>(member, segment) : Pick<false>(member, segment);
+    }
     if (!adds_inline_)
       return widen_ ? CombineWidened(member, segment)
                     : combine_.row({{segment, member}, segment, width_});
@@ -79,6 +86,21 @@ class RowCombiner {
   }
 
  private:
+  // As Maximum or Minimum, a NaN wins.
+  template <bool kLargest>
+  void Pick(const char* member, char* segment) const {
+    const auto* const in = reinterpret_cast<const float*>(member);
+    auto* const out = reinterpret_cast<float*>(segment);
+    const int64_t width = width_;
+#pragma omp simd
+    for (int64_t i = 0; i < width; ++i) {
+      const float x = out[i];
+      const float y = in[i];
+      const float better = (kLargest ? x < y : y < x) ? y : x;
+      out[i] = std::isnan(y) ? y : better;
+    }
+  }
+
   [[gnu::noinline]] void CombineWidened(const char* member, char* segment) const {
     CastBuffer buffer;
     for (int64_t first = 0; first < width_; first += CastBuffer::kElements) {
@@ -105,6 +127,8 @@ class RowCombiner {
   const Mapping& combine_;
   int64_t width_;
   bool adds_inline_;
+  bool picks_inline_;
+  bool picks_largest_;
   int64_t member_size_;
   int64_t wide_size_;
   std::optional<RowCaster> widen_;

@@ -153,16 +153,24 @@ class Bincount : public ValueCounter {
   template <typename T>
   absl::Status Count(const CountedValues& counted, const Tensor& weights, int64_t size,
                      T* bins) const {
-    const Integers values(counted.values);
     const auto tally = Tally<T>(weights);
-    for (const auto [row, begin, end] : counted.runs) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t value = values[i];
-        if (value < 0) return InvalidArgument("Input arr must be non-negative, got ", value);
-        if (value < size) tally(i, bins[row * size + value]);
+    const auto count = [&](auto values) -> absl::Status {
+      for (const auto [row, begin, end] : counted.runs) {
+        T* const row_bins = bins + row * size;
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t value = values[i];
+          if (InRange(value, size)) {
+            tally(i, row_bins[value]);
+          } else if (value < 0) {
+            return InvalidArgument("Input arr must be non-negative, got ", value);
+          }
+        }
       }
-    }
-    return absl::OkStatus();
+      return absl::OkStatus();
+    };
+    const Tensor& values = counted.values;
+    return values.dtype() == DataType::kInt32 ? count(values.data<int32_t>())
+                                              : count(values.data<int64_t>());
   }
 };
 

@@ -390,6 +390,11 @@ void UpdateDoubles(const Update& update, const Rows& rows) {
   RunRule(hn::ScalableTag<double>(), update, rows);
 }
 
+// For rows of a few floats, where a masked load and store would cost several times the arithmetic.
+void UpdateNarrowRows(const Update& update, const Rows& rows) {
+  RunRule(hn::CappedTag<float, 1>(), update, rows);
+}
+
 template <typename Formula, size_t... kVariable>
 void SweepComplex(std::index_sequence<kVariable...> /*variables*/, const Update& update,
                   const Rows& rows) {
@@ -450,6 +455,8 @@ namespace {
 
 HWY_EXPORT(UpdateFloats);
 
+constexpr int64_t kMaxNarrowWidth = 2;
+
 int CountVariables(const Update& update) {
   return static_cast<int>(std::find(update.before.begin(), update.before.end(), nullptr) -
                           update.before.begin());
@@ -506,7 +513,9 @@ void ApplyUpdate(ThreadPool& pool, const Update& update, const Rows& rows) {
       case DataType::kBFloat16:
         return UpdateThroughFloat<BFloat16>(update, shard);
       default:
-        return HWY_DYNAMIC_DISPATCH(UpdateFloats)(update, shard);
+        return shard.end - shard.begin <= kMaxNarrowWidth
+                   ? HWY_STATIC_DISPATCH(UpdateNarrowRows)(update, shard)
+                   : HWY_DYNAMIC_DISPATCH(UpdateFloats)(update, shard);
     }
   });
 }
