@@ -129,8 +129,8 @@ tensord_cc_library(
     hdrs = ["deferred_math.h"],
     deps = [
         ":plan",
-        ":strip_program",
         "//lib/framework:piecewise_value",
+        "//lib/framework:strip_program",
         "//lib/graph/ir:graph",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:inlined_vector",
@@ -388,7 +388,9 @@ tensord_cc_library(
         "//lib/graph/ir:node_origin",
         "//lib/graph/ir:transfer_nodes",
         "//lib/graph/optimizer:checkpoint_streaming",
+        "//lib/graph/optimizer:row_narrowing",
         "//lib/graph/optimizer:sharded_saves",
+        "//lib/graph/optimizer:table_updates",
         "//platform:exception_status",
         "@com_google_absl//absl/strings",
     ],
@@ -562,17 +564,6 @@ tensord_cc_library(
         "//platform:thread_loan",
         "//platform:thread_pool",
         "@com_google_absl//absl/container:inlined_vector",
-    ],
-)
-
-tensord_cc_library(
-    name = "strip_program",
-    srcs = ["strip_program.cc"],
-    hdrs = ["strip_program.h"],
-    deps = [
-        "//lib/framework:piecewise_value",
-        "//lib/framework:strip_kernel",
-        "//platform:memory",
     ],
 )
 

@@ -7,8 +7,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/inlined_vector.h"
-#include "tensord/lib/executor/strip_program.h"
 #include "tensord/lib/framework/piecewise_value.h"
+#include "tensord/lib/framework/strip_program.h"
 #include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
@@ -22,6 +22,7 @@ constexpr std::string_view kAssignmentOps[] = {
 constexpr double kNanosPerElement = 0.2;  // For each node.
 // Bounds the recursion, and the operands that a deferred value keeps alive.
 constexpr int kMaxChainNodes = 16;
+static_assert(2 * kMaxChainNodes + 1 <= StripProgram::kMaxSteps);
 
 using Operands = absl::InlinedVector<Tensor, 2>;
 

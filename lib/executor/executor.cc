@@ -31,10 +31,15 @@ std::map<std::string_view, tensorflow::GraphDef> SplitByDevice(const Plan& plan)
   return graphs;
 }
 
+NodeValues ValuesUnder(const tensorflow::DebugOptions* options) {
+  const bool watches = options != nullptr && !options->debug_tensor_watch_opts().empty();
+  return watches ? NodeValues::kWatched : NodeValues::kUnwatched;
+}
+
 // Null if nothing is watched. Otherwise also writes the graphs that the dumps refer to.
 absl::StatusOr<std::unique_ptr<DebugWatcher>> StartWatching(
     const Plan& plan, const tensorflow::DebugOptions* options) {
-  if (options == nullptr || options->debug_tensor_watch_opts().empty()) return nullptr;
+  if (ValuesUnder(options) == NodeValues::kUnwatched) return nullptr;
   ASSIGN_OR_RETURN(std::unique_ptr<DebugWatcher> watcher, DebugWatcher::Create(plan, *options));
   for (const auto& [device, graph] : SplitByDevice(plan)) {
     for (const std::string& directory : watcher->directories()) {
@@ -140,8 +145,9 @@ absl::StatusOr<std::shared_ptr<const Executor>> Executor::Create(
     std::shared_ptr<const ExecutorEnv> env, tensorflow::GraphDef partition, Options options) {
   return CatchExceptions([&]() -> absl::StatusOr<std::shared_ptr<const Executor>> {
     KernelCache* const kernels = SharesKernels(partition, *env->ops) ? env->kernels.get() : nullptr;
-    ASSIGN_OR_RETURN(std::unique_ptr<const Plan> plan,
-                     CompilePlan(std::move(partition), *env, kernels));
+    ASSIGN_OR_RETURN(
+        std::unique_ptr<const Plan> plan,
+        CompilePlan(std::move(partition), *env, kernels, ValuesUnder(options.debug_options)));
     ASSIGN_OR_RETURN(std::unique_ptr<DebugWatcher> watcher,
                      StartWatching(*plan, options.debug_options));
     return std::make_shared<PlanExecutor>(std::move(env), std::move(plan), std::move(watcher),

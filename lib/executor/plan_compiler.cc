@@ -23,7 +23,9 @@
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
 #include "tensord/lib/graph/optimizer/lookup_fusion.h"
+#include "tensord/lib/graph/optimizer/row_narrowing.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
+#include "tensord/lib/graph/optimizer/table_updates.h"
 #include "tensord/platform/exception_status.h"
 
 namespace tensord {
@@ -188,11 +190,17 @@ void ListReceives(Plan& plan) {
 
 absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef partition,
                                                         const ExecutorEnv& env,
-                                                        KernelCache* shared_kernels) {
+                                                        KernelCache* shared_kernels,
+                                                        NodeValues values) {
   ASSIGN_OR_RETURN(Graph graph, Graph::FromGraphDef(std::move(partition), *env.ops));
   RETURN_IF_ERROR(FuseLookups(graph));
   RETURN_IF_ERROR(StreamCheckpoints(graph));
   RETURN_IF_ERROR(ReceiveOtherPartsLast(graph));
+  if (values == NodeValues::kUnwatched) {
+    NameSource names("T");
+    RETURN_IF_ERROR(NarrowToRows(graph, names));
+    RETURN_IF_ERROR(FuseTableUpdates(graph, names));
+  }
   ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
   RETURN_IF_ERROR(CheckKernelsExist(graph));
   if (shared_kernels != nullptr) shared_kernels->constants().ShareDefinitions(graph);

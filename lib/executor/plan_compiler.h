@@ -12,12 +12,16 @@ class GraphDef;
 
 namespace tensord {
 
+// Whether a debugger looks at the outputs of nodes, each of which must then compute its own.
+enum class NodeValues { kUnwatched, kWatched };
+
 // Checks a partition, makes its kernels and lays it out. Every node must be on a device of `env`,
 // which outlives the plan. Stateful kernels come from `shared_kernels`, or if that is null belong
 // to the plan. Ops without kernels are listed in one error.
 absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef partition,
                                                         const ExecutorEnv& env,
-                                                        KernelCache* shared_kernels);
+                                                        KernelCache* shared_kernels,
+                                                        NodeValues values = NodeValues::kUnwatched);
 
 }  // namespace tensord
 

@@ -31,7 +31,7 @@ class RemotePartitionTest : public testing::Test, RemoteFunctions {
         "stateful\n";
     FunctionGraph::Options options{&TestOps(), nullptr, TestDevices(), TestDevices()[kWorker].name};
     for (int i = 0; i < 5; ++i) {
-      absl::StrAppend(&text, "r", i, " = ReadVariableOp(v", i, ")\n");
+      absl::StrAppend(&text, "r", i, " = VarIsInitializedOp(v", i, ")\n");
       options.resource_devices[i] = TestDevices()[kPs0].name;
       args_.push_back(Tensor::Scalar(ResourceHandle(AddressOf(absl::StrCat("first", i)))));
     }

@@ -133,6 +133,25 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "element_floor",
+    srcs = ["element_floor.cc"],
+    hdrs = ["element_floor.h"],
+    deps = [
+        ":row_offsets",
+        ":types",
+        "@com_google_absl//absl/base",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "element_floor_test",
+    deps = [
+        ":element_floor",
+    ],
+)
+
+tensord_cc_library(
     name = "function_runtime",
     srcs = ["function_runtime.cc"],
     hdrs = ["function_runtime.h"],
@@ -543,6 +562,7 @@ tensord_cc_library(
         "@com_google_absl//absl/cleanup",
     ],
     deps = [
+        ":element_floor",
         ":resource_mgr",
         ":tensor",
         ":variable_lock",
@@ -635,4 +655,18 @@ tensord_cc_library(
     name = "strip_kernel",
     hdrs = ["strip_kernel.h"],
     deps = [":kernel"],
+)
+
+tensord_cc_library(
+    name = "strip_program",
+    srcs = ["strip_program.cc"],
+    hdrs = ["strip_program.h"],
+    deps = [
+        ":piecewise_value",
+        ":row_offsets",
+        ":strip_kernel",
+        "//platform:memory",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/types:span",
+    ],
 )

@@ -12,6 +12,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "tensord/lib/framework/element_floor.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/framework/variable_lock.h"
@@ -52,6 +53,9 @@ class Variable : public Resource, public std::enable_shared_from_this<Variable> 
   int64_t num_bytes() const ABSL_LOCKS_EXCLUDED(mu_);
   // For the holder of any lock, if the variable is initialized.
   const Shape& locked_shape() const { return value_.shape(); }
+
+  // Sparse updates keep it true, and every other change forgets it.
+  ElementFloor& floor() { return floor_; }
 
   // The current value, or `Uninitialized()`. It is the reader that pays for a copy, and only if an
   // earlier one still holds a value that sparse updates have left behind.
@@ -116,6 +120,8 @@ class Variable : public Resource, public std::enable_shared_from_this<Variable> 
   std::atomic<bool> is_borrowed_ = false;
   std::atomic<int64_t> lockable_row_width_ = 0;  // Zero unless rows can be locked singly.
   std::atomic<int> ops_to_lock_by_row_ = 0;      // Counts down from the last collision.
+
+  ElementFloor floor_;
 
   std::once_flag row_locks_once_;
   std::unique_ptr<RowLocks> row_locks_;

@@ -166,8 +166,15 @@ absl::Status RowWriter::Lock(absl::Span<Variable* const> variables, int64_t num_
   return absl::OkStatus();
 }
 
-absl::Status RowWriter::Apply(absl::Span<const RowOffsets> slices, int64_t width, Update update) {
+absl::Status RowWriter::Apply(absl::Span<const RowOffsets> slices, int64_t width, Update change) {
   if (slices.empty() || width == 0) return absl::OkStatus();
+  const auto update = [&](absl::Span<char* const> places, absl::Span<const RowOffsets> part) {
+    absl::Status status = change(places, part);
+    for (size_t v = 0; v < places.size(); ++v) {
+      variables_[v]->floor().NoteWritten(variables_[v]->dtype(), places[v], part, width);
+    }
+    return status;
+  };
   Tables tables;
   bool keeps_changed_rows = false;
   for (Variable* variable : variables_) {

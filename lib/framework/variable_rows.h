@@ -77,7 +77,7 @@ class RowWriter : private RowAccess {
   absl::Status Lock(absl::Span<Variable* const> variables, int64_t num_rows, RowSlices slices);
 
   // For variables of one shape. Slices of one row are updated in their order.
-  absl::Status Apply(absl::Span<const RowOffsets> slices, int64_t width, Update update);
+  absl::Status Apply(absl::Span<const RowOffsets> slices, int64_t width, Update change);
 
  private:
   using Tables = absl::InlinedVector<char*, 4>;

@@ -5,8 +5,9 @@
 namespace tensord {
 
 absl::Status VariableWriter::Lock(absl::Span<Variable* const> variables) {
-  return locks_.TryLock(variables, VariableLock::Mode::kWrite, waiter_) ? absl::OkStatus()
-                                                                        : VariableBusy();
+  if (!locks_.TryLock(variables, VariableLock::Mode::kWrite, waiter_)) return VariableBusy();
+  for (Variable* variable : variables) variable->floor().Set(std::nullopt);
+  return absl::OkStatus();
 }
 
 void VariableWriter::Assign(Variable& variable, Tensor value) {

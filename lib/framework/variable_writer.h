@@ -30,6 +30,7 @@ class VariableWriter {
 
   // For its shape, and whether it has one. Its elements may be out of date.
   static const Tensor& value(const Variable& variable) { return variable.value_; }
+  static bool is_up_to_date(const Variable& variable) { return variable.changed_rows_ == nullptr; }
 
   // `value` has the variable's type, or is empty and leaves it uninitialized.
   void Assign(Variable& variable, Tensor value);

@@ -129,7 +129,9 @@ absl::StatusOr<FunctionGraph> FunctionGraph::Build(const tensorflow::NameAttrLis
     result.result_types.push_back(graph[id].types.inputs[0].dtype);
     graph[id].is_kept = true;
   }
-  for (const NodeId id : body.SideEffects()) graph[id].is_kept = true;
+  for (const NodeId id : body.SideEffects()) {
+    if (graph[id].op() != "ReadVariableOp") graph[id].is_kept = true;
+  }
   RETURN_IF_ERROR(PinArgsAndResults(body, devices, options.resource_devices));
 
   NameSource names(absl::StrCat("F", absl::Hex(RandomId(), absl::kZeroPad16), "_"));

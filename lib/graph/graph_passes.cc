@@ -1,12 +1,14 @@
 #include "tensord/lib/graph/graph_passes.h"
 
 #include "tensord/lib/graph/optimizer/control_pruning.h"
+#include "tensord/lib/graph/optimizer/densified_gradients.h"
 #include "tensord/lib/graph/optimizer/distinct_ids.h"
 #include "tensord/lib/graph/optimizer/gradient_gates.h"
 #include "tensord/lib/graph/optimizer/pooled_lookups.h"
 #include "tensord/lib/graph/optimizer/safe_lookups.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/lib/graph/optimizer/sparse_gradients.h"
+#include "tensord/lib/graph/optimizer/table_reads.h"
 
 namespace tensord {
 namespace {
@@ -54,6 +56,11 @@ absl::Status OptimizePlacedGraph(Graph& graph, const DeviceSet& devices, const P
   // A partial run gives its fetches before its partitions have ended.
   const bool is_partial = !options.optimizer.args_are_ready;
   if (options.optimizer.prune_dependencies && !is_partial) {
+    // Truncating a table or a gradient in another form would change the values.
+    if (!options.partition.truncate_floats) {
+      RETURN_IF_ERROR(GatherAtVariables(graph, devices, names));
+      RETURN_IF_ERROR(DensifyAtVariables(graph, devices, names));
+    }
     OpenGradientGates(graph, devices, names);
     // A sum of truncated terms differs from the truncated sum.
     if (!options.partition.truncate_floats) RewriteLookups(graph, devices, options, names);

@@ -90,6 +90,7 @@ EAGER_TESTS = [
         "eager_partitions",
         "graph_rewrites",
         "lookup_rewrites",
+        "table_updates",
     ]
 ]
 

@@ -82,6 +82,35 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "densified_gradients",
+    srcs = ["densified_gradients.cc"],
+    hdrs = ["densified_gradients.h"],
+    deps = [
+        ":table_nodes",
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "edge_index",
+    srcs = ["edge_index.cc"],
+    hdrs = ["edge_index.h"],
+    deps = [
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "distinct_ids",
     srcs = ["distinct_ids.cc"],
     hdrs = ["distinct_ids.h"],
@@ -115,6 +144,31 @@ tensord_cc_test(
         ":gradient_gates",
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "joint_start",
+    srcs = ["joint_start.cc"],
+    hdrs = ["joint_start.h"],
+    deps = [
+        ":edge_index",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:transfer_nodes",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_test(
+    name = "joint_start_test",
+    deps = [
+        ":joint_start",
+        "//lib/graph/testing:graph_testing",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -199,6 +253,23 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "row_narrowing",
+    srcs = ["row_narrowing.cc"],
+    hdrs = ["row_narrowing.h"],
+    deps = [
+        ":edge_index",
+        ":table_nodes",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_library(
     name = "rewiring",
     srcs = ["rewiring.cc"],
     hdrs = ["rewiring.h"],
@@ -265,5 +336,53 @@ tensord_cc_test(
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "table_nodes",
+    srcs = ["table_nodes.cc"],
+    hdrs = ["table_nodes.h"],
+    deps = [
+        ":constant_folding",
+        "//lib/framework:tensor",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_library(
+    name = "table_reads",
+    srcs = ["table_reads.cc"],
+    hdrs = ["table_reads.h"],
+    deps = [
+        ":control_pruning",
+        ":edge_index",
+        ":table_nodes",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:device_set",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/algorithm:container",
+    ],
+)
+
+tensord_cc_library(
+    name = "table_updates",
+    srcs = ["table_updates.cc"],
+    hdrs = ["table_updates.h"],
+    deps = [
+        ":edge_index",
+        ":joint_start",
+        ":table_nodes",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "//lib/graph/ir:node_builder",
+        "//lib/graph/ir:node_origin",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )

@@ -107,6 +107,19 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "idle_rows",
+    srcs = ["idle_rows.cc"],
+    hdrs = ["idle_rows.h"],
+    deps = [
+        ":table_formula",
+        ":variable_floor",
+        "//lib/framework:context",
+        "//lib/framework:variable",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "mutex_ops",
     srcs = ["mutex_ops.cc"],
     hdrs = ["mutex_ops.h"],
@@ -257,6 +270,21 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "row_narrowing_ops",
+    srcs = ["row_narrowing_ops.cc"],
+    hdrs = ["row_narrowing_ops.h"],
+    deps = [
+        ":variable_access",
+        ":variable_floor",
+        "//lib/framework:op_registry",
+        "//lib/kernels/array:gather",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_library(
     name = "rows",
     srcs = ["rows.cc"],
     hdrs = ["rows.h"],
@@ -359,12 +387,58 @@ tensord_cc_library(
         ":mutex_ops",
         ":optimizer_ops",
         ":queue_ops",
+        ":row_narrowing_ops",
         ":scatter_ops",
         ":sdca_ops",
         ":staging_ops",
+        ":table_update_op",
         ":tensor_scatter_ops",
         ":variable_ops",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "table_formula",
+    srcs = ["table_formula.cc"],
+    hdrs = ["table_formula.h"],
+    deps = [
+        "//lib/framework:attrs",
+        "//lib/framework:strip_kernel",
+        "//lib/framework:strip_program",
+        "//lib/kernels/array:integers",
+        "//lib/kernels/math:formulas",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
+    name = "table_update_op",
+    srcs = ["table_update_op.cc"],
+    hdrs = ["table_update_op.h"],
+    deps = [
+        ":idle_rows",
+        ":rows",
+        ":table_formula",
+        ":variable_access",
+        "//lib/framework:op_registry",
+        "//lib/framework:strip_program",
+        "//lib/framework:variable_rows",
+        "//lib/framework:variable_writer",
+        "//lib/kernels/array:integers",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/log:check",
+    ],
+)
+
+tensord_cc_test(
+    name = "table_update_op_test",
+    deps = [
+        ":assign_ops",
+        ":table_update_op",
+        ":variable_ops",
+        ":variable_testing",
+        "//platform:status_testing",
     ],
 )
 
@@ -426,6 +500,18 @@ tensord_cc_library(
         ":resource_access",
         "//lib/framework:context",
         "//lib/framework:variable",
+    ],
+)
+
+tensord_cc_library(
+    name = "variable_floor",
+    srcs = ["variable_floor.cc"],
+    hdrs = ["variable_floor.h"],
+    deps = [
+        "//lib/framework:context",
+        "//lib/framework:variable",
+        "//lib/framework:variable_rows",
+        "//platform:mutex",
     ],
 )
 

@@ -103,6 +103,14 @@ struct AssignUpdate {
       return InvalidArgument("Cannot update variable with shape ", value.shape(),
                              " using a Tensor with shape ", shape, ", shapes must be equal.");
     }
+    const bool may_be_operand = pieces != nullptr && VariableWriter::is_up_to_date(*variable);
+    if (const Tensor* const own = may_be_operand ? pieces->FindOperand(value) : nullptr) {
+      RETURN_IF_ERROR(writer.AssignComputed(
+          *variable, *own, [&] { return CombineWithOwn(context, *pieces, *own); }));
+      context.TakeInput(1).Reset();  // An operand may share the new value.
+      ForwardRef(context);
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(const VariableWriter::Buffers buffers, writer.Rewrite(*variable));
     if (pieces != nullptr) {
       CombinePieces(context, *pieces, buffers.before, buffers.after);
@@ -113,6 +121,17 @@ struct AssignUpdate {
     writer.Commit();
     ForwardRef(context);
     return absl::OkStatus();
+  }
+
+  // A change that depends on the variable's own value, as a moving average's does, is made in place
+  // if no one else has read that.
+  static absl::StatusOr<Tensor> CombineWithOwn(const Context& context, const PiecewiseValue& pieces,
+                                               const Tensor& own) {
+    ASSIGN_OR_RETURN(Tensor result, own.IsSoleOwner()
+                                        ? own.Reshaped(pieces.shape())
+                                        : context.Allocate(own.dtype(), pieces.shape()));
+    CombinePieces(context, pieces, own.data(), result.mutable_data());
+    return result;
   }
 
   static void CombinePieces(const Context& context, const PiecewiseValue& pieces,

@@ -16,6 +16,15 @@ absl::StatusOr<VariableRef> FindVariable(const Context& context, const Tensor& i
   return variable;
 }
 
+absl::StatusOr<VariableRef> FindVariableToRead(const Context& context, const Tensor& handle,
+                                               DataType dtype) {
+  absl::StatusOr<VariableRef> variable = FindVariable(context, handle, dtype);
+  if (!absl::IsNotFound(variable.status())) return variable;
+  const ResourceHandle::Address& address = handle.scalar<ResourceHandle>().address();
+  return FailedPrecondition("Could not find variable ", address.name, " in container ",
+                            address.container, ". It is uninitialized, or has been deleted.");
+}
+
 absl::Status CheckVariableType(const Variable& variable, DataType dtype) {
   if (variable.dtype() == dtype) return absl::OkStatus();
   return InvalidArgument("Trying to use variable ", variable.name(), " with wrong dtype. Expected ",

@@ -12,6 +12,9 @@ absl::StatusOr<VariableRef> FindVariable(const Context& context, const Tensor& i
 // The same, and INVALID_ARGUMENT unless it holds `dtype`.
 absl::StatusOr<VariableRef> FindVariable(const Context& context, const Tensor& input,
                                          DataType dtype);
+// The same for a handle, with ReadVariableOp's FAILED_PRECONDITION in place of NOT_FOUND.
+absl::StatusOr<VariableRef> FindVariableToRead(const Context& context, const Tensor& handle,
+                                               DataType dtype);
 
 absl::Status CheckVariableType(const Variable& variable, DataType dtype);
 

@@ -75,17 +75,8 @@ struct VarHandleOp : HandleOp {
       : HandleOp(attrs, Variable::kTypeName, {{attrs.Type("dtype"), attrs.ShapeValue("shape")}}) {}
 };
 
-absl::StatusOr<VariableRef> FindForReading(const Context& context, const Tensor& handle,
-                                           DataType dtype) {
-  absl::StatusOr<VariableRef> variable = FindVariable(context, handle, dtype);
-  if (!absl::IsNotFound(variable.status())) return variable;
-  const ResourceHandle::Address& address = handle.scalar<ResourceHandle>().address();
-  return FailedPrecondition("Could not find variable ", address.name, " in container ",
-                            address.container, ". It is uninitialized, or has been deleted.");
-}
-
 absl::StatusOr<Tensor> ReadVariable(const Context& context, const Tensor& handle, DataType dtype) {
-  ASSIGN_OR_RETURN(const VariableRef variable, FindForReading(context, handle, dtype));
+  ASSIGN_OR_RETURN(const VariableRef variable, FindVariableToRead(context, handle, dtype));
   return variable->Read(context.waiter());
 }
 
@@ -108,7 +99,7 @@ struct LendVariableOp {
   explicit LendVariableOp(const Attrs& attrs) : dtype(attrs.Type("dtype")) {}
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle) const {
-    ASSIGN_OR_RETURN(VariableRef variable, FindForReading(context, handle, dtype));
+    ASSIGN_OR_RETURN(VariableRef variable, FindVariableToRead(context, handle, dtype));
     return Tensor::Scalar(std::move(variable));
   }
 
@@ -153,18 +144,23 @@ struct VariableShape {
 
 struct ResourceGather {
   explicit ResourceGather(const Attrs& attrs)
-      : dtype(attrs.Type("dtype")), batch_dims(attrs.Int("batch_dims")) {
+      : dtype(attrs.Type("dtype")),
+        batch_dims(attrs.Int("batch_dims")),
+        replaces_read(attrs.Has("_replaces_read")) {
     if (batch_dims < 0) attrs.Reject(InvalidArgument("batch_dims is negative (", batch_dims, ")"));
   }
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& handle,
                                     const Tensor& indices) const {
-    ASSIGN_OR_RETURN(const VariableRef variable, FindVariable(context, handle, dtype));
+    ASSIGN_OR_RETURN(const VariableRef variable, replaces_read
+                                                     ? FindVariableToRead(context, handle, dtype)
+                                                     : FindVariable(context, handle, dtype));
     return Gather(context, *variable, indices, /*axis=*/batch_dims, batch_dims);
   }
 
   DataType dtype;
   int64_t batch_dims;
+  bool replaces_read;  // See lib/graph/optimizer/table_reads.h.
 };
 
 struct ResourceGatherNd {
