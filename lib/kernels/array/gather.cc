@@ -192,9 +192,18 @@ absl::StatusOr<Tensor> GatherFrom(Context& context, const Tensor& params, const 
   return result;
 }
 
+template <size_t kBytes>
+void CopyScalars(const char* table, const int64_t* slices, int64_t begin, int64_t end, char* out) {
+  for (int64_t i = begin; i < end; ++i) {
+    if (slices[i] >= 0) std::memcpy(out + i * kBytes, table + slices[i] * kBytes, kBytes);
+  }
+}
+
 // All comes by value, so that no store can seem to change it.
 void CopySlices(RowCopier copy, const char* table, const int64_t* slices, int64_t begin,
                 int64_t end, char* out) {
+  if (copy.bytes() == 4) return CopyScalars<4>(table, slices, begin, end, out);
+  if (copy.bytes() == 8) return CopyScalars<8>(table, slices, begin, end, out);
   for (int64_t i = begin; i < end; ++i) {
     if (slices[i] >= 0) copy(table, slices[i], out, i);
   }

@@ -120,6 +120,22 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "idle_sweep",
+    srcs = ["idle_sweep.cc"],
+    hdrs = ["idle_sweep.h"],
+    textual_hdrs = ["idle_sweep.cc"],
+    deps = [
+        ":table_formula",
+        "//lib/framework:context",
+        "//lib/framework:strip_program",
+        "//lib/kernels/math:simd_targets",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/types:span",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
     name = "mutex_ops",
     srcs = ["mutex_ops.cc"],
     hdrs = ["mutex_ops.h"],
@@ -416,6 +432,7 @@ tensord_cc_library(
     name = "table_update_op",
     srcs = ["table_update_op.cc"],
     hdrs = ["table_update_op.h"],
+    implementation_deps = [":idle_sweep"],
     deps = [
         ":idle_rows",
         ":rows",

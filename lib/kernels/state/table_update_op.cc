@@ -16,6 +16,7 @@
 #include "tensord/lib/framework/variable_writer.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/state/idle_rows.h"
+#include "tensord/lib/kernels/state/idle_sweep.h"
 #include "tensord/lib/kernels/state/rows.h"
 #include "tensord/lib/kernels/state/table_formula.h"
 #include "tensord/lib/kernels/state/variable_access.h"
@@ -138,7 +139,8 @@ class TableUpdate {
     });
   }
 
-  absl::StatusOr<bool> UpdateListedRows() const {
+  // Each row that has a gradient, once and in order, as its own source.
+  std::vector<RowOffsets> ListRows() const {
     std::vector<RowOffsets> rows;
     for (const auto& [input, list] : sorted_) {
       for (const RowOffsets& row : list) rows.push_back({row.target, row.target});
@@ -148,7 +150,11 @@ class TableUpdate {
     }
     const auto is_same = [](RowOffsets a, RowOffsets b) { return a.target == b.target; };
     rows.erase(std::unique(rows.begin(), rows.end(), is_same), rows.end());
+    return rows;
+  }
 
+  absl::StatusOr<bool> UpdateListedRows() const {
+    const std::vector<RowOffsets> rows = ListRows();
     RowWriter writer(context_);
     RETURN_IF_ERROR(writer.Lock(tables_, static_cast<int64_t>(rows.size()), RowSlices::kWholeRows));
     if (!HaveLockedTablesTheShape()) return false;
@@ -168,6 +174,7 @@ class TableUpdate {
   absl::StatusOr<bool> UpdateAllRows() const {
     const int64_t size = shape_.num_elements();
     if (context_.waiter() == nullptr && size > kMaxQuickElements) return VariableBusy();
+    const std::vector<RowOffsets> rows = ListRows();
     VariableWriter writer(context_);
     RETURN_IF_ERROR(writer.Lock(tables_));
     if (!HaveLockedTablesTheShape()) return false;
@@ -176,11 +183,39 @@ class TableUpdate {
       ASSIGN_OR_RETURN(const VariableWriter::Buffers buffers, writer.Rewrite(*table));
       tables.push_back({buffers.before, buffers.after});
     }
-    context_.pool().ParallelFor(
-        size, kNanosPerTerm * static_cast<double>(formula_.terms.size()),
-        [&](int64_t begin, int64_t end) { program_.Update(begin, end, tables, begin); });
+    const IdleSweep idle(context_, formula_, tables);
+    // By whole blocks, which keeps the vectors aligned.
+    constexpr int64_t kBlock = IdleSweep::kBlock;
+    const auto update = [&](int64_t first_block, int64_t end_block) {
+      const int64_t end = std::min(size, end_block * kBlock);
+      if (idle.is_valid()) return UpdateRange(first_block * kBlock, end, tables, rows, idle);
+      program_.Update(first_block * kBlock, end, tables, first_block * kBlock);
+    };
+    context_.pool().ParallelFor((size + kBlock - 1) / kBlock,
+                                kBlock * kNanosPerTerm * static_cast<double>(formula_.terms.size()),
+                                update);
     writer.Commit();
     return true;
+  }
+
+  // Gives `idle` the blocks that none of `rows` lies in.
+  void UpdateRange(int64_t begin, int64_t end, absl::Span<const StripProgram::Table> tables,
+                   absl::Span<const RowOffsets> rows, const IdleSweep& idle) const {
+    constexpr int64_t kBlock = IdleSweep::kBlock;
+    const RowOffsets* row = absl::c_partition_point(
+        rows, [&](const RowOffsets& each) { return each.target + width_ <= begin; });
+    while (begin < end) {
+      const int64_t busy = row != rows.end() ? std::clamp(row->target, begin, end) : end;
+      const int64_t num_blocks = (busy - begin) / kBlock;
+      idle.Run(begin, num_blocks);
+      begin += num_blocks * kBlock;
+      int64_t stop = begin + kBlock;
+      for (; row != rows.end() && row->target < std::min(end, stop + kBlock); ++row) {
+        stop = std::max(stop, (row->target + width_ + kBlock - 1) / kBlock * kBlock);
+      }
+      program_.Update(begin, std::min(stop, end), tables, begin);
+      begin = stop;
+    }
   }
 
   const Context& context_;
