@@ -25,7 +25,9 @@ constexpr double kMinShardNanos = 100'000;
 constexpr std::chrono::seconds kMaxChangedRowsAge(10);
 
 double EstimateNanos(int64_t num_rows, int64_t width) {
-  return static_cast<double>(num_rows) * (10 + 0.4 * static_cast<double>(width));
+  // The cache misses of narrow rows overlap.
+  const auto elements = static_cast<double>(width);
+  return static_cast<double>(num_rows) * (std::min(10.0, 5 * elements) + 0.4 * elements);
 }
 
 int64_t RowWidth(const Tensor& value) { return value.shape().Product(1, value.rank()); }

@@ -168,8 +168,8 @@ OPTIMIZERS = [
 def test_no_table_is_sent_or_computed(tasks, package, name, options, private_ops):
     step = keras_step(package, name, **options)
     trace, _ = compare(tasks, [step(batch) for batch in BATCHES])
-    assert "ResourceGather" in trace.ran
-    if not tasks.is_stock("ps"):
+    assert tasks.is_stock("worker") or "ResourceGather" in trace.ran
+    if tasks.layout == "all":
         assert private_ops <= trace.ran
         assert (trace.tables_made, trace.tables_read) == (set(), 0)
 
@@ -229,11 +229,13 @@ class Gradient:
 @pytest.mark.parametrize("update", ["assign_add", "assign_sub"])
 @pytest.mark.parametrize("start", [-0.0, 0.0, np.inf])
 def test_rows_without_a_gradient_get_their_signs_of_zero(tasks, dtype, update, start):
-    table, gradient = ps_variable(np.full((ROWS, WIDTH), start, dtype)), Gradient(dtype)
+    table, gradient = ps_variable(TABLE.astype(dtype)), Gradient(dtype)
+    fed = v1.placeholder(dtype)  # A stock master would drop the sign of a constant zero.
+    reset = table.assign(fed, read_value=False), {fed: np.full((ROWS, WIDTH), start)}
     step = getattr(table, update)(gradient.dense, read_value=False)
     value, steps = table.read_value(), []
     for factor in -0.5, 0.5, 0.0, np.inf:
-        steps += [(table.initializer, {}), (step, gradient.feeds([3, 9, 3], factor)), (value, {})]
+        steps += [reset, (step, gradient.feeds([3, 9, 3], factor)), (value, {})]
     compare(tasks, steps)
 
 
@@ -256,7 +258,7 @@ def test_what_the_fused_node_declines_runs_node_by_node(tasks):
     ]
     trace, stock = compare(tasks, [(step, each) for each in feeds])
     assert [outcome is tf.errors.InvalidArgumentError for outcome in stock[1:5]] == [1, 1, 1, 0]
-    assert tasks.is_stock("ps") or (FUSED in trace.ran and not trace.tables_made)
+    assert tasks.layout != "all" or (FUSED in trace.ran and not trace.tables_made)
 
 
 def test_tables_may_take_each_others_values(tasks):
@@ -309,7 +311,8 @@ def test_a_gather_keeps_its_place_among_branches_and_updates(tasks):
 
     guarded = in_branch(index)
     steps = [(indices_from_update(), {}), (guarded, {index: ROWS}), (guarded, {index: 5})]
-    assert "ResourceGather" in compare(tasks, steps)[0].ran
+    trace, _ = compare(tasks, steps)
+    assert tasks.is_stock("worker") or "ResourceGather" in trace.ran
 
 
 def test_a_gather_from_a_missing_variable_fails_as_its_read_does(tasks):
@@ -326,7 +329,7 @@ def test_the_norm_of_a_dense_gradient_needs_only_its_rows(tasks):
     sums = [tf.nn.l2_loss(dense), tf.reduce_sum(dense * dense, 0)]
     batches = [[1, ROWS], np.zeros(0, int), [[1, -5], [1, 2]], [9, 4, 9]]
     trace, _ = compare(tasks, [(sums, gradient.feeds(ids)) for ids in batches])
-    assert not trace.tables_made
+    assert tasks.is_stock("worker") or not trace.tables_made
 
 
 LARGE_ROWS = 1 << 20
@@ -360,6 +363,7 @@ def train_large_table(spec):
     return losses
 
 
+@pytest.mark.beyond_stock("it copies the table")
 def test_under_the_strategy_no_task_holds_a_table_twice():
     with Cluster({"ps": 1, "worker": 1}) as cluster:
         idle = {job: cluster.memory_mib(job) for job in ("ps", "worker")}
@@ -367,4 +371,4 @@ def test_under_the_strategy_no_task_holds_a_table_twice():
         growth = {job: cluster.memory_mib(job, field="VmHWM") - idle[job] for job in idle}
     np.testing.assert_allclose(losses, run_alone(train_large_table, None), rtol=1e-5)
     assert growth["worker"] < LARGE_MIB / 2
-    assert cluster.is_stock("ps") or growth["ps"] < 4.5 * LARGE_MIB
+    assert growth["ps"] < 4.5 * LARGE_MIB

@@ -35,20 +35,20 @@ class DivisorUses {
 
   // The gathers from it. Empty if anything else that runs would notice fewer rows.
   NodeIds FindGathers() const {
-    NodeIds gathers;
-    const auto is_unnoticed = [&](NodeId test) {
-      return predicates_.contains(test) || ListGathers({test, 0}, nullptr, kMaxDepth);
+    const auto is_unaffected = [&](EdgeIndex::Reader reader) {
+      return tests_.contains(reader.node) || dead_.contains(reader.node);
     };
-    if (!absl::c_all_of(tests_, is_unnoticed) || !ListGathers({divisor_, 0}, &gathers, kMaxDepth)) {
-      gathers.clear();
+    for (const NodeId test : tests_) {
+      if (!predicates_.contains(test) && !absl::c_all_of(edges_.readers(test), is_unaffected))
+        return {};
+    }
+    NodeIds gathers;
+    for (const EdgeIndex::Reader reader : edges_.readers(divisor_)) {
+      if (is_unaffected(reader)) continue;
+      if (reader.slot != 0 || !GathersRows(graph_, graph_[reader.node])) return {};
+      gathers.push_back(reader.node);
     }
     return gathers;
-  }
-
-  // Stock passes each operand of a branch through a Switch.
-  Output BeforeSwitch(Output value) const {
-    return switches_.contains(value.node) && value.index == 0 ? graph_[value.node].inputs[0]
-                                                              : value;
   }
 
  private:
@@ -99,23 +99,6 @@ class DivisorUses {
       for (const EdgeIndex::Reader reader : edges_.readers(id)) reach(reader.node, true);
       for (const NodeId waiter : edges_.waiters(id)) reach(waiter, /*is_data=*/false);
     }
-  }
-
-  // False if `value` has a reader that is not a test, dead, or a gather that may be listed.
-  bool ListGathers(Output value, NodeIds* gathers, int depth) const {
-    return depth > 0 && absl::c_all_of(edges_.readers(value.node), [&](EdgeIndex::Reader reader) {
-             const Node& node = graph_[reader.node];
-             if (node.inputs[reader.slot] != value || tests_.contains(reader.node) ||
-                 dead_.contains(reader.node)) {
-               return true;
-             }
-             if (switches_.contains(reader.node)) {
-               return ListGathers({reader.node, 0}, gathers, depth - 1);
-             }
-             if (gathers == nullptr || reader.slot != 0 || !GathersRows(graph_, node)) return false;
-             gathers->push_back(reader.node);
-             return true;
-           });
   }
 
   const Graph& graph_;
@@ -172,16 +155,10 @@ class RowNarrower {
         !ScalarConstant(graph_[epsilon])) {
       return absl::OkStatus();
     }
-    const DivisorUses uses(graph_, edges_, divisor);
-    const NodeIds gathers = uses.FindGathers();
+    const NodeIds gathers = DivisorUses(graph_, edges_, divisor).FindGathers();
     if (gathers.empty()) return absl::OkStatus();
-    const auto ids_of = [&](NodeId gather) { return uses.BeforeSwitch(graph_[gather].inputs[1]); };
-    const Output ids = ids_of(gathers.front());
-    // Without its Switch, a gather's indices no longer tell it whether its branch is taken.
-    const auto fits = [&](NodeId gather) {
-      const Outputs& inputs = graph_[gather].inputs;
-      return ids_of(gather) == ids && (inputs[1] == ids || inputs[0].node != divisor);
-    };
+    const Output ids = graph_[gathers.front()].inputs[1];
+    const auto fits = [&](NodeId gather) { return graph_[gather].inputs[1] == ids; };
     if (!absl::c_all_of(gathers, fits) || !AlwaysPrecedes(graph_, ids, read)) {
       return absl::OkStatus();
     }

@@ -11,6 +11,8 @@ namespace {
 // Columns are split at multiples of this, which keeps vectors whole and cache lines private.
 constexpr int64_t kColumnBlock = 256;
 constexpr int64_t kWideRow = 16 * kColumnBlock;
+// To share such rows out takes as long as to update them.
+constexpr int64_t kNarrowRow = 2;
 // A scattered row misses the cache.
 constexpr double kNanosPerRow = 15;
 // Sorting rows into shards takes a serial pass, so it pays later than a plain split does.
@@ -53,13 +55,17 @@ absl::StatusOr<std::vector<RowOffsets>> RowsAt(const Tensor& indices, int64_t ta
   if (!HasRoomFor(3.0 * sizeof(RowOffsets) * static_cast<double>(index.size()))) {
     return OutOfMemory(absl::StrCat("listing ", index.size(), " rows to update"));
   }
-  std::vector<RowOffsets> rows(index.size());
+  std::vector<RowOffsets> rows;
+  rows.reserve(index.size());
   for (int64_t i = 0; i < index.size(); ++i) {
-    if (!InRange(index[i], table_rows)) {
-      return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", index[i],
+    const int64_t row = index[i];
+    if (!InRange(row, table_rows)) {
+      return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", row,
                              " is not in [0, ", table_rows, ")");
     }
-    rows[i] = {index[i] * width, i * width};
+    RowOffsets& offsets = rows.emplace_back();
+    offsets.target = row * width;
+    offsets.source = i * width;
   }
   return rows;
 }
@@ -68,6 +74,7 @@ void ShardRows(ThreadPool& pool, const Rows& rows, double nanos_per_element,
                absl::FunctionRef<void(const Rows&)> update) {
   const int64_t width = rows.end - rows.begin;
   if (width == 0 || rows.list.empty()) return;
+  if (width <= kNarrowRow) return update(rows);
   if (width >= kWideRow) return ShardByColumn(pool, rows, nanos_per_element, update);
   const double nanos = static_cast<double>(rows.list.size()) *
                        (kNanosPerRow + nanos_per_element * static_cast<double>(width));
