@@ -109,6 +109,7 @@ layers(
             "runtime/eager",
             "runtime/status",
         ],
+        ["runtime/restart"],
         ["runtime/rpc/coding"],
         ["runtime/rpc/http2"],
         ["runtime/rpc/admission"],

@@ -28,6 +28,8 @@ class Socket {
 
   // One on which every call fails.
   Socket() = default;
+  // Takes the descriptor.
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
   Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   Socket& operator=(Socket&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
@@ -57,8 +59,6 @@ class Socket {
   void Break() const;
 
  private:
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
-
   int descriptor_ = -1;
 };
 

@@ -170,6 +170,20 @@ tensord_proto_library(
 )
 
 tensord_proto_library(
+    name = "run_progress",
+    src = "run_progress.proto",
+)
+
+tensord_proto_library(
+    name = "task_state",
+    src = "task_state.proto",
+    deps = [
+        ":run_progress",
+        ":tensor",
+    ],
+)
+
+tensord_proto_library(
     name = "health",
     src = "health.proto",
     grpc = True,

@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "tensord/platform/random.h"
+#include "tensord/runtime/core/probation.h"
 #include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/core/snapshot.h"
 #include "tensord/runtime/master/device_finder.h"
@@ -160,6 +161,8 @@ absl::StatusOr<std::shared_ptr<MasterSession>> Master::FindSession(const CallOpt
                                                                    int64_t request_id,
                                                                    std::string_view method) {
   RETURN_IF_ERROR(recent_ids_.Track(request_id, method));
+  // A session of the task's predecessor has ended with it, but its client goes on.
+  if (env_.task.probation != nullptr) env_.task.probation->NoteUseOf(handle);
   MutexLock lock(mu_);
   const auto found = sessions_.find(handle);
   if (found == sessions_.end()) return UnknownSession(handle);
@@ -358,6 +361,12 @@ std::vector<SessionSnapshot> Master::Sessions() {
                         absl::FromChrono(Clock::now() - entry.callers.last_call())});
   }
   return sessions;
+}
+
+bool Master::HasClient(const std::string& handle) {
+  MutexLock lock(mu_);
+  const auto found = sessions_.find(handle);
+  return found != sessions_.end() && found->second.callers.has_connection();
 }
 
 std::vector<Master::Entry> Master::Remove(const std::string& handle) {

@@ -64,6 +64,8 @@ class Master : public MasterInterface {
   void CloseEvicted(const std::string& handle);
 
   std::vector<SessionSnapshot> Sessions();
+  // Whether the session is open, and has a connection.
+  bool HasClient(const std::string& handle);
 
  private:
   struct Entry {

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "tensord/platform/task_limits.h"
 #include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/core/roster.h"
 
 namespace tensord {
 
@@ -52,7 +53,10 @@ absl::Status SessionMgr::Create(const tensorflow::CreateWorkerSessionRequest& re
                                " sessions, which is all that --max_sessions allows");
     }
     // gRPC may deliver a request twice, so a second one keeps the first one's session.
-    sessions_.try_emplace(request.session_handle(), std::move(entry));
+    const bool is_new = sessions_.try_emplace(request.session_handle(), std::move(entry)).second;
+    if (Roster* const roster = legacy_->task().roster; is_new && roster != nullptr) {
+      roster->Put({request.session_handle()}, request.SerializeAsString());
+    }
     may_have_surplus = sessions_.size() > faults_.max_abandoned_sessions;
   }
   if (may_have_surplus) CollectAbandoned();
@@ -110,6 +114,12 @@ void SessionMgr::ForEach(
     absl::FunctionRef<void(const WorkerSession&, const std::string&)> visit) const {
   MutexLock lock(mu_);
   for (const auto& [handle, entry] : sessions_) visit(*entry.session, entry.master_task);
+}
+
+bool SessionMgr::HasCaller(const std::string& handle) const {
+  MutexLock lock(mu_);
+  const auto found = sessions_.find(handle);
+  return found != sessions_.end() && found->second.callers.has_connection();
 }
 
 void SessionMgr::CloseAll(const absl::Status& why) {

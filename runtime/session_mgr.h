@@ -50,6 +50,9 @@ class SessionMgr {
                                                       bool create_worker_session_called,
                                                       const CallOptions* call = nullptr) const;
 
+  // Whether any connection by which the session has been used is open.
+  bool HasCaller(const std::string& handle) const;
+
   // Visits each session but the legacy one, under a lock, with the name of its master's task.
   void ForEach(absl::FunctionRef<void(const WorkerSession&, const std::string&)> visit) const;
 

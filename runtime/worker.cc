@@ -8,6 +8,9 @@
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/io/failed_saves.h"
 #include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/core/probation.h"
+#include "tensord/runtime/core/restarting_peer.h"
+#include "tensord/runtime/core/roster.h"
 #include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/worker/older_peers.h"
@@ -54,7 +57,7 @@ void CompileAndLink(const InFlight::Ticket& ticket, const std::shared_ptr<Worker
                [ticket, session, cancellation, handle = *handle,
                 done = std::move(done)](const absl::Status& /*always_ok*/) mutable {
                  if (cancellation.cancelled()) {  // No one would learn the handle.
-                   session->graphs().Deregister(handle).IgnoreError();
+                   session->DeregisterGraph(handle).IgnoreError();
                    return done(cancellation.status());
                  }
                  tf::RegisterGraphResponse response;
@@ -63,13 +66,22 @@ void CompileAndLink(const InFlight::Ticket& ticket, const std::shared_ptr<Worker
                });
 }
 
+std::vector<Device> DevicesFor(const Worker::Options& options) {
+  std::vector<Device> devices = NewCpuDevices(options.task, options.num_cpu_devices);
+  for (size_t i = 0; i < options.incarnations.size() && i < devices.size(); ++i) {
+    devices[i].incarnation = options.incarnations[i];
+  }
+  return devices;
+}
+
 }  // namespace
 
 Worker::Worker(const TaskEnv& env, Options options)
     : env_(env),
-      devices_(NewCpuDevices(options.task, options.num_cpu_devices)),
+      devices_(DevicesFor(options)),
       workers_(std::make_shared<WorkerCache>(std::move(options.cluster), options.task, *this,
                                              std::move(options.dial), std::move(options.workers))),
+      restarts_(std::move(options.restarts)),
       sessions_(
           workers_, devices_,
           [this](WorkerSession::Options session) {
@@ -98,8 +110,16 @@ absl::StatusOr<std::shared_ptr<WorkerSession>> Worker::SessionFor(const CallOpti
 }
 
 // What this task's own master sends belongs to a step that it has let begin.
-bool Worker::RefusesNewWork(const CallOptions& options) const {
-  return draining_ && options.caller != nullptr;
+absl::Status Worker::CheckTakesNewWork(const CallOptions& options) const {
+  if (options.caller == nullptr) return absl::OkStatus();
+  if (draining_) return ShuttingDown();
+  if (!leaving_) return absl::OkStatus();
+  if (!options.link) return LeftForSuccessor();
+  return options.link->follows_departures() ? absl::OkStatus() : ShuttingDown();
+}
+
+void Worker::NoteUseOf(const std::string& handle) const {
+  if (env_.probation != nullptr) env_.probation->NoteUseOf(handle);
 }
 
 void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest request,
@@ -110,26 +130,49 @@ void Worker::GetStatus(const CallOptions& /*options*/, tf::GetStatusRequest requ
   tf::GetStatusResponse response;
   for (const Device& device : devices_) *response.add_device_attributes() = AttributesOf(device);
   response.set_tensord_link_version(kLinkVersion);
+  if (restarts_) *response.mutable_tensord_restarts() = *restarts_;
+  if (has_client_ && !request.tensord_sessions_in_doubt().empty()) {
+    response.set_tensord_has_client(
+        absl::c_any_of(request.tensord_sessions_in_doubt(), has_client_));
+  }
   done(std::move(response));
 }
 
 void Worker::CreateWorkerSession(const CallOptions& options, tf::CreateWorkerSessionRequest request,
                                  DoneWith<tf::CreateWorkerSessionResponse> done) {
-  if (shutdown_.cancelled() || RefusesNewWork(options)) return done(ShuttingDown());
-  const absl::Status status = sessions_.Create(request, options);
-  if (!status.ok()) return done(status);
-  done(tf::CreateWorkerSessionResponse());
+  if (const absl::Status refusal = CheckTakesNewWork(options); !refusal.ok()) return done(refusal);
+  InFlight::Ticket ticket = calls_.Enter();
+  if (!ticket || shutdown_.cancelled()) return done(ShuttingDown());
+  AnswerAfterWrite(env_.roster, done);
+  AfterProbation(env_.probation, [this, ticket = std::move(ticket), options,
+                                  request = std::move(request), done = std::move(done)]() mutable {
+    const absl::Status status = sessions_.Create(request, options);
+    if (!status.ok()) return done(status);
+    done(tf::CreateWorkerSessionResponse());
+  });
 }
 
 void Worker::DeleteWorkerSession(const CallOptions& /*options*/,
                                  tf::DeleteWorkerSessionRequest request,
                                  DoneWith<tf::DeleteWorkerSessionResponse> done) {
   sessions_.Delete(request.session_handle());
+  AnswerAfterWrite(env_.roster, done);
   done(tf::DeleteWorkerSessionResponse());
 }
 
 void Worker::RegisterGraph(const CallOptions& options, tf::RegisterGraphRequest request,
                            DoneWith<tf::RegisterGraphResponse> done) {
+  AnswerAfterWrite(env_.roster, done);
+  NoteUseOf(request.session_handle());
+  // A graph of the legacy session is all that some masters begin with.
+  AfterProbation(request.create_worker_session_called() ? nullptr : env_.probation,
+                 [this, options, request = std::move(request), done = std::move(done)]() mutable {
+                   Register(options, std::move(request), std::move(done));
+                 });
+}
+
+void Worker::Register(const CallOptions& options, tf::RegisterGraphRequest request,
+                      DoneWith<tf::RegisterGraphResponse> done) {
   auto found = SessionFor(options, request);
   if (!found.ok()) return done(found.status());
   InFlight::Ticket ticket = calls_.Enter();
@@ -158,7 +201,7 @@ void Worker::DeregisterGraph(const CallOptions& options, tf::DeregisterGraphRequ
                              DoneWith<tf::DeregisterGraphResponse> done) {
   const auto found = SessionFor(options, request);
   const absl::Status status =
-      found.ok() ? (*found)->graphs().Deregister(request.graph_handle()) : found.status();
+      found.ok() ? (*found)->DeregisterGraph(request.graph_handle()) : found.status();
   if (!status.ok()) return done(status);
   done(tf::DeregisterGraphResponse());
 }
@@ -166,7 +209,7 @@ void Worker::DeregisterGraph(const CallOptions& options, tf::DeregisterGraphRequ
 void Worker::RunGraph(const CallOptions& options, const RunGraphRequestWrapper& request,
                       RunGraphResponseWrapper& response, Done done) {
   Done respond = [&request, &response, done = std::move(done)](const absl::Status& status) mutable {
-    done(RouteError(status, request, response));
+    done(IsLeftForSuccessor(status) ? status : RouteError(status, request, response));
   };
   const absl::Status refusal = StartRun(options, request, response, respond);
   if (!refusal.ok()) respond(refusal);
@@ -178,15 +221,27 @@ absl::Status Worker::StartRun(const CallOptions& options, const RunGraphRequestW
   const StepId step = fields.step_id();
   InFlight::Ticket ticket = calls_.Enter();
   if (!ticket) return ShuttingDown();
-  if (RefusesNewWork(options) && !partial_runs_.Contains(step)) return ShuttingDown();
+  if (absl::Status refusal = CheckTakesNewWork(options);
+      !refusal.ok() && !partial_runs_.Contains(step)) {
+    return refusal;
+  }
+  NoteUseOf(fields.create_worker_session_called() ? fields.session_handle()
+                                                  : fields.graph_handle());
   RETURN_IF_ERROR(recent_ids_.Track(fields.request_id(), "RunGraph"));
   ASSIGN_OR_RETURN(auto session, SessionFor(options, fields));
   ASSIGN_OR_RETURN(auto graph, session->graphs().Find(fields.graph_handle()));
   // Other masters may use an id again, as stock allows.
   if (fields.tensord_may_clean_up()) RETURN_IF_ERROR(steps_.CheckNotCleanedUp(step));
+  if (env_.roster != nullptr) WatchRun(session, *graph, done);
   const auto create = [&] {
-    return std::make_shared<GraphRun>(std::move(ticket), std::move(session), std::move(graph),
-                                      fields, options.link);
+    const bool is_movable = options.caller != nullptr && !fields.is_partial() &&
+                            !graph->id_sharing && !fields.has_tensord_attempt();
+    auto run = std::make_shared<GraphRun>(std::move(ticket), std::move(session), std::move(graph),
+                                          fields, options.link);
+    if (env_.roster == nullptr) return run;
+    if (options.caller != nullptr && !options.link) has_plain_callers_ = true;
+    suspension_.Track(run, fields, is_movable);
+    return run;
   };
   const auto serve = [&](const Cancellation& cancellation, auto& run) {
     // Shutdown may have swept the steps just before this one began.
@@ -204,6 +259,16 @@ absl::Status Worker::StartRun(const CallOptions& options, const RunGraphRequestW
   return absl::OkStatus();
 }
 
+void Worker::WatchRun(std::shared_ptr<WorkerSession> session, const RegisteredGraph& graph,
+                      Done& done) {
+  if (graph.restores) AnswerAfterWrite(env_.roster, done);
+  done = [session = std::move(session), restores = graph.restores,
+          done = std::move(done)](absl::Status outcome) mutable {
+    if (restores) session->task().roster->VoidSnapshots();
+    done(std::exchange(session, nullptr)->Explain(std::move(outcome)));
+  };
+}
+
 void Worker::CleanupGraph(const CallOptions& /*options*/, tf::CleanupGraphRequest request,
                           DoneWith<tf::CleanupGraphResponse> done) {
   // A stock master tells a task whose partition has ended of a failure in no other way.
@@ -218,6 +283,8 @@ void Worker::CleanupAll(const CallOptions& /*options*/, tf::CleanupAllRequest re
     if (request.container().empty()) resources.Clear(resources.default_container());
     for (const std::string& container : request.container()) resources.Clear(container);
   }
+  if (env_.roster != nullptr) env_.roster->VoidSnapshots();
+  AnswerAfterWrite(env_.roster, done);
   done(tf::CleanupAllResponse());
 }
 

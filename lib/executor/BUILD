@@ -55,11 +55,17 @@ tensord_cc_library(
 
 tensord_cc_library(
     name = "dataflow",
-    srcs = ["dataflow.cc"],
+    srcs = [
+        "dataflow.cc",
+        "dataflow_progress.cc",
+    ],
     hdrs = ["dataflow.h"],
     deps = [
         ":plan",
+        ":suspended_run",
+        "//platform:fingerprint",
         "//platform:hash",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
@@ -285,6 +291,7 @@ tensord_cc_library(
         "//lib/framework:canonical_bytes",
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
+        "//lib/framework:private_names",
         "//platform:mutex",
         "//protobuf:graph",
         "@com_google_absl//absl/algorithm:container",
@@ -421,6 +428,7 @@ tensord_cc_library(
         ":plan",
         ":run_observer",
         ":run_probe",
+        ":run_suspender",
         ":run_tracer",
         ":time_slice",
         "//lib/framework:variable_lock",
@@ -525,6 +533,25 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "run_suspender",
+    srcs = ["run_suspender.cc"],
+    hdrs = ["run_suspender.h"],
+    deps = [
+        ":async_node",
+        ":dataflow",
+        ":suspended_run",
+        "//lib/framework:piecewise_value",
+        "//lib/framework:resource_mgr",
+        "//lib/graph/ir:graph",
+        "//platform:mutex",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
     name = "run_tracer",
     srcs = ["run_tracer.cc"],
     hdrs = ["run_tracer.h"],
@@ -549,6 +576,15 @@ tensord_cc_library(
         "//protobuf:step_stats",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "suspended_run",
+    hdrs = ["suspended_run.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//protobuf:run_progress",
     ],
 )
 

@@ -14,6 +14,8 @@
 
 namespace tensord {
 
+struct SuspendedRun;
+
 // Carries the tensors of one run along a plan's edges and through its loops, and says which nodes
 // are ready. It runs none itself. It can be started again after `Stop`, and then allocates nothing
 // that it has allocated before. Not thread-safe.
@@ -95,8 +97,17 @@ class Dataflow {
   void ForEachWaitingTensor(
       absl::FunctionRef<void(const Plan::NodeInfo&, const Tensor&)> visit) const;
 
+  // A node that has been taken and not finished, and the inputs that it was taken with.
+  using Unfinished = std::pair<ReadyNode, std::vector<Tensor>>;
+  // For a run in which no node is ready. It shares the tensors, and changes nothing.
+  SuspendedRun Describe(absl::Span<const Unfinished> unfinished) const;
+  // In place of Start. The unfinished nodes are ready again. After a failure, call only Stop.
+  absl::Status Resume(const SuspendedRun& run);
+
  private:
   struct Loop;
+  class ProgressWriter;
+  class ProgressReader;
 
   struct Iteration {
     const Plan::Node* nodes = nullptr;

@@ -101,6 +101,7 @@ class PlanExecutor final : public Executor, public std::enable_shared_from_this<
     if (step.collectives != nullptr) request.step.collectives = step.collectives;
     request.rendezvous = step.rendezvous;
     request.observers = state->observers;
+    request.suspender = step.suspender;
     request.report_allocations_upon_oom = step.report_allocations_upon_oom;
     runner_.Run(
         std::move(request),

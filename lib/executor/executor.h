@@ -18,6 +18,8 @@ class StepStats;
 
 namespace tensord {
 
+class RunSuspender;
+
 // One task's partition of a graph, compiled once and run by any number of steps. Thread-safe.
 class Executor {
  public:
@@ -37,6 +39,7 @@ class Executor {
     tensorflow::StepStats* timeline = nullptr;
     tensorflow::CostGraphDef* costs = nullptr;
     bool report_allocations_upon_oom = false;
+    RunSuspender* suspender = nullptr;  // If the step may move to another process, or has.
   };
 
   // Every node must be on a device of `env`. Ops without kernels are listed in one error.

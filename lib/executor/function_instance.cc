@@ -152,13 +152,14 @@ void FunctionInstance::Call(StepContext step, CallOptions options, Tensors args,
     call.partitions.push_back(*std::move(prepared));
   }
   if (local_ != nullptr) {
-    call.local = [this, request = std::move(request)](
-                     Rendezvous& rendezvous, const Cancellation& cancellation, Tensors local_args,
-                     DoneWith<Tensors> ended) mutable {
-      request.step.cancellation = cancellation;
-      request.rendezvous = &rendezvous;
-      request.args = std::move(local_args);
-      local_->Run(std::move(request), std::move(ended));
+    call.local = [this, request = std::move(request)](Rendezvous& rendezvous,
+                                                      const Cancellation& cancellation,
+                                                      Tensors local_args, DoneWith<Tensors> ended) {
+      PlanRunner::Request run = request;
+      run.step.cancellation = cancellation;
+      run.rendezvous = &rendezvous;
+      run.args = std::move(local_args);
+      local_->Run(std::move(run), std::move(ended));
     };
   }
   tasks_->Run(std::move(call),

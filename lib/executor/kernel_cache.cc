@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/framework/node_def.h"
+#include "tensord/lib/framework/private_names.h"
 #include "tensord/protobuf/graph.pb.h"
 
 namespace tensord {
@@ -46,6 +47,8 @@ absl::StatusOr<std::shared_ptr<const Kernel>> KernelCache::FindOrCreate(
     known->second.last_request = ++num_requests_;
     return known->second.kernel;
   }
+  std::optional<StableNameScope> names;
+  if (stable_owner_) names.emplace(*stable_owner_, definition);
   ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel, ops.CreateKernel(node, device));
   const bool is_kept = ignores_names_ && MakesResource(signature);
   replaced =

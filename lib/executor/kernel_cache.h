@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,10 @@ class KernelCache {
                                                              const Device& device)
       ABSL_LOCKS_EXCLUDED(mu_);
 
+  // Its kernels' private resources get names that depend only on `owner` and the node. Call it
+  // first.
+  void NameResourcesStably(uint64_t owner) { stable_owner_ = owner; }
+
   ConstantCache& constants() { return constants_; }
 
  private:
@@ -50,6 +55,7 @@ class KernelCache {
 
   const size_t max_unused_;
   const bool ignores_names_ = false;
+  std::optional<uint64_t> stable_owner_;
   ConstantCache constants_;
   Mutex mu_;
   absl::flat_hash_map<std::string, Entry> entries_ ABSL_GUARDED_BY(mu_);

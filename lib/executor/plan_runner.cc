@@ -14,6 +14,7 @@
 #include "tensord/lib/executor/edge_values.h"
 #include "tensord/lib/executor/oom_report.h"
 #include "tensord/lib/executor/run_probe.h"
+#include "tensord/lib/executor/run_suspender.h"
 #include "tensord/lib/executor/run_tracer.h"
 #include "tensord/lib/executor/time_slice.h"
 #include "tensord/lib/framework/variable_lock.h"
@@ -148,11 +149,18 @@ void PlanRunner::PlanRun::Start(Request&& request, DoneWith<std::vector<Tensor>>
   results_.resize(plan_.num_results);
   probe_.Begin(request_->step);
   tracer_.Begin(request_->step);
-  flow_.Start();
+  if (request_->suspender == nullptr) {
+    flow_.Start();
+  } else if (const absl::Status started = request_->suspender->Start(
+                 {plan_, request_->step, flow_, finished_queue_, async_nodes_, spare_nodes_});
+             !started.ok()) {
+    Fail(started);
+  }
   TimeSlice::Wake(*this);
 }
 
 void PlanRunner::PlanRun::RunDuring(TimeSlice& slice) {
+  if (request_->suspender != nullptr) request_->suspender->NoteTurn();
   while (true) {
     is_timed_ = tracer_.Update() || is_observed();
     NoticeCancellation();
@@ -250,6 +258,7 @@ absl::Status PlanRunner::PlanRun::RunKernel(ReadyNode ready, TimeSlice& slice) {
   }
   if (node.kind == Kind::kAsyncKernel) {
     AsyncNode& async = MakeAsyncNode(ready);
+    if (request_->suspender != nullptr) request_->suspender->NoteAsyncKernel(async);
     ++num_outstanding_;
     async.StartAsyncKernel();
     return absl::OkStatus();
@@ -510,6 +519,7 @@ void PlanRunner::PlanRun::End() {
   }
   if (tracer_.is_on()) tracer_.End();
   probe_.End();
+  if (request_->suspender != nullptr) request_->suspender->End();
   request_.reset();
   std::vector<Tensor> results = std::exchange(results_, {});
   DoneWith<std::vector<Tensor>> done = std::exchange(done_, nullptr);

@@ -12,6 +12,8 @@
 
 namespace tensord {
 
+class RunSuspender;
+
 // Runs one plan, any number of times at once. Thread-safe.
 class PlanRunner {
  public:
@@ -25,6 +27,7 @@ class PlanRunner {
     std::vector<Tensor> args;
     absl::Span<RunObserver* const> observers;
     bool report_allocations_upon_oom = false;
+    RunSuspender* suspender = nullptr;
   };
 
   // `function` is the one whose body the plan is, if any.

@@ -33,7 +33,8 @@ class RemoteFunctions {
     std::vector<std::shared_ptr<Partition>> partitions;
     Tensors args;  // The partitions' feeds are positions in these.
     // Runs the calling task's partition, if it has one, and gives the results. Otherwise they are
-    // the fetches. Both references last until it calls `done`.
+    // the fetches. Both references last until it calls `done`. A call that is repeated runs it
+    // again.
     absl::AnyInvocable<void(Rendezvous&, const Cancellation&, Tensors args, DoneWith<Tensors> done)>
         local;
   };

@@ -273,6 +273,16 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "private_names",
+    srcs = ["private_names.cc"],
+    hdrs = ["private_names.h"],
+    deps = [
+        "//platform:fingerprint",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "rendezvous",
     srcs = ["rendezvous.cc"],
     hdrs = ["rendezvous.h"],

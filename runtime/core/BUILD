@@ -148,6 +148,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "probation",
+    srcs = ["probation.cc"],
+    hdrs = ["probation.h"],
+    deps = [
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:any_invocable",
+    ],
+)
+
+tensord_cc_library(
     name = "request_id",
     srcs = ["request_id.cc"],
     hdrs = ["request_id.h"],
@@ -165,6 +176,29 @@ tensord_cc_test(
     deps = [
         ":request_id",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "restarting_peer",
+    hdrs = ["restarting_peer.h"],
+    deps = [
+        "//lib/framework:cancellation",
+        "//lib/framework:device",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:cord",
+    ],
+)
+
+tensord_cc_library(
+    name = "roster",
+    srcs = ["roster.cc"],
+    hdrs = ["roster.h"],
+    deps = [
+        "//platform:fingerprint",
+        "//platform:mutex",
+        "@com_google_absl//absl/functional:any_invocable",
     ],
 )
 

@@ -10,12 +10,22 @@
 namespace tensord {
 
 void SessionCallers::RecordCall(const CallOptions& call) {
-  if (call.caller) connections_.insert(call.caller);
+  if (call.caller && connections_.insert(call.caller).second) ForgetClosedConnections();
   last_call_ = Clock::now();
   idle_time_.Reset(last_call_);
   abandoned_for_.reset();
   client_gone_at_.reset();
   was_overdue_ = false;
+}
+
+void SessionCallers::ForgetClosedConnections() {
+  absl::erase_if(connections_, [](const auto& connection) { return !connection->is_open; });
+}
+
+bool SessionCallers::has_connection() const {
+  return is_local_ || absl::c_any_of(connections_, [](const auto& connection) {
+           return connection->is_open.load();
+         });
 }
 
 bool SessionCallers::has_client_gone() const {
@@ -25,7 +35,7 @@ bool SessionCallers::has_client_gone() const {
 
 bool AbandonedSessions::Consider(const std::string& handle, SessionCallers& callers,
                                  bool owns_state) {
-  absl::erase_if(callers.connections_, [](const auto& connection) { return !connection->is_open; });
+  callers.ForgetClosedConnections();
   if (callers.is_local_ || !callers.connections_.empty()) return false;
   if (!callers.abandoned_for_) callers.abandoned_for_.emplace();
   const absl::Duration age =

@@ -27,6 +27,7 @@ class SessionCallers {
   }
 
   void RecordCall(const CallOptions& call);
+  bool has_connection() const;
   Clock::time_point last_call() const { return last_call_; }
   // Any call resets it.
   IdleTime& idle_time() { return idle_time_; }
@@ -41,6 +42,8 @@ class SessionCallers {
 
  private:
   friend class AbandonedSessions;
+
+  void ForgetClosedConnections();
 
   bool is_local_;
   absl::flat_hash_set<std::shared_ptr<const CallerConnection>> connections_;

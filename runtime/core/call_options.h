@@ -23,10 +23,13 @@ struct CallOptions {
   explicit CallOptions(Cancellation cancellation) : cancellation(std::move(cancellation)) {}
 
   Cancellation cancellation;
-  // These three concern the network, so a call within the process ignores them.
+  // These four concern the network, so a call within the process ignores them.
   absl::Duration timeout = absl::InfiniteDuration();
   bool wait_for_task = false;  // Otherwise a task that is not up gives UNAVAILABLE at once.
   bool one_way = false;        // Allows the call to end, with OK, once it has been queued.
+  // Marks the error AsLeftForSuccessor if the task could not be reached, or has refused the call
+  // unread.
+  bool may_repeat = false;
   // The link that the call came by, if any.
   std::shared_ptr<TensorLink> link;
   // Null for a call from within the process.

@@ -24,6 +24,8 @@ struct FaultOptions {
   absl::Duration drain_time = absl::Seconds(10);
   // How long an abandoned session that owns state is kept. May be infinite.
   absl::Duration abandoned_session_time = absl::Hours(7 * 24);
+  // How long calls wait for the successor of a task that keeps its state.
+  absl::Duration restart_wait = absl::Minutes(5);
 };
 
 }  // namespace tensord

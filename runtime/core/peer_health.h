@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_CORE_PEER_HEALTH_H_
 #define TENSORD_RUNTIME_CORE_PEER_HEALTH_H_
 
+#include <optional>
 #include <string>
 
 #include "absl/time/time.h"
@@ -20,6 +21,8 @@ struct PeerHealth {
   State state = State::kUnknown;
   absl::Time last_answer = absl::InfinitePast();
   std::string problem;  // Why it is unreachable.
+  // How long calls have waited for its successor, if they are waiting.
+  std::optional<absl::Duration> awaited_for;
   bool linked = false;  // It is tensord, and a link to it is open.
 };
 

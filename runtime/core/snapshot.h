@@ -20,7 +20,7 @@ namespace tensord {
 
 struct PeerSnapshot {
   bool is_failing() const {
-    return health.state == PeerHealth::State::kSilent ||
+    return health.awaited_for || health.state == PeerHealth::State::kSilent ||
            health.state == PeerHealth::State::kUnreachable;
   }
 
@@ -77,6 +77,21 @@ struct MemorySnapshot {
   size_t kept_for_reuse = 0;
 };
 
+// Of a task that leaves its state to a successor.
+struct KeptStateSnapshot {
+  // What it began with.
+  enum class Origin { kNothing, kHandover, kSnapshot, kRefused };
+
+  Origin origin = Origin::kNothing;
+  absl::Duration lost_time;  // From that snapshot to this task's start.
+  size_t lost_resources = 0;
+
+  int64_t snapshots = 0;
+  int64_t failed_writes = 0;
+  uint64_t bytes_written = 0;
+  std::optional<absl::Time> latest;  // When the state that a successor would get was taken.
+};
+
 struct TaskSnapshot {
   std::string task;
   absl::Time started;
@@ -91,6 +106,7 @@ struct TaskSnapshot {
   size_t variable_bytes = 0;
   std::vector<VariableSnapshot> largest_variables;
   MemorySnapshot memory;
+  std::optional<KeptStateSnapshot> kept_state;
 };
 
 }  // namespace tensord

@@ -7,6 +7,8 @@
 
 namespace tensord {
 
+class Probation;
+class Roster;
 class StepTracker;
 
 // What a task's master and worker share. It outlives both.
@@ -20,6 +22,9 @@ struct TaskEnv {
   StepTracker* worker_steps = nullptr;
   // How often a step that has failed, but still waits for some tasks, logs which.
   absl::Duration stuck_step_log_period = absl::Seconds(60);
+  // Both are null unless the task leaves its state to a successor.
+  Roster* roster = nullptr;
+  Probation* probation = nullptr;
 };
 
 }  // namespace tensord

@@ -34,6 +34,10 @@ class TensorLink {
 
   // Whether the task at the other end has the device of this incarnation.
   virtual bool Reaches(Incarnation device) const = 0;
+  // Whether that task may go away, so that a receive ends with LeftForSuccessor.
+  virtual bool may_leave() const { return false; }
+  // Whether it would ask this task's successor for what it has not been given.
+  virtual bool follows_departures() const { return false; }
 
   // Ends when the tensor comes, its sender's step fails, the link breaks or `Abandon` is called.
   // `sent_micros`, if not null, is set to the time at which the tensor left.

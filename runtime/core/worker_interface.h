@@ -12,6 +12,7 @@
 namespace tensord {
 
 class EagerPeer;
+class RestartingPeer;
 
 // The methods of WorkerService whose signature is a TENSORD_METHOD.
 #define TENSORD_PLAIN_WORKER_METHODS(METHOD) \
@@ -57,6 +58,8 @@ class WorkerInterface {
 
   // The EagerService of another task, or null. It lasts as long as this object.
   virtual EagerPeer* eager() { return nullptr; }
+  // Likewise, if the task is known to leave its state to a successor, or may be such a one.
+  virtual RestartingPeer* restarts() { return nullptr; }
 };
 
 }  // namespace tensord

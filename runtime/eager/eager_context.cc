@@ -8,6 +8,7 @@
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/device_name.h"
 #include "tensord/lib/io/failed_saves.h"
+#include "tensord/runtime/core/roster.h"
 #include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/eager/tensor_copies.h"
@@ -23,13 +24,6 @@ constexpr std::chrono::seconds kTimeToFetch(2);
 // A stock task cleans up after each component once the whole function has ended, and fails the
 // function if it cannot. One that has died never will.
 constexpr std::chrono::seconds kTimeToCleanUp(60);
-
-// Whether it only gives another task a tensor: a client's _Send, or the Identity of operands.h.
-bool HandsOutATensor(const eager::Operation& operation) {
-  const std::string& name = operation.name();
-  return name == "_Send" || name == "_HostSend" ||
-         (name == "Identity" && operation.id() == kNoOperationId);
-}
 
 // Appends the replicas of the packed operands, as FunctionsToRun wants them, and notes where they
 // are.
@@ -58,6 +52,12 @@ absl::StatusOr<Tensor> Pack(const std::vector<Tensor>& replicas) {
 
 }  // namespace
 
+bool HandsOutATensor(const eager::Operation& operation) {
+  const std::string& name = operation.name();
+  return name == "_Send" || name == "_HostSend" ||
+         (name == "Identity" && operation.id() == kNoOperationId);
+}
+
 EagerContext::EagerContext(uint64_t id, std::shared_ptr<WorkerSession> session)
     : id_(id),
       session_(std::move(session)),
@@ -85,6 +85,7 @@ void EagerContext::Run(eager::QueueItem& item, const Cancellation& cancellation,
   }
   if (item.has_cleanup_function())
     return CleanUp(item.cleanup_function().step_id(), std::move(finish));
+  if (item.has_register_function()) AnswerAfterWrite(session_->task().roster, finish);
   finish(RunAtOnce(item));
 }
 
@@ -120,9 +121,9 @@ absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
     case eager::QueueItem::kSendTensor:
       return Store(item.send_tensor());
     case eager::QueueItem::kRegisterFunction:
-      return operations_.Register(std::move(*item.mutable_register_function()));
+      return RegisterFunction(std::move(*item.mutable_register_function()));
     case eager::QueueItem::kRemoveFunction:
-      return operations_.Remove(item.remove_function().function_name());
+      return RemoveFunction(item.remove_function().function_name());
     case eager::QueueItem::kSyncRemoteExecutorForStream:
       return absl::OkStatus();  // The items before it have ended.
     default:
@@ -130,12 +131,33 @@ absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
   }
 }
 
+absl::Status EagerContext::RegisterFunction(eager::RegisterFunctionOp registration) {
+  Roster* const roster = session_->task().roster;
+  if (roster == nullptr) return operations_.Register(std::move(registration));
+  Roster::Key key{
+      session_->handle(),
+      registration.is_component_function() ? Roster::Kind::kComponent : Roster::Kind::kFunction,
+      registration.function_def().signature().name()};
+  std::string kept = registration.SerializeAsString();
+  RETURN_IF_ERROR(operations_.Register(std::move(registration)));
+  roster->Put(std::move(key), std::move(kept));
+  return absl::OkStatus();
+}
+
+absl::Status EagerContext::RemoveFunction(const std::string& name) {
+  if (Roster* const roster = session_->task().roster) {
+    roster->Erase({session_->handle(), Roster::Kind::kFunction, name});
+    roster->Erase({session_->handle(), Roster::Kind::kComponent, name});
+  }
+  return operations_.Remove(name);
+}
+
 absl::StatusOr<std::vector<Tensor>> EagerContext::FindHandles(const EagerPeer::Handles& handles) {
   Tensors values;
   for (const eager::RemoteTensorHandle& handle : handles) {
     const HandleId id{handle.op_id(), handle.output_num()};
     std::optional<HandleTable::Entry> entry = handles_.Find(id);
-    if (!entry) return HandleTable::Missing(id);
+    if (!entry) return session_->Explain(HandleTable::Missing(id));
     values.push_back(std::move(entry->value));
   }
   return values;
@@ -180,6 +202,15 @@ void EagerContext::RunOperation(eager::Operation& operation, std::vector<int32_t
       // A caller that has cancelled has died, or has an error to report whatever its cleanup gives.
       if (!cancellation.cancelled()) ExpectCleanup(step);
       done(std::move(response));
+    };
+  }
+  if (Roster* const roster = session_->task().roster) {
+    const bool restores = operation.name() == "RestoreV2";
+    if (restores) AnswerAfterWrite(roster, done);
+    done = [this, roster, restores,
+            done = std::move(done)](absl::StatusOr<eager::QueueResponse> response) mutable {
+      if (restores) roster->VoidSnapshots();
+      response.ok() ? done(std::move(response)) : done(session_->Explain(response.status()));
     };
   }
   if (draining_ && !HandsOutATensor(operation)) return done(ShuttingDown());

@@ -20,6 +20,9 @@
 
 namespace tensord {
 
+// Whether it only gives another task a tensor: a client's _Send, or the Identity of operands.h.
+bool HandsOutATensor(const tensorflow::eager::Operation& operation);
+
 // What one TensorFlow 2 client has on this task: its tensors and functions, and a worker session,
 // in which other tasks run their parts of its functions. No call blocks. Thread-safe.
 class EagerContext {
@@ -29,6 +32,10 @@ class EagerContext {
 
   WorkerSession& session() const { return *session_; }
   const OperationCache& operations() const { return operations_; }
+  HandleTable& handles() { return handles_; }
+
+  // As OperationCache::Register, and it keeps the task's roster.
+  absl::Status RegisterFunction(tensorflow::eager::RegisterFunctionOp registration);
 
   // This object and `item`, which is consumed, must last until `done` is called.
   void Run(tensorflow::eager::QueueItem& item, const Cancellation& cancellation,
@@ -70,6 +77,7 @@ class EagerContext {
   void ExpectCleanup(StepId step);
   void CleanUp(StepId step, Done done);
   absl::Status RunAtOnce(tensorflow::eager::QueueItem& item);
+  absl::Status RemoveFunction(const std::string& name);
   absl::Status Store(const tensorflow::eager::SendTensorOp& sent);
   void StorePacked(const tensorflow::eager::SendPackedHandleOp& sent,
                    const Cancellation& cancellation, Done done);

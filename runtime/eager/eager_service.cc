@@ -9,6 +9,9 @@
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/runtime/core/coordination_service.h"
 #include "tensord/runtime/core/devices.h"
+#include "tensord/runtime/core/probation.h"
+#include "tensord/runtime/core/restarting_peer.h"
+#include "tensord/runtime/core/roster.h"
 #include "tensord/runtime/core/shutting_down.h"
 
 namespace tensord {
@@ -72,6 +75,7 @@ struct EagerService::ContextCall {
   Cancellation cancellation;
   Cancellation::Subscription by_caller;
   Cancellation::Subscription by_closing;
+  Cancellation::Subscription by_leaving;
 };
 
 void EagerService::Shutdown() {
@@ -100,14 +104,59 @@ bool EagerService::idle() {
          });
 }
 
-absl::StatusOr<EagerService::Client*> EagerService::Find(uint64_t id) {
+void EagerService::Freeze() {
+  MutexLock lock(mu_);
+  is_frozen_ = true;
+}
+
+std::map<uint64_t, std::shared_ptr<EagerContext>> EagerService::Contexts() {
+  std::map<uint64_t, std::shared_ptr<EagerContext>> contexts;
+  MutexLock lock(mu_);
+  for (const auto& [id, client] : clients_) contexts[id] = client.context;
+  return contexts;
+}
+
+bool EagerService::HasCaller(uint64_t id) {
+  MutexLock lock(mu_);
+  const auto found = clients_.find(id);
+  return found != clients_.end() && found->second.callers &&
+         found->second.callers->has_connection();
+}
+
+absl::StatusOr<std::shared_ptr<EagerContext>> EagerService::Resume(
+    const eager::CreateContextRequest& request, const CallOptions& call) {
+  RETURN_IF_ERROR(Create(request, call).status());
+  MutexLock lock(mu_);
+  ASSIGN_OR_RETURN(const Client* client, Find(request.context_id()));
+  return client->context;
+}
+
+void EagerService::CloseAll(const absl::Status& why) {
+  MutexLock lifecycle(lifecycle_mu_);
+  CloseIf([](uint64_t /*id*/, const Client& /*client*/) { return true; }, why);
+}
+
+// Hold no lock: it may let new contexts in.
+void EagerService::NoteUseOf(uint64_t id) const {
+  if (env_.probation != nullptr) env_.probation->NoteUseOf(SessionHandleOf(id));
+}
+
+void EagerService::Enroll(const Client& client) const {
+  env_.roster->Put({client.context->session().handle(), Roster::Kind::kContext},
+                   client.request.SerializeAsString());
+}
+
+absl::StatusOr<EagerService::Client*> EagerService::Find(uint64_t id, const CallOptions& call) {
   if (is_shut_down_) return ShuttingDown();
+  // A link only reads handles, and freezes by itself.
+  if (is_frozen_ && !call.link) return LeftForSuccessor();
   const auto found = clients_.find(id);
   if (found == clients_.end()) {
     return Aborted("Unable to find a context_id matching the specified one (", id,
                    "). The task has restarted, or the context was closed or has expired.");
   }
   found->second.silence.Reset();
+  if (found->second.callers && !call.link) found->second.callers->RecordCall(call);
   return &found->second;
 }
 
@@ -115,22 +164,29 @@ absl::StatusOr<std::unique_ptr<EagerService::ContextCall>> EagerService::Enter(
     uint64_t id, const CallOptions& options) {
   auto call = std::make_unique<ContextCall>(calls_.Enter(), num_calls_);
   call->by_caller = options.cancellation.Propagate(call->cancellation);
+  if (env_.roster != nullptr) call->by_leaving = calls_cut_short_.Propagate(call->cancellation);
+  NoteUseOf(id);
   MutexLock lock(mu_);
-  ASSIGN_OR_RETURN(const Client* client, Find(id));
+  ASSIGN_OR_RETURN(const Client* client, Find(id, options));
   call->context = client->context;
   call->by_closing = client->closed.Propagate(call->cancellation);
   return call;
 }
 
 // NOLINTBEGIN(performance-unnecessary-value-param): all methods have one form of signature.
-void EagerService::CreateContext(const CallOptions& /*options*/,
-                                 eager::CreateContextRequest request,
+void EagerService::CreateContext(const CallOptions& options, eager::CreateContextRequest request,
                                  DoneWith<eager::CreateContextResponse> done) {
-  done(Create(request));
+  if (is_leaving_) return done(LeftForSuccessor());
+  AnswerAfterWrite(env_.roster, done);
+  NoteUseOf(request.context_id());
+  AfterProbation(env_.probation,
+                 [this, options, request = std::move(request), done = std::move(done)]() mutable {
+                   done(Create(request, options));
+                 });
 }
 
 absl::StatusOr<eager::CreateContextResponse> EagerService::Create(
-    const eager::CreateContextRequest& request) {
+    const eager::CreateContextRequest& request, const CallOptions& call) {
   RETURN_IF_ERROR(RefuseCoordinationService(request.server_def()));
   const uint64_t id = request.context_id();
   MutexLock lifecycle(lifecycle_mu_);
@@ -159,6 +215,13 @@ absl::StatusOr<eager::CreateContextResponse> EagerService::Create(
   Client client{std::make_shared<EagerContext>(id, session), {}, request.context_view_id(), {}, {}};
   if (request.keep_alive_secs() > 0) {
     client.expiry = ExpireAfter(absl::Seconds(request.keep_alive_secs()), id);
+  }
+  if (env_.roster != nullptr) {
+    if (request.clear_existing_contexts()) env_.roster->VoidSnapshots();
+    client.callers.emplace(call);
+    client.request = request;
+    client.request.clear_clear_existing_contexts();
+    Enroll(client);
   }
   MutexLock lock(mu_);
   clients_.emplace(id, std::move(client));
@@ -196,6 +259,8 @@ void EagerService::Expire(uint64_t id, absl::Duration silence) {
 void EagerService::UpdateContext(const CallOptions& /*options*/,
                                  eager::UpdateContextRequest request,
                                  DoneWith<eager::UpdateContextResponse> done) {
+  if (is_leaving_) return done(LeftForSuccessor());
+  AnswerAfterWrite(env_.roster, done);
   const absl::StatusOr<std::unique_ptr<ContextCall>> call = Enter(request.context_id(), {});
   if (!call.ok()) return done(call.status());
   const WorkerSession& session = (*call)->context->session();
@@ -226,7 +291,15 @@ absl::Status EagerService::Update(const eager::UpdateContextRequest& request) {
     context->ForgetOtherTasks();
   }
   MutexLock lock(mu_);
-  clients_[request.context_id()].view_id = request.context_view_id();
+  Client& client = clients_[request.context_id()];
+  client.view_id = request.context_view_id();
+  if (env_.roster == nullptr) return absl::OkStatus();
+  client.request.set_context_view_id(client.view_id);
+  if (!request.cluster_device_attributes().empty()) {
+    *client.request.mutable_cluster_device_attributes() = request.cluster_device_attributes();
+    *client.request.mutable_server_def()->mutable_cluster() = request.server_def().cluster();
+  }
+  Enroll(client);
   return absl::OkStatus();
 }
 
@@ -237,6 +310,11 @@ void EagerService::Enqueue(const CallOptions& options, eager::EnqueueRequest req
 
 void EagerService::EnqueueOn(EagerStream* stream, const CallOptions& options,
                              eager::EnqueueRequest request, DoneWith<eager::EnqueueResponse> done) {
+  // Before any item has run, or the request could not be made again.
+  const auto is_new_work = [](const eager::QueueItem& item) {
+    return item.has_operation() && !HandsOutATensor(item.operation());
+  };
+  if (is_leaving_ && absl::c_any_of(request.queue(), is_new_work)) return done(LeftForSuccessor());
   absl::StatusOr<std::unique_ptr<ContextCall>> entered = Enter(request.context_id(), options);
   if (!entered.ok()) return done(entered.status());
   const ContextCall& call = **entered;
@@ -255,6 +333,7 @@ void EagerService::FetchHandles(const CallOptions& options, uint64_t context_id,
 void EagerService::RunComponentFunction(const CallOptions& options,
                                         eager::RunComponentFunctionRequest request,
                                         DoneWith<eager::RunComponentFunctionResponse> done) {
+  if (is_leaving_) return done(LeftForSuccessor());
   absl::StatusOr<std::unique_ptr<ContextCall>> entered = Enter(request.context_id(), options);
   if (!entered.ok()) return done(entered.status());
   if (!request.operation().is_function() || !request.operation().is_component_function()) {
@@ -288,11 +367,12 @@ void EagerService::WaitQueueDone(const CallOptions& options, eager::WaitQueueDon
   done(eager::WaitQueueDoneResponse());
 }
 
-void EagerService::KeepAlive(const CallOptions& /*options*/, eager::KeepAliveRequest request,
+void EagerService::KeepAlive(const CallOptions& options, eager::KeepAliveRequest request,
                              DoneWith<eager::KeepAliveResponse> done) {
+  NoteUseOf(request.context_id());
   const auto answer = [&]() -> absl::StatusOr<eager::KeepAliveResponse> {
     MutexLock lock(mu_);
-    ASSIGN_OR_RETURN(const Client* client, Find(request.context_id()));
+    ASSIGN_OR_RETURN(const Client* client, Find(request.context_id(), options));
     eager::KeepAliveResponse response;
     response.set_context_view_id(client->view_id);
     return response;
@@ -311,6 +391,7 @@ void EagerService::CloseContext(const CallOptions& /*options*/, eager::CloseCont
         },
         Cancelled("The client closed its context"));
   }
+  AnswerAfterWrite(env_.roster, done);
   done(eager::CloseContextResponse());
 }
 // NOLINTEND(performance-unnecessary-value-param)

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "absl/time/time.h"
 #include "tensord/platform/completion.h"
 #include "tensord/protobuf/eager_service.pb.h"
+#include "tensord/runtime/core/abandoned_sessions.h"
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/core/eager_peer.h"
 #include "tensord/runtime/core/idle_time.h"
@@ -47,6 +49,20 @@ class EagerService final : public EagerPeer {
   // Whether no call is under way, and none is expected for work that has ended.
   bool idle();
 
+  // The rest of these are for a task that leaves its state to a successor. At first it leaves what
+  // StartDraining refuses, and after Freeze every call that names a context.
+  void StartLeaving() { is_leaving_ = true; }
+  void Freeze();
+  bool has_calls() const { return num_calls_ > 0; }
+  void CancelCalls(const absl::Status& why) const { calls_cut_short_.Cancel(why); }
+  std::map<uint64_t, std::shared_ptr<EagerContext>> Contexts();
+  // Whether any connection by which the context has been called is open.
+  bool HasCaller(uint64_t id);
+  // Makes a context again from its entry in the roster. `call` stands in for its client.
+  absl::StatusOr<std::shared_ptr<EagerContext>> Resume(
+      const tensorflow::eager::CreateContextRequest& request, const CallOptions& call);
+  void CloseAll(const absl::Status& why);
+
 #define TENSORD_DECLARE(Name)                                                     \
   void Name(const CallOptions& options, tensorflow::eager::Name##Request request, \
             DoneWith<tensorflow::eager::Name##Response> done);
@@ -68,15 +84,21 @@ class EagerService final : public EagerPeer {
     uint64_t view_id = 0;
     IdleTime silence;
     Timer::Alarm expiry;
+    // Only if the task keeps its state. The request would make the context as it is now.
+    std::optional<SessionCallers> callers = std::nullopt;
+    tensorflow::eager::CreateContextRequest request = {};
   };
   // Keeps a context and the service for one call, and ends the call when either closes.
   struct ContextCall;
 
-  absl::StatusOr<Client*> Find(uint64_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void NoteUseOf(uint64_t id) const;
+  void Enroll(const Client& client) const;
+  absl::StatusOr<Client*> Find(uint64_t id, const CallOptions& call = {})
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::StatusOr<std::unique_ptr<ContextCall>> Enter(uint64_t id, const CallOptions& options);
 
   absl::StatusOr<tensorflow::eager::CreateContextResponse> Create(
-      const tensorflow::eager::CreateContextRequest& request);
+      const tensorflow::eager::CreateContextRequest& request, const CallOptions& call);
   absl::Status Update(const tensorflow::eager::UpdateContextRequest& request);
   Timer::Alarm ExpireAfter(absl::Duration silence, uint64_t id);
   void Expire(uint64_t id, absl::Duration silence);
@@ -87,11 +109,14 @@ class EagerService final : public EagerPeer {
   SessionMgr& sessions_;
   std::atomic<int> num_calls_ = 0;  // Falls after a call's results are in its context.
   InFlight calls_;
+  std::atomic<bool> is_leaving_ = false;
+  const Cancellation calls_cut_short_;
 
   // Held while a context and its worker session are made, changed or closed.
   Mutex lifecycle_mu_;
   Mutex mu_;
   bool is_draining_ ABSL_GUARDED_BY(mu_) = false;
+  bool is_frozen_ ABSL_GUARDED_BY(mu_) = false;
   bool is_shut_down_ ABSL_GUARDED_BY(mu_) = false;
   absl::flat_hash_map<uint64_t, Client> clients_ ABSL_GUARDED_BY(mu_);
 };

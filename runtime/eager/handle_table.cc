@@ -25,6 +25,18 @@ absl::Status HandleTable::Release(HandleId id) {
   return released ? absl::OkStatus() : Missing(id);
 }
 
+std::vector<std::pair<HandleId, HandleTable::Entry>> HandleTable::List() const {
+  std::vector<std::pair<HandleId, Entry>> entries;
+  {
+    MutexLock lock(mu_);
+    entries.assign(entries_.begin(), entries_.end());
+  }
+  std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.first.op, a.first.output) < std::pair(b.first.op, b.first.output);
+  });
+  return entries;
+}
+
 bool HandleTable::HasUnreadResultMadeAfter(Clock::time_point time) const {
   MutexLock lock(mu_);
   return std::any_of(entries_.begin(), entries_.end(),

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/tensor.h"
@@ -33,10 +34,11 @@ class HandleTable {
  public:
   using Clock = std::chrono::steady_clock;
 
+  // These are stored, with a task's state.
   enum class Kind {
-    kOwn,
-    kPacked,  // A vector of the resource handles of a variable's replicas.
-    kMirror,  // A copy of a resource handle that another task holds.
+    kOwn = 0,
+    kPacked = 1,  // A vector of the resource handles of a variable's replicas.
+    kMirror = 2,  // A copy of a resource handle that another task holds.
   };
   struct Entry {
     Tensor value;
@@ -49,6 +51,8 @@ class HandleTable {
   void Add(HandleId id, Entry entry);
   std::optional<Entry> Find(HandleId id);
   absl::Status Release(HandleId id);
+  // Sorted by id.
+  std::vector<std::pair<HandleId, Entry>> List() const;
 
   bool HasUnreadResultMadeAfter(Clock::time_point time) const;
 

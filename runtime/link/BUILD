@@ -4,6 +4,18 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:above_runtime_link"])
 
 tensord_cc_library(
+    name = "departure",
+    srcs = ["departure.cc"],
+    hdrs = ["departure.h"],
+    deps = [
+        ":link_transfers",
+        "//platform:timer",
+        "//runtime/net:async_wait",
+        "@com_google_absl//absl/functional:any_invocable",
+    ],
+)
+
+tensord_cc_library(
     name = "inbox",
     srcs = ["inbox.cc"],
     hdrs = ["inbox.h"],
@@ -39,11 +51,13 @@ tensord_cc_library(
         "//runtime/core:peer_errors",
     ],
     deps = [
+        ":departure",
         ":link_client",
         ":link_server",
         "//platform:batch",
         "//platform:completion",
         "//platform:thread_loan",
+        "//runtime/core:restarting_peer",
         "//runtime/net:connection",
         "//runtime/rendezvous:rendezvous_mgr",
         "@com_google_absl//absl/algorithm:container",
@@ -72,6 +86,7 @@ tensord_cc_library(
         ":link",
         "//runtime/core:shutting_down",
         "//runtime/net:dialer",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
 )

@@ -11,6 +11,7 @@
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/task_limits.h"
 #include "tensord/runtime/core/peer_errors.h"
+#include "tensord/runtime/core/restarting_peer.h"
 
 namespace tensord {
 namespace {
@@ -52,6 +53,7 @@ std::shared_ptr<Link> Link::Create(const LinkEnv& env, Observer& observer,
   link->transfers_ = std::make_shared<LinkTransfers>(link, env.pool);
   link->client_ = std::make_shared<LinkClient>(link->transfers_, env.network.timer());
   link->server_ = std::make_shared<LinkServer>(link->transfers_, env.worker, env.eager);
+  link->departure_ = std::make_shared<LinkDeparture>(link->transfers_, env.network.timer());
   return link;
 }
 
@@ -67,6 +69,8 @@ void Link::SendHello(Incarnation peer_device) {
     hello.mutable_incarnations()->Assign(env_.self.incarnations.begin(),
                                          env_.self.incarnations.end());
     hello.set_expected_incarnation(peer_device);
+    if (env_.self.restarts) *hello.mutable_restarts() = *env_.self.restarts;
+    hello.set_follows_departures(env_.self.follows_departures);
   });
 }
 
@@ -76,6 +80,8 @@ absl::Status Link::OnHello(const link::Hello& hello) {
     return Aborted("The link is meant for this task as it was before it restarted");
   }
   peer_ = {hello.task(), {hello.incarnations().begin(), hello.incarnations().end()}};
+  if (hello.has_restarts()) peer_.restarts = hello.restarts();
+  peer_.follows_departures = hello.follows_departures();
   if (!on_greeted_) SendHello(peer_.incarnations.front());
   is_open_ = true;
   observer_.OnOpened(self());
@@ -196,15 +202,32 @@ absl::Status Link::OnItem(link::Item& item, Incoming& message) {
     case link::Item::kPing:
       if (item.ping()) transfers_->Post([](Outbox& outbox) { outbox.AddPing(false); });
       break;
+    case link::Item::kDeparture:
+      return OnDeparture(item.departure());
+    case link::Item::kHeeded:
+      if (item.heeded() == link::FREEZING) server_->BeginNoMoreCalls();
+      departure_->OnHeeded(item.heeded());
+      break;
     default:
       return InvalidArgument("A link message has an unexpected item");
   }
   return absl::OkStatus();
 }
 
+absl::Status Link::OnDeparture(link::Departure stage) {
+  if (!may_leave()) return InvalidArgument("A task that keeps no state has announced a successor");
+  if (departure_->peer_stage() == link::STAYING) observer_.OnLeaving(*this);
+  departure_->OnAnnounced(stage, [self = self()] {
+    if (!self->liveness()) return false;
+    self->env_.steps.WithdrawFromAllSteps(self.get());
+    return true;
+  });
+  return stage == link::GONE ? LeftForSuccessor() : absl::OkStatus();
+}
+
 bool Link::IsPeerAwaited() {
   return !is_open_ || !transfers_->inbox().empty() || !is_flushed() || client_->has_calls() ||
-         server_->has_calls();
+         server_->has_calls() || departure_->peer_stage() != link::STAYING;
 }
 
 void Link::Ping() {
@@ -226,7 +249,11 @@ void Link::OnClosed(const absl::Status& why) {
   const BatchScope batch;
   incoming_ = nullptr;
   transfers_->Close();
-  if (is_open_) {
+  if (departure_->peer_stage() == link::GONE) {
+    observer_.OnLost(*this, LeftForSuccessor(), [self = self(), ticket](bool /*is_running*/) {
+      self->departure_->AfterDeliveries([self, ticket] { self->FailWaiters(LeftForSuccessor()); });
+    });
+  } else if (is_open_) {
     observer_.OnLost(*this, why, [self = self(), ticket, lost](bool is_running) {
       self->FailWaiters(is_running ? OnlyConnectionLost(self->peer_.task) : lost);
     });
@@ -258,9 +285,15 @@ void Link::Abandon(StepId step, const absl::Status& why) {
 }
 
 void Link::SendWhenMade(StepId step, const TensorKey& key, TransferId id) {
+  const std::shared_ptr<LinkDeparture> departure = may_leave() ? departure_ : nullptr;
+  if (departure && !departure->BeginSend()) return;
   env_.steps.Recv(step, key, this,
-                  [transfers = transfers_, step, id](absl::StatusOr<Tensor> value) {
-                    transfers->Send(TransferOwner::Step(step), id, std::move(value));
+                  [transfers = transfers_, departure, step, id](absl::StatusOr<Tensor> value) {
+                    // A wait that is withdrawn for a departure is taken up by the successor.
+                    if (value.ok() || !departure || departure->peer_stage() < link::FREEZING) {
+                      transfers->Send(TransferOwner::Step(step), id, std::move(value));
+                    }
+                    if (departure) departure->EndSend();
                   });
 }
 

@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tensord/platform/completion.h"
 #include "tensord/platform/thread_loan.h"
+#include "tensord/runtime/link/departure.h"
 #include "tensord/runtime/link/link_client.h"
 #include "tensord/runtime/link/link_server.h"
 #include "tensord/runtime/net/connection.h"
@@ -23,6 +25,9 @@ class Link;
 struct LinkEnd {
   std::string task;
   std::vector<Incarnation> incarnations;
+  // Set if it leaves its state to a successor.
+  std::optional<tensorflow::TensordRestarts> restarts = std::nullopt;
+  bool follows_departures = true;
 };
 
 // The task that a link serves. All of it must last until the link's ticket is released.
@@ -45,8 +50,11 @@ class Link final : public Connection, public TensorLink {
     virtual ~Observer() = default;
     // The peer has said who it is.
     virtual void OnOpened(const std::shared_ptr<Link>& link) = 0;
-    // After OnOpened. `why` is DEADLINE_EXCEEDED if the peer fell silent. The waiting calls and
-    // receives fail once `done` is told whether the peer is still running.
+    // The peer is about to leave its state to a successor.
+    virtual void OnLeaving(const Link& /*link*/) {}
+    // After OnOpened. `why` is DEADLINE_EXCEEDED if the peer fell silent, and LeftForSuccessor if
+    // it has left so. The waiting calls and receives fail once `done` is told whether the peer is
+    // still running.
     virtual void OnLost(const Link& link, const absl::Status& why,
                         absl::AnyInvocable<void(bool)> done) = 0;
   };
@@ -69,7 +77,11 @@ class Link final : public Connection, public TensorLink {
                 RunGraphResponseWrapper& response, Done done);
   LinkClient& client() const { return *client_; }
 
+  LinkDeparture& departure() const { return *departure_; }
+
   bool Reaches(Incarnation device) const override;
+  bool may_leave() const override { return peer_.restarts.has_value(); }
+  bool follows_departures() const override { return peer_.follows_departures; }
   void Recv(StepId step, const TensorKey& key, int64_t* sent_micros,
             DoneWith<Tensor> done) override;
   void Abandon(StepId step, const absl::Status& why) override;
@@ -98,6 +110,7 @@ class Link final : public Connection, public TensorLink {
   absl::StatusOr<std::optional<LinkInbox::Arrival>> BeginPiece(const link::Piece& piece);
   absl::Status OnItem(link::Item& item, Incoming& message);
   absl::Status OnHello(const link::Hello& hello);
+  absl::Status OnDeparture(link::Departure stage);
   void SendHello(Incarnation peer_device);
   void SendWhenMade(StepId step, const TensorKey& key, TransferId id);
   void FailWaiters(const absl::Status& why);
@@ -109,6 +122,7 @@ class Link final : public Connection, public TensorLink {
   std::shared_ptr<LinkTransfers> transfers_;
   std::shared_ptr<LinkClient> client_;
   std::shared_ptr<LinkServer> server_;
+  std::shared_ptr<LinkDeparture> departure_;
 
   // The reader's, and then OnClosed's.
   InFlight::Ticket ticket_;

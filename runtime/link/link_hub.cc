@@ -1,8 +1,10 @@
 #include "tensord/runtime/link/link_hub.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "tensord/runtime/core/shutting_down.h"
 
 namespace tensord {
@@ -21,6 +23,20 @@ void LinkHub::Accept(std::unique_ptr<Stream> stream) {
 void LinkHub::Open(Dialer& dialer, Incarnation device, Done done) {
   InFlight::Ticket ticket = work_.Enter();
   if (!ticket) return done(shutdown_.status());
+  bool may_open = false;
+  {
+    MutexLock lock(mu_);
+    may_open = stage_ < link::FREEZING;
+    if (may_open) ++num_opening_;
+  }
+  if (!may_open) return done(ShuttingDown());
+  done = [this, done = std::move(done)](absl::Status outcome) mutable {
+    {
+      MutexLock lock(mu_);
+      --num_opening_;
+    }
+    done(std::move(outcome));
+  };
   dialer.Dial(shutdown_, [this, ticket = std::move(ticket), device,
                           done = std::move(done)](auto stream) mutable {
     if (!stream.ok()) return done(stream.status());
@@ -37,8 +53,73 @@ std::shared_ptr<Link> LinkHub::Find(Incarnation device) const {
 }
 
 void LinkHub::OnOpened(const std::shared_ptr<Link>& link) {
+  std::optional<link::Departure> stage;
+  {
+    MutexLock lock(mu_);
+    if (!is_sealed_) {
+      stage = stage_;
+      for (const Incarnation device : link->peer().incarnations) links_[device].push_back(link);
+    }
+  }
+  if (!stage) return link->Close(ShuttingDown());
+  if (link->follows_departures()) link->departure().Announce(*stage);
+}
+
+void LinkHub::OnLeaving(const Link& link) {
+  if (on_leaving_) on_leaving_(link.peer().incarnations.front());
+}
+
+std::vector<std::shared_ptr<Link>> LinkHub::OpenLinks() const {
+  std::vector<std::shared_ptr<Link>> open;
   MutexLock lock(mu_);
-  for (const Incarnation device : link->peer().incarnations) links_[device].push_back(link);
+  for (const auto& [device, links] : links_) {
+    for (const std::shared_ptr<Link>& link : links) {
+      if (link->peer().incarnations.front() == device) open.push_back(link);
+    }
+  }
+  return open;
+}
+
+void LinkHub::Announce(link::Departure stage) {
+  {
+    MutexLock lock(mu_);
+    stage_ = stage;
+  }
+  for (const std::shared_ptr<Link>& link : OpenLinks()) {
+    if (link->follows_departures()) link->departure().Announce(stage);
+  }
+}
+
+bool LinkHub::IsHeeded(link::Departure stage) const {
+  {
+    MutexLock lock(mu_);
+    if (stage == link::FREEZING && num_opening_ > 0) return false;
+  }
+  return absl::c_all_of(OpenLinks(), [&](const std::shared_ptr<Link>& link) {
+    return !link->follows_departures() || link->departure().is_heeded(stage);
+  });
+}
+
+void LinkHub::DropUnfrozen() {
+  {
+    MutexLock lock(mu_);
+    is_sealed_ = true;
+  }
+  for (const std::shared_ptr<Link>& link : OpenLinks()) {
+    if (!link->departure().is_heeded(link::FREEZING)) link->Close(ShuttingDown());
+  }
+}
+
+bool LinkHub::AnnounceGone() {
+  bool has_told_all = true;
+  for (const std::shared_ptr<Link>& link : OpenLinks()) {
+    if (link->is_flushed()) {
+      link->departure().Announce(link::GONE);
+    } else {
+      has_told_all = false;
+    }
+  }
+  return has_told_all;
 }
 
 void LinkHub::OnLost(const Link& link, const absl::Status& why,

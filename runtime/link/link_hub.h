@@ -31,20 +31,39 @@ class LinkHub final : private Link::Observer {
   // Whichever end opened it. Null if there is none.
   std::shared_ptr<Link> Find(Incarnation device) const;
 
+  // `leaving` gets a device of each peer that is about to leave. Set it before any other call.
+  void OnPeerLeaving(std::function<void(Incarnation)> leaving) { on_leaving_ = std::move(leaving); }
+
+  // The stages of this task's own departure (departure.h). From FREEZING on, it opens no link.
+  void Announce(link::Departure stage);
+  // By every peer that knows of departures.
+  bool IsHeeded(link::Departure stage) const;
+  // Breaks the links whose peers have not heeded FREEZING, and any that come later.
+  void DropUnfrozen();
+  // Announces GONE on each link that has sent all else. Returns whether that is all of them.
+  bool AnnounceGone();
+  bool empty() const { return OpenLinks().empty(); }
+
   // Breaks the links and waits until they have closed. Later ones fail.
   void Shutdown();
 
  private:
+  std::vector<std::shared_ptr<Link>> OpenLinks() const;
   void OnOpened(const std::shared_ptr<Link>& link) override;
+  void OnLeaving(const Link& link) override;
   void OnLost(const Link& link, const absl::Status& why,
               absl::AnyInvocable<void(bool)> done) override;
 
   const LinkEnv env_;
   const LossHandler on_loss_;
+  std::function<void(Incarnation)> on_leaving_;
   const ReaderWatch reader_watch_;
   const Cancellation shutdown_;
   InFlight work_;
   mutable Mutex mu_;
+  link::Departure stage_ ABSL_GUARDED_BY(mu_) = link::STAYING;
+  int num_opening_ ABSL_GUARDED_BY(mu_) = 0;
+  bool is_sealed_ ABSL_GUARDED_BY(mu_) = false;
   // Two tasks may each open one at the same moment.
   absl::flat_hash_map<Incarnation, std::vector<std::shared_ptr<Link>>> links_ ABSL_GUARDED_BY(mu_);
 };

@@ -51,7 +51,7 @@ absl::AnyInvocable<void()> LinkServer::OnCall(link::Call call, std::shared_ptr<T
 }
 
 void LinkServer::Advance(const std::shared_ptr<Served>& served) {
-  if (--served->num_awaited > 0) return;
+  if (--served->num_awaited > 0 || is_frozen_) return;
   if (!served->attached.ok()) return Answer(*served, served->attached.status());
   const CallOptions& options = served->options;
   if (options.cancellation.cancelled()) return Answer(*served, options.cancellation.status());

@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_LINK_LINK_SERVER_H_
 #define TENSORD_RUNTIME_LINK_LINK_SERVER_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -25,6 +26,8 @@ class LinkServer : public std::enable_shared_from_this<LinkServer> {
   void OnCancel(uint64_t call);
   void CleanUp(StepId step, DoneWith<std::vector<Tensor>> done);
 
+  // Those that have not begun by now get no answer. The peer makes them again, of the successor.
+  void BeginNoMoreCalls() { is_frozen_ = true; }
   bool has_calls();
   // Cancels the calls.
   void Close(const absl::Status& why);
@@ -41,6 +44,7 @@ class LinkServer : public std::enable_shared_from_this<LinkServer> {
   WorkerInterface& worker_;
   EagerPeer& eager_;
   const std::shared_ptr<CallerConnection> caller_ = std::make_shared<CallerConnection>();
+  std::atomic<bool> is_frozen_ = false;
   Mutex mu_;
   absl::flat_hash_map<uint64_t, Cancellation> served_ ABSL_GUARDED_BY(mu_);
 };

@@ -81,7 +81,8 @@ void LinkTransfers::Deliver(const link::Piece& piece, absl::StatusOr<Tensor> byt
     bytes.Reset();
     self->inbox_.Complete(id, std::move(value), sent_micros);
   };
-  is_slow ? Offload(std::move(unpack)) : unpack();
+  if (!is_slow) return unpack();
+  Offload([busy = unpacking_, unpack = std::move(unpack)]() mutable { unpack(); });
 }
 
 void LinkTransfers::PostWithTensors(link::Item item, std::vector<Tensor> tensors) {

@@ -39,6 +39,8 @@ class LinkTransfers : public std::enable_shared_from_this<LinkTransfers> {
   void Deliver(const link::Piece& piece, absl::StatusOr<Tensor> bytes, int64_t sent_micros);
   // Whether a tensor is in the pool, on its way to the outbox.
   bool is_packing() const { return num_packing_ > 0; }
+  // Or on its way from the inbox.
+  bool is_unpacking() const { return unpacking_.use_count() > 1; }
 
   // Posts a call or a reply, and then the tensors that its attachments name.
   void PostWithTensors(link::Item item, std::vector<Tensor> tensors);
@@ -55,6 +57,7 @@ class LinkTransfers : public std::enable_shared_from_this<LinkTransfers> {
   LinkInbox inbox_;
   std::atomic<uint64_t> num_attached_ = 0;
   std::atomic<int> num_packing_ = 0;
+  const std::shared_ptr<void> unpacking_ = std::make_shared<bool>();  // Each such job has a copy.
   Mutex mu_;
   Outbox outbox_ ABSL_GUARDED_BY(mu_);
   std::thread::id flushed_by_ ABSL_GUARDED_BY(mu_);

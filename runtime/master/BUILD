@@ -187,6 +187,7 @@ tensord_cc_library(
         "//platform:random",
         "//runtime/core:master_interface",
         "//runtime/rendezvous:rendezvous_mgr",
+        "//runtime/step:kill_watch",
         "//runtime/step:partitioned_step",
     ],
 )

@@ -8,6 +8,7 @@
 #include "tensord/runtime/master/collective_steps.h"
 #include "tensord/runtime/master/step_recording.h"
 #include "tensord/runtime/rendezvous/rendezvous_mgr.h"
+#include "tensord/runtime/step/kill_watch.h"
 #include "tensord/runtime/step/partitioned_step.h"
 
 namespace tensord {
@@ -68,7 +69,8 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   void Send() {
     absl::StatusOr<std::vector<GraphCall>> calls = step_->NewCalls(feeds_);
     if (!calls.ok()) return End(calls.status());
-    feeds_.clear();
+    if (!attempt_) kills_ = KillWatch(graph_->partitions());
+    if (!kills_.active()) feeds_.clear();
     calls_ = *std::move(calls);
     for (GraphCall& call : calls_) {
       tensorflow::RunGraphRequest& request = call.request.mutable_fields();
@@ -102,6 +104,13 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   }
 
   void Fail(const absl::Status& failure) {
+    if (kills_.MayExplain(failure)) {
+      step_->CleanUp();
+      return kills_.AwaitVerdict(cancellation_, [self = shared_from_this(), failure](bool repeats) {
+        if (repeats) return self->Begin(NewStepId());
+        self->Reply(self->cancellation_.cancelled() ? self->cancellation_.status() : failure);
+      });
+    }
     if (!graph_->shares_step_ids()) {
       step_->CleanUp();
       return Reply(failure);
@@ -115,6 +124,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   void Reply(absl::StatusOr<StepOutputs> outputs) {
     Retire(outputs.ok());
     calls_.clear();
+    feeds_.clear();
     std::exchange(done_, nullptr)(std::move(outputs));
   }
 
@@ -136,6 +146,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   std::optional<PartitionedStep> step_;
   std::optional<StepRecording> recording_;
   std::vector<GraphCall> calls_;
+  KillWatch kills_;
 };
 
 }  // namespace

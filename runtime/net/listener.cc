@@ -41,11 +41,11 @@ class Listener::Port final : public Poller::Watcher, public std::enable_shared_f
 
   absl::Status Open() { return network_.poller().Watch(listening_, shared_from_this()); }
 
-  void Close() {
+  Socket Release() {
     closing_.Cancel(ShuttingDown());
     work_.CloseAndWait();
     network_.poller().Forget(listening_);
-    listening_.Break();
+    return std::move(listening_);
   }
 
   void OnReady(Poller::Events /*events*/) override {
@@ -88,7 +88,7 @@ class Listener::Port final : public Poller::Watcher, public std::enable_shared_f
   }
 
   Network& network_;
-  const Socket listening_;
+  Socket listening_;
   const Handler handler_;
   const std::shared_ptr<Strangers> strangers_;
   const Cancellation closing_;
@@ -106,7 +106,11 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Network& network, Sock
   return listener;
 }
 
-Listener::~Listener() { port_->Close(); }
+Listener::~Listener() {
+  if (port_) Release().Break();
+}
+
+Socket Listener::Release() { return std::exchange(port_, nullptr)->Release(); }
 
 void LogRefusal(const Socket& connection, std::string_view why) {
   const std::optional<SocketEnd> far = SocketEnd::Far(connection);

@@ -32,6 +32,9 @@ class Listener {
   // Closes the port. The handler is not called afterwards.
   ~Listener();
 
+  // Stops as that does, but leaves the port open: the connections that come from now on wait in it.
+  Socket Release();
+
  private:
   class Port;
 

@@ -10,6 +10,7 @@ tensord_cc_library(
         ":rendezvous_mgr",
         ":rpc_log",
         "//runtime/core:request_id",
+        "//runtime/core:restarting_peer",
         "//runtime/core:worker_cache",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/time",

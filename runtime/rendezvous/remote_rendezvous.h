@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/runtime/core/worker_cache.h"
@@ -37,6 +38,11 @@ class RemoteRendezvous final : public Rendezvous {
   // Give this to the executor.
   const Cancellation& cancellation() const { return table_->cancellation(); }
 
+  // Whether a receive waits in a RecvTensor call, which the task's successor could not take over.
+  bool has_calls();
+  // From now on such a receive makes no call, and waits until the step is cancelled.
+  void StopCalling();
+
   absl::Status Send(const Edge& edge, Context::Position position, Tensor value) override;
   void Recv(const Edge& edge, Context::Position position, DoneWith<Tensor> done) override;
 
@@ -47,9 +53,18 @@ class RemoteRendezvous final : public Rendezvous {
     Cancellation::Subscription abandon_link;
   };
 
+  struct Receive {
+    const Edge& edge;
+    Context::Position position;
+    int64_t* sent_micros = nullptr;
+    bool has_awaited_link = false;
+  };
+
   absl::StatusOr<const Sender*> FindSender(const Edge& edge);
-  void RecvFromPeer(const Edge& edge, Context::Position position, int64_t* sent_micros,
-                    DoneWith<Tensor> done);
+  void RecvFromPeer(const Receive& receive, DoneWith<Tensor> done);
+  // For a sender that restarts, or may. `spent` is what has been tried.
+  void RecvAfterReturn(const Receive& receive, const Sender* spent, DoneWith<Tensor> done);
+  void RecvByCall(const Receive& receive, WorkerInterface& sender, DoneWith<Tensor> done);
 
   const Network network_;
   const StepId step_;
@@ -60,6 +75,9 @@ class RemoteRendezvous final : public Rendezvous {
   Mutex mu_;
   absl::flat_hash_map<std::pair<uint64_t, Incarnation>, std::unique_ptr<Sender>> senders_
       ABSL_GUARDED_BY(mu_);
+  std::vector<std::unique_ptr<Sender>> spent_senders_ ABSL_GUARDED_BY(mu_);
+  int num_calls_ ABSL_GUARDED_BY(mu_) = 0;
+  bool may_call_ ABSL_GUARDED_BY(mu_) = true;
 };
 
 }  // namespace tensord

@@ -164,6 +164,17 @@ void RendezvousMgr::WithdrawFromAllSteps(StepTable::Reader reader) {
   for (const StepId id : ids) Withdraw(id, reader);
 }
 
+std::vector<RendezvousMgr::Claimed> RendezvousMgr::ClaimedSteps() const {
+  std::vector<Claimed> claimed;
+  for (Shard& shard : shards_) {
+    MutexLock lock(shard.mu);
+    for (const auto& [id, step] : shard.steps) {
+      if (!step.claims.empty()) claimed.push_back({id, step.claims.front().first, step.table});
+    }
+  }
+  return claimed;
+}
+
 size_t RendezvousMgr::num_steps() const {
   size_t count = 0;
   for (Shard& shard : shards_) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
@@ -57,6 +58,14 @@ class RendezvousMgr {
   // Ends the reader's waits with CANCELLED: for one key, or for all of the step's.
   void Withdraw(StepId id, StepTable::Reader reader, const std::optional<TensorKey>& key = {});
   void WithdrawFromAllSteps(StepTable::Reader reader);
+
+  // Those that have begun here, and have not been cleaned up.
+  struct Claimed {
+    StepId id;
+    Owner owner;  // The first, if sessions share the id.
+    std::shared_ptr<const StepTable> table;
+  };
+  std::vector<Claimed> ClaimedSteps() const;
 
   size_t num_steps() const;
   // Whether no step runs here, and none has a tensor that another task is yet to take.

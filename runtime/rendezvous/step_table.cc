@@ -110,6 +110,17 @@ std::vector<DoneWith<Tensor>> StepTable::Withdraw(Reader reader,
   return withdrawn;
 }
 
+std::vector<std::pair<TensorKey, Tensor>> StepTable::Tensors() const {
+  std::vector<std::pair<TensorKey, Tensor>> tensors;
+  MutexLock lock(mu_);
+  for (const auto& [key, queue] : queues_) {
+    for (const Party& party : queue) {
+      if (!party.done) tensors.emplace_back(key, party.value);
+    }
+  }
+  return tensors;
+}
+
 void StepTable::DropTensors() {
   std::vector<Queue> dropped;  // Freed after the lock is released.
   MutexLock lock(mu_);

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -37,6 +38,8 @@ class StepTable {
   // Removes the reader's waits, for one key or all, and returns their callbacks.
   std::vector<DoneWith<Tensor>> Withdraw(Reader reader, const std::optional<TensorKey>& key);
 
+  // Those that wait for their readers.
+  std::vector<std::pair<TensorKey, Tensor>> Tensors() const;
   // Readers keep waiting.
   void DropTensors();
 

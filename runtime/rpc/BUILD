@@ -26,6 +26,21 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "absence",
+    srcs = ["absence.cc"],
+    hdrs = ["absence.h"],
+    deps = [
+        ":linked_worker",
+        "//runtime/core:peer_errors",
+        "//runtime/core:restarting_peer",
+        "//runtime/net:async_wait",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
     name = "client_channel",
     srcs = ["client_channel.cc"],
     hdrs = ["client_channel.h"],
@@ -49,7 +64,9 @@ tensord_cc_library(
     hdrs = ["grpc_remote_worker.h"],
     deps = [
         ":linked_worker",
+        ":patient_worker",
         "//runtime/core:cluster_spec",
+        "//runtime/core:fault_options",
         "//runtime/core:peer_health",
         "//runtime/core:worker_interface",
         "//runtime/link:link_hub",
@@ -81,7 +98,9 @@ tensord_cc_library(
         ":grpc_remote_worker",
         ":grpc_service_channel",
         ":grpc_services",
+        ":handover",
         ":local_master",
+        ":port_offer",
         ":tls_options",
         "//platform:cgroup",
         "//platform:memory",
@@ -91,8 +110,11 @@ tensord_cc_library(
         "//runtime:worker",
         "//runtime/core:coordination_service",
         "//runtime/core:fault_options",
+        "//runtime/core:restarting_peer",
         "//runtime/core:step_tracker",
         "//runtime/master:optional_tasks",
+        "//runtime/restart:state_keeper",
+        "//runtime/restart:state_options",
         "//runtime/rpc/admission",
         "//runtime/rpc/admission:allow_list",
         "//runtime/rpc/admission:loopback",
@@ -257,6 +279,25 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "handover",
+    srcs = ["handover.cc"],
+    hdrs = ["handover.h"],
+    deps = [
+        "//platform:mutex",
+        "//runtime/core:shutting_down",
+        "//runtime/link:link_hub",
+        "//runtime/net:async_wait",
+        "//runtime/restart:state_keeper",
+        "//runtime/rpc/http2:server",
+        "//runtime/rpc/transport:grpc_service",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/log",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
     name = "parent_flags",
     srcs = ["parent_flags.cc"],
     hdrs = ["parent_flags.h"],
@@ -291,6 +332,7 @@ tensord_cc_library(
     deps = [
         ":grpc_worker",
         "//runtime/core:peer_errors",
+        "//runtime/core:restarting_peer",
         "//runtime/link:link_hub",
         "//runtime/rpc/transport:expected_task",
         "//runtime/rpc/transport:liveness_probe",
@@ -336,6 +378,30 @@ tensord_cc_test(
         ":master_stub",
         "//platform:status_testing",
         "//runtime/rpc/testing:port_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "patient_worker",
+    srcs = ["patient_worker.cc"],
+    hdrs = ["patient_worker.h"],
+    deps = [
+        ":absence",
+        ":linked_worker",
+        "//runtime/core:restarting_peer",
+        "//runtime/core:shutting_down",
+        "//runtime/net:async_wait",
+    ],
+)
+
+tensord_cc_library(
+    name = "port_offer",
+    srcs = ["port_offer.cc"],
+    hdrs = ["port_offer.h"],
+    deps = [
+        "//platform:fingerprint",
+        "//platform:socket",
+        "@com_google_absl//absl/strings",
     ],
 )
 

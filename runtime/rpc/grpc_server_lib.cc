@@ -17,15 +17,19 @@
 #include "tensord/platform/memory.h"
 #include "tensord/platform/socket.h"
 #include "tensord/runtime/core/coordination_service.h"
+#include "tensord/runtime/core/restarting_peer.h"
 #include "tensord/runtime/core/step_tracker.h"
 #include "tensord/runtime/master/optional_tasks.h"
+#include "tensord/runtime/restart/state_keeper.h"
 #include "tensord/runtime/rpc/admission/admission.h"
 #include "tensord/runtime/rpc/admission/allow_list.h"
 #include "tensord/runtime/rpc/admission/loopback.h"
 #include "tensord/runtime/rpc/grpc_remote_worker.h"
 #include "tensord/runtime/rpc/grpc_service_channel.h"
 #include "tensord/runtime/rpc/grpc_services.h"
+#include "tensord/runtime/rpc/handover.h"
 #include "tensord/runtime/rpc/local_master.h"
+#include "tensord/runtime/rpc/port_offer.h"
 #include "tensord/runtime/rpc/transport/connection_router.h"
 #include "tensord/runtime/rpc/transport/library_services.h"
 #include "tensord/runtime/session_evictor.h"
@@ -43,6 +47,8 @@ constexpr std::chrono::milliseconds kDrainPollPeriod(10);
 constexpr absl::Duration kCgroupPeriod = absl::Seconds(2);
 // Short, since a monitor gives up on a page soon and asks again.
 constexpr absl::Duration kMaxPageWait = absl::Seconds(1);
+
+constexpr std::string_view kStateDirFlag = "--state_dir: ";
 
 std::string InterfaceFor(std::string_view host) { return LoopbackInterface(host).value_or("[::]"); }
 
@@ -69,6 +75,20 @@ Socket::PortUse PortUseFromEnvironment() {
   LOG_IF(ERROR, !value.empty() && !absl::SimpleAtob(value, &is_shared))
       << "Ignoring TF_GRPC_REUSE_PORT: want true or false, got '" << absl::CEscape(value) << "'";
   return is_shared ? Socket::PortUse::kShared : Socket::PortUse::kExclusive;
+}
+
+absl::StatusOr<Socket> ListenOrTakeOver(const std::string& interface) {
+  if (std::optional<Socket> offered = PortOffer::Take(interface)) return *std::move(offered);
+  return Socket::Listen(interface, PortUseFromEnvironment());
+}
+
+absl::StatusOr<Socket> ListenForStatus(const std::string& host, int port) {
+  const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
+  absl::StatusOr<Socket> listening = Socket::Listen(interface);
+  RETURN_IF_ERROR(WithPrefix(absl::StrCat("--http_port: Cannot listen on ", interface, ": "),
+                             listening.status()));
+  LOG(INFO) << "Status page: http://" << host << ":" << listening->port() << "/";
+  return listening;
 }
 
 absl::StatusOr<Worker::Options> WorkerOptionsFor(const GrpcServer::Options& task) {
@@ -103,15 +123,16 @@ absl::StatusOr<Worker::Options> WorkerOptionsFor(const GrpcServer::Options& task
 
 struct GrpcServer::Running {
   Running(int num_threads, const FaultOptions& faults, std::shared_ptr<TlsContext> tls,
-          const TaskAddresses& cluster)
+          const TaskAddresses& cluster, bool presumes_state)
       : pool(std::make_unique<ThreadPool>(num_threads)),
         network(timer, faults.peer_timeout, std::move(tls)),
-        remote_workers(network, cluster) {}
+        remote_workers(network, cluster, {faults.restart_wait, presumes_state}) {}
 
   // Each part stops before those that it calls.
   ~Running() {
     status_server = nullptr;
     listener = nullptr;
+    if (keeper != nullptr) keeper->Stop();
     if (admission) admission->Shutdown();
     evictor = nullptr;
     if (master) master->Shutdown();
@@ -142,27 +163,27 @@ struct GrpcServer::Running {
     return absl::OkStatus();
   }
 
+  TaskParts parts() const { return {*env, *worker, *eager}; }
+
   bool IsAnswered() { return service.idle() && network.is_flushed(); }
   bool IsIdle() { return IsAnswered() && eager->idle() && worker->steps().idle(); }
 
-  absl::Status ServeStatus(const std::string& host, int port) {
-    const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
-    absl::StatusOr<Socket> listening = Socket::Listen(interface);
-    RETURN_IF_ERROR(WithPrefix(absl::StrCat("--http_port: Cannot listen on ", interface, ": "),
-                               listening.status()));
-    LOG(INFO) << "Status page: http://" << host << ":" << listening->port() << "/";
+  void ServeStatus(Socket listening) {
     const auto guard = [this](const Socket& connection, Done done) {
       const std::optional<Caller> caller = Caller::Of(connection);
       if (!caller) return done(Unavailable("The connection was reset"));
       admission->Check(*caller, kMaxPageWait, std::move(done));
     };
     const auto peers = [this] { return remote_workers.Health(); };
-    status_server = std::make_unique<HttpServer>(
-        *std::move(listening),
-        StatusPages({*master, *worker, master_steps, worker_steps, *pool, peers}), guard);
-    return absl::OkStatus();
+    ObservedTask observed{*master, *worker, master_steps, worker_steps, *pool, peers};
+    if (keeper != nullptr) observed.kept_state = [this] { return keeper->Describe(); };
+    status_server =
+        std::make_unique<HttpServer>(std::move(listening), StatusPages(observed), guard);
   }
 
+  StateKeeper* keeper = nullptr;  // Once it has started.
+  std::optional<TaskEnv> env;
+  bool admits_everyone = false;
   StepTracker master_steps;
   StepTracker worker_steps;
   std::unique_ptr<ThreadPool> pool;
@@ -189,25 +210,25 @@ struct GrpcServer::Running {
 GrpcServer::GrpcServer(const OpRegistry& ops, Options options)
     : ops_(ops), options_(std::move(options)) {}
 
-GrpcServer::~GrpcServer() = default;
+GrpcServer::~GrpcServer() { Stop(); }
 
-absl::Status GrpcServer::Start() {
-  if (running_) return FailedPrecondition("The server has been started already");
+absl::StatusOr<std::unique_ptr<GrpcServer::Running>> GrpcServer::Assemble() {
   ASSIGN_OR_RETURN(Worker::Options worker_options, WorkerOptionsFor(options_));
   ASSIGN_OR_RETURN(AllowList allowed, AllowListWithEnvironment(options_.allow_from));
-  const bool admits_everyone = allowed.has_everyone();
-  const std::string address = worker_options.cluster.at(worker_options.task);
   const tensorflow::ConfigProto& config = options_.server.default_session_config();
   const int num_threads = config.intra_op_parallelism_threads();
   absl::StatusOr<std::shared_ptr<TlsContext>> tls = nullptr;
   if (options_.tls)
     tls = TlsContext::Create({options_.tls->cert, options_.tls->key, options_.tls->ca});
   RETURN_IF_ERROR(WithPrefix("TLS ", tls.status()));
-  auto running = std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus(),
-                                           options_.faults, *tls, worker_options.cluster);
+  auto running =
+      std::make_unique<Running>(num_threads > 0 ? num_threads : AvailableCpus(), options_.faults,
+                                *tls, worker_options.cluster, !options_.state.directory.empty());
   Running& parts = *running;
+  parts.admits_everyone = allowed.has_everyone();
   EnableDataService(options_.faults.peer_timeout);
-  TaskEnv env{ops_, *parts.pool, parts.timer};
+  TaskEnv& env = parts.env.emplace(TaskEnv{ops_, *parts.pool, parts.timer});
+  if (keeper_) keeper_->Configure(env, worker_options);
   if (options_.http_port) {
     env.master_steps = &parts.master_steps;
     env.worker_steps = &parts.worker_steps;
@@ -219,7 +240,7 @@ absl::Status GrpcServer::Start() {
     return parts.admission->AddCluster(cluster);
   };
 
-  LinkEnd self{worker_options.task, {}};
+  LinkEnd self{worker_options.task, {}, worker_options.restarts};
   worker_options.dial = [&parts](const std::string& peer) {
     return parts.remote_workers.Dial(peer, *parts.links);
   };
@@ -234,12 +255,16 @@ absl::Status GrpcServer::Start() {
         parts.remote_workers.OnLinkLost(device, why, std::move(done));
       });
 
+  parts.links->OnPeerLeaving(
+      [&parts](Incarnation device) { parts.remote_workers.OnLeaving(device); });
   MasterOptions master_options;
   master_options.default_config = config;
   master_options.session_gc = options_.session_gc;
   master_options.faults = options_.faults;
   parts.master =
       CreateMaster({env, worker.workers(), worker.step_sequences()}, std::move(master_options));
+  worker.AskAboutSessions(
+      [&parts](const std::string& handle) { return parts.master->HasClient(handle); });
   parts.evictor = std::make_unique<SessionEvictor>(*parts.master, worker.sessions(),
                                                    worker.devices(), *parts.pool);
   parts.collect_abandoned =
@@ -250,20 +275,63 @@ absl::Status GrpcServer::Start() {
   AddMasterService(*parts.master, parts.service);
   AddWorkerService(worker, parts.service);
   AddEagerService(*parts.eager, parts.service);
+  return running;
+}
+
+absl::StatusOr<std::unique_ptr<GrpcServer::Running>> GrpcServer::AssembleWithState() {
+  ASSIGN_OR_RETURN(const Worker::Options task, WorkerOptionsFor(options_));
+  keeper_ = nullptr;
+  auto keeper = StateKeeper::Open(options_.state, {task.task, task.cluster, task.num_cpu_devices});
+  RETURN_IF_ERROR(WithPrefix(kStateDirFlag, keeper.status()));
+  keeper_ = *std::move(keeper);
+  ASSIGN_OR_RETURN(std::unique_ptr<Running> running, Assemble());
+  if (!keeper_->Resume(running->parts())) {
+    running = nullptr;
+    ASSIGN_OR_RETURN(running, Assemble());
+  }
+  return running;
+}
+
+absl::Status GrpcServer::Start() {
+  if (running_) return FailedPrecondition("The server has been started already");
+  ASSIGN_OR_RETURN(const Worker::Options task, WorkerOptionsFor(options_));
+  const std::string& address = task.cluster.at(task.task);
 
   const std::string host = address.substr(0, address.rfind(':'));
   ASSIGN_OR_RETURN(int port, PortOf(address));
   if (options_.server.port() != 0) port = options_.server.port();
-  const std::string interface = absl::StrCat(InterfaceFor(host), ":", port);
-  absl::StatusOr<Socket> listening = Socket::Listen(interface, PortUseFromEnvironment());
+  std::unique_ptr<Running> running;
+  if (options_.state.directory.empty() || !IsOfJobThatKeepsState(task.task)) {
+    ASSIGN_OR_RETURN(running, Assemble());
+  }
+  interface_ = absl::StrCat(InterfaceFor(host), ":", port);
+  absl::StatusOr<Socket> listening = ListenOrTakeOver(interface_);
   RETURN_IF_ERROR(
-      WithPrefix(absl::StrCat("Cannot listen on ", interface, ": "), listening.status()));
+      WithPrefix(absl::StrCat("Cannot listen on ", interface_, ": "), listening.status()));
+  // Callers wait in the port while the state loads, and a second process of the task gets no
+  // further.
+  if (!running) {
+    ASSIGN_OR_RETURN(running, AssembleWithState());
+  }
+  Running& parts = *running;
+
   const std::string bound = absl::StrCat(host, ":", listening->port());
   LOG_IF(WARNING, !options_.tls && !LoopbackInterface(host))
       << "Listening on every interface without TLS: "
-      << (admits_everyone ? "whoever can reach it" : "every user of the other hosts that it admits")
+      << (parts.admits_everyone ? "whoever can reach it"
+                                : "every user of the other hosts that it admits")
       << " can run graphs, and read and write files as this user. See docs/security.md.";
-  if (options_.http_port) RETURN_IF_ERROR(parts.ServeStatus(host, *options_.http_port));
+  // Whatever can fail comes before the claim, which uses the state up.
+  std::optional<Socket> status_port;
+  if (options_.http_port) {
+    ASSIGN_OR_RETURN(status_port, ListenForStatus(host, *options_.http_port));
+  }
+  if (keeper_) {
+    RETURN_IF_ERROR(
+        WithPrefix(kStateDirFlag, keeper_->Start(parts.parts(), options_.faults.restart_wait)));
+    parts.keeper = keeper_.get();
+  }
+  if (status_port) parts.ServeStatus(*std::move(status_port));
   RETURN_IF_ERROR(parts.Serve(*std::move(listening), options_.tls));
   parts.local_master = std::make_unique<LocalMaster>(bound, *parts.master);
   target_ = "grpc://" + bound;
@@ -275,6 +343,7 @@ bool GrpcServer::Drain() {
   if (!running_) return true;
   running_->library_services.StartDraining();
   running_->master->StartDraining();
+  if (keeper_ && keeper_->BeginLeaving()) return HandOver();
   running_->worker->StartDraining();
   running_->eager->StartDraining();
   const auto start = std::chrono::steady_clock::now();
@@ -288,7 +357,35 @@ bool GrpcServer::Drain() {
   return true;
 }
 
-void GrpcServer::Stop() { running_ = nullptr; }
+bool GrpcServer::HandOver() {
+  Running& task = *running_;
+  const auto leave_port = [&] {
+    task.status_server = nullptr;
+    // Only stock gRPC needs the port to stay open, and every context has a stock client.
+    const bool is_needed = task.worker->has_plain_callers() || !task.eager->Contexts().empty();
+    if (is_needed && !absl::EndsWith(interface_, ":0")) {
+      if (auto offer = PortOffer::Make(task.listener->Release(), interface_)) {
+        port_offer_ = std::make_unique<PortOffer>(*std::move(offer));
+      }
+    }
+    task.listener = nullptr;
+  };
+  const absl::StatusOr<bool> is_whole =
+      HandOverTask({task.parts(), *keeper_, *task.links, task.service, task.http2, leave_port},
+                   options_.faults.drain_time);
+  LOG_IF(ERROR, !is_whole.ok()) << "Cannot leave the task's state to a successor: "
+                                << absl::Utf8SafeCEscape(is_whole.status().message());
+  return is_whole.value_or(true);
+}
+
+void GrpcServer::Stop() {
+  running_ = nullptr;
+  keeper_ = nullptr;
+  if (!port_offer_) return;
+  ReleaseIdleBlocks();
+  ReleaseIdleBlocks();  // Those too that were freed a moment ago.
+  std::exchange(port_offer_, nullptr)->LeaveToChild();
+}
 
 std::unique_ptr<Master> GrpcServer::CreateMaster(MasterEnv env, MasterOptions options) {
   return std::make_unique<Master>(std::move(env), std::move(options));

@@ -9,9 +9,13 @@
 #include "tensord/protobuf/config.pb.h"
 #include "tensord/runtime/core/fault_options.h"
 #include "tensord/runtime/master.h"
+#include "tensord/runtime/restart/state_options.h"
 #include "tensord/runtime/rpc/tls_options.h"
 
 namespace tensord {
+
+class PortOffer;
+class StateKeeper;
 
 // One task: a master and a worker on one port.
 class GrpcServer {
@@ -34,6 +38,9 @@ class GrpcServer {
     // A job that runs beside the rest, as an evaluator does. Its tasks and the others can reach
     // each other, but a session has those of the other side only if it names their job.
     std::string separate_job;
+    // It has no effect on a worker, a chief or an evaluator, except that it waits for a ps more
+    // readily.
+    StateOptions state;
   };
 
   // `ops` must outlive the server.
@@ -46,7 +53,8 @@ class GrpcServer {
   // Port 0 picks a free one.
   absl::Status Start();
   // Refuses new steps, and waits until the others have ended and their results have left, for the
-  // options' `drain_time` at most. Returns whether they have. Stop must follow.
+  // options' `drain_time` at most. Returns whether they have. Stop must follow. A task that keeps
+  // its state then leaves it to its successor, with the steps that only wait.
   bool Drain();
   // Fails the running steps, drops all state and joins the threads.
   void Stop();
@@ -61,9 +69,18 @@ class GrpcServer {
  private:
   struct Running;
 
+  // All of the task but its ports.
+  absl::StatusOr<std::unique_ptr<Running>> Assemble();
+  // Likewise, with what its predecessor has left.
+  absl::StatusOr<std::unique_ptr<Running>> AssembleWithState();
+  bool HandOver();
+
   const OpRegistry& ops_;
   const Options options_;
   std::string target_;
+  std::string interface_;
+  std::unique_ptr<StateKeeper> keeper_;  // Null unless it keeps its state.
+  std::unique_ptr<PortOffer> port_offer_;
   std::unique_ptr<Running> running_;
 };
 

@@ -48,18 +48,21 @@ absl::StatusOr<grpc::ByteBuffer> SerializeFetches(absl::StatusOr<StepOutputs> ou
 
 // Answers each request of a StreamingEnqueue call before it reads the next, and ends at the first
 // error.
-void ServeEnqueues(EagerService& eager, const std::shared_ptr<Http2ServerCall>& call,
+void ServeEnqueues(const GrpcService& service, EagerService& eager,
+                   const std::shared_ptr<Http2ServerCall>& call,
                    const std::shared_ptr<EagerStream>& stream) {
-  call->Read([&eager, call, stream](const absl::StatusOr<Http2ServerCall::Request>& bytes) {
+  call->Read([&service, &eager, call,
+              stream](const absl::StatusOr<Http2ServerCall::Request>& bytes) {
     if (!bytes.ok()) return call->Finish(ToGrpc(bytes.status()));
     if (!bytes->has_value()) return call->Finish(ToGrpc(stream->unreported));
-    Reply reply =
-        EnsureDone([&eager, call, stream](const absl::StatusOr<grpc::ByteBuffer>& response) {
-          if (!response.ok()) return call->Finish(ToGrpc(response.status()));
-          call->Write(*response, [&eager, call, stream](const absl::Status& status) {
-            status.ok() ? ServeEnqueues(eager, call, stream) : call->Finish(ToGrpc(status));
-          });
-        });
+    Reply reply = EnsureDone([&service, &eager, call,
+                              stream](const absl::StatusOr<grpc::ByteBuffer>& response) {
+      if (service.Holds(response.status())) return;
+      if (!response.ok()) return call->Finish(ToGrpc(response.status()));
+      call->Write(*response, [&service, &eager, call, stream](const absl::Status& status) {
+        status.ok() ? ServeEnqueues(service, eager, call, stream) : call->Finish(ToGrpc(status));
+      });
+    });
     LogExceptions([&] {
       tf::eager::EnqueueRequest request;
       if (const absl::Status parsed = Parse(**bytes, request); !parsed.ok()) return reply(parsed);
@@ -109,6 +112,8 @@ void AddWorkerService(WorkerInterface& worker, GrpcService& service) {
               reply(tensor.ok() ? EncodeRecvTensorResponse(*tensor) : tensor.status());
             });
       });
+  service.LetWaitForSuccessor("/tensorflow.WorkerService/RunGraph");
+  service.LetWaitForSuccessor("/tensorflow.WorkerService/RecvTensor");
   // No response of ours asks to be acknowledged, so there is nothing to free.
   service.AddParsed<tf::MarkRecvFinishedRequest>(
       "/tensorflow.WorkerService/MarkRecvFinished",
@@ -122,9 +127,10 @@ void AddEagerService(EagerService& eager, GrpcService& service) {
   service.Add("/tensorflow.eager.EagerService/" #Name, eager, &EagerService::Name);
   TENSORD_EAGER_METHODS(TENSORD_SERVE)
 #undef TENSORD_SERVE
-  service.AddStreaming(
-      "/tensorflow.eager.EagerService/StreamingEnqueue",
-      [&eager](const auto& call) { ServeEnqueues(eager, call, std::make_shared<EagerStream>()); });
+  service.AddStreaming("/tensorflow.eager.EagerService/StreamingEnqueue",
+                       [&service, &eager](const auto& call) {
+                         ServeEnqueues(service, eager, call, std::make_shared<EagerStream>());
+                       });
 }
 
 }  // namespace tensord

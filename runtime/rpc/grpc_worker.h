@@ -27,7 +27,6 @@ class GrpcWorker : public WorkerInterface, public EagerPeer {
                     DoneWith<std::vector<Tensor>> done) override;
   void HasComponentFunctions(const CallOptions& options, DoneWith<bool> done) override;
 
- protected:
   const GrpcChannel& channel() const { return channel_; }
 
  private:

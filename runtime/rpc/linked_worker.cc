@@ -139,7 +139,33 @@ void LinkedWorker::PrepareLink(Incarnation device, Done done) {
 std::shared_ptr<TensorLink> LinkedWorker::FindLink(Incarnation device) {
   std::shared_ptr<Link> link = hub_.Find(device);
   if (!link) TryLink(device);
+  // The task has opened it, and may leave before this one has had reason to call.
+  if (link && link->may_leave() && !IsKnown(device)) {
+    Learn(link->peer().incarnations, /*speaks_link=*/true, &*link->peer().restarts);
+  }
   return link;
+}
+
+RestartingPeer::Life LinkedWorker::life() const {
+  MutexLock lock(mu_);
+  return {incarnations_.empty() ? 0 : incarnations_.front(), kills_};
+}
+
+// An attempt from while the task was away may be about to fail, so there are two.
+void LinkedWorker::Relink(Done done) {
+  const auto attempt = [](LinkedWorker& self, auto then) {
+    {
+      MutexLock lock(self.mu_);
+      self.has_tried_ = false;
+    }
+    self.WithLink({}, std::move(then));
+  };
+  attempt(*this, [attempt, done = std::move(done)](LinkedWorker& self, Link* link) mutable {
+    if (link != nullptr) return done(absl::OkStatus());
+    attempt(self, [done = std::move(done)](LinkedWorker& /*self*/, Link* /*link*/) mutable {
+      done(absl::OkStatus());
+    });
+  });
 }
 
 void LinkedWorker::OnLinkLost(Incarnation device, const absl::Status& why,
@@ -158,8 +184,9 @@ void LinkedWorker::OnLinkLost(Incarnation device, const absl::Status& why,
 
 void LinkedWorker::GetStatus(const CallOptions& options, tf::GetStatusRequest request,
                              DoneWith<tf::GetStatusResponse> done) {
-  // No one reads the answer to a report, and the wrong task would not know its sessions.
-  if (!request.tensord_abandoned_sessions().empty()) {
+  // The wrong task would not know the sessions of a report or a question.
+  if (!request.tensord_abandoned_sessions().empty() ||
+      !request.tensord_sessions_in_doubt().empty()) {
     return GrpcWorker::GetStatus(options, std::move(request), std::move(done));
   }
   const bool has_timeout = options.timeout != absl::InfiniteDuration();
@@ -252,8 +279,20 @@ void LinkedWorker::Learn(const tf::GetStatusResponse& status) {
   for (const tf::DeviceAttributes& device : status.device_attributes()) {
     incarnations.push_back(device.incarnation());
   }
+  Learn(std::move(incarnations), status.tensord_link_version() == kLinkVersion,
+        status.has_tensord_restarts() ? &status.tensord_restarts() : nullptr);
+}
+
+void LinkedWorker::Learn(std::vector<Incarnation> incarnations, bool speaks_link,
+                         const tf::TensordRestarts* restarts) {
   MutexLock lock(mu_);
-  speaks_link_ = status.tensord_link_version() == kLinkVersion && !incarnations.empty();
+  speaks_link_ = speaks_link && !incarnations.empty();
+  if (restarts == nullptr || incarnations.empty()) {
+    keeps_ = Keeps::kNothing;
+  } else {
+    keeps_ = restarts->takes_snapshots() ? Keeps::kSnapshots : Keeps::kState;
+    kills_ = restarts->kills();
+  }
   if (incarnations != incarnations_) has_tried_ = false;
   incarnations_ = std::move(incarnations);
 }

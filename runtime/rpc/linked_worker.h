@@ -1,11 +1,13 @@
 #ifndef TENSORD_RUNTIME_RPC_LINKED_WORKER_H_
 #define TENSORD_RUNTIME_RPC_LINKED_WORKER_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "tensord/runtime/core/restarting_peer.h"
 #include "tensord/runtime/link/link_hub.h"
 #include "tensord/runtime/rpc/grpc_worker.h"
 #include "tensord/runtime/rpc/transport/expected_task.h"
@@ -26,6 +28,13 @@ class LinkedWorker final : public GrpcWorker, public std::enable_shared_from_thi
   std::optional<Incarnation> LinkedDevice() const;
   // As Link::Observer::OnLost.
   void OnLinkLost(Incarnation device, const absl::Status& why, absl::AnyInvocable<void(bool)> done);
+  // What is known of the task from its latest answer.
+  enum class Keeps { kUnknown, kNothing, kState, kSnapshots };
+  Keeps keeps() const { return keeps_; }
+  RestartingPeer::Life life() const;
+  // For a task that has come back as the same incarnation: opens its link now, and waits for that.
+  void Relink(Done done);
+
   PeerHealth Health() const { return channel().Health(OpenLink().get()); }
 
   TENSORD_METHOD(GetStatus) override;
@@ -62,6 +71,9 @@ class LinkedWorker final : public GrpcWorker, public std::enable_shared_from_thi
   void AskStatus(const CallOptions& options, std::optional<Incarnation> device,
                  absl::Duration patience, DoneWith<tensorflow::GetStatusResponse> done);
   void Learn(const tensorflow::GetStatusResponse& status);
+  // `restarts` may be null.
+  void Learn(std::vector<Incarnation> incarnations, bool speaks_link,
+             const tensorflow::TensordRestarts* restarts);
   void ExamineLoss(absl::Status error, Done done);
   void ExamineRefusal(std::string_view method, const Cancellation& cancellation, absl::Status error,
                       Done done);
@@ -71,6 +83,8 @@ class LinkedWorker final : public GrpcWorker, public std::enable_shared_from_thi
   const std::shared_ptr<LivenessProbe> liveness_;
   mutable Mutex mu_;
   std::vector<Incarnation> incarnations_ ABSL_GUARDED_BY(mu_);
+  uint64_t kills_ ABSL_GUARDED_BY(mu_) = 0;
+  std::atomic<Keeps> keeps_ = Keeps::kUnknown;  // Set under the lock.
   bool speaks_link_ ABSL_GUARDED_BY(mu_) = false;
   std::optional<Cancellation> attempt_ ABSL_GUARDED_BY(mu_);  // While one is under way.
   bool has_tried_ ABSL_GUARDED_BY(mu_) = false;               // To this incarnation.

@@ -1,6 +1,7 @@
 #include "tensord/runtime/rpc/server_flags.h"
 
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <optional>
 #include <set>
@@ -13,6 +14,7 @@
 #include "absl/flags/commandlineflag.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/reflection.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -60,6 +62,15 @@ ABSL_FLAG(double, abandoned_session_seconds,
           "unless the task needs the room. 0 means for ever.");
 ABSL_FLAG(double, drain_seconds, absl::ToDoubleSeconds(tensord::FaultOptions().drain_time),
           "How long the running steps may go on after SIGTERM.");
+ABSL_FLAG(
+    std::string, state_dir, "",
+    "A directory in which a ps that gets SIGTERM leaves its state, so that the job goes on with "
+    "its successor. Give it to every task.");
+ABSL_FLAG(
+    double, snapshot_seconds, 0,
+    "How often a ps also writes its state while it trains, in case it is killed. 0 means never.");
+ABSL_FLAG(double, restart_wait_seconds, absl::ToDoubleSeconds(tensord::FaultOptions().restart_wait),
+          "How long steps wait for the successor of a ps that has --state_dir.");
 ABSL_FLAG(std::string, tls_cert, "",
           "This task's certificate chain, as a PEM file. With --tls_key and --tls_ca it turns on "
           "mutual TLS. All three are read again when they change.");
@@ -168,9 +179,31 @@ absl::StatusOr<FaultOptions> FaultOptionsFromFlags() {
   if (!(kept >= 0)) {
     return InvalidArgument("--abandoned_session_seconds: want 0 or more, got ", kept);
   }
+  const double restart_wait = absl::GetFlag(FLAGS_restart_wait_seconds);
+  if (!(restart_wait >= 0)) {
+    return InvalidArgument("--restart_wait_seconds: want 0 or more, got ", restart_wait);
+  }
   return FaultOptions{timeout == 0 ? absl::InfiniteDuration() : absl::Seconds(timeout),
                       absl::GetFlag(FLAGS_max_abandoned_sessions), absl::Seconds(drain),
-                      kept == 0 ? absl::InfiniteDuration() : absl::Seconds(kept)};
+                      kept == 0 ? absl::InfiniteDuration() : absl::Seconds(kept),
+                      absl::Seconds(restart_wait)};
+}
+
+absl::StatusOr<StateOptions> StateOptionsFromFlags() {
+  constexpr double kLeastPeriod = 0.01;
+  StateOptions state;
+  state.directory = absl::StripAsciiWhitespace(absl::GetFlag(FLAGS_state_dir));
+  const double period = absl::GetFlag(FLAGS_snapshot_seconds);
+  if (period != 0 && !(period >= kLeastPeriod)) {
+    return InvalidArgument("--snapshot_seconds: want 0, or ", kLeastPeriod, " or more, got ",
+                           period);
+  }
+  if (period != 0 && state.directory.empty()) {
+    return InvalidArgument("--snapshot_seconds: snapshots need --state_dir");
+  }
+  state.snapshot_period = absl::Seconds(period);
+  state.on_replaced = [] { std::_Exit(EXIT_FAILURE); };
+  return state;
 }
 
 absl::Status DefineTask(std::string_view tf_config, GrpcServer::Options& options) {
@@ -238,6 +271,7 @@ absl::StatusOr<GrpcServer::Options> ServerOptionsFromFlags(std::string_view tf_c
   options.session_gc = absl::Seconds(gc_seconds);
   ASSIGN_OR_RETURN(options.faults, FaultOptionsFromFlags());
 
+  ASSIGN_OR_RETURN(options.state, StateOptionsFromFlags());
   options.http_port = absl::GetFlag(FLAGS_http_port);
   if (const int port = options.http_port.value_or(0); port < 0 || port > 65535) {
     return InvalidArgument("--http_port: want 0 to 65535, got ", port);
@@ -286,6 +320,9 @@ std::string ServerFlagsHelp() {
   describe(FLAGS_max_abandoned_sessions);
   describe(FLAGS_abandoned_session_seconds);
   describe(FLAGS_drain_seconds);
+  describe(FLAGS_state_dir);
+  describe(FLAGS_snapshot_seconds);
+  describe(FLAGS_restart_wait_seconds);
   describe(FLAGS_http_port);
   for (const Limit& limit : kLimits) describe(limit.flag);
   describe(FLAGS_allowed_paths);

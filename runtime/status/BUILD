@@ -95,6 +95,7 @@ tensord_cc_library(
         "//runtime:master",
         "//runtime:worker",
         "//runtime/core:peer_health",
+        "//runtime/core:snapshot",
         "//runtime/core:step_tracker",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",

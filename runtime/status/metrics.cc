@@ -73,6 +73,35 @@ void AddSteps(const TaskSnapshot& task, std::string& out) {
   }
 }
 
+void AddRestarts(const TaskSnapshot& task, std::string& out) {
+  MetricFamily awaited(out, "gauge", "tensord_peer_awaited_seconds",
+                       "How long calls have been waiting for a task that is restarting.");
+  for (const PeerSnapshot& peer : task.peers) {
+    if (peer.task.empty() || !peer.health.awaited_for) continue;
+    awaited.Add(InSeconds(*peer.health.awaited_for), Label("peer", peer.task));
+  }
+  if (!task.kept_state) return;
+
+  const KeptStateSnapshot& state = *task.kept_state;
+  constexpr std::string_view kOrigins[] = {"nothing", "handover", "snapshot", "refused"};
+  MetricFamily(out, "gauge", "tensord_state_origin", "What the task began with.")
+      .Add(1, Label("origin", kOrigins[static_cast<int>(state.origin)]));
+  MetricFamily(out, "gauge", "tensord_state_lost_seconds",
+               "The time whose updates were lost when the task went back to a snapshot.")
+      .Add(InSeconds(state.lost_time));
+  MetricFamily(out, "gauge", "tensord_state_lost_resources",
+               "Resources and tensors of the task's predecessor that could not be kept.")
+      .Add(state.lost_resources);
+  MetricFamily(out, "counter", "tensord_snapshots_total", "Snapshots that were written whole.")
+      .Add(state.snapshots);
+  MetricFamily(out, "counter", "tensord_snapshot_failures_total", "Snapshots that were not.")
+      .Add(state.failed_writes);
+  MetricFamily(out, "counter", "tensord_snapshot_bytes_total", "What the snapshots have written.")
+      .Add(state.bytes_written);
+  MetricFamily age(out, "gauge", "tensord_snapshot_age_seconds", "What a kill would lose now.");
+  if (state.latest) age.Add(InSeconds(task.taken - *state.latest));
+}
+
 }  // namespace
 
 std::string RenderMetrics(const TaskSnapshot& task) {
@@ -100,6 +129,7 @@ std::string RenderMetrics(const TaskSnapshot& task) {
     peers.Add(peer.is_failing() ? 0 : 1, Label("peer", peer.task));
   }
   AddSteps(task, out);
+  AddRestarts(task, out);
   return out;
 }
 

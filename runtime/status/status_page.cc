@@ -1,6 +1,7 @@
 #include "tensord/runtime/status/status_page.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -146,8 +147,12 @@ std::string Verdict(const TaskSnapshot& task) {
   for (size_t i = 0; i < std::min(task.peers.size(), kMaxAlerts); ++i) {
     const PeerSnapshot& peer = task.peers[i];
     if (!peer.is_failing()) continue;
-    alerts.push_back(absl::StrCat(Name(peer.task), " at ", Name(peer.health.address),
-                                  " <b>did not answer</b> when last called."));
+    const std::optional<absl::Duration> awaited_for = peer.health.awaited_for;
+    alerts.push_back(absl::StrCat(
+        Name(peer.task), " at ", Name(peer.health.address),
+        awaited_for ? absl::StrCat(" <b>is restarting.</b> Steps have been waiting for it for ",
+                                   Time(*awaited_for), ".")
+                    : " <b>did not answer</b> when last called."));
   }
   for (size_t i = 0; i < std::min(task.steps.size(), kMaxAlerts); ++i) {
     const StepSnapshot& step = task.steps[i];
@@ -174,6 +179,7 @@ Cells StepRow(const StepSnapshot& step) {
 }
 
 std::string HealthOf(const PeerHealth& health) {
+  if (health.awaited_for) return "<strong>restarting</strong>";
   switch (health.state) {
     case PeerHealth::State::kUnknown:
       break;
@@ -225,6 +231,20 @@ std::string StepTimesTable(const TaskSnapshot& task) {
                {"As", "Ended", "Recent median", "99th percentile", "Slowest", "Last ended"}, rows);
 }
 
+std::string KeptStateTable(const TaskSnapshot& task) {
+  if (!task.kept_state) return "";
+  const KeptStateSnapshot& state = *task.kept_state;
+  const std::string origins[] = {
+      "nothing", "its predecessor's state",
+      absl::StrCat("a snapshot, which lacks the updates of ", Time(state.lost_time)),
+      "<strong>nothing, since it refused the state</strong>"};
+  const Cells row = {origins[static_cast<int>(state.origin)], absl::StrCat(state.lost_resources),
+                     absl::StrCat(state.snapshots, ", and ", state.failed_writes, " failed"),
+                     state.latest ? Time(task.taken - *state.latest) + " ago" : "none"};
+  return Table("Restarts", {"Began with", "Resources lost", "Snapshots", "Latest"},
+               std::vector<Cells>{row});
+}
+
 std::string MemoryTable(const TaskSnapshot& task) {
   const MemorySnapshot& memory = task.memory;
   const Cells row = {Bytes(memory.resident), Bytes(memory.limit),
@@ -246,7 +266,7 @@ std::string RenderStatusPage(const TaskSnapshot& task) {
       Verdict(task), Table("Running steps", {"Age", "Step", "Waits because"}, task.steps, StepRow),
       PeerTable(task), StepTimesTable(task),
       Table("Sessions", {"Handle", "Master", "Steps", "Last call"}, task.sessions, SessionRow),
-      MemoryTable(task),
+      MemoryTable(task), KeptStateTable(task),
       Table("Largest variables", {"Name", "Type", "Shape", "Size"}, task.largest_variables,
             VariableRow),
       "</html>\n");

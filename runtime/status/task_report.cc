@@ -148,6 +148,7 @@ TaskSnapshot Collect(const ObservedTask& task, absl::Time started) {
   snapshot.master = task.master_steps.Times();
   snapshot.worker = task.worker_steps.Times();
   CollectVariables(task.worker, snapshot);
+  if (task.kept_state) snapshot.kept_state = task.kept_state();
   snapshot.memory = {ResidentBytes(), MemoryLimitBytes(), IdleBlockBytes()};
   return snapshot;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tensord/runtime/core/peer_health.h"
+#include "tensord/runtime/core/snapshot.h"
 #include "tensord/runtime/status/http_site.h"
 
 namespace tensord {
@@ -22,6 +23,7 @@ struct ObservedTask {
   const StepTracker& worker_steps;
   const ThreadPool& pool;
   std::function<std::vector<PeerHealth>()> peers;
+  std::function<KeptStateSnapshot()> kept_state = nullptr;  // Null unless it keeps its state.
 };
 
 // "/", "/metrics" and "/trace", which must not outlive the parts. None calls another task or needs

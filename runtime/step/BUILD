@@ -9,6 +9,19 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "kill_watch",
+    srcs = ["kill_watch.cc"],
+    hdrs = ["kill_watch.h"],
+    deps = [
+        ":registered_partition",
+        "//platform:completion",
+        "//runtime/core:restarting_peer",
+        "@com_google_absl//absl/functional:any_invocable",
+        "@com_google_absl//absl/log",
+    ],
+)
+
+tensord_cc_library(
     name = "partitioned_step",
     srcs = ["partitioned_step.cc"],
     hdrs = ["partitioned_step.h"],
@@ -49,6 +62,7 @@ tensord_cc_library(
         "//lib/executor:trace_recording",
         "//platform:batch",
         "//platform:monotonic_clock",
+        "//runtime/core:restarting_peer",
         "//runtime/core:status_truncation",
         "//runtime/core:step_tracker",
         "//runtime/core:task_env",

@@ -8,6 +8,7 @@
 #include "tensord/lib/executor/trace_recording.h"
 #include "tensord/platform/batch.h"
 #include "tensord/platform/monotonic_clock.h"
+#include "tensord/runtime/core/restarting_peer.h"
 #include "tensord/runtime/core/status_truncation.h"
 
 namespace tensord {
@@ -56,6 +57,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
                  calls_[index].task->name);
     }
     if (!status.ok()) Fail(status, !IsDerived(status));
+    if (status.ok() && index < calls_.size()) FailIfKilled(calls_[index]);
     {
       MutexLock lock(mu_);
       answered_[index] = true;
@@ -66,6 +68,20 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
       stuck_log_ = {};
     }
     std::exchange(done_, nullptr)(std::move(status));
+  }
+
+  // A partition that has ended may have left tensors, which the task's successor would never send.
+  void FailIfKilled(const GraphCall& call) {
+    if (call.response.fields().tensord_cleaned_up()) return;
+    RestartingPeer* const peer = call.task->worker->restarts();
+    if (peer == nullptr) return;
+    Cancellation::Subscription subscription = peer->EndOfLife().OnCancel(
+        [weak = weak_from_this(), name = call.task->name](const absl::Status& why) {
+          const auto self = weak.lock();
+          if (self) self->Fail(ClusterTask{name}.Attribute(why), /*is_root=*/true);
+        });
+    MutexLock lock(mu_);
+    on_kills_.push_back(std::move(subscription));
   }
 
   void Fail(const absl::Status& status, bool is_root) {
@@ -116,6 +132,7 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
   bool has_root_ ABSL_GUARDED_BY(mu_) = false;
   Timer::Alarm stuck_log_ ABSL_GUARDED_BY(mu_);
   absl::Duration waited_ ABSL_GUARDED_BY(mu_);
+  std::vector<Cancellation::Subscription> on_kills_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace

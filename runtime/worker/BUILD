@@ -11,6 +11,7 @@ tensord_cc_library(
         "//runtime/core:peer_errors",
         "//runtime/core:task_env",
         "//runtime/rendezvous:remote_rendezvous",
+        "//runtime/step:kill_watch",
         "//runtime/step:partitioned_step",
         "@com_google_absl//absl/strings",
     ],
@@ -27,7 +28,9 @@ tensord_cc_library(
         "//platform:random",
         "//protobuf:worker",
         "//runtime/rendezvous:rendezvous_mgr",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -48,6 +51,7 @@ tensord_cc_library(
     hdrs = ["graph_run.h"],
     deps = [
         ":worker_session",
+        "//lib/executor:run_suspender",
         "//platform:completion",
         "//runtime/core:call_options",
         "//runtime/core:message_wrappers",
@@ -100,6 +104,19 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "step_suspension",
+    srcs = ["step_suspension.cc"],
+    hdrs = ["step_suspension.h"],
+    deps = [
+        ":graph_run",
+        "//lib/executor:run_suspender",
+        "//lib/executor:suspended_run",
+        "//platform:mutex",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+tensord_cc_library(
     name = "worker_session",
     srcs = ["worker_session.cc"],
     hdrs = ["worker_session.h"],
@@ -108,8 +125,11 @@ tensord_cc_library(
         ":cluster_function_library_runtime",
         ":graph_mgr",
         "//lib/executor:kernel_cache",
+        "//lib/framework:resource_handle",
         "//runtime/collective:session_collectives",
+        "//runtime/core:roster",
         "//runtime/core:task_env",
         "//runtime/rendezvous:remote_rendezvous",
+        "@com_google_absl//absl/strings",
     ],
 )

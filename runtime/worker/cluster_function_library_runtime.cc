@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "tensord/runtime/core/peer_errors.h"
+#include "tensord/runtime/step/kill_watch.h"
 #include "tensord/runtime/step/partitioned_step.h"
 
 namespace tensord {
@@ -193,6 +194,7 @@ class ClusterFunctionLibraryRuntime::FunctionStep
     auto calls = step_.emplace(rendezvous_.step(), partitions_, nullptr).NewCalls(call_.args);
     if (!calls.ok()) return End(calls.status());
     calls_ = *std::move(calls);
+    kills_ = KillWatch(partitions_);
     FanOutOptions options{call_.cancellation, tracked_ ? &*tracked_ : nullptr};
     if (call_.local) {
       options.local = [this](const Cancellation& stop, Done done) {
@@ -210,7 +212,8 @@ class ClusterFunctionLibraryRuntime::FunctionStep
       StepTracker::TrackPartition(runtime_.env_.worker_steps, *call_.step, runtime_.session_handle_,
                                   done);
     }
-    call_.local(local_rendezvous_, rendezvous_.cancellation(), std::move(call_.args),
+    call_.local(local_rendezvous_, rendezvous_.cancellation(),
+                kills_.active() ? call_.args : std::exchange(call_.args, {}),
                 [this, done = std::move(done)](absl::StatusOr<Tensors> results) mutable {
                   if (results.ok()) results_ = std::move(*results);
                   done(results.status());
@@ -224,6 +227,20 @@ class ClusterFunctionLibraryRuntime::FunctionStep
     if (!rendezvous_.End(/*may_clean_up=*/status.ok()))
       runtime_.network_.steps.Cleanup(rendezvous_.step());
     if (tracked_) tracked_->End(status);
+    if (!kills_.MayExplain(status)) return Reply(status);
+    kills_.AwaitVerdict(call_.cancellation, [self = shared_from_this(), status](bool repeats) {
+      repeats ? self->Repeat() : self->Reply(status);
+    });
+  }
+
+  void Repeat() {
+    partitions_.clear();
+    if (call_.step) call_.step = NewStepId();
+    std::make_shared<FunctionStep>(runtime_, std::move(call_), std::move(done_))->Start();
+  }
+
+  void Reply(const absl::Status& status) {
+    call_.args.clear();
     // To drop a partition may call its task, which the caller may tear down once it is told.
     partitions_.clear();
     call_.partitions.clear();
@@ -239,6 +256,7 @@ class ClusterFunctionLibraryRuntime::FunctionStep
   RegisteredPartitions partitions_;
   std::optional<PartitionedStep> step_;
   std::vector<GraphCall> calls_;
+  KillWatch kills_;
   Tensors results_;
   std::optional<StepTracker::Entry> tracked_;
 };

@@ -1,5 +1,7 @@
 #include "tensord/runtime/worker/graph_mgr.h"
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/platform/random.h"
 
@@ -16,6 +18,11 @@ absl::flat_hash_map<EdgeId, std::string> FeedsOf(const tensorflow::GraphDef& gra
   return feeds;
 }
 
+bool Restores(const tensorflow::NodeDef& node) {
+  if (!IsRecv(node)) return absl::StartsWith(node.op(), "Restore");
+  return absl::StrContains(EdgeOf(node).tensor_name(), "RestoreV2");
+}
+
 absl::Status UnknownGraph(const std::string& handle) {
   return Aborted("Graph handle is not found: ", handle, ". Possibly this worker just restarted.");
 }
@@ -23,9 +30,11 @@ absl::Status UnknownGraph(const std::string& handle) {
 }  // namespace
 
 absl::StatusOr<std::string> GraphMgr::Register(std::shared_ptr<const ExecutorEnv> env,
-                                               tensorflow::RegisterGraphRequest request) {
+                                               tensorflow::RegisterGraphRequest request,
+                                               std::string handle) {
   auto graph = std::make_shared<RegisteredGraph>();
   graph->feeds = FeedsOf(request.graph_def());
+  graph->restores = absl::c_any_of(request.graph_def().node(), Restores);
   if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
   Executor::Options options;
   // A function's partition has no session's config, but only the switches of its optimizer.
@@ -38,7 +47,7 @@ absl::StatusOr<std::string> GraphMgr::Register(std::shared_ptr<const ExecutorEnv
       graph->executor,
       Executor::Create(std::move(env), std::move(*request.mutable_graph_def()), options));
   // Random, so that a handle from before a restart names no graph of the legacy session.
-  std::string handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
+  if (handle.empty()) handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
   MutexLock lock(mu_);
   graphs_.emplace(handle, std::move(graph));
   return handle;

@@ -19,6 +19,8 @@ struct RegisteredGraph {
   absl::flat_hash_map<EdgeId, std::string> feeds;
   // Not null if its steps take their ids from the sequence of a collective graph key.
   RendezvousMgr::IdSharing id_sharing;
+  // Whether it reads a checkpoint, or gets what another task has read of one.
+  bool restores = false;
 };
 
 // The graphs of one worker session, by handle. Thread-safe.
@@ -26,9 +28,11 @@ class GraphMgr {
  public:
   explicit GraphMgr(RendezvousMgr& steps) : steps_(steps) {}
 
-  // Compiles the request's graph, which may take long, and returns its handle.
+  // Compiles the request's graph, which may take long, and returns its handle: a new one, unless it
+  // is given.
   absl::StatusOr<std::string> Register(std::shared_ptr<const ExecutorEnv> env,
-                                       tensorflow::RegisterGraphRequest request);
+                                       tensorflow::RegisterGraphRequest request,
+                                       std::string handle = "");
 
   // These two give ABORTED for an unknown handle.
   absl::StatusOr<std::shared_ptr<const RegisteredGraph>> Find(const std::string& handle) const;

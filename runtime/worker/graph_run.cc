@@ -34,6 +34,12 @@ GraphRun::GraphRun(InFlight::Ticket ticket, std::shared_ptr<WorkerSession> sessi
       rendezvous_(session_->network(), first.step_id(), std::move(caller),
                   graph_->id_sharing ? graph_.get() : nullptr) {}
 
+void GraphRun::AllowSuspension(std::shared_ptr<void> listing, std::optional<SuspendedRun> earlier) {
+  listing_ = std::move(listing);
+  is_resumed_ = earlier.has_value();
+  if (earlier) suspender_.ResumeFrom(*std::move(earlier));
+}
+
 void GraphRun::Serve(const CallOptions& options, const RunGraphRequestWrapper& request,
                      RunGraphResponseWrapper& response, Done done) {
   Done finish = [self = shared_from_this(), &request, &response,
@@ -53,6 +59,7 @@ void GraphRun::Serve(const CallOptions& options, const RunGraphRequestWrapper& r
 }
 
 absl::Status GraphRun::Feed(const RunGraphRequestWrapper& request) {
+  if (is_resumed_) return absl::OkStatus();  // The predecessor was fed.
   absl::flat_hash_set<EdgeId> fed;
   for (int i = 0; i < request.num_tensors(); ++i) {
     ASSIGN_OR_RETURN(const TensorKey key, ParseKey(request.tensor_name(i)));
@@ -98,6 +105,7 @@ void GraphRun::AwaitFetch(const std::string& key, DoneWith<Tensor> done) {
 void GraphRun::Execute(Done done) {
   Executor::Step step{rendezvous_.step(), cancellation(), &rendezvous_};
   step.collectives = collectives_.get();
+  if (listing_) step.suspender = &suspender_;
   if (recording_.record_timeline()) step.timeline = &timeline_;
   if (recording_.record_costs()) step.costs = &costs_;
   step.report_allocations_upon_oom = recording_.report_tensor_allocations_upon_oom();

@@ -2,8 +2,10 @@
 #define TENSORD_RUNTIME_WORKER_GRAPH_RUN_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "tensord/lib/executor/run_suspender.h"
 #include "tensord/platform/completion.h"
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/core/message_wrappers.h"
@@ -22,6 +24,12 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
 
   // Any call's failure or cancellation fails the step.
   const Cancellation& cancellation() const { return rendezvous_.cancellation(); }
+
+  // Before it is served. It goes on from `earlier`, if there is one, and keeps `listing` to its
+  // end.
+  void AllowSuspension(std::shared_ptr<void> listing, std::optional<SuspendedRun> earlier);
+  RunSuspender& suspender() { return suspender_; }
+  RemoteRendezvous& rendezvous() { return rendezvous_; }
 
   // Runs the whole step for one RunGraph call. The messages must last until `done` is called.
   void Serve(const CallOptions& options, const RunGraphRequestWrapper& request,
@@ -46,6 +54,9 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   const std::shared_ptr<const RegisteredGraph> graph_;
   const tensorflow::ExecutorOpts recording_;
   const std::unique_ptr<Collectives> collectives_;  // Null if the session's serve as they are.
+  std::optional<std::shared_ptr<void>> listing_;
+  bool is_resumed_ = false;
+  RunSuspender suspender_;
   RemoteRendezvous rendezvous_;
   // The executor writes these, and they are read once it has ended.
   tensorflow::StepStats timeline_;

@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/node_state.h"
+#include "tensord/runtime/core/roster.h"
 #include "tensord/runtime/worker/cluster_function_library_runtime.h"
 
 namespace tensord {
@@ -23,6 +25,7 @@ std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
   env->remote_devices = std::move(options.remote_devices);
   env->kernels = std::make_shared<KernelCache>(options.handle.empty() ? kMaxUnusedLegacyKernels
                                                                       : KernelCache::kUnbounded);
+  if (task.roster != nullptr) env->kernels->NameResourcesStably(OwnerOfResources(options.handle));
   env->remote_functions =
       std::make_shared<ClusterFunctionLibraryRuntime>(task, options.handle, network);
   env->collectives = std::move(collectives);
@@ -52,11 +55,36 @@ std::shared_ptr<const ExecutorEnv> WorkerSession::executor_env() const {
   return current_env_;
 }
 
-absl::StatusOr<std::string> WorkerSession::RegisterGraph(tensorflow::RegisterGraphRequest request) {
+absl::StatusOr<std::string> WorkerSession::RegisterGraph(tensorflow::RegisterGraphRequest request,
+                                                         std::string handle) {
   if (!owns_state_ && OwnsData(request.graph_def(), *executor_env_->ops, is_isolated_)) {
     owns_state_ = true;
   }
-  return graphs_.Register(executor_env(), std::move(request));
+  std::string kept = task_.roster != nullptr ? request.SerializeAsString() : "";
+  ASSIGN_OR_RETURN(handle, graphs_.Register(executor_env(), std::move(request), std::move(handle)));
+  if (task_.roster != nullptr) {
+    task_.roster->Put({handle_, Roster::Kind::kGraph, handle}, std::move(kept));
+  }
+  return handle;
+}
+
+absl::Status WorkerSession::DeregisterGraph(const std::string& handle) {
+  if (task_.roster != nullptr) task_.roster->Erase({handle_, Roster::Kind::kGraph, handle});
+  return graphs_.Deregister(handle);
+}
+
+absl::Status WorkerSession::Explain(absl::Status outcome) const {
+  if (!went_back_ || outcome.ok() || IsDerived(outcome)) return outcome;
+  const auto says = [&](std::string_view text) {
+    return absl::StrContains(outcome.message(), text);
+  };
+  const bool misses_state = (absl::IsFailedPrecondition(outcome) && says("initialized")) ||
+                            (absl::IsNotFound(outcome) && says("Resource ")) ||
+                            (absl::IsInvalidArgument(outcome) && says("tensor remote_handle"));
+  if (!misses_state) return outcome;
+  return AsPossiblyRestarted(Aborted(
+      "The task was killed, and has gone back to a snapshot that lacks what the step needs: ",
+      outcome.message()));
 }
 
 void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
@@ -75,6 +103,7 @@ void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
 void WorkerSession::Close(const absl::Status& why) {
   AbortSteps(why);
   graphs_.DeregisterAll();
+  if (task_.roster != nullptr) task_.roster->EraseSession(handle_);
 }
 
 }  // namespace tensord

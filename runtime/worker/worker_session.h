@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tensord/lib/framework/resource_handle.h"
 #include "tensord/runtime/collective/session_collectives.h"
 #include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/rendezvous/remote_rendezvous.h"
@@ -35,10 +36,21 @@ class WorkerSession {
   GraphMgr& graphs() { return graphs_; }
   SessionCollectives& collectives() { return *collectives_; }
 
-  // As GraphMgr::Register.
-  absl::StatusOr<std::string> RegisterGraph(tensorflow::RegisterGraphRequest request);
+  // As GraphMgr's, and they keep the task's roster.
+  absl::StatusOr<std::string> RegisterGraph(tensorflow::RegisterGraphRequest request,
+                                            std::string handle = "");
+  absl::Status DeregisterGraph(const std::string& handle);
   // Whether a graph that it has registered makes data which would end with the session.
   bool owns_state() const { return owns_state_; }
+
+  bool is_isolated() const { return is_isolated_; }
+
+  // These two are for a session that comes from the task's predecessor, before it is used. The
+  // handles own the private resources of its kernels.
+  void Inherit(ResourceHandle owner) { inherited_.push_back(std::move(owner)); }
+  void NoteWentBackToSnapshot() { went_back_ = true; }
+  // After that, a step which misses what was made since gets ABORTED, from which clients recover.
+  absl::Status Explain(absl::Status outcome) const;
 
   void AbortSteps(const absl::Status& why) { network_.steps.Abort(this, why); }
 
@@ -57,6 +69,8 @@ class WorkerSession {
   const std::shared_ptr<SessionCollectives> collectives_;
   const std::shared_ptr<const ExecutorEnv> executor_env_;
   GraphMgr graphs_;
+  std::vector<ResourceHandle> inherited_;
+  bool went_back_ = false;
 
   // What `network_` and `executor_env_` hold at first.
   mutable Mutex mu_;

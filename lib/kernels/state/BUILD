@@ -97,6 +97,7 @@ tensord_cc_library(
     deps = [
         ":combine",
         ":rows",
+        "//lib/framework:resource_state",
         "//lib/framework:tensor",
         "//platform:status",
         "//platform:thread_pool",
@@ -190,6 +191,7 @@ tensord_cc_library(
         ":queue_spec",
         ":resource_with_waiters",
         "//lib/framework:context",
+        "//lib/framework:resource_state",
         "//lib/kernels/random:philox",
         "//platform:random",
     ],
@@ -266,6 +268,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:attrs",
         "//lib/framework:context",
+        "//lib/framework:private_names",
         "//lib/framework:resource_handle",
         "//lib/framework:resource_mgr",
         "//lib/framework:variable",
@@ -389,6 +392,7 @@ tensord_cc_library(
         ":resource_access",
         ":waiting_resource",
         "//lib/framework:op_registry",
+        "//lib/framework:resource_state",
         "//lib/kernels/array:integers",
     ],
 )

@@ -19,6 +19,7 @@ namespace {
 
 // What an accumulator holds, or an op takes it to hold.
 struct GradientKind {
+  GradientKind(DataType dtype, bool is_sparse) : dtype(dtype), is_sparse(is_sparse) {}
   explicit GradientKind(const Attrs& attrs)
       : dtype(attrs.Type("dtype")), is_sparse(absl::StartsWith(attrs.op(), "Sparse")) {}
 
@@ -32,8 +33,38 @@ class Accumulator final : public WaitingResource {
  public:
   static constexpr std::string_view kTypeName = "N10tensorflow26ConditionalAccumulatorBaseE";
 
-  Accumulator(GradientKind kind, std::unique_ptr<GradientSum> sum)
-      : kind_(kind), sum_(std::move(sum)) {}
+  Accumulator(GradientKind kind, const PartialShape& shape, GradientSum::Reduction reduction)
+      : kind_(kind),
+        shape_(shape),
+        reduction_(reduction),
+        sum_(kind.is_sparse ? GradientSum::Sparse(shape, reduction)
+                            : GradientSum::Dense(shape, reduction)) {}
+
+  absl::StatusOr<ResourceState> Capture() const {
+    ResourceState state;
+    state.AddType(kind_.dtype);
+    state.AddInt(kind_.is_sparse ? 1 : 0);
+    state.AddShape(shape_);
+    state.AddInt(reduction_ == GradientSum::Reduction::kMean ? 1 : 0);
+    MutexLock lock(mu_);
+    state.AddInt(global_step_);
+    RETURN_IF_ERROR(sum_->Capture(state));
+    return state;
+  }
+
+  static absl::StatusOr<std::shared_ptr<Accumulator>> Load(StateReader& state) {
+    ASSIGN_OR_RETURN(const DataType dtype, state.Type());
+    ASSIGN_OR_RETURN(const bool is_sparse, state.Int());
+    ASSIGN_OR_RETURN(const PartialShape shape, state.ShapeValue());
+    ASSIGN_OR_RETURN(const bool is_mean, state.Int());
+    auto accumulator = std::make_shared<Accumulator>(
+        GradientKind(dtype, is_sparse), shape,
+        is_mean ? GradientSum::Reduction::kMean : GradientSum::Reduction::kSum);
+    MutexLock lock(accumulator->mu_);
+    ASSIGN_OR_RETURN(accumulator->global_step_, state.Int());
+    RETURN_IF_ERROR(accumulator->sum_->Load(state));
+    return accumulator;
+  }
 
   absl::Status CheckHolds(GradientKind kind) const {
     if (kind.dtype == kind_.dtype && kind.is_sparse == kind_.is_sparse) return absl::OkStatus();
@@ -77,6 +108,8 @@ class Accumulator final : public WaitingResource {
 
  private:
   const GradientKind kind_;
+  const PartialShape shape_;
+  const GradientSum::Reduction reduction_;
   const std::unique_ptr<GradientSum> sum_ ABSL_PT_GUARDED_BY(mu_);
   int64_t global_step_ ABSL_GUARDED_BY(mu_) = 0;
 };
@@ -108,11 +141,7 @@ struct MakeAccumulator {
         gives_resource(absl::StartsWith(attrs.op(), "Resource")) {}
 
   absl::StatusOr<Tensor> operator()(Context& context) const {
-    const auto create = [&] {
-      return std::make_shared<Accumulator>(kind, kind.is_sparse
-                                                     ? GradientSum::Sparse(shape, reduction)
-                                                     : GradientSum::Dense(shape, reduction));
-    };
+    const auto create = [&] { return std::make_shared<Accumulator>(kind, shape, reduction); };
     RETURN_IF_ERROR(
         context.device().resources->LookupOrCreate<Accumulator>(handle, create).status());
     return gives_resource ? Tensor::Scalar(handle) : AsReference(handle.address());
@@ -182,6 +211,8 @@ struct NumAccumulated {
 }  // namespace
 
 void RegisterAccumulatorOps(OpRegistry& ops) {
+  RegisterResourceCodec<Accumulator>(
+      "accumulator", [](const auto& each) { return each->Capture(); }, Accumulator::Load);
   const OpRegistry::TypeConstraint floats = {"dtype", kFloatTypes};
   ops.Add<MakeAccumulator>("ConditionalAccumulator", {floats})
       .Add<MakeAccumulator>("ResourceConditionalAccumulator", {floats})

@@ -62,6 +62,18 @@ class DenseSum final : public GradientSum {
     return std::vector<Tensor>{std::move(result)};
   }
 
+  absl::Status Capture(ResourceState& state) const override {
+    state.AddInt(num_gradients_);
+    state.values.push_back(sum_);
+    return absl::OkStatus();
+  }
+
+  absl::Status Load(StateReader& state) override {
+    ASSIGN_OR_RETURN(num_gradients_, state.Int());
+    ASSIGN_OR_RETURN(sum_, state.Next());
+    return absl::OkStatus();
+  }
+
  private:
   // In pieces, so that the divisors stay in the cache.
   static absl::Status Divide(ThreadPool& pool, int64_t divisor, Tensor& values) {
@@ -129,6 +141,36 @@ class SparseSum final : public GradientSum {
     rows_ = RowsByIndex();
     sums_ = Tensor();
     return result;
+  }
+
+  // The rows' indices, how many gradients had each, and their sums.
+  absl::Status Capture(ResourceState& state) const override {
+    state.AddInt(num_gradients_);
+    if (num_gradients_ == 0) return absl::OkStatus();
+    const auto count = static_cast<int64_t>(rows_.size());
+    ASSIGN_OR_RETURN(Tensor indices, Tensor::Allocate(DataType::kInt64, {count}));
+    ASSIGN_OR_RETURN(Tensor counts, Tensor::Allocate(DataType::kInt64, {count}));
+    ASSIGN_OR_RETURN(Tensor sums, sums_.Rows(0, count).Clone());
+    for (const auto& [index, row] : rows_) {
+      indices.mutable_data<int64_t>()[row.position] = index;
+      counts.mutable_data<int64_t>()[row.position] = row.num_gradients;
+    }
+    state.values.insert(state.values.end(), {indices, counts, sums});
+    return absl::OkStatus();
+  }
+
+  absl::Status Load(StateReader& state) override {
+    ASSIGN_OR_RETURN(num_gradients_, state.Int());
+    if (num_gradients_ == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Tensor indices, state.Next(DataType::kInt64, 1));
+    ASSIGN_OR_RETURN(const Tensor counts, state.Next(DataType::kInt64, 1));
+    ASSIGN_OR_RETURN(sums_, state.Next());
+    RETURN_IF_ERROR(CheckIndices(indices, sums_));
+    if (counts.shape() != indices.shape()) return Mismatch(indices.shape(), counts.shape());
+    for (int64_t i = 0; i < indices.dim(0); ++i) {
+      rows_[indices.data<int64_t>()[i]] = {i, counts.data<int64_t>()[i]};
+    }
+    return absl::OkStatus();
   }
 
  private:

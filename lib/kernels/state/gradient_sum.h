@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/platform/status.h"
 #include "tensord/platform/thread_pool.h"
@@ -31,6 +32,10 @@ class GradientSum {
   virtual absl::Status Add(ThreadPool& pool, absl::Span<const Tensor> gradient) = 0;
   // Needs at least one gradient, and leaves none.
   virtual absl::StatusOr<std::vector<Tensor>> Take(ThreadPool& pool) = 0;
+
+  // As in ResourceCodec. `Load` is for a sum that has no gradient yet.
+  virtual absl::Status Capture(ResourceState& state) const = 0;
+  virtual absl::Status Load(StateReader& state) = 0;
 
   int64_t num_gradients() const { return num_gradients_; }
 

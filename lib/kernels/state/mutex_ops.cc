@@ -81,6 +81,10 @@ struct ConsumeLock {
 }  // namespace
 
 void RegisterMutexOps(OpRegistry& ops) {
+  // No step that holds a lock outlives its process.
+  RegisterResourceCodec<GraphMutex>(
+      "mutex", [](const auto& /*mutex*/) { return ResourceState(); },
+      [](StateReader& state) { return std::make_shared<GraphMutex>(state.name()); });
   ops.Add<MutexV2>("MutexV2").Add<Lock>("MutexLock").Add<ConsumeLock>("ConsumeMutexLock");
 }
 

@@ -54,8 +54,17 @@ bool Queue::closed() const {
 void Queue::Enqueue(const StepContext& step, std::vector<Tuple> tuples, Done done) {
   if (tuples.empty()) return done(absl::OkStatus());
   std::reverse(tuples.begin(), tuples.end());
-  Submit(writers_, {WaitingCall(step), Call::Kind::kEnqueue, IgnoringTuples(std::move(done)),
-                    std::move(tuples)});
+  Call call = {WaitingCall(step), Call::Kind::kEnqueue, IgnoringTuples(std::move(done)),
+               std::move(tuples)};
+  call.step = step.id;
+  call.num_brought = static_cast<int64_t>(call.tuples.size());
+  if (call.num_brought > 1) {
+    MutexLock lock(mu_);
+    if (inherited_.step == call.step && inherited_.num_brought == call.num_brought) {
+      call.tuples.resize(call.num_brought - std::exchange(inherited_, {}).num_entered);
+    }
+  }
+  Submit(writers_, std::move(call));
 }
 
 void Queue::Dequeue(const StepContext& step, int64_t count, ShortBatch short_batch,
@@ -85,6 +94,75 @@ void Queue::CloseAndCancelEnqueues() {
     ended.swap(writers_);
     for (auto& [id, call] : ended) call.outcome = Cancelled("Enqueue operation was cancelled");
   });
+}
+
+ResourceState Queue::Capture() const {
+  ResourceState state;
+  for (const int64_t number : {static_cast<int64_t>(spec_.kind), spec_.capacity,
+                               spec_.min_after_dequeue, spec_.seed, spec_.seed2}) {
+    state.AddInt(number);
+  }
+  state.AddInt(static_cast<int64_t>(spec_.dtypes.size()));
+  for (const DataType dtype : spec_.dtypes) state.AddType(dtype);
+  state.AddInt(static_cast<int64_t>(spec_.shapes.size()));
+  for (const PartialShape& shape : spec_.shapes) state.AddShape(shape);
+
+  MutexLock lock(mu_);
+  BegunEnqueue begun = inherited_;
+  if (!writers_.empty()) {
+    const Call& first = writers_.begin()->second;
+    const int64_t num_entered = first.num_brought - static_cast<int64_t>(first.tuples.size());
+    if (num_entered > 0) begun = {first.step, first.num_brought, num_entered};
+  }
+  for (const int64_t number : {static_cast<int64_t>(closed_), num_draws_, begun.step,
+                               begun.num_brought, begun.num_entered}) {
+    state.AddInt(number);
+  }
+  const auto add = [&](const auto& tuples) {
+    for (const Tuple& tuple : tuples)
+      state.values.insert(state.values.end(), tuple.begin(), tuple.end());
+  };
+  for (const auto& [id, call] : readers_) add(call.tuples);
+  add(tuples_);
+  return state;
+}
+
+absl::StatusOr<std::shared_ptr<Queue>> Queue::Load(StateReader& state) {
+  QueueSpec spec;
+  ASSIGN_OR_RETURN(const int64_t kind, state.Int());
+  spec.kind = static_cast<QueueSpec::Kind>(kind);
+  for (int64_t* number : {&spec.capacity, &spec.min_after_dequeue, &spec.seed, &spec.seed2}) {
+    ASSIGN_OR_RETURN(*number, state.Int());
+  }
+  ASSIGN_OR_RETURN(const int64_t num_dtypes, state.Int());
+  for (int64_t i = 0; i < num_dtypes; ++i) {
+    ASSIGN_OR_RETURN(spec.dtypes.emplace_back(), state.Type());
+  }
+  ASSIGN_OR_RETURN(const int64_t num_shapes, state.Int());
+  for (int64_t i = 0; i < num_shapes; ++i) {
+    ASSIGN_OR_RETURN(spec.shapes.emplace_back(), state.ShapeValue());
+  }
+  RETURN_IF_ERROR(spec.Validate());
+
+  auto queue = std::make_shared<Queue>(state.name(), spec);
+  MutexLock lock(queue->mu_);
+  ASSIGN_OR_RETURN(queue->closed_, state.Int());
+  BegunEnqueue& begun = queue->inherited_;
+  for (int64_t* number :
+       {&queue->num_draws_, &begun.step, &begun.num_brought, &begun.num_entered}) {
+    ASSIGN_OR_RETURN(*number, state.Int());
+  }
+  queue->random_ =
+      PhiloxWords(ShuffleStream(spec).Skipped(queue->num_draws_ / Philox::kBlockWords));
+  for (int i = 0; i < queue->num_draws_ % Philox::kBlockWords; ++i) queue->random_.Next();
+  while (num_dtypes > 0 && !state.empty()) {
+    Tuple& tuple = queue->tuples_.emplace_back();
+    for (int64_t i = 0; i < num_dtypes; ++i) {
+      ASSIGN_OR_RETURN(tuple.emplace_back(), state.Next());
+    }
+    RETURN_IF_ERROR(spec.CheckTuple(tuple));
+  }
+  return queue;
 }
 
 void Queue::Serve(Calls& ended) {
@@ -164,6 +242,7 @@ void Queue::AddOne(Tuple&& tuple) {
 
 Tuple Queue::TakeOne() {
   if (spec_.kind == QueueSpec::Kind::kRandomShuffle) {
+    ++num_draws_;
     std::swap(tuples_[random_.Next() % tuples_.size()], tuples_.back());
   } else if (spec_.kind == QueueSpec::Kind::kPriority) {
     std::pop_heap(tuples_.begin(), tuples_.end(), LeavesLater);

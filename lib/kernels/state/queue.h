@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tensord/lib/framework/context.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/kernels/random/philox.h"
 #include "tensord/lib/kernels/state/queue_spec.h"
 #include "tensord/lib/kernels/state/resource_with_waiters.h"
@@ -26,6 +28,9 @@ struct QueueCall : WaitingCall {
   std::vector<Tuple> tuples = {};
   int64_t wanted = 0;
   bool accepts_short_batch = false;
+  // For an enqueue: its step, and how many tuples it came with.
+  StepId step = 0;
+  int64_t num_brought = 0;
 };
 
 // A bounded queue of tuples, owned by a shared_ptr. Thread-safe.
@@ -64,8 +69,18 @@ class Queue : public ResourceWithWaiters<QueueCall> {
   // Closes it at once, and fails those enqueues.
   void CloseAndCancelEnqueues();
 
+  // As in ResourceCodec. The calls that wait may be made again of the new queue: it has what the
+  // dequeues have gathered, and does not take twice what an enqueue has begun to bring.
+  ResourceState Capture() const;
+  static absl::StatusOr<std::shared_ptr<Queue>> Load(StateReader& state);
+
  private:
   using Call = QueueCall;
+  struct BegunEnqueue {
+    StepId step = 0;
+    int64_t num_brought = 0;
+    int64_t num_entered = 0;
+  };
 
   // Only the first writer and the first reader can go on.
   void Serve(Calls& ended) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
@@ -82,6 +97,8 @@ class Queue : public ResourceWithWaiters<QueueCall> {
   std::deque<Tuple> tuples_ ABSL_GUARDED_BY(mu_);
   bool closed_ ABSL_GUARDED_BY(mu_) = false;
   PhiloxWords random_ ABSL_GUARDED_BY(mu_);
+  int64_t num_draws_ ABSL_GUARDED_BY(mu_) = 0;
+  BegunEnqueue inherited_ ABSL_GUARDED_BY(mu_);
   // Both are guarded by `mu_`.
   Calls writers_;  // Enqueues and closes.
   Calls readers_;

@@ -183,6 +183,8 @@ struct IsClosed {
 }  // namespace
 
 void RegisterQueueOps(OpRegistry& ops) {
+  RegisterResourceCodec<Queue>(
+      "queue", [](const auto& queue) { return queue->Capture(); }, Queue::Load);
   ops.Add<MakeQueue>("FIFOQueueV2")
       .Add<MakeQueue>("PaddingFIFOQueueV2")
       .Add<MakeQueue>("PriorityQueueV2")

@@ -18,7 +18,8 @@ using Tuple = std::vector<Tensor>;
 // What a queue holds, and how batches of that are taken apart and put together.
 struct QueueSpec {
   // A priority queue gives the tuple with the lowest first component, which is an int64 scalar.
-  enum class Kind { kFifo, kPaddingFifo, kPriority, kRandomShuffle };
+  // The numbers are stored, with a task's state.
+  enum class Kind { kFifo = 0, kPaddingFifo = 1, kPriority = 2, kRandomShuffle = 3 };
 
   // As errors name it: "FIFOQueue".
   std::string_view KindName() const;

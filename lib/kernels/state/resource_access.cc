@@ -1,7 +1,6 @@
 #include "tensord/lib/kernels/state/resource_access.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -50,11 +49,6 @@ ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_
   }
   if (name.empty()) name = std::move(default_name);
   return {attrs.device().name, ContainerOf(attrs), std::move(name), std::string(type_name), {}};
-}
-
-std::string PrivateResourceName(std::string_view node_name) {
-  static std::atomic<int64_t> next_number = 0;  // Only has to be unique.
-  return absl::StrCat("_", next_number.fetch_add(1, std::memory_order_relaxed), "_", node_name);
 }
 
 ResourceHandle SharedOrPrivateHandle(const Attrs& attrs, std::string_view type_name) {

@@ -10,6 +10,7 @@
 
 #include "tensord/lib/framework/attrs.h"
 #include "tensord/lib/framework/context.h"
+#include "tensord/lib/framework/private_names.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/framework/resource_mgr.h"
 
@@ -22,9 +23,6 @@ inline constexpr std::string_view kAnonymousResourceName = "cd2c89b7-88b7-44c8-a
 // `default_name` if the node shares none. Rejects a node with a malformed name.
 ResourceHandle::Address AddressOfNode(const Attrs& attrs, std::string_view type_name,
                                       std::string default_name);
-
-// A name that no other call returns and that no node can share.
-std::string PrivateResourceName(std::string_view node_name);
 
 // For a kernel to keep. If its node shares no name, the handle owns a private resource, which so
 // ends with the session.

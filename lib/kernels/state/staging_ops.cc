@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/state/resource_access.h"
 #include "tensord/lib/kernels/state/waiting_resource.h"
@@ -93,6 +94,35 @@ class StagingArea final : public WaitingResource {
     Retry();
   }
 
+  ResourceState Capture() const {
+    ResourceState state;
+    state.AddInt(static_cast<int64_t>(limits_.tuples));
+    state.AddInt(static_cast<int64_t>(limits_.bytes));
+    MutexLock lock(mu_);
+    for (const std::vector<Tensor>& tuple : tuples_) {
+      state.AddInt(static_cast<int64_t>(tuple.size()));
+      state.values.insert(state.values.end(), tuple.begin(), tuple.end());
+    }
+    return state;
+  }
+
+  static absl::StatusOr<std::shared_ptr<StagingArea>> Load(StateReader& state) {
+    StagingLimits limits = {};
+    ASSIGN_OR_RETURN(limits.tuples, state.Int());
+    ASSIGN_OR_RETURN(limits.bytes, state.Int());
+    auto area = std::make_shared<StagingArea>(limits);
+    MutexLock lock(area->mu_);
+    while (!state.empty()) {
+      ASSIGN_OR_RETURN(const int64_t size, state.Int());
+      std::vector<Tensor>& tuple = area->tuples_.emplace_back();
+      for (int64_t i = 0; i < size; ++i) {
+        ASSIGN_OR_RETURN(tuple.emplace_back(), state.Next());
+      }
+      area->bytes_ += BytesOf(tuple);
+    }
+    return area;
+  }
+
  private:
   static bool Exceeds(size_t amount, size_t limit) { return limit > 0 && amount > limit; }
 
@@ -175,6 +205,8 @@ struct StageClear : StagingOp {
 }  // namespace
 
 void RegisterStagingOps(OpRegistry& ops) {
+  RegisterResourceCodec<StagingArea>(
+      "staging area", [](const auto& area) { return area->Capture(); }, StagingArea::Load);
   ops.Add<MoveTuple<&StagingArea::Put>>("Stage").Add<MoveTuple<&StagingArea::Get>>("Unstage");
   ops.Add<StagePeek>("StagePeek").Add<StageSize>("StageSize").Add<StageClear>("StageClear");
 }

@@ -140,6 +140,17 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "table_codecs",
+    srcs = ["table_codecs.cc"],
+    hdrs = ["table_codecs.h"],
+    deps = [
+        ":dense_table",
+        ":hash_tables",
+        "//lib/framework:resource_state",
+    ],
+)
+
+tensord_cc_library(
     name = "table_ops",
     srcs = ["table_ops.cc"],
     hdrs = ["table_ops.h"],
@@ -147,6 +158,7 @@ tensord_cc_library(
         ":creation_ops",
         ":initializer_ops",
         ":lookup_ops",
+        ":table_codecs",
         "//lib/framework:op_registry",
     ],
 )

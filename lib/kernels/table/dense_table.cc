@@ -58,10 +58,8 @@ absl::StatusOr<std::shared_ptr<LookupTable>> DenseTable::Create(const Options& o
 
 DenseTable::DenseTable(const TableSpec& spec, const Options& options)
     : LookupTable(spec),
-      empty_key_(options.empty_key),
-      deleted_key_(options.deleted_key),
-      max_load_factor_(options.max_load_factor),
-      key_size_(empty_key_.num_elements()),
+      options_(options),
+      key_size_(options_.empty_key.num_elements()),
       copy_key_(spec.key_dtype, key_size_),
       copy_value_(spec.value_dtype, spec.value_shape.num_elements()) {}
 
@@ -139,12 +137,14 @@ void DenseTable::Store(const Tensor& keys, const Tensor& values, int64_t i) {
 
 absl::Status DenseTable::Rebuild(int64_t num_buckets) {
   if (spec().key_dtype == DataType::kString) {
-    RETURN_IF_ERROR(CheckTextFits(static_cast<double>(num_buckets) * TextBytes(empty_key_)));
+    RETURN_IF_ERROR(
+        CheckTextFits(static_cast<double>(num_buckets) * TextBytes(options_.empty_key)));
   }
   const Shape value_shape = {num_buckets, spec().value_shape.num_elements()};
   ASSIGN_OR_RETURN(Tensor keys, Tensor::Allocate(spec().key_dtype, {num_buckets, key_size_}));
   ASSIGN_OR_RETURN(Tensor values, Tensor::Zeros(spec().value_dtype, value_shape));
-  for (int64_t i = 0; i < num_buckets; ++i) copy_key_(empty_key_.data(), 0, keys.mutable_data(), i);
+  for (int64_t i = 0; i < num_buckets; ++i)
+    copy_key_(options_.empty_key.data(), 0, keys.mutable_data(), i);
 
   const TableEntries old = std::exchange(buckets_, {std::move(keys), std::move(values)});
   num_entries_ = 0;
@@ -162,9 +162,9 @@ absl::Status DenseTable::MakeRoom(int64_t more_entries) {
   const int64_t needed = num_entries_ + more_entries;
   int64_t count = num_buckets();
   while (needed >= count ||
-         static_cast<float>(needed) > static_cast<float>(count) * max_load_factor_) {
+         static_cast<float>(needed) > static_cast<float>(count) * options_.max_load_factor) {
     if (__builtin_mul_overflow(count, 2, &count)) {
-      return ResourceExhausted("OOM: max_load_factor ", max_load_factor_,
+      return ResourceExhausted("OOM: max_load_factor ", options_.max_load_factor,
                                " needs too many buckets");
     }
   }
@@ -181,13 +181,13 @@ absl::Status DenseTable::InsertEntries(const Tensor& keys, const Tensor& values)
 }
 
 absl::Status DenseTable::RemoveEntries(const Tensor& keys) {
-  if (!deleted_key_.has_value()) return FailedPrecondition("The table has no deleted_key");
+  if (!options_.deleted_key.has_value()) return FailedPrecondition("The table has no deleted_key");
   RETURN_IF_ERROR(CheckFind(keys));
   RETURN_IF_ERROR(Unshare(buckets_.keys));
   for (int64_t i = 0; i < CountKeys(keys); ++i) {
     const int64_t bucket = Search(KeyAt(keys, i)).found;
     if (bucket == kNowhere) continue;
-    copy_key_(deleted_key_.data(), 0, buckets_.keys.mutable_data(), bucket);
+    copy_key_(options_.deleted_key.data(), 0, buckets_.keys.mutable_data(), bucket);
     --num_entries_;
     ++num_deleted_;
   }

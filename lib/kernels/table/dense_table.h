@@ -28,6 +28,8 @@ class DenseTable final : public LookupTable {
 
   static absl::StatusOr<std::shared_ptr<LookupTable>> Create(const Options& options);
 
+  const Options& options() const { return options_; }
+
   absl::Status Import(const Tensor& keys, const Tensor& values, VariableWaiter* waiter) override;
 
  private:
@@ -54,9 +56,9 @@ class DenseTable final : public LookupTable {
   }
   uint64_t Hash(const char* key) const;
   bool AreEqual(const char* a, const char* b) const;
-  bool IsEmpty(const char* key) const { return AreEqual(key, empty_key_.data()); }
+  bool IsEmpty(const char* key) const { return AreEqual(key, options_.empty_key.data()); }
   bool IsDeleted(const char* key) const {
-    return deleted_key_.has_value() && AreEqual(key, deleted_key_.data());
+    return options_.deleted_key.has_value() && AreEqual(key, options_.deleted_key.data());
   }
 
   Probe Search(const char* key) const;
@@ -65,9 +67,7 @@ class DenseTable final : public LookupTable {
   absl::Status MakeRoom(int64_t more_entries);
   absl::Status Rebuild(int64_t num_buckets);
 
-  const Tensor empty_key_;
-  const Tensor deleted_key_;
-  const float max_load_factor_;
+  const Options options_;
   const int64_t key_size_;
   const RowCopier copy_key_;
   const RowCopier copy_value_;

@@ -3,6 +3,7 @@
 #include "tensord/lib/kernels/table/creation_ops.h"
 #include "tensord/lib/kernels/table/initializer_ops.h"
 #include "tensord/lib/kernels/table/lookup_ops.h"
+#include "tensord/lib/kernels/table/table_codecs.h"
 
 namespace tensord {
 
@@ -10,6 +11,7 @@ void RegisterTableOps(OpRegistry& ops) {
   RegisterTableCreationOps(ops);
   RegisterTableInitializerOps(ops);
   RegisterLookupOps(ops);
+  RegisterTableCodecs();
 }
 
 }  // namespace tensord

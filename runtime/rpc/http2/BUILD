@@ -62,6 +62,7 @@ tensord_cc_library(
         ":server_call",
         "//runtime/core:peer_errors",
         "//runtime/core:shutting_down",
+        "@com_google_absl//absl/container:flat_hash_map",
     ],
 )
 

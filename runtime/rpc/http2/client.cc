@@ -104,7 +104,8 @@ Http2Client::Http2Client(Network& network, std::unique_ptr<Stream> stream, std::
       address_(std::move(address)),
       scheme_(network.tls() == nullptr ? "http" : "https"),
       on_ready_(std::move(observer.on_ready)),
-      on_silence_(std::move(observer.on_silence)) {}
+      on_silence_(std::move(observer.on_silence)),
+      on_referral_(std::move(observer.on_referral)) {}
 
 bool Http2Client::Call(std::string_view method, const CallOptions& options,
                        const grpc::ByteBuffer& request, RawDone& done) {

@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_RPC_HTTP2_CLIENT_H_
 #define TENSORD_RUNTIME_RPC_HTTP2_CLIENT_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ class Http2Client : public Http2Connection {
     Done on_ready;
     // The server has ignored the heartbeats. The connection then closes with that error.
     Done on_silence;
+    // The server has left its state to a successor, and is about to refuse the calls.
+    std::function<void()> on_referral;
   };
 
   // `stream` is connected to `address`. Call Start next.
@@ -33,6 +36,9 @@ class Http2Client : public Http2Connection {
   class UnaryCall;
 
   void OnSettings() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) { ReportReady(absl::OkStatus()); }
+  void OnReferred() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    if (on_referral_) Later(on_referral_);
+  }
   void OnClosed(const absl::Status& why) override;
   void ReportReady(const absl::Status& outcome) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
@@ -45,6 +51,7 @@ class Http2Client : public Http2Connection {
   const std::string_view scheme_;
   Done on_ready_ ABSL_GUARDED_BY(mu_);
   Done on_silence_;
+  const std::function<void()> on_referral_;
   bool is_pinging_ ABSL_GUARDED_BY(mu_) = false;
 };
 

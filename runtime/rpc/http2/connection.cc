@@ -62,6 +62,9 @@ absl::Status ErrorOf(int64_t result) {
   return Unavailable("The connection failed: ", nghttp2_strerror(static_cast<int>(result)));
 }
 
+// The text of the GOAWAY.
+constexpr std::string_view kReferral = "tensord is restarting";
+
 constexpr std::string_view kRefusedStream = "type.googleapis.com/tensord.RefusedStream";
 
 // As gRPC's doc/PROTOCOL-HTTP2.md maps them. nghttp2 also refuses the streams that a GOAWAY omits.
@@ -182,6 +185,10 @@ struct Http2Connection::Callbacks {
     Http2Connection& self = Of(data);
     self.AssertHeld();
     if (frame->hd.type == NGHTTP2_SETTINGS) self.OnSettings();
+    if (frame->hd.type == NGHTTP2_GOAWAY &&
+        Text(frame->goaway.opaque_data, frame->goaway.opaque_data_len) == kReferral) {
+      self.OnReferred();
+    }
     if (frame->hd.type == NGHTTP2_RST_STREAM && self.stranger_ &&
         ++self.num_resets_as_stranger_ > kMaxStrangersResets) {
       return NGHTTP2_ERR_CALLBACK_FAILURE;
@@ -395,6 +402,16 @@ void Http2Connection::Close(const absl::Status& why) {
   Connection::Close(why);
 }
 
+// gRPC's library does not repeat a call that is reset with REFUSED_STREAM, but does one that a
+// GOAWAY omits. So this omits them all.
+void Http2Connection::ReferToSuccessor() {
+  const Lock lock(*this);
+  if (is_closed_ || std::exchange(has_referred_, true)) return;
+  Check(nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE, /*last_stream_id=*/0, NGHTTP2_NO_ERROR,
+                              reinterpret_cast<const uint8_t*>(kReferral.data()),
+                              kReferral.size()));
+}
+
 void Http2Connection::OnClosed(const absl::Status& why) {
   const Lock lock(*this);
   is_closed_ = true;
@@ -505,6 +522,8 @@ void Http2Connection::AcknowledgeBytes() {
 }
 
 bool Http2Connection::is_spent() const {
+  // A caller that found the socket closed might not read the GOAWAY.
+  if (has_referred_) return false;
   return nghttp2_session_want_read(session_) == 0 ||
          (role_ == Role::kClient && streams_.empty() && !can_request());
 }

@@ -85,6 +85,9 @@ class Http2Connection : public Connection {
 
   // Sends GOAWAY if the socket has room, and ends every stream with `why`.
   void Close(const absl::Status& why) override;
+  // For a server whose open calls may all be made again. It tells the caller that none has been
+  // seen, so that gRPC repeats them on a new connection, and waits for the caller to hang up.
+  void ReferToSuccessor();
   // Lifts the limits on a stranger.
   void Admit();
 
@@ -135,6 +138,8 @@ class Http2Connection : public Connection {
   }
   // The peer has shown that it speaks HTTP/2.
   virtual void OnSettings() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {}
+  // The server has called ReferToSuccessor. The calls are refused next.
+  virtual void OnReferred() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {}
   void OnClosed(const absl::Status& why) override;
   void Ping() override;
 
@@ -182,6 +187,7 @@ class Http2Connection : public Connection {
   std::vector<absl::AnyInvocable<void()>> later_ ABSL_GUARDED_BY(mu_);
   absl::Status failure_ ABSL_GUARDED_BY(mu_);
   bool is_closed_ ABSL_GUARDED_BY(mu_) = false;
+  bool has_referred_ ABSL_GUARDED_BY(mu_) = false;
 
   Strangers::Place stranger_ ABSL_GUARDED_BY(mu_);
   size_t unacknowledged_bytes_ ABSL_GUARDED_BY(mu_) = 0;

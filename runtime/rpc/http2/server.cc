@@ -13,6 +13,7 @@ class Http2Server::ServerConnection final : public Http2Connection {
   ServerConnection(Http2Server& server, InFlight::Ticket ticket, std::unique_ptr<Stream> stream,
                    Http2ServerCall::Handler handler, Strangers::Place stranger)
       : Http2Connection(Role::kServer, server.network_, std::move(stream), std::move(stranger)),
+        server_(server),
         timer_(server.network_.timer()),
         handler_(std::move(handler)),
         ticket_(std::move(ticket)) {}
@@ -32,6 +33,10 @@ class Http2Server::ServerConnection final : public Http2Connection {
 
   void OnClosed(const absl::Status& why) override {
     caller_.connection->is_open = false;
+    {
+      MutexLock lock(server_.mu_);
+      server_.connections_.erase(this);
+    }
     Http2Connection::OnClosed(why);
     InFlight::Ticket released_after_the_lock;
     MutexLock lock(mu_);
@@ -58,6 +63,7 @@ class Http2Server::ServerConnection final : public Http2Connection {
     if (!caller_.is_eager) Close(why);
   }
 
+  Http2Server& server_;
   Timer& timer_;
   const Http2ServerCall::Handler handler_;
   Http2Caller caller_;
@@ -72,8 +78,33 @@ void Http2Server::Accept(std::unique_ptr<Stream> stream, Http2ServerCall::Handle
   const std::optional<Cancellation> eviction = stranger ? std::optional(*stranger) : std::nullopt;
   const auto connection = std::make_shared<ServerConnection>(
       *this, std::move(ticket), std::move(stream), std::move(handler), std::move(stranger));
+  {
+    MutexLock lock(mu_);
+    connections_[connection.get()] = connection;
+  }
   if (eviction) connection->CloseWith(*eviction);
   connection->Start(shutdown_);
+}
+
+std::vector<std::shared_ptr<Http2Connection>> Http2Server::Connections() {
+  std::vector<std::shared_ptr<Http2Connection>> open;
+  MutexLock lock(mu_);
+  for (const auto& [key, weak] : connections_) {
+    if (auto connection = weak.lock()) open.push_back(std::move(connection));
+  }
+  return open;
+}
+
+bool Http2Server::ReferCallersToSuccessor() {
+  bool has_told_all = true;
+  for (const std::shared_ptr<Http2Connection>& connection : Connections()) {
+    if (connection->is_flushed()) {
+      connection->ReferToSuccessor();
+    } else {
+      has_told_all = false;
+    }
+  }
+  return has_told_all;
 }
 
 void Http2Server::Shutdown() {

@@ -43,6 +43,7 @@ tensord_cc_library(
         ":subchannel",
         "//runtime/core:peer_errors",
         "//runtime/core:peer_health",
+        "//runtime/core:restarting_peer",
         "//runtime/net:async_wait",
         "@com_google_absl//absl/time",
     ],
@@ -72,9 +73,12 @@ tensord_cc_library(
     ],
     deps = [
         "//runtime/core:call_options",
+        "//runtime/core:restarting_peer",
         "//runtime/rpc/coding:grpc_coding",
         "//runtime/rpc/http2:server_call",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 

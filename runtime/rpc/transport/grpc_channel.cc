@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "tensord/runtime/core/peer_errors.h"
+#include "tensord/runtime/core/restarting_peer.h"
 #include "tensord/runtime/net/async_wait.h"
 
 namespace tensord {
@@ -29,7 +30,7 @@ struct GrpcChannel::State {
       Record(subchannel->dropped().status());
       dropped.swap(subchannel);
     }
-    if (!subchannel) subchannel = std::make_shared<Subchannel>(dialer, calls);
+    if (!subchannel) subchannel = std::make_shared<Subchannel>(dialer, calls, on_referral);
     return subchannel;
   }
 
@@ -42,6 +43,7 @@ struct GrpcChannel::State {
   const std::shared_ptr<Dialer> dialer;
   const std::shared_ptr<OutgoingCalls> calls;
   Examiner examiner;
+  std::function<void()> on_referral;
   Mutex mu;
   std::shared_ptr<Subchannel> subchannel ABSL_GUARDED_BY(mu);
   absl::Status problem ABSL_GUARDED_BY(mu);
@@ -60,6 +62,7 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
         cancellation_(options.cancellation),
         deadline_(options.timeout),
         waits_for_task_(options.wait_for_task),
+        may_repeat_(options.may_repeat),
         done_(std::move(done)) {
     request_.Swap(&request);
   }
@@ -76,6 +79,7 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
       options.timeout = deadline_.left();
       RawDone end = [self = shared_from_this()](absl::StatusOr<grpc::ByteBuffer>&& response) {
         if (IsRefusedStream(response.status())) return self->Retry(response.status());
+        self->may_have_begun_ = true;
         self->OnAnswer(std::move(response));
       };
       if (client->Call(method_, options, request_, end)) return;
@@ -141,6 +145,9 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
 
   void End(absl::StatusOr<grpc::ByteBuffer>&& outcome) {
     request_.Clear();
+    if (may_repeat_ && !may_have_begun_ && absl::IsUnavailable(outcome.status())) {
+      outcome = AsLeftForSuccessor(outcome.status());
+    }
     std::exchange(done_, nullptr)(std::move(outcome));
   }
 
@@ -150,6 +157,7 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
   const Cancellation cancellation_;
   const Deadline deadline_;
   const bool waits_for_task_;
+  const bool may_repeat_;
   grpc::ByteBuffer request_;
   RawDone done_;
   std::shared_ptr<Subchannel> subchannel_;  // Of the latest attempt.
@@ -157,6 +165,7 @@ class GrpcChannel::UnaryCall : public std::enable_shared_from_this<UnaryCall> {
   absl::Duration pause_ = kFirstPause;
   int num_tries_ = 0;
   bool was_examined_ = false;
+  bool may_have_begun_ = false;
 };
 
 GrpcChannel::GrpcChannel(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls)
@@ -166,6 +175,10 @@ GrpcChannel GrpcChannel::Sibling() const { return {state_->dialer, state_->calls
 
 void GrpcChannel::ExamineErrorsWith(Examiner examiner) const {
   state_->examiner = std::move(examiner);
+}
+
+void GrpcChannel::OnReferral(std::function<void()> referred) const {
+  state_->on_referral = std::move(referred);
 }
 
 Dialer& GrpcChannel::dialer() const { return *state_->dialer; }

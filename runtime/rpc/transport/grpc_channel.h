@@ -25,8 +25,9 @@ class GrpcChannel {
 
   // Another channel to the same place, with a connection of its own.
   GrpcChannel Sibling() const;
-  // Call it before the first call.
+  // Call these before the first call. `referred` is as in Http2Client::Observer.
   void ExamineErrorsWith(Examiner examiner) const;
+  void OnReferral(std::function<void()> referred) const;
 
   Dialer& dialer() const;
   const std::string& address() const { return dialer().address(); }

@@ -1,7 +1,9 @@
 #include "tensord/runtime/rpc/transport/grpc_service.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "tensord/platform/ensure_done.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/runtime/core/restarting_peer.h"
 
 namespace tensord {
 
@@ -21,15 +23,28 @@ void GrpcService::Serve(const std::shared_ptr<Http2ServerCall>& call) {
   found->second(call);
 }
 
+bool GrpcService::Holds(const absl::Status& outcome) const {
+  return IsLeftForSuccessor(outcome) && holding_ != Holding::kNothing;
+}
+
 void GrpcService::ServeUnary(const std::shared_ptr<Http2ServerCall>& call,
                              const RawHandler& handler) {
   call->Read([this, call, &handler](const absl::StatusOr<Http2ServerCall::Request>& request) {
     if (!request.ok()) return call->Finish(ToGrpc(request.status()));
     const Http2ServerCall::Request& bytes = *request;
     if (!bytes) return call->Finish(ToGrpc(Internal("The call has no request")));
+    ++num_unsettled_;
+    const absl::Cleanup has_begun = [this] { --num_unsettled_; };
+    if (holding_ == Holding::kAllUnaryCalls) return;
+
+    const int unsettled = may_wait_.contains(call->path()) ? 0 : 1;
+    num_unsettled_ += unsettled;
     ++num_calls_;
-    EnsureDone reply([this, call](const absl::StatusOr<grpc::ByteBuffer>& response) {
-      call->Finish(ToGrpc(response.status()), response.ok() ? &*response : nullptr);
+    EnsureDone reply([this, call, unsettled](const absl::StatusOr<grpc::ByteBuffer>& response) {
+      if (!Holds(response.status())) {
+        call->Finish(ToGrpc(response.status()), response.ok() ? &*response : nullptr);
+      }
+      num_unsettled_ -= unsettled;
       --num_calls_;
     });
     LogExceptions([&] { handler(call->options(), *bytes, std::move(reply)); });

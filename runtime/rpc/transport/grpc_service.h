@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "tensord/runtime/core/call_options.h"
 #include "tensord/runtime/rpc/coding/grpc_coding.h"
 #include "tensord/runtime/rpc/http2/server_call.h"
@@ -55,11 +56,25 @@ class GrpcService {
   // Whether every unary call has been answered.
   bool idle() const { return num_calls_ == 0; }
 
+  // For a task that leaves its state to a successor. A call that is held gets no answer, so that
+  // its caller can be referred on. At first those are the calls that end with LeftForSuccessor.
+  enum class Holding { kNothing, kRefusedCalls, kAllUnaryCalls };
+  void Hold(Holding holding) { holding_ = holding; }
+  bool Holds(const absl::Status& outcome) const;
+  // The calls of this method may be held while they wait, since the successor can take them over.
+  void LetWaitForSuccessor(const char* path) { may_wait_.insert(path); }
+  // Whether every unary call has been answered, is held, or could be.
+  bool is_settled() const { return num_unsettled_ == 0; }
+
  private:
   void ServeUnary(const std::shared_ptr<Http2ServerCall>& call, const RawHandler& handler);
 
   absl::flat_hash_map<std::string_view, Http2ServerCall::Handler> methods_;
+  absl::flat_hash_set<std::string_view> may_wait_;
   std::atomic<int> num_calls_ = 0;
+  // A call counts itself before it reads `holding_`, so none begins unseen after a Hold.
+  std::atomic<int> num_unsettled_ = 0;
+  std::atomic<Holding> holding_ = Holding::kNothing;
 };
 
 }  // namespace tensord

@@ -16,9 +16,11 @@ void OutgoingCalls::Shutdown() {
   work.CloseAndWait();
 }
 
-Subchannel::Subchannel(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls)
+Subchannel::Subchannel(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls,
+                       std::function<void()> on_referral)
     : dialer_(std::move(dialer)),
       calls_(std::move(calls)),
+      on_referral_(std::move(on_referral)),
       on_shutdown_(calls_->shutdown.Propagate(dropped_)) {}
 
 Subchannel::~Subchannel() { Drop(Unavailable("The connection is no longer used")); }
@@ -69,6 +71,7 @@ void Subchannel::Open(std::unique_ptr<Stream> stream, InFlight::Ticket ticket) {
     LOG(WARNING) << absl::CEscape(why.message());
     dropped.Cancel(why);
   };
+  observer.on_referral = on_referral_;
   const auto client = std::make_shared<Http2Client>(dialer_->network(), std::move(stream),
                                                     dialer_->address(), std::move(observer));
   {

@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_RPC_TRANSPORT_SUBCHANNEL_H_
 #define TENSORD_RUNTIME_RPC_TRANSPORT_SUBCHANNEL_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -23,7 +24,9 @@ struct OutgoingCalls {
 // it is dropped. Thread-safe.
 class Subchannel : public std::enable_shared_from_this<Subchannel> {
  public:
-  Subchannel(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls);
+  // `on_referral` is as in Http2Client::Observer.
+  Subchannel(std::shared_ptr<Dialer> dialer, std::shared_ptr<OutgoingCalls> calls,
+             std::function<void()> on_referral = nullptr);
   ~Subchannel();
 
   // Fails its calls with `why`, and hangs up. A task that stays silent causes that too.
@@ -45,6 +48,7 @@ class Subchannel : public std::enable_shared_from_this<Subchannel> {
 
   const std::shared_ptr<Dialer> dialer_;
   const std::shared_ptr<OutgoingCalls> calls_;
+  const std::function<void()> on_referral_;
   const Cancellation dropped_;
   const Cancellation::Subscription on_shutdown_;
   mutable Mutex mu_;
