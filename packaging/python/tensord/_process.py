@@ -58,6 +58,7 @@ class ServerProcess:
         """
         self._parent = os.getpid()
         self._is_vital = is_vital
+        self._keeps_state = any(flag.startswith("--state_dir") for flag in flags)
         self._is_expected_to_end = False
         self._spawned: futures.Future[None] = futures.Future()
         self._target: futures.Future[str] = futures.Future()
@@ -86,7 +87,7 @@ class ServerProcess:
             return
         self._stopping = True
         self._popen.terminate()
-        if not self._ended.wait(_STOP_SECONDS):
+        if not self._ended.wait(None if self._keeps_state else _STOP_SECONDS):
             self._popen.kill()
             self._ended.wait()
 

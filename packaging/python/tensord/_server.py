@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import warnings
 from collections.abc import Iterable
@@ -30,6 +31,8 @@ class Server:
         start: bool = True,
         *,
         allow_from: str | Iterable[object] | None = None,
+        state_dir: str | os.PathLike[str] | None = None,
+        snapshot_seconds: float | None = None,
         flags: Iterable[str] = (),
     ) -> None:
         """Takes the arguments of `tf.distribute.Server`.
@@ -47,6 +50,9 @@ class Server:
           allow_from: Whom to admit besides the cluster's hosts and this host's own user and root:
             addresses, CIDR ranges, host names, "localhost" for every local user, or "any".
             TENSORD_ALLOW_FROM adds more.
+          state_dir: Where a ps that is stopped leaves its state, so that the job goes on with the
+            next Server of the same task. Give it to every task.
+          snapshot_seconds: How often a ps also writes its state, in case it is killed.
           flags: More flags of the `tensord` command, such as ["--http_port=8080"].
 
         Raises:
@@ -54,7 +60,12 @@ class Server:
           RuntimeError: As `start`.
         """
         self._task = describe_task(server_or_cluster_def, job_name, task_index, protocol, config)
-        self._flags = self._task.flags + allow_from_flags(allow_from) + check_flags(flags)
+        self._flags = self._task.flags + allow_from_flags(allow_from)
+        if state_dir is not None:
+            self._flags.append(f"--state_dir={os.fsdecode(state_dir)}")
+        if snapshot_seconds is not None:
+            self._flags.append(f"--snapshot_seconds={snapshot_seconds}")
+        self._flags += check_flags(flags)
         if self._task.ineffective:
             settings = ", ".join(self._task.ineffective)
             warnings.warn(f"These have no effect on a tensord task: {settings}", stacklevel=2)
@@ -104,7 +115,10 @@ class Server:
                 self._process.join()
 
     def stop(self) -> None:
-        """Fails the task's running steps, and returns once its port is free. May be repeated."""
+        """Fails the task's running steps, and returns once its port is free. May be repeated.
+
+        With `state_dir` a ps leaves its state and steps to its successor, however long it takes.
+        """
         with self._starting:
             self._stopped = True
         if self._process:
