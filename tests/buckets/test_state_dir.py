@@ -1,25 +1,37 @@
 """A ps that keeps its state in a bucket."""
 
+import signal
+
 import tensorflow.compat.v1 as tf
+from bucket_support import MIB, cluster_with, session_on, wait_until
 
-from bucket_support import cluster_with, session_on
+
+def replace_ps(cluster, how):
+    process = cluster.processes.pop(("ps", 0))
+    process.send_signal(how)
+    process.wait()
+    cluster.start("ps")
 
 
-def test_a_ps_resumes_from_a_bucket(store, folder, url):
+def test_a_job_goes_on_through_a_restart_and_a_kill(store, folder, url):
     with tf.device("/job:ps/task:0"):
-        table = tf.Variable(tf.zeros([3 << 20]))  # More than one part of an upload.
-        step = tf.reduce_min(table.assign_add(tf.ones_like(table)))
-    jobs, flags = {"ps": 1, "worker": 1}, ["--state_dir=" + url]
-    with (
-        cluster_with(store.environment(), jobs, flags=flags) as cluster,
-        session_on(cluster) as session,
-    ):
-        session.run(table.initializer)
-        for count in (1, 2):
-            assert session.run(step) == count
-            cluster.processes["ps", 0].terminate()
-            cluster.processes.pop(("ps", 0)).wait(60)
-            assert store.client.names(folder) != []
-            cluster.start("ps", 0)
-        assert session.run(step) == 3
+        table = tf.Variable(tf.zeros([MIB]), use_resource=True)
+    add = tf.reduce_min(table.assign_add(tf.ones([MIB])))
+
+    def manifests():
+        return {name for name in store.client.names(folder) if name.endswith(".manifest")}
+
+    flags = [f"--state_dir={url}", "--snapshot_seconds=0.2"]
+    with cluster_with(store.environment(), {"ps": 1, "worker": 1}, flags=flags) as cluster:
+        with session_on(cluster) as session:
+            session.run(table.initializer)
+            assert session.run(add) == 1
+            replace_ps(cluster, signal.SIGTERM)
+            assert session.run(add) == 2
+            for _ in range(2):  # The first may have begun before the step.
+                wait_until(lambda before=manifests(): manifests() - before)
+            replace_ps(cluster, signal.SIGKILL)
+            assert session.run(add) == 3
+        assert "handed over" in cluster.log("ps") and "was killed" in cluster.log("ps")
+        wait_until(lambda: not manifests())
     assert store.client.unfinished_uploads(store.bucket) == []

@@ -14,9 +14,10 @@ filegroup(
         "programs_common.py",
         "programs_eager.py",
         "protocol_support.py",
+        "restart_support.py",
         "//deploy",
         "//tests/kit",
-    ] + glob(["testdata/*"]),
+    ] + glob(["testdata/**"]),
 )
 
 CLUSTER_TESTS = [
@@ -109,6 +110,31 @@ tensord_py_test(
     ],
 )
 
+RESTART_TESTS = glob(["test_restart*.py"])
+
+tensord_py_test(
+    name = "restarts_test",
+    size = "large",
+    srcs = RESTART_TESTS,
+    data = [":support"],
+)
+
+# The whole soak, and the waits of stock workers.
+tensord_py_test(
+    name = "restarts_whole_test",
+    size = "enormous",
+    srcs = [
+        "test_restart_soak.py",
+        "test_restart_stock.py",
+    ],
+    data = [
+        "test_restarts.py",
+        ":support",
+    ],
+    env = {"ALL_RESTARTS": "1"},
+    slow = True,
+)
+
 # These mount file systems, make namespaces or change their user, which the sandbox forbids.
 ROOT_TESTS = [
     "test_admission.py",
@@ -131,6 +157,6 @@ ROOT_TESTS = [
     )
     for file in glob(
         ["test_*.py"],
-        exclude = CLUSTER_TESTS + EAGER_TESTS + OP_TESTS,
+        exclude = CLUSTER_TESTS + EAGER_TESTS + OP_TESTS + RESTART_TESTS,
     )
 ]

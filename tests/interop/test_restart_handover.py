@@ -1,0 +1,258 @@
+"""A ps that gets SIGTERM, with --state_dir: what its successor has, and what the others see."""
+
+import contextlib
+import functools
+import os
+import shutil
+import signal
+import threading
+
+import numpy as np
+import pytest
+import tensorflow as tf2
+import tensorflow.compat.v1 as tf
+
+import programs_eager as eager
+from faults_support import Background, soon
+from launch_support import wait_for
+from programs_common import graph, replica
+from restart_support import (
+    PS,
+    WORKER,
+    Restartable,
+    Trainers,
+    counters,
+    counting_step,
+    everything,
+    on_ps,
+)
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    with Restartable(tmp_path_factory.mktemp("handover"), ps=2, workers=2) as running:
+        yield running
+
+
+@pytest.fixture
+def job(shared_cluster):
+    with graph():
+        yield shared_cluster
+
+
+def assert_handed_over(cluster, index, num_steps):
+    last = cluster.log("ps", index).rpartition("Left the task's state")[2]
+    assert f"with {num_steps} waiting steps" in last
+
+
+@pytest.mark.parametrize("shared", [True, False], ids=["shared", "private"])
+def test_the_successor_has_all_that_the_ps_held(job, shared):
+    fill, reads = everything(shared)
+    incarnation = job.incarnation()
+    results = []
+    for restarts in (0, 2):
+        with job.session(shared=shared and restarts > 0) as sess:
+            for op in fill:
+                sess.run(op)
+            for _ in range(restarts):
+                job.restart(0)
+            results.append(tf.nest.flatten(sess.run(reads)))
+    np.testing.assert_equal(*results)
+    assert job.incarnation() == incarnation and job.origin() == "handover"
+    assert job.metrics("ps")["tensord_state_lost_resources"] == 0
+
+
+def test_a_private_queue_stays_private_to_its_session(job):
+    with tf.device(PS % 0):
+        queue = tf.FIFOQueue(9, tf.int32)
+        put, size = queue.enqueue(1), queue.size()
+    with job.session() as first, job.session() as second:
+        first.run(put)
+        job.restart(0)
+        assert (first.run(size), second.run(size)) == (1, 0)
+
+
+def test_steps_that_wait_go_on_where_they_were(job):
+    """Each has changed something before it blocks, in a loop or in the midst of a batch."""
+    count = on_ps(1, 0, "begun")
+    with tf.device(PS % 0):
+        tokens, batch, narrow = (tf.FIFOQueue(size, tf.int32, ()) for size in (9, 9, 2))
+        by_reference = tf.Variable(10, use_resource=False)
+        with tf.control_dependencies([count.assign_add(1)]):
+            gathered = batch.dequeue_many(3)
+        gathering = tf.assign_add(by_reference, tf.reduce_sum(gathered))
+        filling = narrow.enqueue_many([tf.range(5)])
+
+    def turn(i, total):
+        with tf.device(PS % 0), tf.control_dependencies([count.assign_add(total * 0 + 100)]):
+            token = tokens.dequeue()
+        return i + 1, total * 10 + token
+
+    with tf.device(WORKER % 0):
+        looping = tf.while_loop(lambda i, _: i < 3, turn, [0, 0], parallel_iterations=2)[1]
+
+    with job.session(shared=False) as sess:
+        sess.run([tf.global_variables_initializer(), tokens.enqueue(1), batch.enqueue(4)])
+        steps = [Background(sess.run, op) for op in (looping, gathering, filling)]
+        wait_for(lambda: sess.run([count, narrow.size(), batch.size()]) == [201, 2, 0])
+        job.restart(0, 1)
+        assert_handed_over(job, 0, 3)
+        job.restart(0)
+        assert not any(step.done() for step in steps)
+        sess.run([tokens.enqueue_many([[2, 3]]), batch.enqueue_many([[5, 6]])])
+        assert list(soon(sess.run, narrow.dequeue_many(5))) == [0, 1, 2, 3, 4]
+        assert [step.result() for step in steps] == [123, 25, None]
+        assert sess.run([count, narrow.size()]) == [301, 0]
+
+
+def test_ps_tasks_that_leave_together_do_not_wait_for_each_other(job):
+    counts = counters(2)
+    steps = [counting_step(counts), counting_step(counts[::-1])]
+    with job.session(shared=False) as sess:
+        sess.run(tf.global_variables_initializer())
+        with Trainers([functools.partial(sess.run, step) for step in steps * 3]) as trainers:
+            for _ in range(3):
+                trainers.await_steps(50)
+                job.restart(0, 1)
+        assert sess.run(counts) == [trainers.steps] * 2
+    assert "Not every step" not in job.log("ps", 0) + job.log("ps", 1)
+
+
+def test_sync_replicas_apply_each_round_once(job):
+    def train(task, ready, stop):
+        with replica(job, task, scope="sync"):
+            weights = [tf.get_variable(name, initializer=0.0) for name in "ab"]
+            step = tf.train.get_or_create_global_step()
+            optimizer = tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(1), 2, 2)
+            update = optimizer.minimize(-tf.add_n(weights), step)
+            with job.session(task) as sess:
+                if task == 0:
+                    sess.run(tf.global_variables_initializer())
+                    sess.run(optimizer.chief_init_op)
+                    sync = optimizer.get_chief_queue_runner().enqueue_ops[0]
+                    rounds = Background(lambda: [sess.run(sync) for _ in range(stop)])
+                ready.wait()
+                sess.run(optimizer.local_step_init_op)
+                ready.wait()
+                for turn in range(stop):
+                    sess.run(update)
+                    if task == 1 and turn % 5 == 2:  # Meanwhile the chief waits for this replica.
+                        job.restart(*[(0,), (1,), (0, 1)][turn // 5])
+                    ready.wait()
+                return task == 0 and rounds.result() and sess.run([step, weights])
+
+    ready = threading.Barrier(2, timeout=60)
+    replicas = [Background(train, task, ready, 15) for task in range(2)]
+    assert [each.result(60) for each in replicas] == [[15, [15, 15]], False]
+
+
+def test_the_page_says_what_is_awaited_and_a_flag_bounds_the_wait(tmp_path):
+    with Restartable(tmp_path, "--restart_wait_seconds=1") as cluster, graph():
+        count = on_ps(0, 7, "count")
+        with cluster.session() as sess:
+            sess.run(count.initializer)
+            sess.run(count)
+            cluster.stop(0)
+            step = Background(sess.run, count)
+            assert "task:0</code> at <code>%s</code> <b>is restarting" % cluster.address(
+                "ps"
+            ) in cluster.page("worker")
+            assert any("peer_awaited_seconds{" in name for name in cluster.metrics("worker"))
+            assert isinstance(step.error(), tf.errors.UnavailableError)
+            assert "(--restart_wait_seconds)" in cluster.log("worker")
+
+            # A successor that sees the same files elsewhere, as another host does.
+            shutil.move(cluster.state_dir, tmp_path / "mounted")
+            cluster.flags.append(f"--state_dir={tmp_path / 'mounted'}")
+            cluster.start("ps")
+            assert sess.run(count) == 7
+
+
+def test_a_ps_that_is_killed_without_snapshots_is_not_waited_for(job):
+    count = on_ps(1, 7, "count")
+    with job.session(shared=False) as sess:
+        sess.run(count.initializer)
+        job.stop(1, how=signal.SIGKILL)
+        assert isinstance(Background(sess.run, count).error(), tf.errors.UnavailableError)
+        job.start("ps", 1)
+
+
+def test_a_resource_that_cannot_be_written_ends_its_session_and_no_other(job):
+    kept = on_ps(0, 7, "kept")
+    with tf.device(PS % 0):
+        element = tf.data.make_one_shot_iterator(tf.data.Dataset.range(9)).get_next()
+    with job.session() as reading, job.session() as other:
+        other.run(kept.initializer)
+        assert reading.run(element) == 0
+        job.restart(0)
+        with pytest.raises(tf.errors.AbortedError):
+            reading.run(element)
+        assert other.run(kept) == 7
+    assert "Lost in the restart: " in job.log("ps") and "IteratorResource" in job.log("ps")
+    assert job.metrics("ps")["tensord_state_lost_resources"] == 1
+
+
+def test_a_step_that_cannot_be_left_fails_and_the_state_is_kept(tmp_path):
+    with Restartable(tmp_path, "--drain_seconds=0") as cluster, graph():
+        count = on_ps(0, 0, "count")
+        with tf.device(PS % 0), tf.control_dependencies([count.assign_add(1)]):
+            endless = tf.while_loop(lambda x: x < 1, lambda x: x * 2, [tf.identity(0.0)])
+        with cluster.session() as sess:
+            sess.run(count.initializer)
+            step = Background(sess.run, endless)
+            wait_for(lambda: sess.run(count) == 1)
+            cluster.restart(0)
+            assert isinstance(step.error(), tf.errors.UnavailableError)
+            assert sess.run(count) == 1
+
+
+def ask_for_restart(folder, name):
+    """For a program in another process. The ps is down when this returns."""
+    open(f"{folder}/{name}", "w").close()
+    wait_for(lambda: not os.path.exists(f"{folder}/{name}"))
+
+
+@contextlib.contextmanager
+def restarts_on_request(cluster, folder, *names):
+    def operate():
+        for name in names:
+            wait_for((folder / name).exists)
+            cluster.stop(0)
+            (folder / name).unlink()
+            threading.Event().wait(0.3)
+            cluster.start("ps", 0)
+
+    operator = Background(operate)
+    yield
+    operator.result()
+
+
+def use_handles_and_functions(spec, folder):
+    strategy, coordinator = eager.coordinate(spec)
+    with strategy.scope():
+        kept, dropped = tf2.Variable([1.0, 2.0]), tf2.Variable(3.0)
+    with tf2.device(eager.PS % 0):
+        held = kept * 10
+        double = tf2.function(lambda x: 2 * x)
+        double(held)
+    step = tf2.function(lambda: kept.assign_add([1.0, 1.0]))
+    coordinator.schedule(step).fetch()
+
+    ask_for_restart(folder, "first")
+    results = [kept.numpy()]  # The coordinator itself calls the ps while that is away.
+    with tf2.device(eager.PS % 0):
+        results.append(double(held).numpy())
+    with strategy.scope():
+        later = tf2.Variable(4.0)
+    del dropped
+    ask_for_restart(folder, "second")
+    results += [coordinator.schedule(step).fetch(), later.numpy()]
+    return results
+
+
+def test_a_context_keeps_its_tensors_and_functions(tmp_path):
+    with Restartable(tmp_path) as cluster:
+        with restarts_on_request(cluster, tmp_path, "first", "second"):
+            results = eager.run(use_handles_and_functions, cluster, str(tmp_path))
+        np.testing.assert_equal(results, [[2, 3], [20, 40], [3, 4], 4])
+        assert "Lost in the restart" not in cluster.log("ps")
