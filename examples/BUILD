@@ -16,6 +16,7 @@ tensord_py_test(
     srcs = ["digits_test.py"],
     data = [
         "digits.py",
+        "digits_restart.py",
         "digits_strategy.py",
         "local_cluster.py",
         "local_job.py",
@@ -31,6 +32,17 @@ tensord_py_binary(
     ],
     env = {"TF_CPP_MIN_LOG_LEVEL": "2"},
     main = "digits_strategy.py",
+)
+
+tensord_py_binary(
+    name = "digits_restart",
+    data = [
+        "digits.py",
+        "local_cluster.py",
+        "local_job.py",
+    ],
+    env = {"TF_CPP_MIN_LOG_LEVEL": "2"},
+    main = "digits_restart.py",
 )
 
 # They need the wheel, so //packaging tests them.

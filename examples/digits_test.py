@@ -21,9 +21,9 @@ def example(*flags, script="digits.py"):
             process.terminate()
 
 
-def assert_tasks_ended(output):
+def assert_tasks_ended(output, num_processes=4):
     pids = re.findall(r"is process (\d+)", output)
-    assert len(pids) == 4, output
+    assert len(pids) == num_processes, output
     assert not [pid for pid in pids if os.path.exists(f"/proc/{pid}")]
 
 
@@ -45,6 +45,16 @@ def test_a_coordinator_trains_an_accurate_classifier_and_exports_it(tmp_path):
     assert float(re.search(r"Held-out accuracy: ([\d.]+)%", output)[1]) >= 94
     assert (tmp_path / "saved_model.pb").exists()
     assert_tasks_ended(output)
+
+
+def test_clients_train_through_a_restart_and_a_kill():
+    with example("--steps=400", script="digits_restart.py") as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    assert "With SIGTERM, 800 steps were taken and 800 counted" in output
+    assert 0 < int(re.search(r"With SIGKILL, 800 steps were taken and (\d+)", output)[1]) <= 802
+    assert float(re.search(r"Held-out accuracy: ([\d.]+)%", output)[1]) >= 94
+    assert_tasks_ended(output, 6)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl_c", "sigterm"])

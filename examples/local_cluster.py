@@ -35,18 +35,34 @@ def await_task(task: subprocess.Popen[bytes], address: str) -> None:
     sys.exit(f"The task at {address} did not start.")
 
 
+class LocalCluster(contextlib.ExitStack):
+    """Runs one process for each task until its block ends, however it ends."""
+
+    def __init__(self, server: str, *flags: str) -> None:
+        super().__init__()
+        self.spec = {job: [reserve_address(self) for _ in range(n)] for job, n in JOBS.items()}
+        jobs = ",".join(f"{job}|{';'.join(addresses)}" for job, addresses in self.spec.items())
+        self._command = [server, *flags, f"--cluster_spec={jobs}"]
+        self.tasks: dict[tuple[str, int], subprocess.Popen[bytes]] = {}
+
+    def start(self, job: str, index: int) -> None:
+        command = [*self._command, f"--job_name={job}", f"--task_id={index}"]
+        # In a group of its own a task misses Ctrl-C, so the clients can stop first.
+        task = self.tasks[job, index] = self.enter_context(
+            subprocess.Popen(command, process_group=0)
+        )
+        self.callback(task.kill)
+        await_task(task, self.spec[job][index])
+        print(f"/job:{job}/task:{index} is process {task.pid} at {self.spec[job][index]}")
+
+    def start_all(self) -> None:
+        for job, size in JOBS.items():
+            for index in range(size):
+                self.start(job, index)
+
+
 @contextlib.contextmanager
 def running_cluster(server: str) -> Iterator[ClusterSpec]:
-    """Runs one process for each task until the block ends, however it ends."""
-    with contextlib.ExitStack() as cleanup:
-        spec = {job: [reserve_address(cleanup) for _ in range(size)] for job, size in JOBS.items()}
-        flag = ",".join(f"{job}|{';'.join(addresses)}" for job, addresses in spec.items())
-        for job, addresses in spec.items():
-            for index, address in enumerate(addresses):
-                flags = [f"--cluster_spec={flag}", f"--job_name={job}", f"--task_id={index}"]
-                # In a group of its own a task misses Ctrl-C, so the clients can stop first.
-                task = cleanup.enter_context(subprocess.Popen([server, *flags], process_group=0))
-                cleanup.callback(task.kill)
-                await_task(task, address)
-                print(f"/job:{job}/task:{index} is process {task.pid} at {address}")
-        yield spec
+    with LocalCluster(server) as cluster:
+        cluster.start_all()
+        yield cluster.spec
