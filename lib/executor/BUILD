@@ -396,6 +396,7 @@ tensord_cc_library(
         "//lib/graph/ir:transfer_nodes",
         "//lib/graph/optimizer:checkpoint_streaming",
         "//lib/graph/optimizer:row_narrowing",
+        "//lib/graph/optimizer:growing_tables",
         "//lib/graph/optimizer:sharded_saves",
         "//lib/graph/optimizer:table_updates",
         "//platform:exception_status",

@@ -22,6 +22,7 @@
 #include "tensord/lib/graph/ir/older_graphs.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
+#include "tensord/lib/graph/optimizer/growing_tables.h"
 #include "tensord/lib/graph/optimizer/lookup_fusion.h"
 #include "tensord/lib/graph/optimizer/row_narrowing.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
@@ -193,6 +194,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
                                                         KernelCache* shared_kernels,
                                                         NodeValues values) {
   ASSIGN_OR_RETURN(Graph graph, Graph::FromGraphDef(std::move(partition), *env.ops));
+  RETURN_IF_ERROR(UseGrowingTableKernels(graph));
   RETURN_IF_ERROR(FuseLookups(graph));
   RETURN_IF_ERROR(StreamCheckpoints(graph));
   RETURN_IF_ERROR(ReceiveOtherPartsLast(graph));

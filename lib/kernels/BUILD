@@ -15,6 +15,7 @@ tensord_cc_library(
         "//lib/kernels/collective:collective_ops",
         "//lib/kernels/data:data_ops",
         "//lib/kernels/function:function_ops",
+        "//lib/kernels/growing:growing_ops",
         "//lib/kernels/image:image_ops",
         "//lib/kernels/input:input_ops",
         "//lib/kernels/linalg:linalg_ops",

@@ -6,6 +6,7 @@
 #include "tensord/lib/kernels/data/data_ops.h"
 #include "tensord/lib/kernels/embedding/embedding_ops.h"
 #include "tensord/lib/kernels/function/function_ops.h"
+#include "tensord/lib/kernels/growing/growing_ops.h"
 #include "tensord/lib/kernels/image/image_ops.h"
 #include "tensord/lib/kernels/input/input_ops.h"
 #include "tensord/lib/kernels/linalg/linalg_ops.h"
@@ -30,6 +31,7 @@ void RegisterBuiltinOps(OpRegistry& ops) {
   RegisterDataOps(ops);
   RegisterEmbeddingOps(ops);
   RegisterFunctionOps(ops);
+  RegisterGrowingOps(ops);
   RegisterImageOps(ops);
   RegisterInputOps(ops);
   RegisterLinalgOps(ops);

@@ -51,6 +51,7 @@ tensord_cc_library(
     hdrs = ["metrics.h"],
     deps = [
         ":escaping",
+        ":table_summary",
         "//runtime/core:snapshot",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -68,6 +69,7 @@ tensord_cc_library(
     hdrs = ["status_page.h"],
     deps = [
         ":escaping",
+        ":table_summary",
         "//runtime/core:snapshot",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -77,6 +79,11 @@ tensord_cc_library(
 tensord_cc_test(
     name = "status_page_test",
     deps = [":status_page"],
+)
+
+tensord_cc_library(
+    name = "table_summary",
+    hdrs = ["table_summary.h"],
 )
 
 tensord_cc_library(
@@ -90,6 +97,7 @@ tensord_cc_library(
         ":trace_download",
         "//lib/executor:run_probe",
         "//lib/framework:variable_list",
+        "//lib/kernels/growing:growing_table",
         "//platform:memory",
         "//platform:memory_limit",
         "//runtime:master",

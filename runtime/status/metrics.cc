@@ -102,9 +102,29 @@ void AddRestarts(const TaskSnapshot& task, std::string& out) {
   if (state.latest) age.Add(InSeconds(task.taken - *state.latest));
 }
 
+void AddGrowingTables(const std::vector<TableSummary>& tables, std::string& out) {
+  const auto add = [&](int64_t TableSummary::* field, std::string_view type, std::string_view name,
+                       std::string_view help) {
+    MetricFamily family(out, type, name, help);
+    for (const TableSummary& table : tables) {
+      family.Add(table.*field, Label("table", table.name));
+    }
+  };
+  if (tables.empty()) return;
+  add(&TableSummary::rows, "gauge", "tensord_table_rows", "Rows of a growing table on this task.");
+  add(&TableSummary::waiting_keys, "gauge", "tensord_table_waiting_keys",
+      "Keys that have been seen too seldom to get a row.");
+  add(&TableSummary::bytes, "gauge", "tensord_table_bytes",
+      "Size of a growing table, with its index.");
+  add(&TableSummary::admissions, "counter", "tensord_table_admissions_total",
+      "Rows that training has added.");
+  add(&TableSummary::evictions, "counter", "tensord_table_evictions_total",
+      "Rows that were dropped for their age or for the cap.");
+}
+
 }  // namespace
 
-std::string RenderMetrics(const TaskSnapshot& task) {
+std::string RenderMetrics(const TaskSnapshot& task, const std::vector<TableSummary>& tables) {
   std::string out;
   const auto gauge = [&](std::string_view name, std::string_view help) {
     return MetricFamily(out, "gauge", name, help);
@@ -130,6 +150,7 @@ std::string RenderMetrics(const TaskSnapshot& task) {
   }
   AddSteps(task, out);
   AddRestarts(task, out);
+  AddGrowingTables(tables, out);
   return out;
 }
 

@@ -213,6 +213,17 @@ Cells VariableRow(const VariableSnapshot& variable) {
           Bytes(variable.bytes)};
 }
 
+// Most jobs have none, and get no section.
+std::string GrowingTables(const std::vector<TableSummary>& tables) {
+  if (tables.empty()) return "";
+  const auto row_of = [](const TableSummary& table) -> Cells {
+    return {Name(table.name),   absl::StrCat(table.rows),       absl::StrCat(table.waiting_keys),
+            Bytes(table.bytes), absl::StrCat(table.admissions), absl::StrCat(table.evictions)};
+  };
+  return Table("Growing tables",
+               {"Name", "Rows", "Waiting keys", "Size", "Admissions", "Evictions"}, tables, row_of);
+}
+
 std::string StepTimesTable(const TaskSnapshot& task) {
   std::vector<Cells> rows;
   const auto add_row = [&](const std::string& role, const StepTimes& times) {
@@ -256,7 +267,7 @@ std::string MemoryTable(const TaskSnapshot& task) {
 
 }  // namespace
 
-std::string RenderStatusPage(const TaskSnapshot& task) {
+std::string RenderStatusPage(const TaskSnapshot& task, const std::vector<TableSummary>& tables) {
   const std::string name = EscapeHtml(task.task);
   return absl::StrCat(
       kHead, "<title>", name, " - tensord</title>\n<h1>", name, "</h1>\n<p>tensord, up for ",
@@ -266,7 +277,7 @@ std::string RenderStatusPage(const TaskSnapshot& task) {
       Verdict(task), Table("Running steps", {"Age", "Step", "Waits because"}, task.steps, StepRow),
       PeerTable(task), StepTimesTable(task),
       Table("Sessions", {"Handle", "Master", "Steps", "Last call"}, task.sessions, SessionRow),
-      MemoryTable(task), KeptStateTable(task),
+      MemoryTable(task), KeptStateTable(task), GrowingTables(tables),
       Table("Largest variables", {"Name", "Type", "Shape", "Size"}, task.largest_variables,
             VariableRow),
       "</html>\n");

@@ -16,6 +16,7 @@
 #include "re2/re2.h"
 #include "tensord/lib/executor/run_probe.h"
 #include "tensord/lib/framework/variable_list.h"
+#include "tensord/lib/kernels/growing/growing_table.h"
 #include "tensord/platform/memory.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/runtime/core/step_tracker.h"
@@ -29,6 +30,7 @@ namespace tensord {
 namespace {
 
 constexpr size_t kLargestVariables = 10;
+constexpr size_t kLargestTables = 1000;  // Each adds series to the metrics.
 
 std::vector<PeerSnapshot> CollectPeers(const ObservedTask& task) {
   std::map<std::string, PeerSnapshot> by_address;
@@ -102,15 +104,46 @@ std::string NameInProgram(std::string_view name) {
   return std::string(name);
 }
 
-void CollectVariables(Worker& worker, TaskSnapshot& snapshot) {
-  std::set<std::shared_ptr<ResourceMgr>> managers;  // An isolated session has its own.
+using Managers = std::set<std::shared_ptr<ResourceMgr>>;
+
+Managers CollectManagers(Worker& worker) {
+  Managers managers;  // An isolated session has its own.
   const auto add = [&](const std::vector<Device>& devices) {
     for (const Device& device : devices) managers.insert(device.resources);
   };
   add(worker.devices());
   worker.sessions().ForEach(
       [&](const WorkerSession& session, const std::string& /*master*/) { add(session.devices()); });
+  return managers;
+}
 
+// Tables of one name are added up, since a metric has one sample for each set of labels.
+std::vector<TableSummary> CollectGrowingTables(const Managers& managers) {
+  std::map<std::string, TableSummary> by_name;
+  for (const std::shared_ptr<ResourceMgr>& resources : managers) {
+    for (const ResourceMgr::Entry& entry : resources->List()) {
+      const auto* const table = dynamic_cast<const GrowingTable*>(entry.resource.get());
+      if (table == nullptr) continue;
+      const GrowingTable::Statistics shard = table->statistics();
+      TableSummary& sum = by_name[table->name()];
+      sum.name = table->name();
+      sum.rows += shard.rows;
+      sum.waiting_keys += shard.waiting;
+      sum.bytes += shard.bytes;
+      sum.admissions += shard.admissions;
+      sum.evictions += shard.evictions;
+    }
+  }
+  std::vector<TableSummary> tables;
+  tables.reserve(by_name.size());
+  for (auto& [name, table] : by_name) tables.push_back(std::move(table));
+  std::stable_sort(tables.begin(), tables.end(),
+                   [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+  tables.resize(std::min(tables.size(), kLargestTables));
+  return tables;
+}
+
+void CollectVariables(const Managers& managers, TaskSnapshot& snapshot) {
   std::vector<VariableSnapshot>& largest = snapshot.largest_variables;
   for (const std::shared_ptr<ResourceMgr>& resources : managers) {
     for (const std::shared_ptr<Variable>& variable : ListVariables(*resources)) {
@@ -147,7 +180,7 @@ TaskSnapshot Collect(const ObservedTask& task, absl::Time started) {
   snapshot.steps = CollectSteps(task);
   snapshot.master = task.master_steps.Times();
   snapshot.worker = task.worker_steps.Times();
-  CollectVariables(task.worker, snapshot);
+  CollectVariables(CollectManagers(task.worker), snapshot);
   if (task.kept_state) snapshot.kept_state = task.kept_state();
   snapshot.memory = {ResidentBytes(), MemoryLimitBytes(), IdleBlockBytes()};
   return snapshot;
@@ -157,11 +190,15 @@ TaskSnapshot Collect(const ObservedTask& task, absl::Time started) {
 
 HttpSite::Pages StatusPages(const ObservedTask& task) {
   const auto collect = [task, started = absl::Now()] { return Collect(task, started); };
+  const auto tables = [&worker = task.worker] {
+    return CollectGrowingTables(CollectManagers(worker));
+  };
   return {
       {"/", HttpSite::Page{"text/html; charset=utf-8",
-                           [collect] { return RenderStatusPage(collect()); }}},
-      {"/metrics", HttpSite::Page{"text/plain; version=0.0.4; charset=utf-8",
-                                  [collect] { return RenderMetrics(collect()); }}},
+                           [collect, tables] { return RenderStatusPage(collect(), tables()); }}},
+      {"/metrics",
+       HttpSite::Page{"text/plain; version=0.0.4; charset=utf-8",
+                      [collect, tables] { return RenderMetrics(collect(), tables()); }}},
       {"/trace", TraceDownload(task.worker.workers()->local_task(), task.pool, task.master_steps)},
   };
 }

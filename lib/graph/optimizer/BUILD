@@ -7,6 +7,7 @@ tensord_cc_library(
     srcs = ["checkpoint_streaming.cc"],
     hdrs = ["checkpoint_streaming.h"],
     deps = [
+        ":redefine",
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:graph",
         "@com_google_absl//absl/algorithm:container",
@@ -148,6 +149,21 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "growing_tables",
+    srcs = ["growing_tables.cc"],
+    hdrs = ["growing_tables.h"],
+    deps = [
+        ":redefine",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/functions:function_body",
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "joint_start",
     srcs = ["joint_start.cc"],
     hdrs = ["joint_start.h"],
@@ -218,6 +234,15 @@ tensord_cc_test(
         ":optimizer",
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
+    ],
+)
+
+tensord_cc_library(
+    name = "redefine",
+    srcs = ["redefine.cc"],
+    hdrs = ["redefine.h"],
+    deps = [
+        "//lib/graph/ir:graph",
     ],
 )
 

@@ -10,6 +10,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/tensor_coding.h"
+#include "tensord/lib/graph/optimizer/redefine.h"
 
 namespace tensord {
 namespace {
@@ -42,7 +43,7 @@ class CheckpointStreamer {
       if (!read) continue;
       tensorflow::NodeDef lend = *graph_[*read].def;
       lend.set_op(kLendOp);
-      RETURN_IF_ERROR(Redefine(*read, std::move(lend)));
+      RETURN_IF_ERROR(Redefine(graph_, *read, std::move(lend)));
     }
     return absl::OkStatus();
   }
@@ -64,7 +65,7 @@ class CheckpointStreamer {
     (*def.mutable_attr())["Tvariables"] = std::move(types);
     (*def.mutable_attr())["outputs"] = std::move(outputs);
     absl::c_copy(variables, std::back_inserter(graph_[restore].inputs));
-    return Redefine(restore, std::move(def));
+    return Redefine(graph_, restore, std::move(def));
   }
 
  private:
@@ -101,16 +102,6 @@ class CheckpointStreamer {
       value = {*id, 0};
     }
     return std::nullopt;
-  }
-
-  // Gives a node another op, and keeps its edges.
-  absl::Status Redefine(NodeId id, tensorflow::NodeDef def) {
-    Graph scratch(graph_.ops(), FunctionLibrary());
-    ASSIGN_OR_RETURN(const NodeId checked, scratch.AddUnconnected(std::move(def)));
-    graph_[id].def = scratch[checked].def;
-    graph_[id].signature = scratch[checked].signature;
-    graph_[id].types = scratch[checked].types;
-    return absl::OkStatus();
   }
 
   Graph& graph_;

@@ -108,6 +108,7 @@ tensord_cc_library(
     hdrs = ["restore_ops.h"],
     deps = [
         ":checkpoint_request",
+        ":stored_vector",
         ":v1_checkpoint_ops",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
@@ -117,6 +118,7 @@ tensord_cc_library(
         "//lib/kernels/state:variable_access",
         "//platform:file_cancellation",
         "//platform:memory_limit",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/log:check",
     ],
@@ -161,6 +163,7 @@ tensord_cc_library(
     hdrs = ["saved_values.h"],
     deps = [
         ":checkpoint_request",
+        ":streamed_tensor",
         "//lib/framework:context",
         "//lib/framework:running_save",
         "//lib/framework:value_snapshot",
@@ -183,6 +186,29 @@ tensord_cc_library(
         ":summary_writer_ops",
         ":v1_checkpoint_ops",
         "//lib/framework:op_registry",
+    ],
+)
+
+tensord_cc_library(
+    name = "stored_vector",
+    srcs = ["stored_vector.cc"],
+    hdrs = ["stored_vector.h"],
+    deps = [
+        ":streamed_tensor",
+        "//lib/framework:tensor",
+        "//lib/io:bundle_reader",
+        "//platform:mutex",
+    ],
+)
+
+tensord_cc_library(
+    name = "streamed_tensor",
+    hdrs = ["streamed_tensor.h"],
+    deps = [
+        "//lib/framework:tensor",
+        "//lib/framework:variable_lock",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
     ],
 )
 

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/log/check.h"
 #include "tensord/lib/framework/blocking_kernel.h"
@@ -14,6 +16,7 @@
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/state/variable_access.h"
 #include "tensord/lib/kernels/storage/checkpoint_request.h"
+#include "tensord/lib/kernels/storage/stored_vector.h"
 #include "tensord/lib/kernels/storage/v1_checkpoint_ops.h"
 #include "tensord/platform/file_cancellation.h"
 #include "tensord/platform/memory_limit.h"
@@ -93,7 +96,9 @@ void ReadOnceIfThereIsRoom(std::vector<Restoration>& outputs) {
 struct Restore {
   static constexpr bool kKeepsRefs = true;
 
-  explicit Restore(const Attrs& attrs) : dtypes(attrs.TypeList("dtypes")) {
+  explicit Restore(const Attrs& attrs)
+      : dtypes(attrs.TypeList("dtypes")), is_streamed(dtypes.size()) {
+    if (attrs.Has("_streamed")) NoteStreamedOutputs(attrs);
     if (attrs.op() == "RestoreV2") return;
     assigned_outputs = attrs.Ints("outputs");
     bool is_valid = assigned_outputs.size() == attrs.TypeList("Tvariables").size();
@@ -101,6 +106,18 @@ struct Restore {
       is_valid &= InRange(output, static_cast<int64_t>(dtypes.size()));
     }
     if (!is_valid) attrs.Reject(InvalidArgument("Want the number of an output for each variable"));
+  }
+
+  // lib/graph/optimizer/growing_tables.h makes variants of the parts of a table.
+  void NoteStreamedOutputs(const Attrs& attrs) {
+    for (const int64_t output : attrs.Ints("_streamed")) {
+      if (!InRange(output, static_cast<int64_t>(dtypes.size())) ||
+          dtypes[output] != DataType::kVariant) {
+        return attrs.Reject(InvalidArgument("Only a variant output can be streamed"));
+      }
+      dtypes[output] = DataType::kInt32;
+      is_streamed[output] = true;
+    }
   }
 
   absl::Status operator()(Context& context) const {
@@ -111,8 +128,15 @@ struct Restore {
     Cancellation::Subscription until_verified = cancellation.Propagate(reading);
     const FileCancellation scope(reading);
     absl::StatusOr<BundleReader> opened = BundleReader::Open(request.prefix, reading);
-    if (IsV1Checkpoint(opened.status())) return RestoreFromV1(context, request, dtypes);
-    ASSIGN_OR_RETURN(BundleReader reader, std::move(opened));
+    if (IsV1Checkpoint(opened.status())) {
+      if (absl::c_linear_search(is_streamed, true)) {
+        return Unimplemented("A growing table cannot be restored from a V1 checkpoint");
+      }
+      return RestoreFromV1(context, request, dtypes);
+    }
+    RETURN_IF_ERROR(opened.status());
+    const auto checkpoint = std::make_shared<OpenCheckpoint>(*std::move(opened));
+    BundleReader& reader = checkpoint->reader;
     ASSIGN_OR_RETURN(std::vector<Restoration> outputs, Find(request, reader));
     FindTables(context, outputs);
     if (!Files().TraitsOf(request.prefix).has_rename) ReadOnceIfThereIsRoom(outputs);
@@ -122,7 +146,8 @@ struct Restore {
         const auto discard = [](int64_t, std::string_view) { return absl::OkStatus(); };
         RETURN_IF_ERROR(reader.Stream(output.stored, output.slice, discard));
       } else {
-        ASSIGN_OR_RETURN(Tensor value, reader.Read(output.stored, output.slice));
+        ASSIGN_OR_RETURN(Tensor value, is_streamed[i] ? StreamFrom(checkpoint, output.stored)
+                                                      : reader.Read(output.stored, output.slice));
         context.set_output(i, std::move(value));
       }
     }
@@ -169,6 +194,7 @@ struct Restore {
   }
 
   std::vector<DataType> dtypes;
+  std::vector<bool> is_streamed;
   std::vector<int64_t> assigned_outputs;
 };
 

@@ -23,6 +23,14 @@ absl::Status Add(const CheckpointRequest::Item& item, const ValueSnapshot& snaps
       [&](int64_t offset, absl::Span<char> piece) { snapshot.CopyOut(offset, piece); });
 }
 
+absl::Status Add(const CheckpointRequest::Item& item,
+                 const std::unique_ptr<TensorToSave::Stream>& stream, BundleWriter& writer) {
+  if (item.slice) return InvalidArgument("A part of a table cannot be saved as a slice");
+  return writer.AddInPieces(
+      item.name, TensorSlice(Shape{stream->size()}), DataType::kInt32,
+      [&](int64_t /*offset*/, absl::Span<char> piece) { stream->Read(piece); });
+}
+
 }  // namespace
 
 absl::Status SavedValues::Take(Context& context) {
@@ -41,6 +49,13 @@ absl::Status SavedValues::Take(Context& context) {
     Tensor input = context.TakeInput(i);
     if (input.dtype() == DataType::kRef) {
       values_.emplace_back(std::move(*snapshot++));
+    } else if (const auto* streamed = VariantIn<TensorToSave>(input)) {
+      RETURN_IF_ERROR(VariableWaiter::Block(context.step().cancellation,
+                                            [&](VariableWaiter* waiter) -> absl::Status {
+                                              ASSIGN_OR_RETURN(auto stream, streamed->Open(waiter));
+                                              values_.emplace_back(std::move(stream));
+                                              return absl::OkStatus();
+                                            }));
     } else {
       values_.emplace_back(std::move(input));
     }

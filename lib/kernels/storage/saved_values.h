@@ -1,6 +1,7 @@
 #ifndef TENSORD_LIB_KERNELS_STORAGE_SAVED_VALUES_H_
 #define TENSORD_LIB_KERNELS_STORAGE_SAVED_VALUES_H_
 
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -10,11 +11,13 @@
 #include "tensord/lib/framework/value_snapshot.h"
 #include "tensord/lib/io/bundle_writer.h"
 #include "tensord/lib/kernels/storage/checkpoint_request.h"
+#include "tensord/lib/kernels/storage/streamed_tensor.h"
 
 namespace tensord {
 
-// What one SaveV2 writes: its tensors, and its variables as they all were at one moment. Training
-// goes on meanwhile, and no variable is copied. Calls block.
+// What one SaveV2 writes: its tensors, and its variables as they all were at one moment, and its
+// growing tables as they were just after. Training goes on meanwhile, and nothing is copied. Calls
+// block.
 class SavedValues {
  public:
   // Takes the inputs that follow the request's own.
@@ -24,7 +27,7 @@ class SavedValues {
 
  private:
   const RunningSave running_;
-  std::vector<std::variant<Tensor, ValueSnapshot>> values_;
+  std::vector<std::variant<Tensor, ValueSnapshot, std::unique_ptr<TensorToSave::Stream>>> values_;
 };
 
 }  // namespace tensord

@@ -45,7 +45,7 @@ class LookupTable : public Resource {
   static constexpr std::string_view kTypeName = "N10tensorflow6lookup15LookupInterfaceE";
 
   const TableSpec& spec() const { return spec_; }
-  int64_t size() const { return size_.load(std::memory_order_relaxed); }
+  virtual int64_t size() const { return size_.load(std::memory_order_relaxed); }
 
   // `fallback` is one value for all missing keys, or one for each key.
   absl::StatusOr<Tensor> Find(ThreadPool& pool, const Tensor& keys, const Tensor& fallback,
