@@ -8,6 +8,7 @@ filegroup(
     srcs = [
         "conftest.py",
         "faults_support.py",
+        "growing_support.py",
         "launch_support.py",
         "needed_ops.py",
         "op_compare.py",
@@ -95,6 +96,38 @@ EAGER_TESTS = [
     ]
 ]
 
+GROWING_TESTS = glob(["test_growing_*.py"])
+
+KERAS_FIT = "tests/interop/test_growing_keras.py::test_tf_keras_fits_under_the_strategy"
+
+# With stock workers, only what those could get wrong. The longest case is left to the slow ones.
+[
+    tensord_py_test(
+        name = "growing_%s%s_test" % ("keras_" if is_slow else "", layout),
+        size = "large",
+        srcs = ["test_growing_keras.py"] if is_slow else files,
+        data = [
+            ":support",
+            "//packaging:python_package",
+        ],
+        env = {
+            "LAYOUT": layout,
+            "PYTEST_ADDOPTS": "" if is_slow else "--deselect=" + KERAS_FIT,
+            "PYTHONPATH": "packaging/python",
+        },
+        slow = is_slow,
+        tags = ["cpu:2"],
+    )
+    for layout, files in {
+        "all": GROWING_TESTS,
+        "ps": ["test_growing_tables.py"],
+    }.items()
+    for is_slow in [
+        False,
+        True,
+    ]
+]
+
 # One process, so that the last file can check that every op has had a case.
 OP_TESTS = glob(["test_ops_*.py"]) + ["test_registry.py"]
 
@@ -158,5 +191,6 @@ ROOT_TESTS = [
     for file in glob(
         ["test_*.py"],
         exclude = CLUSTER_TESTS + EAGER_TESTS + OP_TESTS + RESTART_TESTS,
+        exclude = CLUSTER_TESTS + EAGER_TESTS + GROWING_TESTS + OP_TESTS,
     )
 ]

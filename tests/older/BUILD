@@ -74,3 +74,34 @@ tensord_py_test(
         "worker",
     ]
 ]
+
+[
+    tensord_py_test(
+        name = name,
+        size = "large",
+        srcs = ["test_growing_estimator.py"],
+        data = [
+            "growing_programs.py",
+            "//packaging:python_package",
+            "//tests/kit",
+        ],
+        env = {
+            "CASES": cases,
+            "PYTHONPATH": "packaging/python",
+        },
+        older = locks,
+        slow = len(locks) > 1,
+    )
+    for name, cases, locks in [
+        (
+            "growing_sample_test",
+            "TF1_PYTHON:all",
+            ["tf1_14"],
+        ),
+        (
+            "growing_test",
+            "TF1_PYTHON:ps TF24_PYTHON:all TF24_PYTHON:ps ESTIMATOR_PYTHON:all ESTIMATOR_PYTHON:ps",
+            ALL_VERSIONS,
+        ),
+    ]
+]

@@ -1,0 +1,34 @@
+"""The variable that stands for a table among the trainable variables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from tensord.embedding import _stock
+
+if TYPE_CHECKING:
+    from tensord.embedding._table import Table
+
+
+class RefusesPlainOptimizers:
+    """Each kind of optimizer reads one of these before it would update a variable. A wrapped one
+    never gets so far."""
+
+    embedding_table: Table
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise ValueError(
+            f"Embedding table '{self.embedding_table.name}' got its gradient from an optimizer "
+            "that was not wrapped. Use `optimizer = tensord.embedding.wrap(optimizer)`."
+        )
+
+    constraint = overwrite_with_gradient = true_dtype = property(_refuse)
+
+
+class Proxy(RefusesPlainOptimizers, _stock.ResourceVariable):
+    """It has no rows. Its gradient is an IndexedSlices of the table's keys, which so passes through
+    scaling, clipping and averaging like that of any embedding."""
+
+
+def table_of(variable: Any) -> Table | None:
+    return variable.embedding_table if isinstance(variable, RefusesPlainOptimizers) else None
