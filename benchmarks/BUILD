@@ -10,9 +10,11 @@ tensord_py_binary(
     ) + [
         "//tests/kit",
         "@tensord_store_env//:weed",
+        "//packaging:python_package",
+        "//tests/kit",
     ],
     env = {
-        "PYTHONPATH": "tests/kit:benchmarks",
+        "PYTHONPATH": "tests/kit:benchmarks:packaging/python",
         "TF_CPP_MIN_LOG_LEVEL": "2",
         "TF_ENABLE_ONEDNN_OPTS": "1",  # By default only on some processors.
         "WEED": "$(rootpath @tensord_store_env//:weed)",

@@ -34,6 +34,31 @@ tensord_py_binary(
     main = "digits_strategy.py",
 )
 
+GROWING_TABLE = [
+    "digits_data.py",
+    "local_cluster.py",
+    "local_job.py",
+    "//packaging:python_package",
+]
+
+tensord_py_binary(
+    name = "growing_table",
+    data = GROWING_TABLE,
+    env = {
+        "PYTHONPATH": "packaging/python:examples",
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+    },
+    main = "growing_table.py",
+)
+
+tensord_py_test(
+    name = "growing_table_test",
+    size = "medium",
+    srcs = ["growing_table_test.py"],
+    data = GROWING_TABLE + ["growing_table.py"],
+    env = {"PYTHONPATH": "packaging/python:examples"},
+)
+
 tensord_py_binary(
     name = "digits_restart",
     data = [

@@ -45,8 +45,8 @@ class LocalCluster(contextlib.ExitStack):
         self._command = [server, *flags, f"--cluster_spec={jobs}"]
         self.tasks: dict[tuple[str, int], subprocess.Popen[bytes]] = {}
 
-    def start(self, job: str, index: int) -> None:
-        command = [*self._command, f"--job_name={job}", f"--task_id={index}"]
+    def start(self, job: str, index: int, *flags: str) -> None:
+        command = [*self._command, *flags, f"--job_name={job}", f"--task_id={index}"]
         # In a group of its own a task misses Ctrl-C, so the clients can stop first.
         task = self.tasks[job, index] = self.enter_context(
             subprocess.Popen(command, process_group=0)
@@ -55,14 +55,16 @@ class LocalCluster(contextlib.ExitStack):
         await_task(task, self.spec[job][index])
         print(f"/job:{job}/task:{index} is process {task.pid} at {self.spec[job][index]}")
 
-    def start_all(self) -> None:
+    def start_all(self, more_flags: dict[tuple[str, int], list[str]] | None = None) -> None:
         for job, size in JOBS.items():
             for index in range(size):
-                self.start(job, index)
+                self.start(job, index, *(more_flags or {}).get((job, index), []))
 
 
 @contextlib.contextmanager
-def running_cluster(server: str) -> Iterator[ClusterSpec]:
+def running_cluster(
+    server: str, more_flags: dict[tuple[str, int], list[str]] | None = None
+) -> Iterator[ClusterSpec]:
     with LocalCluster(server) as cluster:
-        cluster.start_all()
+        cluster.start_all(more_flags)
         yield cluster.spec

@@ -190,7 +190,6 @@ ROOT_TESTS = [
     )
     for file in glob(
         ["test_*.py"],
-        exclude = CLUSTER_TESTS + EAGER_TESTS + OP_TESTS + RESTART_TESTS,
-        exclude = CLUSTER_TESTS + EAGER_TESTS + GROWING_TESTS + OP_TESTS,
+        exclude = CLUSTER_TESTS + EAGER_TESTS + GROWING_TESTS + OP_TESTS + RESTART_TESTS,
     )
 ]
