@@ -103,7 +103,10 @@ KERAS_FIT = "tests/interop/test_growing_keras.py::test_tf_keras_fits_under_the_s
 # With stock workers, only what those could get wrong. The longest case is left to the slow ones.
 [
     tensord_py_test(
-        name = "growing_%s%s_test" % ("keras_" if is_slow else "", layout),
+        name = "growing_%s%s_test" % (
+            "keras_" if is_slow else "",
+            layout,
+        ),
         size = "large",
         srcs = ["test_growing_keras.py"] if is_slow else files,
         data = [
