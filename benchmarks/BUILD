@@ -8,10 +8,9 @@ tensord_py_binary(
         ["*.py"],
         exclude = ["bench.py"],
     ) + [
-        "//tests/kit",
-        "@tensord_store_env//:weed",
         "//packaging:python_package",
         "//tests/kit",
+        "@tensord_store_env//:weed",
     ],
     env = {
         "PYTHONPATH": "tests/kit:benchmarks:packaging/python",

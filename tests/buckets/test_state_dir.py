@@ -3,6 +3,7 @@
 import signal
 
 import tensorflow.compat.v1 as tf
+
 from bucket_support import MIB, cluster_with, session_on, wait_until
 
 
@@ -29,7 +30,8 @@ def test_a_job_goes_on_through_a_restart_and_a_kill(store, folder, url):
             replace_ps(cluster, signal.SIGTERM)
             assert session.run(add) == 2
             for _ in range(2):  # The first may have begun before the step.
-                wait_until(lambda before=manifests(): manifests() - before)
+                known = manifests()
+                wait_until(lambda known=known: manifests() - known)
             replace_ps(cluster, signal.SIGKILL)
             assert session.run(add) == 3
         assert "handed over" in cluster.log("ps") and "was killed" in cluster.log("ps")
