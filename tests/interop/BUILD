@@ -98,37 +98,41 @@ EAGER_TESTS = [
 
 GROWING_TESTS = glob(["test_growing_*.py"])
 
-KERAS_FIT = "tests/interop/test_growing_keras.py::test_tf_keras_fits_under_the_strategy"
+# Only the slow targets run these.
+LONG_GROWING_CASES = " ".join([
+    "--deselect=tests/interop/test_growing_" + case
+    for case in [
+        "checkpoints.py::test_state_may_be_left_out",
+        "checkpoints.py::test_training_goes_on_from_a_checkpoint_as_if_it_had_not_stopped[bodies",
+        "keras.py::test_a_gradient_is_applied_once_after_unscaling_and_clipping[keras",
+        "keras.py::test_keras_3_fits",
+        "keras.py::test_tf_keras_fits",
+    ]
+])
 
-# With stock workers, only what those could get wrong. The longest case is left to the slow ones.
 [
     tensord_py_test(
-        name = "growing_%s%s_test" % (
-            "keras_" if is_slow else "",
-            layout,
-        ),
+        name = "growing_%s_test" % name,
         size = "large",
-        srcs = ["test_growing_keras.py"] if is_slow else files,
+        srcs = files,
         data = [
             ":support",
             "//packaging:python_package",
         ],
         env = {
-            "LAYOUT": layout,
-            "PYTEST_ADDOPTS": "" if is_slow else "--deselect=" + KERAS_FIT,
+            "LAYOUT": name.split("_")[0],
+            "PYTEST_ADDOPTS": "" if name.endswith("_slow") else LONG_GROWING_CASES,
             "PYTHONPATH": "packaging/python",
         },
-        slow = is_slow,
+        slow = name.endswith("_slow"),
         tags = ["cpu:2"],
     )
-    for layout, files in {
+    for name, files in {
         "all": GROWING_TESTS,
+        "all_slow": GROWING_TESTS,
         "ps": ["test_growing_tables.py"],
+        "ps_slow": ["test_growing_keras.py"],
     }.items()
-    for is_slow in [
-        False,
-        True,
-    ]
 ]
 
 # One process, so that the last file can check that every op has had a case.
