@@ -138,7 +138,7 @@ absl::Status PartLoader::Append(std::string_view bytes) {
     if (torn_record_.empty() && bytes.size() >= size) {
       const int64_t count =
           std::min<int64_t>(bytes.size() / size, header_.counts[kind_] - num_added_);
-      RETURN_IF_ERROR(Add(bytes.data(), count));
+      RETURN_IF_ERROR(Add(&bytes.front(), count));
       bytes.remove_prefix(count * size);
       continue;
     }
