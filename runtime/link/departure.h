@@ -23,6 +23,7 @@ class LinkDeparture : public std::enable_shared_from_this<LinkDeparture> {
 
   // For the task that leaves. A stage is announced once.
   void Announce(link::Departure stage);
+  bool has_left() const { return announced_ == link::GONE; }
   void OnHeeded(link::Departure stage) { heeded_ = stage; }
   bool is_heeded(link::Departure stage) const { return heeded_ >= stage; }
 

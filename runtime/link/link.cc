@@ -249,6 +249,14 @@ void Link::OnClosed(const absl::Status& why) {
   const BatchScope batch;
   incoming_ = nullptr;
   transfers_->Close();
+  if (departure_->has_left()) {
+    // The peer's calls are the suspended steps, which must not fail before every peer is told.
+    return observer_.OnLost(*this, why, [self = self(), ticket, lost](bool /*is_running*/) {
+      self->FailWaiters(lost);
+      self->server_->Close(lost);
+      self->env_.steps.WithdrawFromAllSteps(self.get());
+    });
+  }
   if (departure_->peer_stage() == link::GONE) {
     observer_.OnLost(*this, LeftForSuccessor(), [self = self(), ticket](bool /*is_running*/) {
       self->departure_->AfterDeliveries([self, ticket] { self->FailWaiters(LeftForSuccessor()); });

@@ -110,7 +110,20 @@ void LinkHub::DropUnfrozen() {
   }
 }
 
+void LinkHub::ReleaseLosses() {
+  std::vector<absl::AnyInvocable<void(bool)>> losses;
+  {
+    MutexLock lock(mu_);
+    if (held_losses_) losses = *std::exchange(held_losses_, std::nullopt);
+  }
+  for (auto& report : losses) report(/*is_running=*/false);
+}
+
 bool LinkHub::AnnounceGone() {
+  {
+    MutexLock lock(mu_);
+    if (!held_losses_) held_losses_.emplace();
+  }
   bool has_told_all = true;
   for (const std::shared_ptr<Link>& link : OpenLinks()) {
     if (link->is_flushed()) {
@@ -133,6 +146,7 @@ void LinkHub::OnLost(const Link& link, const absl::Status& why,
                   links.end());
       if (links.empty()) links_.erase(device);
     }
+    if (held_losses_) return held_losses_->push_back(std::move(done));
   }
   on_loss_ ? on_loss_(link.peer().incarnations.front(), why, std::move(done)) : done(false);
 }

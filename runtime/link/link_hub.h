@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -42,6 +43,9 @@ class LinkHub final : private Link::Observer {
   void DropUnfrozen();
   // Announces GONE on each link that has sent all else. Returns whether that is all of them.
   bool AnnounceGone();
+  // A peer hangs up on GONE. That would fail the suspended steps, and their errors would reach the
+  // peers that have yet to be told. So from AnnounceGone until this, a lost link fails no one.
+  void ReleaseLosses();
   bool empty() const { return OpenLinks().empty(); }
 
   // Breaks the links and waits until they have closed. Later ones fail.
@@ -64,6 +68,7 @@ class LinkHub final : private Link::Observer {
   link::Departure stage_ ABSL_GUARDED_BY(mu_) = link::STAYING;
   int num_opening_ ABSL_GUARDED_BY(mu_) = 0;
   bool is_sealed_ ABSL_GUARDED_BY(mu_) = false;
+  std::optional<std::vector<absl::AnyInvocable<void(bool)>>> held_losses_ ABSL_GUARDED_BY(mu_);
   // Two tasks may each open one at the same moment.
   absl::flat_hash_map<Incarnation, std::vector<std::shared_ptr<Link>>> links_ ABSL_GUARDED_BY(mu_);
 };

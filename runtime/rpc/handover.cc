@@ -157,6 +157,7 @@ class Handover {
       const bool has_told_links = task_.links.AnnounceGone();
       return task_.http2.ReferCallersToSuccessor() && has_told_links;
     });
+    task_.links.ReleaseLosses();
     PollUntil(kTimeToHangUp, [&] { return task_.links.empty() && !task_.http2.has_connections(); });
   }
 

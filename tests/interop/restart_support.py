@@ -213,7 +213,7 @@ class Trainers(contextlib.AbstractContextManager):
         return len(self._done)
 
     def count_steps(self):
-        assert not self._errors
+        assert not self._errors, str(self._errors[0])
         return self.steps
 
     def await_steps(self, more=10):
@@ -225,5 +225,5 @@ class Trainers(contextlib.AbstractContextManager):
         if kind is None:
             for thread in self._threads:
                 thread.join(2 * SOON)
-            assert not self._errors
+            assert not self._errors, str(self._errors[0])
             assert not any(thread.is_alive() for thread in self._threads)
