@@ -121,6 +121,16 @@ def test_keras_3_fits_a_layer_and_refuses_to_save_it_without_its_rows(tmp_path):
     np.testing.assert_array_equal(other(clicks()[0]), model(clicks()[0]))
 
 
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_weights_are_not_given_without_the_rows(library, tmp_path):
+    model = model_of(library, embedding.Table(4, embedding.Adagrad(0.2), "items"))
+    with pytest.raises(ValueError, match="'items'.*tf.train.Checkpoint"):
+        model.get_weights()
+    if library is tf_keras:
+        with pytest.raises(ValueError, match="'items'.*tf.train.Checkpoint"):
+            model.save_weights(str(tmp_path / "weights.h5"))
+
+
 def fit_and_save(spec, folder):
     strategy, _ = eager.coordinate(spec)
     with strategy.scope():

@@ -24,6 +24,13 @@ class RefusesPlainOptimizers:
 
     constraint = overwrite_with_gradient = true_dtype = property(_refuse)
 
+    # Keras's get_weights() and its files go through this, and would silently have no rows.
+    def numpy(self) -> NoReturn:
+        raise ValueError(
+            f"Embedding table '{self.embedding_table.name}' is no array, so Keras's weights and "
+            "files cannot hold it. Save it with tf.train.Checkpoint, or in a SavedModel."
+        )
+
 
 class Proxy(RefusesPlainOptimizers, _stock.ResourceVariable):
     """It has no rows. Its gradient is an IndexedSlices of the table's keys, which so passes through
