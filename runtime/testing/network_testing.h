@@ -44,11 +44,15 @@ class MemoryStream final : public Stream {
     return count;
   }
 
-  bool has_input() const { return num_read_ < input_.size(); }
+  // False too if nothing was read since the last call, as by a connection that waits for memory.
+  bool has_input() const {
+    return std::exchange(num_read_when_asked_, num_read_) != num_read_ && num_read_ < input_.size();
+  }
   const std::string& output() const { return output_; }
 
  private:
   const std::string input_;
+  mutable size_t num_read_when_asked_ = std::string::npos;
   const size_t piece_size_;
   size_t num_read_ = 0;
   std::string output_;
