@@ -2,6 +2,7 @@
 
 import contextlib
 import pathlib
+import signal
 import threading
 
 import numpy as np
@@ -11,6 +12,7 @@ import tensorflow.compat.v1 as tf
 from cluster import Cluster
 from growing_support import KEYS, driven
 from programs_common import config, graph, in_threads, replica, rng, session
+from restart_support import Restartable
 from tensord import embedding
 
 # Saved after `train` with the first 8 BATCHES, with Adam(0.1) and OPTIONS.
@@ -49,6 +51,20 @@ def uninterrupted(cluster):
     with driven(cluster, embedding.Adam(0.1), **OPTIONS) as items:
         train(items, BATCHES)
         return contents(items)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_training_goes_on_through_a_restart_of_the_ps(uninterrupted, tmp_path, how):
+    with (
+        Restartable(tmp_path, "--snapshot_seconds=0.05", ps=2) as job,
+        driven(job, embedding.Adam(0.1), **OPTIONS) as items,
+    ):
+        for index, batches in enumerate([BATCHES[:4], BATCHES[4:8]]):
+            train(items, batches)
+            job.await_snapshot(index)
+            job.restart(index, how=how)
+        train(items, BATCHES[8:])
+        assert_same(contents(items), uninterrupted)
 
 
 @pytest.mark.parametrize(
