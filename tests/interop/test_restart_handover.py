@@ -72,6 +72,43 @@ def test_a_private_queue_stays_private_to_its_session(job):
         assert (first.run(size), second.run(size)) == (1, 0)
 
 
+def test_seeded_streams_and_samplers_go_on(job):
+    with tf.device(PS % 0):
+        seen = tf.constant([[3], [3], [7]], tf.int64)
+        draws = [
+            tf.random.uniform([3], seed=1),
+            tf.random.shuffle(tf.range(9), seed=2),
+            *tf.random.learned_unigram_candidate_sampler(seen, 1, 4, False, 10, seed=3),
+        ]
+    results = []
+    for restarts in (False, True):
+        with job.session(shared=False) as sess:
+            results.append([])
+            for _ in range(3):
+                results[-1].append(sess.run(draws))
+                if restarts:
+                    job.restart(0)
+    np.testing.assert_equal(*results)
+    assert len({tuple(uniform) for uniform, *_ in results[0]}) == 3
+
+
+def test_a_summary_writer_loses_no_event(job, tmp_path):
+    with tf.device(PS % 0):
+        step = tf.placeholder(tf.int64, [])
+        writer = tf2.summary.create_file_writer(str(tmp_path), max_queue=100, flush_millis=10**8)
+        with writer.as_default():
+            write = tf2.summary.write("loss", 0.5, step)
+        close = writer.close()
+    with job.session(shared=False) as sess:
+        sess.run(writer.init())
+        for number in range(1, 4):
+            sess.run(write, {step: number})
+            job.restart(0)
+        sess.run(close)
+    events = [e for file in tmp_path.iterdir() for e in tf.train.summary_iterator(str(file))]
+    assert sorted(event.step for event in events if event.summary.value) == [1, 2, 3]
+
+
 def test_steps_that_wait_go_on_where_they_were(job):
     """Each has changed something before it blocks, in a loop or in the midst of a batch."""
     count = on_ps(1, 0, "begun")

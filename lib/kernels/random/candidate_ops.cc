@@ -8,6 +8,7 @@
 #include <memory>
 #include <numeric>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,11 +17,13 @@
 #include "absl/strings/numbers.h"
 #include "tensord/lib/framework/blocking_kernel.h"
 #include "tensord/lib/framework/copy_elements.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/io/line_reader.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
 #include "tensord/lib/kernels/random/class_distribution.h"
 #include "tensord/lib/kernels/random/random_source.h"
+#include "tensord/lib/kernels/state/kernel_state.h"
 #include "tensord/platform/hash_table_room.h"
 #include "tensord/platform/memory_limit.h"
 #include "tensord/platform/mutex.h"
@@ -135,17 +138,45 @@ struct RangeSampler {
   std::unique_ptr<ClassDistribution> classes;
 };
 
-struct LearnedSampler : RangeSampler<ClassDistribution::Learned> {
-  using RangeSampler::RangeSampler;
+struct ObservedClasses final : Resource {
+  static constexpr std::string_view kTypeName = "UnigramSampler";
+
+  explicit ObservedClasses(std::unique_ptr<ClassDistribution> classes)
+      : classes(std::move(classes)) {}
+
+  static absl::StatusOr<ResourceState> Capture(const std::shared_ptr<ObservedClasses>& observed) {
+    const MutexLock lock(observed->mu);
+    ResourceState state;
+    ASSIGN_OR_RETURN(state.values.emplace_back(), observed->classes->learned());
+    return state;
+  }
+
+  static absl::StatusOr<std::shared_ptr<ObservedClasses>> Load(StateReader& state) {
+    ASSIGN_OR_RETURN(Tensor counts, state.Next(DataType::kInt32, 1));
+    ASSIGN_OR_RETURN(auto classes, ClassDistribution::LearnedFrom(std::move(counts)));
+    return std::make_shared<ObservedClasses>(std::move(classes));
+  }
+
+  Mutex mu;
+  const std::unique_ptr<ClassDistribution> classes ABSL_PT_GUARDED_BY(mu);
+};
+
+struct LearnedSampler {
+  explicit LearnedSampler(const Attrs& attrs)
+      : sampling(attrs),
+        state(attrs, std::make_shared<ObservedClasses>(TakeOrReject(
+                         attrs, ClassDistribution::Learned(attrs.Int("range_max"))))) {}
 
   absl::Status operator()(Context& context, const Tensor& true_classes) const {
-    MutexLock lock(mu);
-    RETURN_IF_ERROR(sampling.Run(context, *classes));
-    classes->Observe(true_classes.span<int64_t>());
+    ObservedClasses& observed = state.get();
+    const MutexLock lock(observed.mu);
+    RETURN_IF_ERROR(sampling.Run(context, *observed.classes));
+    observed.classes->Observe(true_classes.span<int64_t>());
     return absl::OkStatus();
   }
 
-  mutable Mutex mu;
+  Sampling sampling;
+  KernelState<ObservedClasses> state;
 };
 
 // A line's last comma-separated field is its count.
@@ -302,6 +333,8 @@ struct ComputeAccidentalHits {
 }  // namespace
 
 void RegisterCandidateOps(OpRegistry& ops) {
+  RegisterResourceCodec<ObservedClasses>("unigram_sampler", ObservedClasses::Capture,
+                                         ObservedClasses::Load);
   ops.Add<RangeSampler<ClassDistribution::Uniform>>("UniformCandidateSampler")
       .Add<RangeSampler<ClassDistribution::LogUniform>>("LogUniformCandidateSampler")
       .Add<LearnedSampler>("LearnedUnigramCandidateSampler")

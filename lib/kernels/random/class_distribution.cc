@@ -49,8 +49,12 @@ class LogUniformClasses final : public ClassDistribution {
 // weight of one that every class starts with is left implicit.
 class LearnedClasses final : public ClassDistribution {
  public:
-  explicit LearnedClasses(Tensor zeros)
-      : ClassDistribution(zeros.num_elements() - 1), counts_(std::move(zeros)), total_(range()) {}
+  explicit LearnedClasses(Tensor counts)
+      : ClassDistribution(counts.num_elements() - 1),
+        counts_(std::move(counts)),
+        total_(WeightBefore(range())) {}
+
+  absl::StatusOr<Tensor> learned() const override { return counts_.Clone(); }
 
   int64_t Draw(PhiloxWords& stream) const override {
     int64_t rest = NextBelow<uint32_t>(stream, total_);
@@ -161,6 +165,11 @@ ClassDistribution::Made ClassDistribution::Learned(int64_t range) {
   RETURN_IF_ERROR(CheckTableSize(range));
   ASSIGN_OR_RETURN(Tensor zeros, Tensor::Zeros(DataType::kInt32, {range + 1}));
   return std::make_unique<LearnedClasses>(std::move(zeros));
+}
+
+ClassDistribution::Made ClassDistribution::LearnedFrom(Tensor counts) {
+  if (counts.num_elements() < 2) return DataLoss("A sampler has no classes");
+  return std::make_unique<LearnedClasses>(std::move(counts));
 }
 
 ClassDistribution::Made ClassDistribution::Fixed(std::vector<float> weights) {

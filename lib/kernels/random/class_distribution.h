@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/random/philox.h"
 #include "tensord/platform/status.h"
 
@@ -23,6 +24,8 @@ class ClassDistribution {
   static Made LogUniform(int64_t range);
   // In proportion to one more than the number of times that a class has been observed.
   static Made Learned(int64_t range);
+  // Goes on from another's `learned()`.
+  static Made LearnedFrom(Tensor counts);
   // In proportion to the weights.
   static Made Fixed(std::vector<float> weights);
 
@@ -36,6 +39,8 @@ class ClassDistribution {
   // Here and below, classes must be in range.
   virtual float Probability(int64_t id) const = 0;
   virtual void Observe(absl::Span<const int64_t> /*ids*/) {}
+  // A copy of what it has observed.
+  virtual absl::StatusOr<Tensor> learned() const { return Unimplemented("It does not learn"); }
 
  protected:
   explicit ClassDistribution(int64_t range) : range_(range) {}

@@ -66,6 +66,7 @@ struct GetKeyCounter {
 }  // namespace
 
 void RegisterDistributionOps(OpRegistry& ops) {
+  StatefulSource::RegisterCodec();
   ops.Add<Random<StatefulSource, FillUniform>>("RandomUniform");
   ops.Add<Random<StatefulSource, FillNormal>>("RandomStandardNormal");
   ops.Add<Random<StatefulSource, FillTruncatedNormal>>("TruncatedNormal");

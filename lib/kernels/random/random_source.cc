@@ -1,6 +1,9 @@
 #include "tensord/lib/kernels/random/random_source.h"
 
+#include <memory>
+
 #include "absl/numeric/int128.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/platform/random.h"
 
@@ -23,12 +26,29 @@ absl::Status CheckAlgorithm(const Tensor& algorithm) {
   return InvalidArgument("Unsupported algorithm id: ", id, "; only Philox (1) is known");
 }
 
+void StatefulSource::RegisterCodec() {
+  RegisterResourceCodec<Position>(
+      "random_stream",
+      [](const std::shared_ptr<Position>& position) {
+        ResourceState state;
+        state.AddInt(static_cast<int64_t>(position->blocks_taken));
+        return state;
+      },
+      [](StateReader& state) -> absl::StatusOr<std::shared_ptr<Position>> {
+        auto position = std::make_shared<Position>();
+        ASSIGN_OR_RETURN(position->blocks_taken, state.Int());
+        return position;
+      });
+}
+
 StatefulSource::StatefulSource(const Attrs& attrs)
-    : start_(FromSeeds(attrs.Int("seed"), attrs.Int("seed2"))) {}
+    : start_(FromSeeds(attrs.Int("seed"), attrs.Int("seed2"))),
+      position_(attrs, std::make_shared<Position>(),
+                /*is_worth_keeping=*/attrs.Int("seed") != 0 || attrs.Int("seed2") != 0) {}
 
 absl::StatusOr<Philox> StatefulSource::Take(absl::Span<const Tensor> /*inputs*/,
                                             uint64_t blocks) const {
-  return start_.Skipped(blocks_taken_.fetch_add(blocks, std::memory_order_relaxed));
+  return start_.Skipped(position_.get().blocks_taken.fetch_add(blocks, std::memory_order_relaxed));
 }
 
 absl::StatusOr<Philox> SeedSource::Take(absl::Span<const Tensor> inputs, uint64_t /*blocks*/) {

@@ -4,11 +4,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 #include "absl/types/span.h"
 #include "tensord/lib/framework/attrs.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/random/philox.h"
+#include "tensord/lib/kernels/state/kernel_state.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
@@ -28,14 +30,22 @@ class StatefulSource {
  public:
   static constexpr int kNumInputs = 0;
 
+  static void RegisterCodec();
+
   explicit StatefulSource(const Attrs& attrs);
 
   // A stream whose first `blocks` blocks no other call gets. `inputs` starts with the source's.
   absl::StatusOr<Philox> Take(absl::Span<const Tensor> inputs, uint64_t blocks) const;
 
  private:
+  struct Position final : Resource {
+    static constexpr std::string_view kTypeName = "RandomStream";
+
+    std::atomic<uint64_t> blocks_taken = 0;  // Only a counter.
+  };
+
   const Philox start_;
-  mutable std::atomic<uint64_t> blocks_taken_ = 0;  // Only a counter.
+  const KernelState<Position> position_;
 };
 
 // The input `seed`, two integers that are scrambled to a key and a counter.

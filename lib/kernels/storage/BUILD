@@ -52,6 +52,7 @@ tensord_cc_library(
     hdrs = ["event_writer.h"],
     deps = [
         "//lib/framework:resource_mgr",
+        "//lib/framework:resource_state",
         "//lib/io:path",
         "//lib/io:record_writer",
         "//platform:allowed_paths",

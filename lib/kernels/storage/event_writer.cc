@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <memory>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/io/path.h"
 #include "tensord/platform/allowed_paths.h"
 #include "tensord/platform/file_system.h"
@@ -28,6 +30,37 @@ std::string NewFilename(std::string_view suffix) {
 absl::Status NotOpen() { return NotFound("The summary writer is not open"); }
 
 }  // namespace
+
+void EventWriter::RegisterCodec() {
+  const auto capture = [](const std::shared_ptr<EventWriter>& writer) {
+    ResourceState state;
+    // The events that wait are left to this writer, or both would write them.
+    if (const absl::Status status = writer->Flush(); !status.ok() && !absl::IsNotFound(status)) {
+      LOG(WARNING) << "Cannot flush the summaries: " << status;
+    }
+    const MutexLock lock(writer->mu_);
+    if (const std::optional<Options>& options = writer->options_) {
+      state.values = {Tensor::Scalar(options->directory), Tensor::Scalar(options->filename_suffix)};
+      state.AddInt(options->max_queue);
+      state.AddInt(absl::ToInt64Milliseconds(options->flush_interval));
+    }
+    return state;
+  };
+  const auto load = [](StateReader& state) -> absl::StatusOr<std::shared_ptr<EventWriter>> {
+    auto writer = std::make_shared<EventWriter>();
+    if (state.empty()) return writer;
+    ASSIGN_OR_RETURN(const Tensor directory, state.Next(DataType::kString, 0));
+    ASSIGN_OR_RETURN(const Tensor suffix, state.Next(DataType::kString, 0));
+    ASSIGN_OR_RETURN(const int64_t max_queue, state.Int());
+    ASSIGN_OR_RETURN(const int64_t millis, state.Int());
+    const MutexLock lock(writer->mu_);
+    writer->options_ = {directory.scalar<std::string>(), suffix.scalar<std::string>(), max_queue,
+                        absl::Milliseconds(millis)};
+    writer->last_flush_ = std::chrono::steady_clock::now();
+    return writer;
+  };
+  RegisterResourceCodec<EventWriter>("summary_writer", capture, load);
+}
 
 EventWriter::~EventWriter() {
   const MutexLock lock(mu_);

@@ -31,6 +31,9 @@ class EventWriter : public Resource {
     absl::Duration flush_interval;
   };
 
+  // A successor goes on in a file of its own.
+  static void RegisterCodec();
+
   ~EventWriter() override;
 
   // Starts a new file, unless the writer has one.

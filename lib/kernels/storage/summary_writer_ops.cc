@@ -132,6 +132,7 @@ absl::Status FillGraph(Context& context, int64_t /*limit*/, Event& event) {
 }  // namespace
 
 void RegisterSummaryWriterOps(OpRegistry& ops) {
+  EventWriter::RegisterCodec();
   ops.Add<SummaryWriter>("SummaryWriter")
       .Add<Blocking<CreateSummaryFileWriter>>("CreateSummaryFileWriter")
       .Add<Blocking<FlushSummaryWriter>>("FlushSummaryWriter")
