@@ -39,6 +39,7 @@ filegroup(
         "python/tensord/embedding/_shard.py",
         "python/tensord/embedding/_stock.py",
         "python/tensord/embedding/_table.py",
+        "python/tensord/embedding/_warm_start.py",
         "python/tensord/embedding/_wrap.py",
         "python/tensord/py.typed",
         "python/tensord/recovery.py",

@@ -198,3 +198,45 @@ def test_a_graphs_saved_model_serves_without_its_cluster_or_state(cluster, tmp_p
         tf.saved_model.load(sess, ["serve"], str(tmp_path / "model"))
         served = sess.run(outputs["rows"].name, {ids.name: np.append(KEYS, 999)})
     np.testing.assert_array_equal(served, expected)
+
+
+@pytest.mark.parametrize("is_native", [True, False], ids=["tensord", "stock"])
+def test_tensorflows_warm_start_takes_the_values_of_a_saved_table(cluster, is_native):
+    with driven(cluster, embedding.Adam(0.1), **OPTIONS) as saved:
+        restore(saved, VERSION_1)
+        keys = saved.keys()
+        rows = saved.rows(keys)
+
+    with driven(
+        cluster if is_native else None,
+        embedding.Adagrad(1.0, initial_accumulator_value=3.0),
+        shards=3,
+        prepare=lambda _: tf.train.warm_start(VERSION_1),
+        dtype=tf.bfloat16,
+    ) as items:
+        assert keys and items.keys() == keys and items.run(items.table.step) == 0
+        np.testing.assert_array_equal(items.rows(keys), rows)
+        items.train(keys)
+        np.testing.assert_allclose(items.rows(keys), rows - 0.5, atol=2**-7)
+
+
+def test_tensorflows_warm_start_reads_an_object_based_checkpoint(tmp_path):
+    table = embedding.Table(3, embedding.SGD(), "old")
+    table.assign([5, 6], np.eye(2, 3, dtype=np.float32))
+    prefix = tf.train.Checkpoint(old=table).save(str(tmp_path / "model"))
+
+    def prepare(new):
+        names = {"old/variable/.ATTRIBUTES/VARIABLE_VALUE": new.variable}
+        tf.train.init_from_checkpoint(prefix, names)
+
+    with driven(None, embedding.SGD(), prepare=prepare) as items:
+        np.testing.assert_array_equal(items.rows([5, 6]), np.eye(2, 3))
+
+
+def test_tensorflows_warm_start_refuses_an_ordinary_embedding(tmp_path):
+    with graph(), tf.Session() as sess:
+        sess.run(tf.Variable(tf.zeros([0, 3]), name="old").initializer)
+        prefix = tf.train.Saver().save(sess, str(tmp_path / "model"))
+    with graph(), pytest.raises(ValueError, match="'items'.* only from another table"):
+        embedding.Table(3, embedding.SGD(), "items")
+        tf.train.warm_start(prefix, var_name_to_prev_var_name={"items/proxy": "old"})

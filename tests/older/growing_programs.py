@@ -50,6 +50,10 @@ def main():
     assert estimator.get_variable_value("words/step") == 40
     assert estimator.evaluate(examples, 1)["loss"] < 1e-3
 
+    tf.Session.reset("grpc://" + CLUSTER["chief"][0])
+    warm = tf.estimator.Estimator(model_fn, FOLDER + "/warm", warm_start_from=FOLDER)
+    assert warm.train(examples, max_steps=1).evaluate(examples, 1)["loss"] < 1e-3
+
     def receiver():
         inputs = {"word": tf.placeholder(tf.string, [None])}
         return tf.estimator.export.ServingInputReceiver(inputs, inputs)

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as v1
 import tensorflow.compat.v2 as tf
 
 from tensord.embedding._bodies import STEP_WORDS, Bodies, Handles, export
-from tensord.embedding._rows import NUM_PARTS, as_words, number_in, part_of
+from tensord.embedding._rows import NUM_PARTS, RowFormat, as_words, number_in, part_of
 
 _VERSION = 1
 _KEY_WORDS = 2
@@ -59,22 +59,8 @@ def import_parts(bodies: Bodies, table: str, shard: Handles, *parts: tf.Tensor) 
             replace(handle, tf.zeros([0], tf.int64), tf.zeros([0, width], tf.int32))
         return
 
-    words = tf.concat(parts, 0)
-    starts = tf.cumsum(tf.concat(tf.shape_n(parts, tf.int64), 0), exclusive=True)
-    headers = tf.gather(words, starts[:, None] + tf.range(_HEADER_WORDS, dtype=tf.int64))
-    with tf.control_dependencies([_check(bodies, table, headers)]):
-        headers = tf.cast(tf.identity(headers), tf.int64)
-    state_words = tf.gather(tf.constant(_SLOTS_BY_STATE, tf.int64), headers[0, 3]) * bodies.form.dim
+    rows, waiting, evicted = _records_in(bodies.form, bodies.optimizer.state, table, parts)
     row_words = _KEY_WORDS + bodies.widths[0]
-    widths = [row_words + state_words, _KEY_WORDS + STEP_WORDS + 1, _KEY_WORDS + STEP_WORDS]
-    sizes = tf.pad(
-        headers[:, 4:] * tf.stack(widths), [[0, 0], [1, 0]], constant_values=_HEADER_WORDS
-    )
-    pieces = tf.split(words, tf.reshape(sizes, [-1]), num=4 * len(parts))
-    rows, waiting, evicted = (
-        tf.reshape(tf.concat(pieces[1 + kind :: 4], 0), [-1, width])
-        for kind, width in enumerate(widths)
-    )
     keys = number_in(rows, 0)
     replace(shard.rows, keys, rows[:, _KEY_WORDS:row_words])
     if bodies.state_words:
@@ -84,8 +70,36 @@ def import_parts(bodies: Bodies, table: str, shard: Handles, *parts: tf.Tensor) 
         replace(handle, number_in(records, 0), records[:, _KEY_WORDS:])
 
 
-def _check(bodies: Bodies, table: str, headers: tf.Tensor) -> tf.Operation:
-    form, state = bodies.form, bodies.optimizer.state
+def values_in(form: RowFormat, table: str, parts: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    """The keys and the values of the rows, whichever optimizer they had."""
+    rows = _records_in(form, 0, table, parts)[0]
+    words = rows[:, _KEY_WORDS + STEP_WORDS :][:, : form.value_words]
+    return [number_in(rows, 0), form.decode(tf.reshape(words, [-1, form.value_words]))]
+
+
+def _records_in(
+    form: RowFormat, state: int, table: str, parts: Sequence[tf.Tensor]
+) -> list[tf.Tensor]:
+    """A matrix each for the rows, the waiting keys and the evicted ones."""
+    words = tf.concat(parts, 0)
+    starts = tf.cumsum(tf.concat(tf.shape_n(parts, tf.int64), 0), exclusive=True)
+    headers = tf.gather(words, starts[:, None] + tf.range(_HEADER_WORDS, dtype=tf.int64))
+    with tf.control_dependencies([_check(form, state, table, headers)]):
+        headers = tf.cast(tf.identity(headers), tf.int64)
+    state_words = tf.gather(tf.constant(_SLOTS_BY_STATE, tf.int64), headers[0, 3]) * form.dim
+    row_words = _KEY_WORDS + STEP_WORDS + form.value_words
+    widths = [row_words + state_words, _KEY_WORDS + STEP_WORDS + 1, _KEY_WORDS + STEP_WORDS]
+    sizes = tf.pad(
+        headers[:, 4:] * tf.stack(widths), [[0, 0], [1, 0]], constant_values=_HEADER_WORDS
+    )
+    pieces = tf.split(words, tf.reshape(sizes, [-1]), num=4 * len(parts))
+    return [
+        tf.reshape(tf.concat(pieces[1 + kind :: 4], 0), [-1, width])
+        for kind, width in enumerate(widths)
+    ]
+
+
+def _check(form: RowFormat, state: int, table: str, headers: tf.Tensor) -> tf.Operation:
     wanted = [_VERSION, form.dim, int(form.bfloat16)]
     fits = tf.reduce_all(tf.equal(headers[:, :3], wanted))
     if state:

@@ -36,6 +36,15 @@ class Proxy(RefusesPlainOptimizers, _stock.ResourceVariable):
     """It has no rows. Its gradient is an IndexedSlices of the table's keys, which so passes through
     scaling, clipping and averaging like that of any embedding."""
 
+    # This is how tf.train.warm_start gives a variable its value. It would leave the table empty.
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_initializer_op" and "embedding_table" in vars(self):
+            value = self.embedding_table._initializer_like(value)
+        super().__setattr__(name, value)
+
+    def set_initializer(self, initializer: Any) -> None:
+        super().__setattr__("_initializer_op", initializer)
+
 
 def table_of(variable: Any) -> Table | None:
     return variable.embedding_table if isinstance(variable, RefusesPlainOptimizers) else None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import tensorflow.compat.v1 as v1
 import tensorflow.compat.v2 as tf
 
-from tensord.embedding import _inputs, _stock
+from tensord.embedding import _inputs, _parts, _stock, _warm_start
 from tensord.embedding._bodies import Bodies, Policy
 from tensord.embedding._checkpoint import SavedShards
 from tensord.embedding._optimizers import SGD, Optimizer
@@ -372,7 +372,25 @@ class Table(tf.Module):
 
     def _extend_initializer(self, build: Callable[[], Any]) -> None:
         with tf.control_dependencies([self.variable.initializer]):
-            self.variable._initializer_op = tf.group(build())
+            self.variable.set_initializer(tf.group(build()))
+
+    def _initializer_like(self, restoring: tf.Operation) -> tf.Operation:
+        """Takes the rows from where `restoring` takes `variable`. As with an ordinary embedding,
+        the optimizer's state and the count of steps begin anew."""
+        checkpoint, names = _warm_start.source_of(self.name, restoring)
+        loads = []
+        with self._scope(), tf.control_dependencies([self.variable.initializer]):
+            for shard in self._shards:
+                with tf.device(shard.device):
+                    parts = tf.raw_ops.RestoreV2(
+                        prefix=checkpoint,
+                        tensor_names=[names[part] for part in shard.parts],
+                        shape_and_slices=[""] * len(shard.parts),
+                        dtypes=[tf.int32] * len(shard.parts),
+                    )
+                    keys, values = _parts.values_in(self._bodies.form, self.name, parts)
+                    loads.append(shard.call("assign", keys, values, tf.constant(1, tf.int64)))
+            return tf.group(loads)
 
     def _scope(self) -> Any:
         """Stock's errors name the node, and so the table."""
