@@ -116,6 +116,7 @@ tensord_cc_library(
     srcs = ["distinct_ids.cc"],
     hdrs = ["distinct_ids.h"],
     deps = [
+        ":edge_index",
         ":rewiring",
         ":sharded_ids",
         ":sparse_gradients",
@@ -193,6 +194,7 @@ tensord_cc_library(
     srcs = ["lookup_fusion.cc"],
     hdrs = ["lookup_fusion.h"],
     deps = [
+        ":edge_index",
         ":rewiring",
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:graph",
@@ -206,6 +208,7 @@ tensord_cc_library(
     srcs = ["lookup_patterns.cc"],
     hdrs = ["lookup_patterns.h"],
     deps = [
+        ":edge_index",
         ":rewiring",
         ":sharded_ids",
         "//lib/graph/ir:graph",
@@ -251,6 +254,7 @@ tensord_cc_library(
     srcs = ["pooled_lookups.cc"],
     hdrs = ["pooled_lookups.h"],
     deps = [
+        ":edge_index",
         ":lookup_fusion",
         ":lookup_patterns",
         ":rewiring",
@@ -283,6 +287,7 @@ tensord_cc_library(
     hdrs = ["row_narrowing.h"],
     deps = [
         ":edge_index",
+        ":rewiring",
         ":table_nodes",
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:graph",
@@ -312,6 +317,7 @@ tensord_cc_library(
     srcs = ["safe_lookups.cc"],
     hdrs = ["safe_lookups.h"],
     deps = [
+        ":edge_index",
         ":rewiring",
         "//lib/graph/ir:device_set",
         "//lib/graph/ir:graph",
@@ -384,6 +390,7 @@ tensord_cc_library(
     deps = [
         ":control_pruning",
         ":edge_index",
+        ":rewiring",
         ":table_nodes",
         "//lib/framework:tensor_coding",
         "//lib/graph/ir:device_set",

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "tensord/lib/graph/optimizer/edge_index.h"
 #include "tensord/lib/graph/optimizer/rewiring.h"
 #include "tensord/lib/graph/optimizer/sharded_ids.h"
 #include "tensord/lib/graph/optimizer/sparse_gradients.h"
@@ -16,7 +17,7 @@ namespace {
 bool IsUnique(const Node& node) { return node.op() == "Unique"; }
 
 // Has the readers of `from` read `to`, once `controls` have run.
-void Redirect(Graph& graph, const Readers& readers, Output from, Output to, const NodeIds& controls,
+void Redirect(Graph& graph, const EdgeIndex& edges, Output from, Output to, const NodeIds& controls,
               NameSource& names) {
   if (!controls.empty()) {
     to = {NodeBuilder(names.Next(graph[from.node].name()), "Identity")
@@ -27,7 +28,7 @@ void Redirect(Graph& graph, const Readers& readers, Output from, Output to, cons
               .AddTo(graph),
           0};
   }
-  for (const NodeId reader : readers.Of(from)) absl::c_replace(graph[reader].inputs, from, to);
+  for (const NodeId reader : edges.ReadersOf(from)) absl::c_replace(graph[reader].inputs, from, to);
 }
 
 // By the ids, in any shape: a Unique of them in the default device's task.
@@ -95,7 +96,7 @@ void ReuseChoice(Graph& graph, NodeId unique, NodeId choice, NameSource& names) 
 
 void ReuseDistinctIds(Graph& graph, NameSource& names) {
   if (absl::c_none_of(graph.nodes(), IsUnique)) return;
-  const Readers readers(graph);
+  const EdgeIndex edges(graph);
   const NodeId size = graph.size();
   // A gather's gradient first flattens the ids.
   absl::flat_hash_map<Output, Output> distinct;
@@ -106,9 +107,9 @@ void ReuseDistinctIds(Graph& graph, NameSource& names) {
       continue;
     }
     const Output ids = node.inputs[0];
-    Redirect(graph, readers, {id, 0}, ids, NodeIds(node.controls), names);
+    Redirect(graph, edges, {id, 0}, ids, NodeIds(node.controls), names);
   }
-  const Readers now(graph);
+  const EdgeIndex now(graph);
   for (NodeId id = 0; id < size; ++id) {
     const std::optional<DuplicateSum> sum = MatchDuplicateSum(graph, id);
     if (!sum || graph.type(graph[id].inputs[0]).is_ref) continue;
@@ -143,7 +144,7 @@ void FetchDistinctRows(Graph& graph, const DeviceSet& devices, NameSource& names
   if (graph.ops().FindSignature("_ChooseIds") == nullptr) return;
   const absl::flat_hash_map<Output, NodeId> uniques = FindUniques(graph, devices);
   if (uniques.empty()) return;
-  const Readers readers(graph);
+  const EdgeIndex edges(graph);
   // Tables that have the same ids and the same declared size share a choice.
   absl::flat_hash_map<std::pair<Output, int64_t>, NodeId> choices;
   for (NodeId id = 0, size = graph.size(); id < size; ++id) {
@@ -151,10 +152,10 @@ void FetchDistinctRows(Graph& graph, const DeviceSet& devices, NameSource& names
     if (devices.task(node.device) == devices.task(0) || !IsRowGather(graph, node)) continue;
     const Output ids = node.inputs[1];
     const auto unique = uniques.find(ids);
-    if (unique == uniques.end() || graph.type(ids).is_ref) continue;
+    if (unique == uniques.end()) continue;
     const DeviceId worker = graph[unique->second].device;
     const auto is_at_worker = [&](NodeId other) { return graph[other].device == worker; };
-    const NodeIds users = readers.Of({id, 0});
+    const NodeIds users = edges.ReadersOf({id, 0});
     if ((!is_at_worker(ids.node) && graph[ids.node].kind != OpKind::kArg) || users.empty() ||
         !absl::c_all_of(users, is_at_worker)) {
       continue;

@@ -6,6 +6,14 @@ namespace tensord {
 
 EdgeIndex::EdgeIndex(Graph& graph) : graph_(graph) { NoteNewNodes(); }
 
+NodeIds EdgeIndex::ReadersOf(Output output) const {
+  NodeIds nodes;
+  for (const Reader reader : readers_[output.node]) {
+    if (reader.output == output.index) nodes.push_back(reader.node);
+  }
+  return nodes;
+}
+
 std::optional<EdgeIndex::Reader> EdgeIndex::SoleReader(NodeId id) const {
   return readers_[id].size() == 1 ? std::optional(readers_[id].front()) : std::nullopt;
 }
@@ -17,7 +25,7 @@ void EdgeIndex::NoteNewNodes() {
   for (NodeId id = first; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
     for (int slot = 0; slot < node.inputs.size(); ++slot) {
-      readers_[node.inputs[slot].node].push_back({id, slot});
+      readers_[node.inputs[slot].node].push_back({id, slot, node.inputs[slot].index});
     }
     for (const NodeId control : node.controls) waiters_[control].push_back(id);
   }
@@ -29,7 +37,7 @@ void EdgeIndex::SetInput(Reader reader, Output input) {
   old.erase(absl::c_find_if(
       old, [&](Reader other) { return other.node == reader.node && other.slot == reader.slot; }));
   edge = input;
-  readers_[input.node].push_back(reader);
+  readers_[input.node].push_back({reader.node, reader.slot, input.index});
 }
 
 void EdgeIndex::AddControl(NodeId waiter, NodeId control) {

@@ -10,13 +10,15 @@
 
 namespace tensord {
 
-// The edges that leave each node of a graph. It stays true while the graph changes through it.
+// The edges that leave each node of a graph. It stays true while the graph changes through it, and
+// otherwise has them as they were.
 class EdgeIndex {
  public:
   // An input of `node`.
   struct Reader {
     NodeId node;
     int slot;
+    int output = 0;  // Which of its source's it reads.
   };
 
   // `graph` outlives it.
@@ -24,6 +26,8 @@ class EdgeIndex {
 
   // Of any of the node's outputs.
   absl::Span<const Reader> readers(NodeId id) const { return readers_[id]; }
+  // A node is listed once for each edge.
+  NodeIds ReadersOf(Output output) const;
   // Those with a control edge from it.
   absl::Span<const NodeId> waiters(NodeId id) const { return waiters_[id]; }
   std::optional<Reader> SoleReader(NodeId id) const;

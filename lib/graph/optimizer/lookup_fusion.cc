@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/node_origin.h"
+#include "tensord/lib/graph/optimizer/edge_index.h"
 #include "tensord/lib/graph/optimizer/rewiring.h"
 
 namespace tensord {
@@ -17,8 +18,8 @@ bool IsMarked(const Node& node) { return node.def->attr().contains(kFusableSumAt
 // Any graph may bear the mark, so nothing is taken for granted.
 class SumFuser {
  public:
-  SumFuser(Graph& graph, const Readers& readers, NodeId sum)
-      : graph_(graph), readers_(readers), sum_(sum), origin_(sum) {}
+  SumFuser(Graph& graph, const EdgeIndex& edges, NodeId sum)
+      : graph_(graph), edges_(edges), sum_(sum), origin_(sum) {}
 
   absl::Status Run() && {
     const Node& sum = graph_[sum_];
@@ -44,7 +45,7 @@ class SumFuser {
  private:
   // Takes in the node that makes `tensor`, unless others need it too.
   bool Absorb(Output tensor) {
-    if (readers_.Of(tensor).size() != 1 || !readers_.WaitersOf(tensor.node).empty()) return false;
+    if (edges_.ReadersOf(tensor).size() != 1 || !edges_.waiters(tensor.node).empty()) return false;
     absorbed_.push_back(tensor.node);
     return true;
   }
@@ -98,7 +99,7 @@ class SumFuser {
   }
 
   Graph& graph_;
-  const Readers& readers_;
+  const EdgeIndex& edges_;
   const NodeId sum_;
   NodeId origin_;
   NodeIds absorbed_;
@@ -113,9 +114,9 @@ absl::Status FuseLookups(Graph& graph) {
   if (absl::c_none_of(graph.nodes(), IsMarked) || !graph.ops().FindSignature("_SumRows")) {
     return absl::OkStatus();
   }
-  const Readers readers(graph);
+  const EdgeIndex edges(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (IsMarked(graph[id])) RETURN_IF_ERROR(SumFuser(graph, readers, id).Run());
+    if (IsMarked(graph[id])) RETURN_IF_ERROR(SumFuser(graph, edges, id).Run());
   }
   return graph.CheckEdges();
 }

@@ -118,8 +118,8 @@ bool MatchRows(const Graph& graph, Output rows, Output positions, PooledLookup& 
 // to leave the rows as they are only in the forms that the gradients of gathers and stitches have.
 class GradientMatcher {
  public:
-  GradientMatcher(const Graph& graph, const Readers& readers, const PooledLookup& lookup)
-      : graph_(graph), readers_(readers), lookup_(lookup) {}
+  GradientMatcher(const Graph& graph, const EdgeIndex& edges, const PooledLookup& lookup)
+      : graph_(graph), edges_(edges), lookup_(lookup) {}
 
   // `sum` may be the node that gives a row for each distinct id.
   std::optional<LookupGradient> From(NodeId sum) && {
@@ -199,7 +199,7 @@ class GradientMatcher {
 
   // The one node that reads `id`, if that is an Identity or a Reshape on the same device.
   const Node* SoleView(NodeId id, NodeId& view) const {
-    const NodeIds readers = readers_.Of({id, 0});
+    const NodeIds readers = edges_.ReadersOf({id, 0});
     if (readers.size() != 1) return nullptr;
     view = readers[0];
     const Node& node = graph_[view];
@@ -219,7 +219,7 @@ class GradientMatcher {
       }
     }
     std::vector<std::optional<NodeId>> shares(lookup_.gathers.size());
-    for (const NodeId reader : readers_.Of({rows, 0})) {
+    for (const NodeId reader : edges_.ReadersOf({rows, 0})) {
       const Node& node = graph_[reader];
       if (!IsRowGather(graph_, node) || node.inputs[1].node != *lookup_.places) return false;
       shares[node.inputs[1].index] = reader;
@@ -242,7 +242,7 @@ class GradientMatcher {
       gradient_.row_width = WidthOf(graph_, shape->inputs[1]);
     }
     gradient_.of_shards.push_back(rows);
-    const NodeIds readers = readers_.Of({rows, 0});
+    const NodeIds readers = edges_.ReadersOf({rows, 0});
     return !readers.empty() && absl::c_all_of(readers, [&](NodeId reader) {
       return graph_[reader].device == gather.device;
     });
@@ -284,7 +284,7 @@ class GradientMatcher {
   }
 
   const Graph& graph_;
-  const Readers& readers_;
+  const EdgeIndex& edges_;
   const PooledLookup& lookup_;
   absl::flat_hash_set<NodeId> members_;
   LookupGradient gradient_;
@@ -319,16 +319,16 @@ std::optional<PooledLookup> MatchPooledLookup(const Graph& graph, NodeId result)
   return matches ? std::optional(std::move(lookup)) : std::nullopt;
 }
 
-std::optional<LookupGradient> MatchGradient(const Graph& graph, const Readers& readers,
+std::optional<LookupGradient> MatchGradient(const Graph& graph, const EdgeIndex& edges,
                                             const PooledLookup& lookup) {
-  NodeIds candidates = readers.Of(lookup.positions());
+  NodeIds candidates = edges.ReadersOf(lookup.positions());
   for (const NodeId reader : NodeIds(candidates)) {
     if (graph[reader].op() != "Reshape") continue;
-    const NodeIds more = readers.Of({reader, 0});
+    const NodeIds more = edges.ReadersOf({reader, 0});
     candidates.insert(candidates.end(), more.begin(), more.end());
   }
   for (const NodeId sum : candidates) {
-    if (auto gradient = GradientMatcher(graph, readers, lookup).From(sum)) return gradient;
+    if (auto gradient = GradientMatcher(graph, edges, lookup).From(sum)) return gradient;
   }
   return std::nullopt;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensord/lib/graph/ir/graph.h"
+#include "tensord/lib/graph/optimizer/edge_index.h"
 #include "tensord/lib/graph/optimizer/rewiring.h"
 
 namespace tensord {
@@ -45,7 +46,7 @@ struct LookupGradient {
   std::optional<int64_t> row_width;
 };
 
-std::optional<LookupGradient> MatchGradient(const Graph& graph, const Readers& readers,
+std::optional<LookupGradient> MatchGradient(const Graph& graph, const EdgeIndex& edges,
                                             const PooledLookup& lookup);
 
 }  // namespace tensord

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/node_origin.h"
+#include "tensord/lib/graph/optimizer/edge_index.h"
 #include "tensord/lib/graph/optimizer/lookup_fusion.h"
 #include "tensord/lib/graph/optimizer/lookup_patterns.h"
 #include "tensord/lib/graph/optimizer/rewiring.h"
@@ -44,10 +45,10 @@ struct Part {
 
 class LookupRewriter {
  public:
-  LookupRewriter(Graph& graph, const Readers& readers, const Candidate& candidate,
+  LookupRewriter(Graph& graph, const EdgeIndex& edges, const Candidate& candidate,
                  NameSource& names)
       : graph_(graph),
-        readers_(readers),
+        edges_(edges),
         candidate_(candidate),
         lookup_(candidate.lookup),
         names_(names),
@@ -203,7 +204,7 @@ class LookupRewriter {
     }
     // Once fused, it is the sum that reads the tables.
     for (const Output gather : gathers) {
-      for (const NodeId waiter : readers_.WaitersOf(gather.node)) {
+      for (const NodeId waiter : edges_.waiters(gather.node)) {
         absl::c_replace(graph_[waiter].controls, gather.node, sums.node);
       }
     }
@@ -213,7 +214,7 @@ class LookupRewriter {
   // The gradient asks for the shape of rows that no longer come. There was one for each element of
   // the vector `listed`.
   void ReplaceShapesOf(NodeId rows, Output listed) {
-    for (const NodeId reader : readers_.Of({rows, 0})) {
+    for (const NodeId reader : edges_.ReadersOf({rows, 0})) {
       if (graph_[reader].op() != "Shape") continue;
       const DataType dtype = TypeOf({reader, 0});
       const auto shape_of = [&](Output tensor) {
@@ -279,7 +280,7 @@ class LookupRewriter {
   }
 
   Graph& graph_;
-  const Readers& readers_;
+  const EdgeIndex& edges_;
   const Candidate& candidate_;
   const PooledLookup& lookup_;
   NameSource& names_;
@@ -338,13 +339,13 @@ void PoolLookupsAtTables(Graph& graph, const DeviceSet& devices, NameSource& nam
   if (graph.ops().FindSignature("_PlanPooling") == nullptr) return;
   std::vector<Candidate> candidates = FindLookups(graph, devices);
   if (candidates.empty()) return;
-  const Readers readers(graph);
-  for (Candidate& each : candidates) each.gradient = MatchGradient(graph, readers, each.lookup);
+  const EdgeIndex edges(graph);
+  for (Candidate& each : candidates) each.gradient = MatchGradient(graph, edges, each.lookup);
   EraseIf(candidates, [](const Candidate& each) { return each.row_width() < kMinRowWidth; });
 
   for (int attempts = 2; !candidates.empty(); --attempts) {
     Graph rewritten = graph;
-    for (const Candidate& each : candidates) LookupRewriter(rewritten, readers, each, names).Run();
+    for (const Candidate& each : candidates) LookupRewriter(rewritten, edges, each, names).Run();
     // The plan may need something that waits for the rows.
     if (!rewritten.TopologicalOrder().ok()) return;
     const std::vector<bool> crosses = FindCrossings(rewritten);

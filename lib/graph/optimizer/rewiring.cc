@@ -8,21 +8,6 @@
 
 namespace tensord {
 
-Readers::Readers(const Graph& graph) : edges_(graph.size()), waiters_(graph.size()) {
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const Output input : graph[id].inputs) edges_[input.node].push_back({input.index, id});
-    for (const NodeId control : graph[id].controls) waiters_[control].push_back(id);
-  }
-}
-
-NodeIds Readers::Of(Output output) const {
-  NodeIds readers;
-  for (const Edge edge : edges_[output.node]) {
-    if (edge.output == output.index) readers.push_back(edge.reader);
-  }
-  return readers;
-}
-
 const Node* MadeBy(const Graph& graph, Output output, std::string_view op) {
   const Node& node = graph[output.node];
   return output.index == 0 && node.op() == op ? &node : nullptr;
@@ -50,8 +35,8 @@ bool IsRowGather(const Graph& graph, const Node& node) {
   const bool is_along_rows = node.op() == "ResourceGather" || node.op() == "Gather" ||
                              (node.op() == "GatherV2" && IsConstant(graph, node.inputs[2], {0}));
   if (!is_along_rows || node.attr("batch_dims").i() != 0) return false;
-  const DataType index_type = graph.type(node.inputs[1]).dtype;
-  return index_type == DataType::kInt32 || index_type == DataType::kInt64;
+  const EdgeType ids = graph.type(node.inputs[1]);
+  return TypeSet(kIndexTypes).contains(ids.dtype) && !ids.is_ref;
 }
 
 PartialShape DeclaredShape(const Graph& graph, Output table) {

@@ -12,26 +12,6 @@
 
 namespace tensord {
 
-// A graph's edges seen from their sources, as they were when this was made.
-class Readers {
- public:
-  explicit Readers(const Graph& graph);
-
-  // A node is listed once for each edge.
-  NodeIds Of(Output output) const;
-  // Those that have a control edge from the node.
-  const NodeIds& WaitersOf(NodeId id) const { return waiters_[id]; }
-
- private:
-  struct Edge {
-    int output;
-    NodeId reader;
-  };
-
-  std::vector<absl::InlinedVector<Edge, 2>> edges_;
-  std::vector<NodeIds> waiters_;
-};
-
 // The node that makes the tensor, if it has this op and the tensor is its first output.
 const Node* MadeBy(const Graph& graph, Output output, std::string_view op);
 

@@ -11,6 +11,7 @@
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/lib/graph/optimizer/edge_index.h"
+#include "tensord/lib/graph/optimizer/rewiring.h"
 #include "tensord/lib/graph/optimizer/table_nodes.h"
 
 namespace tensord {
@@ -45,7 +46,7 @@ class DivisorUses {
     NodeIds gathers;
     for (const EdgeIndex::Reader reader : edges_.readers(divisor_)) {
       if (is_unaffected(reader)) continue;
-      if (reader.slot != 0 || !GathersRows(graph_, graph_[reader.node])) return {};
+      if (reader.slot != 0 || !IsRowGather(graph_, graph_[reader.node])) return {};
       gathers.push_back(reader.node);
     }
     return gathers;
@@ -66,7 +67,7 @@ class DivisorUses {
     for (NodeIds pending = {divisor_}; !pending.empty() && tests_.size() < kMaxVisited;) {
       const NodeId id = pending.back();
       pending.pop_back();
-      for (const auto [reader, slot] : edges_.readers(id)) {
+      for (const auto [reader, slot, output] : edges_.readers(id)) {
         const Node& node = graph_[reader];
         if (node.op() == "Switch" && slot == 1) {
           predicates_.insert(id);
@@ -89,7 +90,7 @@ class DivisorUses {
       if (dead_.insert(id).second) pending.push_back(id);
     };
     for (const NodeId id : switches_) {
-      for (const auto [reader, slot] : edges_.readers(id)) {
+      for (const auto [reader, slot, output] : edges_.readers(id)) {
         if (graph_[reader].inputs[slot].index == 1) reach(reader, /*is_data=*/true);
       }
     }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/algorithm/container.h"
+#include "tensord/lib/graph/optimizer/edge_index.h"
 #include "tensord/lib/graph/optimizer/rewiring.h"
 
 namespace tensord {
@@ -14,7 +15,7 @@ bool FillsEmptyRows(const Node& node) { return node.op() == "SparseFillEmptyRows
 
 class Shortener {
  public:
-  Shortener(Graph& graph, NameSource& names) : graph_(graph), readers_(graph), names_(names) {}
+  Shortener(Graph& graph, NameSource& names) : graph_(graph), edges_(graph), names_(names) {}
 
   void Visit(NodeId id) {
     const Node& node = graph_[id];
@@ -67,7 +68,7 @@ class Shortener {
       return;
     }
     for (const int i : {0, 1}) {
-      for (const NodeId reader : readers_.Of({id, i})) {
+      for (const NodeId reader : edges_.ReadersOf({id, i})) {
         absl::c_replace(graph_[reader].inputs, Output{id, i}, Output(node.inputs[i]));
       }
     }
@@ -110,11 +111,11 @@ class Shortener {
       return Replace(id, "_ClearRows", node.inputs[2], *is_empty);
     }
     // The gradient of the zeros, for which only an optimizer's gate waits.
-    if (Match(node.inputs[2], "ZerosLike") == nullptr || !readers_.Of({id, 0}).empty() ||
+    if (Match(node.inputs[2], "ZerosLike") == nullptr || !edges_.ReadersOf({id, 0}).empty() ||
         !node.controls.empty() || graph_[node.inputs[1].node].kind == OpKind::kSwitch) {
       return;
     }
-    for (const NodeId waiter : readers_.WaitersOf(id)) {
+    for (const NodeId waiter : edges_.waiters(id)) {
       absl::c_replace(graph_[waiter].controls, id, NodeId{node.inputs[1].node});
     }
   }
@@ -136,7 +137,7 @@ class Shortener {
   }
 
   Graph& graph_;
-  const Readers readers_;
+  const EdgeIndex edges_;
   NameSource& names_;
 };
 

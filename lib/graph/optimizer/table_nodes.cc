@@ -39,14 +39,6 @@ bool IsDensification(const Node& node) {
          TypeSet(kIndexTypes).contains(node.types.inputs[1].dtype);
 }
 
-bool GathersRows(const Graph& graph, const Node& node) {
-  const bool is_along_rows =
-      node.op() == "Gather" || (node.op() == "GatherV2" && node.attr("batch_dims").i() == 0 &&
-                                ScalarConstant(graph[node.inputs[2].node]) == 0);
-  return is_along_rows && TypeSet(kIndexTypes).contains(node.types.inputs[1].dtype) &&
-         !graph.type(node.inputs[1]).is_ref;
-}
-
 std::optional<Tensor> TinyConstant(const Node& node) {
   if (!IsSmallConstant(node, kMaxTinyBytes)) return std::nullopt;
   absl::StatusOr<Tensor> value = DecodeTensor(node.attr("value").tensor());

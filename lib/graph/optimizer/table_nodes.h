@@ -19,9 +19,6 @@ bool IsElementwise(const Node& node);
 // An UnsortedSegmentSum of float or double, which is how a sparse gradient becomes dense.
 bool IsDensification(const Node& node);
 
-// A Gather or a GatherV2 along the first axis.
-bool GathersRows(const Graph& graph, const Node& node);
-
 // The value of a Const with a few elements.
 std::optional<Tensor> TinyConstant(const Node& node);
 // That of a scalar one, if it is a float, a double or an index.

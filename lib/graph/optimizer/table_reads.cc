@@ -10,6 +10,7 @@
 #include "tensord/lib/graph/ir/node_origin.h"
 #include "tensord/lib/graph/optimizer/control_pruning.h"
 #include "tensord/lib/graph/optimizer/edge_index.h"
+#include "tensord/lib/graph/optimizer/rewiring.h"
 #include "tensord/lib/graph/optimizer/table_nodes.h"
 
 namespace tensord {
@@ -64,7 +65,7 @@ std::optional<Lookup> MatchLookup(const Graph& graph, const EdgeIndex& edges,
       if (graph[input.node].kind != OpKind::kConst) continue;
       absl::c_copy(graph[input.node].controls, std::back_inserter(lookup.conditions));
     }
-    if (reader->slot == 0 && GathersRows(graph, node)) {
+    if (reader->slot == 0 && IsRowGather(graph, node)) {
       const bool crosses = devices.task(node.device) != devices.task(source.device);
       return crosses || computes ? std::optional(lookup) : std::nullopt;
     }

@@ -94,11 +94,11 @@ class UpdateFuser {
       pending.pop_back();
       if (is_on_table[id]) continue;
       is_on_table[id] = true;
-      for (const auto [reader, slot] : edges_.readers(id)) {
+      for (const auto [reader, slot, output] : edges_.readers(id)) {
         if (TakesTable(roles_[reader], slot)) pending.push_back(reader);
       }
       if (!IsWrite(roles_[id]) || !tables.insert(HandleOf(id)).second) continue;
-      for (const auto [reader, slot] : edges_.readers(HandleOf(id).node)) {
+      for (const auto [reader, slot, output] : edges_.readers(HandleOf(id).node)) {
         if (roles_[reader] == Role::kRead && HandleOf(reader) == HandleOf(id)) {
           pending.push_back(reader);
         }
