@@ -16,7 +16,10 @@ tensord_cc_library(
 
 tensord_cc_library(
     name = "connection",
-    srcs = ["connection.cc"],
+    srcs = [
+        "connection.cc",
+        "connection_frames.cc",
+    ],
     hdrs = ["connection.h"],
     implementation_deps = [
         "//platform:batch",

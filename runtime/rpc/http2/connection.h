@@ -159,6 +159,10 @@ class Http2Connection : public Connection {
  private:
   struct Callbacks;
 
+  // Null if there is no memory.
+  nghttp2_session* NewSession(Role role);
+  static absl::Status ErrorOf(int64_t result);
+
   absl::StatusOr<ReadResult> Read(Stream& stream) final;
   absl::Status FillQueue(SendQueue& queue) final;
   bool has_work() final;
