@@ -127,6 +127,18 @@ def test_binary_functions_of_integers(compare):
     compare(cases)
 
 
+def test_ids_divided_by_one_number(compare):
+    cases = []
+    for t, top in (I32, 2**31 - 1), (I64, 2**32 - 1):
+        for y in 1, 2, 3, 7, 64, 100_000, 2**31 - 1, top, -3:
+            ids = [0, 1, abs(y) - 1, abs(y), top // y * y - 1, top // y * y, top - 1, top]
+            ids = np.append(np.clip(ids, 0, top), sample(I64, 500, low=0, high=top))
+            for last in 5, -5, np.iinfo(t).max:
+                x = np.append(ids, last).astype(t)
+                cases += [op(name, x=x, y=t(y)) for name in ("FloorDiv", "FloorMod")]
+    compare(cases)
+
+
 def test_binary_functions_of_strings_and_booleans(compare):
     words, column = ["a", "", "a string too long to be stored inline"], [["a"], ["b"]]
     cases = [

@@ -40,6 +40,7 @@ tensord_cc_library(
     srcs = ["binary_formulas.cc"],
     hdrs = ["binary_formulas.h"],
     copts = LOOP_COPTS,
+    implementation_deps = ["@com_google_absl//absl/numeric:int128"],
     deps = [
         ":formula",
         ":formula_table",

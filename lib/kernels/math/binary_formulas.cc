@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
+#include "absl/numeric/int128.h"
 #include "tensord/lib/kernels/math/formula_table.h"
 #include "tensord/lib/kernels/math/wrapping.h"
 
@@ -56,6 +59,43 @@ constexpr auto kFloorDivide = [](auto x, auto y) {
     return kDivide(x, y) - (kTruncateMod(x, y) != 0 && (x < 0) != (y < 0) ? 1 : 0);
   }
 };
+
+// Ids are divided by one number of shards or buckets. If all fit in 32 bits and none is negative,
+// a product with the reciprocal is exact, and takes a quarter of the time.
+template <const auto& kFunction, bool kGivesRest, typename T>
+void DivideIds(const Row& row) {
+  const auto* const x = static_cast<const T*>(row.in[0]);
+  const auto* const y = static_cast<const T*>(row.in[1]);
+  const int64_t size = row.size;
+  const T divisor = size > 0 ? y[0] : 0;
+  T bits = divisor;
+  T differences = 0;
+#pragma omp simd reduction(| : bits, differences)
+  for (int64_t i = 0; i < size; ++i) {
+    bits |= x[i];
+    differences |= y[i] ^ divisor;
+  }
+  if (divisor < 2 || differences != 0 || static_cast<uint64_t>(bits) > UINT32_MAX) {
+    return formula_internal::Map<kFunction, T, 0, 1>(row);
+  }
+  const uint64_t reciprocal = UINT64_MAX / divisor + 1;
+  auto* const out = static_cast<T*>(row.out);
+  for (int64_t i = 0; i < size; ++i) {
+    const auto quotient = static_cast<T>(
+        absl::Uint128High64(absl::uint128(reciprocal) * static_cast<uint64_t>(x[i])));
+    out[i] = kGivesRest ? x[i] - quotient * divisor : quotient;
+  }
+}
+
+template <const auto& kFunction, bool kGivesRest>
+constexpr Formula Division(std::string_view op) {
+  Formula formula = Binary<kFunction>(op, kRealTypes).Needing(Formula::Domain::kNonZero).Slow();
+  for (Formula::Loops& loops : formula.loops) {
+    if (loops.dtype == DataType::kInt32) loops.row = DivideIds<kFunction, kGivesRest, int32_t>;
+    if (loops.dtype == DataType::kInt64) loops.row = DivideIds<kFunction, kGivesRest, int64_t>;
+  }
+  return formula;
+}
 
 constexpr auto kPower = [](auto x, auto y) {
   if constexpr (std::is_floating_point_v<decltype(x)>) {
@@ -121,10 +161,10 @@ constexpr Formula kFormulas[] = {
     Binary<kDivide>("Div", kNumberTypes).Needing(kDivisor).Slow(),
     Binary<kDivide>("RealDiv", kFloatTypes | kComplexTypes),
     Binary<kTruncateDivide>("TruncateDiv", kRealTypes).Needing(kDivisor).Slow(),
-    Binary<kFloorDivide>("FloorDiv", kRealTypes).Needing(kDivisor).Slow(),
+    Division<kFloorDivide, false>("FloorDiv"),
     Binary<kTruncateMod>("Mod", kRealTypes).Needing(kDivisor).Slow(),
     Binary<kTruncateMod>("TruncateMod", kRealTypes).Needing(kDivisor).Slow(),
-    Binary<kFloorMod>("FloorMod", kRealTypes).Needing(kDivisor).Slow(),
+    Division<kFloorMod, true>("FloorMod"),
     Binary<kPower>("Pow", kFloatTypes | kIndexTypes | Types<int8_t, int16_t>())
         .Needing(kExponent)
         .Slow(),
