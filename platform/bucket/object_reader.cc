@@ -15,9 +15,9 @@ namespace {
 // The sizes of requests. The smallest takes little longer than one byte would.
 constexpr uint64_t kSmallPiece = kMebibyte / 4;
 constexpr uint64_t kMediumPiece = kMebibyte;
-constexpr uint64_t kLargePiece = 4 * kMebibyte;
+constexpr uint64_t kLargePiece = 8 * kMebibyte;
 // How far one scan fetches ahead, and all of the process. Beyond that, each still has a few pieces.
-constexpr uint64_t kFurthest = 64 * kMebibyte;
+constexpr uint64_t kFurthest = 128 * kMebibyte;
 constexpr uint64_t kMostBufferBytes = 256 * kMebibyte;
 constexpr size_t kPiecesOfRight = 2;
 constexpr size_t kMostIdleScans = 4;
@@ -37,7 +37,7 @@ class ObjectReader::Scan {
   bool Reaches(uint64_t offset) const {
     return offset <= requested_ && offset >= (pieces_.empty() ? requested_ : pieces_[0].offset);
   }
-  bool IsFar() const { return ahead_ >= 8 * kLargePiece; }
+  bool IsFar() const { return ahead_ >= 4 * kLargePiece; }
 
   Status Read(uint64_t offset, char* bytes, uint64_t end) {
     while (offset < end) {
@@ -82,7 +82,7 @@ class ObjectReader::Scan {
     Service& service = reader_.service_;
     const uint64_t size = reader_.info_.size;
     while (requested_ < std::min(size, offset + span)) {
-      uint64_t capacity = span >= 8 * kLargePiece ? kLargePiece
+      uint64_t capacity = span >= 4 * kLargePiece ? kLargePiece
                           : span > kSmallPiece    ? kMediumPiece
                                                   : kSmallPiece;
       if (!HasRoomFor(capacity)) {
@@ -91,7 +91,10 @@ class ObjectReader::Scan {
       }
       Piece piece;
       piece.offset = requested_;
-      piece.end = std::min(size, requested_ + capacity);
+      piece.end = requested_ + capacity;
+      // A store reads whole parts, which most uploads make of this size too.
+      if (capacity == kLargePiece) piece.end -= piece.end % kLargePiece;
+      piece.end = std::min(size, piece.end);
       BUCKET_ASSIGN_OR_RETURN(piece.buffer, TransferBuffer::Take(capacity, Direction::kDown));
       HttpRequest request = service.NewRequest("GetObject", "GET", reader_.name_);
       request.headers["Range"] = Cat("bytes=", piece.offset, "-", piece.end - 1);
