@@ -31,15 +31,18 @@ python_environment = repository_rule(
     environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],
 )
 
-def _store_environment_impl(ctx):
-    ctx.file("weed", '#!/bin/sh\nexec \'%s/bin/weed\' "$@"\n' % _install(ctx))
-    ctx.file("BUILD", 'exports_files(["weed"])\n')
+def _program_environment_impl(ctx):
+    prefix = _install(ctx)
+    for program in ctx.attr.programs:
+        ctx.file(program, '#!/bin/sh\nexec \'%s/bin/%s\' "$@"\n' % (prefix, program))
+    ctx.file("BUILD", "exports_files(%r)\n" % ctx.attr.programs)
 
-store_environment = repository_rule(
-    doc = "SeaweedFS, which tests run as an S3 server. Installed only for targets that need it.",
-    implementation = _store_environment_impl,
+program_environment = repository_rule(
+    doc = "Programs from a lock, each as a target of its name. Installed only for targets that need it.",
+    implementation = _program_environment_impl,
     attrs = {
-        "lock": attr.label(default = "//tools:locks/store.txt"),
+        "lock": attr.label(mandatory = True),
+        "programs": attr.string_list(mandatory = True),
         "_installer": attr.label(default = "//tools:conda_env.sh"),
     },
     environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],

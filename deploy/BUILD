@@ -3,7 +3,21 @@ filegroup(
     srcs = [
         "kubernetes/statefulsets.yaml",
         "kubernetes/tfjob.yaml",
-        "slurm/train.sbatch",
     ],
     visibility = ["//tests:__subpackages__"],
+)
+
+filegroup(
+    name = "slurm",
+    srcs = ["slurm/train.sbatch"],
+    visibility = ["//tests/slurm:__pkg__"],
+)
+
+filegroup(
+    name = "prometheus",
+    srcs = [
+        "prometheus/alerts.yaml",
+        "prometheus/alerts_test.yaml",
+    ],
+    visibility = ["//tests/monitoring:__pkg__"],
 )

@@ -19,6 +19,7 @@ filegroup(
         "//deploy",
         "//tests/kit",
     ] + glob(["testdata/**"]),
+    visibility = ["//tests:__subpackages__"],
 )
 
 CLUSTER_TESTS = [

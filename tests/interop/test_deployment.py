@@ -1,13 +1,10 @@
 """TF_CONFIG, health checking, reflection, and the files in deploy/."""
 
 import json
-import os
 import pathlib
 import re
 import signal
 import socket
-import subprocess
-import sys
 
 import grpc
 import pytest
@@ -179,64 +176,6 @@ def test_the_statefulsets_train_over_tls(servers, tmp_path):
         line = line.replace("$(CLUSTER_SPEC)", spec).replace("$(POD_INDEX)", str(index))
         servers.start(*line.splitlines())
     assert_trains(pods["worker", 0][0], "/job:ps/task:1")
-
-
-# Lists the devices of the whole cluster, so every task must be up.
-SLURM_PROGRAM = """
-import grpc, json, os, sys
-channel = grpc.insecure_channel(os.environ["TENSORD_TARGET"][7:], [("grpc.enable_http_proxy", 0)])
-list_devices = channel.unary_unary("/tensorflow.MasterService/ListDevices")
-index = json.loads(os.environ["TF_CONFIG"])["task"]["index"]
-open(f"{sys.argv[1]}/{index}", "wb").write(list_devices(b"", timeout=100, wait_for_ready=True))
-"""
-
-
-@pytest.fixture
-def sbatch(tmp_path):
-    """Runs the script on three loopback addresses. It returns only once all servers have gone."""
-    mocks = {
-        "scontrol": "printf '127.0.0.%d\\n' 1 2 3",
-        "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"',
-    }
-    for name, body in mocks.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / name).chmod(0o755)
-
-    def run(*program, **environment):
-        environment |= {
-            "PATH": f"{tmp_path}:{os.environ['PATH']}",
-            "SLURM_JOB_NODELIST": "node[1-3]",
-            "TENSORD_PORT": str(reserve_port("0.0.0.0")),
-        }
-        command = ["bash", DEPLOY / "slurm/train.sbatch", *program]
-        return subprocess.run(
-            command, env=os.environ | environment, capture_output=True, text=True, check=False
-        )
-
-    return run
-
-
-def test_the_slurm_script_runs_a_program_beside_each_worker(sbatch, tmp_path):
-    result = sbatch(sys.executable, "-c", SLURM_PROGRAM, tmp_path)
-    assert result.returncode == 0, result.stderr
-    for index in "01":
-        tasks = set(re.findall(rb"/job:(\w+)/replica:0/task:(\d)", (tmp_path / index).read_bytes()))
-        assert tasks == {(b"ps", b"0"), (b"worker", b"0"), (b"worker", b"1")}
-
-
-def test_the_slurm_job_fails_with_a_program_or_a_server(sbatch):
-    assert sbatch("sh", "-c", "exit 7").returncode == 7
-    assert sbatch("sleep", "infinity", TENSORD_FLAGS="--cpu_devices=0").returncode == 1
-    assert "PS_TASKS (3)" in sbatch("true", PS_TASKS="3").stderr
-
-
-def test_the_slurm_job_fails_if_its_servers_end_first(sbatch, tmp_path):
-    stopped = tmp_path / "stopped"
-    stopped.write_text(f"#!/bin/sh\nexec timeout --preserve-status 0.5 {os.environ['TENSORD']}\n")
-    stopped.chmod(0o755)
-    for server, status in [(str(stopped), 128 + signal.SIGTERM), ("true", 1)]:
-        result = sbatch("sleep", "infinity", TENSORD=server)
-        assert result.returncode == status and "ended before the job" in result.stderr
 
 
 def test_a_health_watch_hears_of_sigterm(servers):

@@ -30,4 +30,7 @@ def _die_with(parent: int) -> None:
 
 if __name__ == "__main__":
     _die_with(int(sys.argv.pop(1)))
+    # A scheduler sends these to every process of a job, but means them for the program.
+    for warning in (signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(warning, signal.SIG_IGN)
     main()
