@@ -95,11 +95,11 @@ keep_node() {
   return 1
 }
 
-# Usage: run_beside KEEPER_PID COMMAND...
+# Usage: run_beside KEEPER_PID ROLE COMMAND...
 run_beside() {
   kill -0 "$1" 2>/dev/null || exit 143 # The job was stopped while this step was on its way.
-  shift
-  trap '' USR1 USR2 # They are for a program that has a handler, and must not end a server.
+  if [[ $2 == server ]]; then trap '' USR1 USR2; fi # They are meant for the programs.
+  shift 2
   if ! command -v -- "$1" >/dev/null && [[ -x ./$1 ]]; then set -- "./$1" "${@:2}"; fi # As srun.
   exec -- "$@"
 }
@@ -238,7 +238,7 @@ memory_limit() {
 # The job ends when every `leader` has. A `follower` may finish before that, and a `server` not.
 start_step() {
   "${SRUN[@]}" --job-name="$3" --nodes=1 --ntasks=1 --nodelist="$2" \
-    bash -c "$(as_script run_beside "${keeper_on[$2]}" "${@:4}")" </dev/null &
+    bash -c "$(as_script run_beside "${keeper_on[$2]}" "$1" "${@:4}")" </dev/null &
   role_of[$!]=$1 title_of[$!]="$3 on $2"
 }
 

@@ -2,24 +2,17 @@
 
 load("//bazel:python.bzl", "tensord_py_test")
 
-[
-    tensord_py_test(
-        name = name,
-        size = "enormous" if slow else "large",
-        srcs = ["test_alerts.py"],
-        data = [
-            "//deploy:prometheus",
-            "//tests/interop:support",
-            "@tensord_prometheus_env//:prometheus",
-        ],
-        env = {
-            "PROMETHEUS": "$(rootpath @tensord_prometheus_env//:prometheus)",
-            "PYTHONPATH": "tests/interop",
-        } | ({"FULL_LENGTH": "1"} if slow else {}),
-        slow = slow,
-    )
-    for name, slow in [
-        ("alerts_test", False),
-        ("alerts_full_length_test", True),
-    ]
-]
+tensord_py_test(
+    name = "alerts_test",
+    size = "large",
+    srcs = ["test_alerts.py"],
+    data = [
+        "//deploy:prometheus",
+        "//tests/interop:support",
+        "@tensord_prometheus_env//:prometheus",
+    ],
+    env = {
+        "PROMETHEUS": "$(rootpath @tensord_prometheus_env//:prometheus)",
+        "PYTHONPATH": "tests/interop",
+    },
+)

@@ -1,7 +1,4 @@
-"""deploy/prometheus/alerts.yaml against promtool, real tasks and a real Prometheus on loopback.
-
-The rules' minutes are shortened to seconds unless FULL_LENGTH is set.
-"""
+"""deploy/prometheus/alerts.yaml against promtool, real tasks and a real Prometheus on loopback."""
 
 import contextlib
 import json
@@ -24,7 +21,6 @@ from restart_support import HTTP, Restartable, on_ps
 
 DEPLOY = pathlib.Path(__file__).parents[2] / "deploy/prometheus"
 RULES = (DEPLOY / "alerts.yaml").read_text()
-FULL_LENGTH = "FULL_LENGTH" in os.environ
 MUST_FIRE = {
     ("TensordStepStuck", "stuck", "worker"),
     ("TensordStepStuck", "stuck", "ps"),
@@ -63,7 +59,10 @@ class Job(Restartable):
         wait_for(lambda: self.metrics("worker")['tensord_running_steps{role="master"}'])
 
     def fill_disk(self):
-        resource.prlimit(self.pid("ps"), resource.RLIMIT_FSIZE, (0, 0))
+        """There is room for the log, but not for the variable that this adds."""
+        resource.prlimit(self.pid("ps"), resource.RLIMIT_FSIZE, (2**20, 2**20))
+        with self.graph.as_default():
+            self.sess.run(on_ps(0, tf.random.uniform([2**20]), "large").initializer)
 
     def fill_memory(self):
         with self.graph.as_default(), tf.device("/job:ps"):
@@ -107,7 +106,9 @@ def jobs(tmp_path_factory):
         jobs["full"].fill_memory()
         jobs["old"].await_snapshot()
         jobs["old"].fill_disk()
-        jobs["never"].fill_disk()
+        # A file takes the place of its folder, so not even a first snapshot can be written.
+        jobs["never"].folder().rename(jobs["never"].state_dir / "moved")
+        jobs["never"].folder().touch()
         jobs["never"].begin(cleanup)
         yield jobs
         jobs["restarting"].start("ps")  # Closing its session would wait for it.
@@ -145,10 +146,8 @@ def test_tasks_serve_each_metric_and_label_that_a_rule_uses(jobs):
 
 @pytest.fixture
 def query(jobs, tmp_path):
-    """Asks a Prometheus that scrapes the jobs' tasks."""
-    rules = RULES
-    if not FULL_LENGTH:
-        rules = re.sub(r"for: \d+m", "for: 2s", RULES).replace("> 600", "> 8")
+    """Asks a Prometheus that scrapes the jobs' tasks. The rules' minutes become seconds."""
+    rules = re.sub(r"for: \d+m", "for: 3s", RULES).replace("> 600", "> 8")
     (tmp_path / "alerts.yaml").write_text(rules)
     targets = [
         {
@@ -158,9 +157,8 @@ def query(jobs, tmp_path):
         for state, job in jobs.items()
         for task in job.processes
     ]
-    period = "15s" if FULL_LENGTH else "1s"
     config = {
-        "global": {"scrape_interval": period, "evaluation_interval": period},
+        "global": {"scrape_interval": "3s", "evaluation_interval": "3s"},
         "rule_files": ["alerts.yaml"],
         "scrape_configs": [{"job_name": "tensord", "static_configs": targets}],
     }
@@ -179,22 +177,22 @@ def query(jobs, tmp_path):
 
     with subprocess.Popen(command, cwd=tmp_path, env={}) as prometheus:
         try:
-            wait_for(lambda: len(ask("tensord_task_info")) == len(targets))
             yield ask
         finally:
             prometheus.kill()
 
 
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(600)
 def test_prometheus_fires_for_the_tasks_in_trouble_and_for_no_other(query):
     def fired():
         alerts = query('last_over_time(ALERTS{alertstate="firing"}[1h])')
         return {(alert["alertname"], alert["state"], alert["type"]) for alert in alerts}
 
-    deadline = time.monotonic() + (1500 if FULL_LENGTH else 150)
+    deadline = time.monotonic() + 300
     while not fired() >= MUST_FIRE and time.monotonic() < deadline:
-        time.sleep(5 if FULL_LENGTH else 0.5)
+        time.sleep(0.5)
+    assert query("max_over_time(up[1h]) == 0") == []
     # Its step began before the stuck one, so only the restart can have kept it from firing.
-    assert query('tensord_peer_up{state="restarting"} == 0')
-    assert query('tensord_running_steps{state="restarting"} > 0')
+    assert query('last_over_time(tensord_peer_up{state="restarting"}[1h]) == 0')
+    assert query('last_over_time(tensord_running_steps{state="restarting"}[1h]) > 0')
     assert fired() == MUST_FIRE

@@ -144,8 +144,8 @@ class Site(contextlib.ExitStack):
         job.wait_for_output("Started server", 3)
         return job
 
-    def kill(self, pid: str) -> None:
-        self.output("bash", "-c", 'kill -KILL "$0"', pid)
+    def kill(self, pid: str, how: str = "KILL") -> None:
+        self.output("bash", "-c", 'kill -s "$0" "$1"', how, pid)
 
     def cancel_all(self) -> None:
         self.output("scancel", "--partition=all")
@@ -308,11 +308,6 @@ class Job:
 
     def address(self, task: str) -> str:
         return re.findall(task + r" is at (\S+),", self.output())[0]
-
-    def steps(self) -> dict[str, str]:
-        """The id of each running step, by its name."""
-        rows = self.site.output("squeue", "-h", "--steps", f"--jobs={self.number}", "-o%j %i")
-        return dict(row.split() for row in rows.splitlines())
 
     def servers(self) -> dict[str, dict[str, str]]:
         """The flags of each running server, by its task's name, and its process under "pid"."""

@@ -98,7 +98,7 @@ def test_a_signal_to_the_script_alone_reaches_the_programs(site):
 
 def test_a_server_that_is_stopped_fails_the_job(site):
     job = site.start_training()
-    site.output("scancel", "--signal=TERM", job.steps()["ps-0-server"], user="alice")
+    site.kill(job.servers()["ps-0"]["pid"], "TERM")
     assert job.end() == ("FAILED", 143), job.output()
 
 
