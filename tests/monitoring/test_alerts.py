@@ -47,7 +47,9 @@ class Job(Restartable):
             self.counter = on_ps(0, 0, "counter")
             self.sess = cleanup.enter_context(contextlib.closing(tf.Session(self.target("worker"))))
         self.sess.run(self.counter.initializer)
-        self.sess.run(self.counter)  # Its first run does not count as a step until it is registered.
+        self.sess.run(
+            self.counter
+        )  # Its first run does not count as a step until it is registered.
         return self
 
     def run_for_ever(self, op):

@@ -182,7 +182,9 @@ class Site(contextlib.ExitStack):
         files = {
             "slurm.conf": _CONFIG,
             "hosts": "127.0.0.1 localhost\n" + "".join(hosts),
-            "passwd": "".join(f"{name}:x:{n}:{n}::/nonexistent:/bin/sh\n" for name, n in USERS.items()),
+            "passwd": "".join(
+                f"{name}:x:{n}:{n}::/nonexistent:/bin/sh\n" for name, n in USERS.items()
+            ),
             "group": "".join(f"{name}:x:{n}:\n" for name, n in USERS.items()),
         }
         for name, text in files.items():

@@ -73,7 +73,19 @@ def test_two_jobs_on_the_same_nodes_keep_apart(site):
 
 
 def test_arguments_stay_as_they_were_typed(site):
-    words = ["two words", "", "it's", '"', "$(touch oops)", "*", "a:b", "a\nb", "\\", "--mem=1", "é"]
+    words = [
+        "two words",
+        "",
+        "it's",
+        '"',
+        "$(touch oops)",
+        "*",
+        "a:b",
+        "a\nb",
+        "\\",
+        "--mem=1",
+        "é",
+    ]
     record = ["bash", "-c", 'printf "%s\\0" "$@" >arguments; exec "$0"', WAIT]
     state = 'it\'s a $HOME; "state"'
     job = site.submit(f"--state_dir={state}", *record, *words, PS_TASKS="2")
