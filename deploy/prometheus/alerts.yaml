@@ -31,7 +31,7 @@ groups:
       # The task gives up its reusable memory before it refuses any.
       - alert: TensordMemoryNearLimit
         expr: |
-          (process_resident_memory_bytes - tensord_reusable_memory_bytes)
+          (tensord_memory_used_bytes - tensord_reusable_memory_bytes)
           / (tensord_memory_limit_bytes > 0) > 0.9
         for: 5m
         labels:

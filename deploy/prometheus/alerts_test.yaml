@@ -85,16 +85,16 @@ tests:
   - name: Memory near its limit
     interval: 1m
     input_series:
-      - {series: 'process_resident_memory_bytes{instance="full"}', values: 960x10}
+      - {series: 'tensord_memory_used_bytes{instance="full"}', values: 960x10}
       - {series: 'tensord_reusable_memory_bytes{instance="full"}', values: 10x10}
       - {series: 'tensord_memory_limit_bytes{instance="full"}', values: 1000x10}
-      - {series: 'process_resident_memory_bytes{instance="reusing"}', values: 960x10}
+      - {series: 'tensord_memory_used_bytes{instance="reusing"}', values: 960x10}
       - {series: 'tensord_reusable_memory_bytes{instance="reusing"}', values: 100x10}
       - {series: 'tensord_memory_limit_bytes{instance="reusing"}', values: 1000x10}
-      - {series: 'process_resident_memory_bytes{instance="saving"}', values: 500 990x3 500x5}
+      - {series: 'tensord_memory_used_bytes{instance="saving"}', values: 500 990x3 500x5}
       - {series: 'tensord_reusable_memory_bytes{instance="saving"}', values: 0x10}
       - {series: 'tensord_memory_limit_bytes{instance="saving"}', values: 1000x10}
-      - {series: 'process_resident_memory_bytes{instance="no limit"}', values: 960x10}
+      - {series: 'tensord_memory_used_bytes{instance="no limit"}', values: 960x10}
       - {series: 'tensord_reusable_memory_bytes{instance="no limit"}', values: 0x10}
       - {series: 'tensord_memory_limit_bytes{instance="no limit"}', values: 0x10}
       - {series: 'process_resident_memory_bytes{instance="not tensord"}', values: 960x10}

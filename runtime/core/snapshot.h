@@ -75,6 +75,7 @@ struct MemorySnapshot {
   size_t resident = 0;
   size_t limit = 0;
   size_t kept_for_reuse = 0;
+  size_t used = 0;  // What counts against the limit.
 };
 
 // Of a task that leaves its state to a successor.

@@ -136,11 +136,22 @@ void ClientGraph::Register(const std::vector<const ClusterTask*>& tasks, Done do
   if (shares_step_ids_) request.set_collective_graph_key(collective_graph_key());
   std::vector<StepGraph::Partition> parts = std::move(layout_.partitions);
   partitions_.resize(parts.size());
+  // The wait is listed, so that a first step which a task holds up shows as stuck.
+  std::shared_ptr<StepTracker::Entry> wait;
+  if (StepTracker* const tracker = session_->env.master_steps) {
+    wait = std::make_shared<StepTracker::Entry>(*tracker, tasks.size(),
+                                                [session = session_, tasks](StepSnapshot& step) {
+                                                  step.session = session->handle;
+                                                  for (const ClusterTask* task : tasks)
+                                                    step.awaited_tasks.push_back(task->name);
+                                                });
+  }
   const auto register_one = [&](size_t i, Done registered) {
     RegisteredPartition::Register(
         std::shared_ptr<const ClusterTask>(session_, tasks[i]), std::move(parts[i]), request,
         {session_->tasks.front().name, signature().is_partial, &session_->work}, session_->closing,
-        [this, i, registered = std::move(registered)](auto partition) mutable {
+        [this, i, wait, registered = std::move(registered)](auto partition) mutable {
+          if (wait != nullptr) std::exchange(wait, nullptr)->has_answered(i) = true;
           const absl::Status status = partition.status();
           if (status.ok()) partitions_[i] = *std::move(partition);
           registered(status);

@@ -65,6 +65,13 @@ bool PatientWorker::is_patient() const {
 PeerHealth PatientWorker::Health() const {
   PeerHealth health = task_->Health();
   health.awaited_for = absence_->length();
+  // No step may be calling the task, and then nothing else would tell that it is back.
+  if (health.state == PeerHealth::State::kUnreachable && !health.awaited_for) {
+    CallOptions options;
+    options.timeout = absl::Seconds(5);
+    task_->channel().CallRaw("/tensorflow.WorkerService/GetStatus", options,
+                             tensorflow::GetStatusRequest(), [](auto&& /*answer*/) {});
+  }
   return health;
 }
 

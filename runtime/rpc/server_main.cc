@@ -82,6 +82,9 @@ absl::Status Serve(int argc, char** argv, const OpRegistry& ops) {
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
   TuneMallocForServing();
   RaiseOpenFileLimit();
+  // A log that is full, or whose reader has gone, must not end the task.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 
   BlockStopSignals();
   RETURN_IF_ERROR(ConnectToParent());

@@ -135,6 +135,8 @@ std::string RenderMetrics(const TaskSnapshot& task, const std::vector<TableSumma
   MetricFamily(out, "counter", "process_cpu_seconds_total", "User and system CPU time.")
       .Add(InSeconds(task.cpu_time));
   gauge("process_resident_memory_bytes", "Resident memory.").Add(task.memory.resident);
+  gauge("tensord_memory_used_bytes", "The memory that counts against the limit.")
+      .Add(task.memory.used);
   gauge("tensord_memory_limit_bytes", "The most memory that the task may use.")
       .Add(task.memory.limit);
   gauge("tensord_reusable_memory_bytes", "Freed memory that is kept for the next tensors.")

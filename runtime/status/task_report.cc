@@ -182,7 +182,7 @@ TaskSnapshot Collect(const ObservedTask& task, absl::Time started) {
   snapshot.worker = task.worker_steps.Times();
   CollectVariables(CollectManagers(task.worker), snapshot);
   if (task.kept_state) snapshot.kept_state = task.kept_state();
-  snapshot.memory = {ResidentBytes(), MemoryLimitBytes(), IdleBlockBytes()};
+  snapshot.memory = {ResidentBytes(), MemoryLimitBytes(), IdleBlockBytes(), UsedMemoryBytes()};
   return snapshot;
 }
 

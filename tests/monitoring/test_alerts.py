@@ -7,6 +7,7 @@ import pathlib
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -47,9 +48,7 @@ class Job(Restartable):
             self.counter = on_ps(0, 0, "counter")
             self.sess = cleanup.enter_context(contextlib.closing(tf.Session(self.target("worker"))))
         self.sess.run(self.counter.initializer)
-        self.sess.run(
-            self.counter
-        )  # Its first run does not count as a step until it is registered.
+        self.sess.run(self.counter)
         return self
 
     def run_for_ever(self, op):
@@ -144,6 +143,42 @@ def test_tasks_serve_each_metric_and_label_that_a_rule_uses(jobs):
         labels = set(re.findall(r"\w+", " ".join(map(" ".join, lists)))) - {"instance"}
         # A label that a rule does not expect would keep its series from being joined.
         assert labels == set().union(*(served[name] for name in metrics))
+
+
+def test_a_peer_that_is_back_is_seen_without_a_step(tmp_path):
+    with contextlib.ExitStack() as cleanup:
+        job = cleanup.enter_context(Job(tmp_path)).begin(cleanup)
+        series = 'tensord_peer_up{peer="/job:ps/replica:0/task:0"}'
+        job.kill("ps")
+        with pytest.raises(tf.errors.UnavailableError):
+            job.sess.run(job.counter)
+        assert job.metrics("worker")[series] == 0
+        job.start("ps")
+        wait_for(lambda: job.metrics("worker")[series] == 1)
+
+
+def test_a_first_step_that_waits_for_its_registration_counts_as_running(tmp_path):
+    with contextlib.ExitStack() as cleanup:
+        job = cleanup.enter_context(Job(tmp_path)).begin(cleanup)
+        os.kill(job.pid("ps"), signal.SIGSTOP)
+        cleanup.callback(os.kill, job.pid("ps"), signal.SIGCONT)
+        with job.graph.as_default():
+            job.run_for_ever(job.counter + 1)
+        assert "no answer from <code>/job:ps" in job.page("worker")
+
+
+def test_the_memory_that_counts_leaves_out_mapped_files(jobs):
+    full = jobs["full"].metrics("ps")
+    assert 90 * 2**20 < full["tensord_memory_used_bytes"] < 102 * 2**20
+    assert full["process_resident_memory_bytes"] > 110 * 2**20
+
+
+def test_a_task_outlives_a_log_that_is_full(tmp_path):
+    with contextlib.ExitStack() as cleanup:
+        job = cleanup.enter_context(Job(tmp_path))
+        resource.prlimit(job.pid("worker"), resource.RLIMIT_FSIZE, (0, 0))
+        os.kill(job.pid("worker"), signal.SIGTERM)  # It logs that it is stopping.
+        assert job.processes["worker", 0].wait(60) == -signal.SIGTERM
 
 
 @pytest.fixture
