@@ -1,3 +1,4 @@
+load("@tensord_version//:version.bzl", "VERSION")
 load("//bazel:layers.bzl", "layers")
 load("//packaging:rules.bzl", "tensord_tarball", "tensord_wheel")
 
@@ -138,6 +139,6 @@ tensord_wheel(
     glibc = "2.27",
     tags = ["package"],
     tarball = ":package",
-    version = "0.1.0",
+    version = VERSION,
     visibility = ["//visibility:public"],
 )

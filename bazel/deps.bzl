@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
 load(":prebuilt.bzl", "prebuilt_repository")
+load(":version.bzl", "version_repository")
 
 # Add only labels that Abseil's own BUILD files have, or source overrides will break.
 _ABSL_TARGETS = {
@@ -54,6 +55,7 @@ def tensord_deps():
 
     The prebuilt Abseil, protobuf, gRPC and RE2 link each other, so replace all four or none.
     """
+    maybe(version_repository, name = "tensord_version")
     maybe(
         prebuilt_repository,
         name = "com_google_absl",

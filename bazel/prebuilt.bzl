@@ -1,5 +1,8 @@
 """Presents conda-forge's prebuilt libraries under their usual Bazel labels."""
 
+_LOADS = """load("@rules_cc//cc:defs.bzl", "cc_library")
+load("%s", "system_folder")
+""" % str(Label(":system_folder.bzl"))
 _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 
 def _libs_prefix(ctx):
@@ -36,8 +39,8 @@ def _prebuilt_impl(ctx):
             fail("Cannot copy " + source)
     for header, text in ctx.attr.append.items():
         ctx.file("include/" + header, ctx.read("include/" + header) + text, executable = False, legacy_utf8 = False)
-    builds = {"": ['load("@rules_cc//cc:defs.bzl", "cc_library")\n', _PUBLIC]}
-    builds[""].append('cc_library(name = "_headers", hdrs = glob(["include/**"]), includes = ["include"], defines = %r, deps = %r)\n' % (ctx.attr.defines, ctx.attr.deps))
+    builds = {"": [_LOADS, _PUBLIC, 'system_folder(name = "_system", path = "include")\n']}
+    builds[""].append('cc_library(name = "_headers", hdrs = glob(["include/**"]), includes = ["include"], defines = %r, deps = %r)\n' % (ctx.attr.defines, ctx.attr.deps + [":_system"]))
     builds[""].append(ctx.attr.extra_build)
     for name, spec in ctx.attr.libraries.items():
         libs = _shared_objects(ctx, libdir, [s for s in spec if not s.startswith(":")])

@@ -1,5 +1,7 @@
 """Python programs and tests, run by the interpreter of tools/locks/test.txt."""
 
+load(":script.bzl", "script_binary", "script_test")
+
 _PYTHON = "@tensord_test_env//:python"
 
 _WRAPPER = """#!/bin/sh
@@ -63,9 +65,9 @@ _SERVER_ENV = {"TENSORD": "$(rootpath %s)" % _SERVER}
 
 def tensord_py_binary(name, main, data = [], env = {}, **kwargs):
     """A script for `bazel run`. It finds the server in $TENSORD."""
-    native.sh_binary(
+    script_binary(
         name = name,
-        srcs = [_PYTHON],
+        program = _PYTHON,
         args = ["$(rootpath %s)" % main],
         data = data + [main, _SERVER],
         env = _SERVER_ENV | env,
@@ -83,12 +85,12 @@ def tensord_py_test(name, srcs, data = [], env = {}, older = [], slow = False, t
       older: The keys of _OLDER_PYTHONS that it needs.
       slow: Whether it is left to tools/slow_tests.sh.
       tags: As for any test.
-      **kwargs: For the sh_test.
+      **kwargs: For the script_test.
     """
     pythons = {_OLDER_PYTHONS[lock]: "@tensord_%s_env//:python" % lock for lock in older}
-    native.sh_test(
+    script_test(
         name = name,
-        srcs = ["//tools:pytest.sh"],
+        program = "//tools:pytest.sh",
         args = ["$(rootpath %s)" % file for file in [_PYTHON] + srcs],
         data = data + srcs + pythons.values() + [_PYTHON, _SERVER, "//:pyproject.toml"],
         env = _SERVER_ENV | {key: "$(rootpath %s)" % file for key, file in pythons.items()} | env,

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@tensord_version//:version.bzl", "VERSION")
 load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 
 # Other repositories can see these targets, but all that do not say `stable` are unstable.
@@ -462,6 +463,7 @@ tensord_cc_library(
     srcs = ["server_main.cc"],
     hdrs = ["server_main.h"],
     implementation_deps = [":parent_flags"],
+    local_defines = ['TENSORD_VERSION=\\"%s\\"' % VERSION],
     deps = [
         ":server_flags",
         ":stop_signals",

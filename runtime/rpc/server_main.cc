@@ -33,7 +33,7 @@
 namespace tensord {
 namespace {
 
-constexpr std::string_view kVersion = "0.1.0";
+constexpr std::string_view kVersion = TENSORD_VERSION;  // MODULE.bazel's.
 constexpr std::string_view kUsage =
     "one task of a TensorFlow cluster.\n\n"
     "  tensord --cluster_spec='ps|host:1;host:2,worker|host:3' --job_name=ps --task_id=0\n\n"

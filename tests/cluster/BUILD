@@ -1,6 +1,7 @@
 """C++ tests of whole clusters, whose tasks are processes."""
 
 load("//bazel:rules.bzl", "tensord_cc_test")
+load("//bazel:script.bzl", "script_test")
 
 tensord_cc_test(
     name = "cluster_test",
@@ -30,10 +31,10 @@ tensord_cc_test(
 )
 
 # The C++ client's tests again, on a stock task.
-sh_test(
+script_test(
     name = "stock_master_test",
     size = "medium",
-    srcs = ["//runtime/rpc:grpc_session_test"],
+    program = "//runtime/rpc:grpc_session_test",
     # Stock hangs on a session that spells one tensor two ways, and drops a repeated fetch.
     args = ["--gtest_filter=OtherProcess/*-*CopiesNoTensor*"],
     data = [
