@@ -1,6 +1,6 @@
 load("@tensord_version//:version.bzl", "VERSION")
 load("//bazel:layers.bzl", "layers")
-load("//packaging:rules.bzl", "tensord_tarball", "tensord_wheel")
+load("//packaging:rules.bzl", "tensord_release", "tensord_tarball", "tensord_wheel")
 
 # Other repositories may use any layer. Targets without the tag "unstable" keep their interface.
 package_group(
@@ -121,6 +121,7 @@ layers(
 )
 
 exports_files([
+    "MODULE.bazel",
     "docs/ops.md",
     "pyproject.toml",
 ])
@@ -141,4 +142,12 @@ tensord_wheel(
     tarball = ":package",
     version = VERSION,
     visibility = ["//visibility:public"],
+)
+
+tensord_release(
+    name = "release",
+    tags = ["package"],
+    tarball = ":package",
+    visibility = ["//visibility:public"],
+    wheel = ":wheel",
 )

@@ -4,6 +4,7 @@ A result is a linter, the build, a test case, a check of the example workspace, 
 clang-tidy, or a test under a sanitizer.
 """
 
+import pathlib
 import subprocess
 import sys
 import time
@@ -12,23 +13,49 @@ import traceback
 import background
 import bazel_tests
 import consumers
+import example_programs
 import lint
 import repo
 import sanitizers
 import tidy
 
+TARGETS = ["//...", "@embedding_example//..."]
+# The tests wait for half of their time, so there are three places for each two processors.
+TEST_PLACES = ["--jobs=HOST_CPUS*1.5", "--local_resources=cpu=HOST_CPUS*1.5"]
+
 
 def build() -> bazel_tests.Results:
-    run = subprocess.run(["tools/bazel", "build", "--keep_going", "//..."], cwd=repo.ROOT)
+    run = subprocess.run(["tools/bazel", "build", "--keep_going", *TARGETS], cwd=repo.ROOT)
     yield "build", run.returncode == 0
 
 
+def example() -> bazel_tests.Results:
+    programs = pathlib.Path(repo.output("tools/bazel", "info", "bazel-bin"))
+    yield from consumers.named(
+        "example", example_programs.check(programs / "external/embedding_example")
+    )
+
+
+def with_bazel_9() -> bazel_tests.Results:
+    """Analyses every target. tools/slow_tests.sh builds the server."""
+    bazel = ["env", "TENSORD_BAZEL=9", "tools/bazel"]
+    flags = ["--nobuild", "--keep_going", "--experimental_convenience_symlinks=ignore"]
+    run = subprocess.run([*bazel, "build", *flags, *TARGETS], cwd=repo.ROOT)
+    subprocess.run([*bazel, "shutdown"], cwd=repo.ROOT)
+    yield "Bazel 9: analysis of this repository", run.returncode == 0
+
+
+def other_builds() -> bazel_tests.Results:
+    yield from with_bazel_9()
+    yield from consumers.sample()
+
+
 def tests_beside(other: background.Stage, sanitizer_stage: sanitizers.Stage) -> bazel_tests.Results:
-    """The tests wait for half of their time, which is enough for `other` to do most of its work."""
+    """`other` and the sanitizers' builds use the processor time that the tests leave."""
     other.start()  # It forks, so it comes before any thread.
     sanitizer_stage.start_building()
     try:
-        yield from bazel_tests.check(["tools/bazel", "test", "//..."], repo.ROOT)
+        yield from bazel_tests.check(["tools/bazel", "test", *TEST_PLACES, *TARGETS], repo.ROOT)
     finally:
         sanitizer_stage.stop_building()
 
@@ -39,11 +66,12 @@ def tidy_changes() -> bazel_tests.Results:
 
 def main() -> int:
     results: list[tuple[str, bool]] = []
-    consumer_stage = background.Stage(consumers.check)
+    consumer_stage = background.Stage(other_builds)
     sanitizer_stage = sanitizers.Stage()
     stages = {
         "linters": lint.check(),
         "build": build(),
+        "example": example(),
         "choice of sanitizer checks": sanitizer_stage.choose(),
         "tests": tests_beside(consumer_stage, sanitizer_stage),
         "consumers": consumer_stage.results(),

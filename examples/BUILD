@@ -81,3 +81,13 @@ filegroup(
     ],
     visibility = ["//packaging:__pkg__"],
 )
+
+# //packaging runs copies of these on each installed package.
+filegroup(
+    name = "programs",
+    srcs = glob(
+        ["*.py"],
+        exclude = ["*_test.py"],
+    ),
+    visibility = ["//packaging:__pkg__"],
+)

@@ -1,10 +1,11 @@
-"""How //:package and //:wheel are made, and their tests. See docs/packaging.md."""
+"""How //:package, //:wheel and //:release are made, and their tests. See docs/packaging.md."""
 
 load("//bazel:python.bzl", "tensord_py_test")
 
 exports_files(
     [
         "make_catalog.py",
+        "make_release.py",
         "make_tarball.py",
         "make_wheel.py",
     ],
@@ -62,6 +63,7 @@ tensord_py_test(
         "launcher_test.py",
         "py_func_test.py",
         "recovery_test.py",
+        "release_test.py",
         "run_test.py",
         "server_alone_test.py",
         "server_with_tensorflow_test.py",
@@ -75,9 +77,11 @@ tensord_py_test(
         "programs/aliases.py",
         "programs/python_in_graphs.py",
         "training.py",
+        "//:MODULE.bazel",
         "//:package",
+        "//:release",
         "//:wheel",
-        "//examples:jobs",
+        "//examples:programs",
         "//tests/kit",
         "@tensord_package_env//:catalog.json",
         "@tensord_package_env//:python",
@@ -85,10 +89,34 @@ tensord_py_test(
     env = {
         "CATALOG": "$(rootpath @tensord_package_env//:catalog.json)",
         "PACKAGE_PYTHON": "$(rootpath @tensord_package_env//:python)",
+        "RELEASE": "$(rootpath //:release)",
         "TARBALL": "$(rootpath //:package)",
         "TF_CPP_MIN_LOG_LEVEL": "2",
         "WHEEL": "$(rootpath //:wheel)",
     },
+    tags = ["package"],
+)
+
+# Every example on each package, where :packages_test runs one.
+tensord_py_test(
+    name = "release_whole_test",
+    size = "large",
+    srcs = ["release_test.py"],
+    data = [
+        "conftest.py",
+        "//:MODULE.bazel",
+        "//:package",
+        "//:release",
+        "//:wheel",
+        "//examples:programs",
+    ],
+    env = {
+        "ALL_EXAMPLES": "1",
+        "RELEASE": "$(rootpath //:release)",
+        "TARBALL": "$(rootpath //:package)",
+        "WHEEL": "$(rootpath //:wheel)",
+    },
+    slow = True,
     tags = ["package"],
 )
 

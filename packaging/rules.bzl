@@ -1,4 +1,4 @@
-"""The rules behind //:package and //:wheel."""
+"""The rules behind //:package, //:wheel and //:release."""
 
 def _file(default = None):
     return attr.label(default = default, allow_single_file = True)
@@ -53,5 +53,20 @@ tensord_wheel = rule(
         "version": attr.string(mandatory = True),
         "_python": _file(_PYTHON),
         "_script": _file("//packaging:make_wheel.py"),
+    },
+)
+
+def _release_impl(ctx):
+    folder = ctx.actions.declare_directory(ctx.label.name)
+    return _run_script(ctx, folder, [ctx.file.tarball, ctx.file.wheel], "Release")
+
+tensord_release = rule(
+    doc = "A folder of the target's name, with both packages and SHA256SUMS.",
+    implementation = _release_impl,
+    attrs = {
+        "tarball": _file(),
+        "wheel": _file(),
+        "_python": _file(_PYTHON),
+        "_script": _file("//packaging:make_release.py"),
     },
 )

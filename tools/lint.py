@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import doc_snippets
 import repo
 import type_names
+import version_copies
 
 
 def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
@@ -16,13 +17,9 @@ def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
     cpp = repo.files("*.cc", "*.h", "*.proto")
     starlark = repo.files("BUILD", "*/BUILD", "WORKSPACE*", "*/WORKSPACE", "*.bazel", "*.bzl")
     buildifier_mode = ["-lint=fix"] if fix else ["-mode=check", "-lint=warn"]
-    # The offline stand-in for rules_cc has no shell rules to load, and no file for each C++ rule.
-    buildifier_warnings = (
-        "-warnings=-native-sh-binary,-native-sh-test,-native-cc-common,-native-cc-info"
-    )
     commands = {
         "clang-format": ["-i", *cpp] if fix else ["--dry-run", "--Werror", *cpp],
-        "buildifier": [*buildifier_mode, buildifier_warnings, *starlark],
+        "buildifier": [*buildifier_mode, *starlark],
         "ruff format": [] if fix else ["--diff"],
         "ruff check": ["--fix"] if fix else [],
         "mypy": [],
@@ -33,6 +30,7 @@ def check(fix: bool = False) -> Iterator[tuple[str, bool]]:
         yield name, run.returncode == 0
     yield "doc snippets", doc_snippets.check()
     yield "type names", type_names.are_unique()
+    yield "version", version_copies.agree()
 
 
 def main() -> int:

@@ -34,7 +34,6 @@ tensord_cc_test(
 script_test(
     name = "stock_master_test",
     size = "medium",
-    program = "//runtime/rpc:grpc_session_test",
     # Stock hangs on a session that spells one tensor two ways, and drops a repeated fetch.
     args = ["--gtest_filter=OtherProcess/*-*CopiesNoTensor*"],
     data = [
@@ -44,4 +43,5 @@ script_test(
     env = {
         "SERVER_COMMAND": "$(rootpath @tensord_test_env//:python) $(rootpath //tests/kit:stock_server.py)",
     },
+    program = "//runtime/rpc:grpc_session_test",
 )
