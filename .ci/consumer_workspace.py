@@ -11,6 +11,7 @@ from example_programs import EXAMPLE
 
 # Stands for a consumer's own build of a library. The target "own" shows that it is the one in use.
 OWN_LIBRARY = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
 package(default_visibility = ["//visibility:public"])
 cc_library(name = "own", hdrs = glob(["include/**"]), includes = ["include"], linkopts = {linkopts})
 [cc_library(name = name, deps = [":own"]) for name in {targets}]
