@@ -122,6 +122,7 @@ layers(
 
 exports_files([
     "MODULE.bazel",
+    "docs/kubernetes.md",
     "docs/ops.md",
     "pyproject.toml",
 ])

@@ -1,7 +1,8 @@
 filegroup(
     name = "deploy",
     srcs = [
-        "kubernetes/statefulsets.yaml",
+        "Dockerfile",
+        "kubernetes/job.yaml",
         "kubernetes/tfjob.yaml",
     ],
     visibility = ["//tests:__subpackages__"],

@@ -1,14 +1,14 @@
-# One tensord task. Untested: this file has never been built or run.
+# One tensord task. No container engine has built this file: docs/kubernetes.md says how it is tested.
 #
 #   tools/bazel build //:package
 #   context=$(mktemp -d) && cp bazel-bin/tensord.tar.gz "$context"
-#   docker build -t tensord:0.1.0 -f deploy/Dockerfile "$context"
-#   docker run -p 2222:2222 tensord:0.1.0 --cluster_spec='ps|ps0:2222,worker|worker0:2222' --job_name=ps
+#   docker build -t tensord:0.2.0 -f deploy/Dockerfile "$context"
+#   docker run -p 2222:2222 tensord:0.2.0 --cluster_spec='ps|ps0:2222,worker|worker0:2222' --job_name=ps
 #
 # A client on the container's host comes from the bridge's address, which no cluster names. Admit it
 # with -e TENSORD_ALLOW_FROM=172.17.0.1, or whichever address the refusal gives.
 
-# The tarball needs nothing from the base image but glibc.
+# The tarball needs nothing from the base image but glibc. kubernetes/job.yaml also needs sh.
 ARG BASE=debian:12-slim
 FROM ${BASE}
 

@@ -12,7 +12,6 @@ import tensorflow.compat.v1 as tf
 from google.protobuf import descriptor_pb2, empty_pb2, unknown_fields, wrappers_pb2
 
 from cluster import START_SECONDS, reserve_port
-from identity import Identity
 from launch_support import (
     CHANNEL_OPTIONS,
     GET_STATUS,
@@ -147,35 +146,6 @@ def test_reflection_lists_and_describes_every_service(servers, version):
     assert {HEALTH, GET_STATUS, "/tensorflow.MasterService/RunStep"} <= methods
 
 
-def test_the_tfjob_starts_and_passes_its_probe(servers):
-    manifest = (DEPLOY / "kubernetes/tfjob.yaml").read_text()
-    (command,) = re.findall(r"command: (\[.*\])", manifest)
-    assert len(set(re.findall(r"(?:port|containerPort): (\d+)", manifest))) == 1
-    cluster = {"ps": [new_address(), new_address()], "worker": [new_address()]}
-    for job, index in [("ps", 0), ("ps", 1), ("worker", 0)]:
-        servers.start(*json.loads(command)[1:], TF_CONFIG=tf_config(cluster, job, index))
-        assert call(cluster[job][index], HEALTH) == SERVING
-    assert_trains(cluster["worker"][0], "/job:ps/task:1")
-
-
-def test_the_statefulsets_train_over_tls(servers, tmp_path):
-    manifest = (DEPLOY / "kubernetes/statefulsets.yaml").read_text()
-    secret = Identity(tmp_path / "secret", Identity(tmp_path / "authority"))
-    spec = re.search(r'CLUSTER_SPEC: "(.*)"', manifest)[1]
-    pods = {}
-    for document in manifest.split("kind: StatefulSet")[1:]:
-        name, service, replicas = (
-            re.search(key + r": (\w+)", document)[1] for key in ["name", "serviceName", "replicas"]
-        )
-        for index in range(int(replicas)):
-            pods[name, index] = new_address(), re.findall(r'- "(--.*?)"', document)
-            spec = spec.replace(f"{name}-{index}.{service}:2222", pods[name, index][0])
-    assert spec.count("127.0.0.1") == spec.count(":") == len(pods) == 4
-    for (_, index), (_, arguments) in pods.items():
-        line = "\n".join(arguments).replace("/etc/tensord", str(secret.folder))
-        line = line.replace("$(CLUSTER_SPEC)", spec).replace("$(POD_INDEX)", str(index))
-        servers.start(*line.splitlines())
-    assert_trains(pods["worker", 0][0], "/job:ps/task:1")
 
 
 def test_a_health_watch_hears_of_sigterm(servers):
