@@ -1,8 +1,6 @@
 """One run of a container, with the command and the user that a kubelet would give it."""
 
-import contextlib
 import json
-import os
 import pathlib
 import re
 import signal
@@ -77,22 +75,20 @@ class Container:
         with log.open("ab") as output:
             self._runtime = subprocess.Popen(
                 [*DIE_WITH_PARENT, sys.executable, "-I", "-S", str(_ENTER), json.dumps(settings)],
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=output,
             )
-        assert self._runtime.stdin and self._runtime.stdout
-        with self._runtime.stdin, self._runtime.stdout:
+        assert self._runtime.stdout
+        with self._runtime.stdout:
             self.pid = int(self._runtime.stdout.readline())
-            self._handle = open(os.pidfd_open(self.pid), "rb", buffering=0)
 
-    def signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._handle.fileno(), number)
+    def terminate(self) -> None:
+        self._runtime.terminate()
 
     def exit_code(self) -> int | None:
         return self._runtime.poll()
 
     def kill(self) -> int:
-        self.signal(signal.SIGKILL)
+        self._runtime.send_signal(signal.SIGUSR1)
         return self._runtime.wait()

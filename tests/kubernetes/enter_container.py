@@ -1,7 +1,7 @@
 """Usage: enter_container.py SETTINGS_JSON
 
 Does a container runtime's part. It prints the id of the container's first process, and exits with
-the status that Kubernetes would report for it.
+the status that Kubernetes would report for it. It passes on SIGTERM, and SIGUSR1 as SIGKILL.
 """
 
 import ctypes
@@ -31,9 +31,10 @@ def _make_root(root: pathlib.Path, settings: dict[str, Any]) -> None:
     _mount("", pathlib.Path("/"), flags=_MS_REC | _MS_PRIVATE)
     _mount("tmpfs", root, "tmpfs")
     root.chmod(0o755)
-    for name in ("dev", "etc", "proc", "tmp"):
+    for name in ("dev", "dev/shm", "etc", "proc", "tmp"):
         (root / name).mkdir()
-    (root / "tmp").chmod(0o1777)
+    for name in ("dev/shm", "tmp"):
+        (root / name).chmod(0o1777)
     _mount("proc", root / "proc", "proc")
     for device in ("dev/null", "dev/random", "dev/urandom"):
         (root / device).touch()
@@ -71,18 +72,23 @@ def _become(settings: dict[str, Any]) -> NoReturn:
 
 def main() -> int:
     settings = json.loads(sys.argv[1])
-    shared = os.CLONE_NEWNET | os.CLONE_NEWUTS
+    shared = ["net", "uts"]
     if settings["shares_processes"]:
-        shared |= os.CLONE_NEWPID
+        shared.append("pid")
     else:
         os.unshare(os.CLONE_NEWPID)
-    os.setns(os.pidfd_open(settings["sandbox"]), shared)
+    for kind in shared:
+        with open(f"/proc/{settings['sandbox']}/ns/{kind}", "rb") as namespace:
+            os.setns(namespace)
     child = os.fork()
     if not child:
         _become(settings)
+    signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGTERM))
+    signal.signal(signal.SIGUSR1, lambda *_: os.kill(child, signal.SIGKILL))
     print(child, flush=True)
-    # The child keeps its id until the caller has closed this, so that a signal cannot go astray.
-    sys.stdin.read()
+    # The child keeps its id until the signals are blocked, so that none can go astray.
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGUSR1])
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     return 128 - status if status < 0 else status
 

@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import functools
 import pathlib
-import signal
 import time
 from collections.abc import Callable, Mapping
 
@@ -153,7 +152,7 @@ class PodRunner:
         for group in [self._programs, *([slot] for slot in reversed(self._sidecars))]:
             running = [slot.container for slot in group if slot.container]
             for container in running:
-                container.signal(signal.SIGTERM)
+                container.terminate()
             for container in running:
                 while container.exit_code() is None:
                     if self.is_abandoned or time.monotonic() > deadline:

@@ -32,7 +32,7 @@ def test_the_image_serves_as_its_user_and_stops_as_pid_1(tensord_image, tmp_path
             status = pathlib.Path(f"/proc/{container.pid}/status").read_text()
             assert re.findall(r"^[UG]id:\s+(\d+)", status, re.MULTILINE) == ["65532"] * 2
             assert re.search(r"^NSpid:.*\s1$", status, re.MULTILINE)
-            container.signal(signal.SIGTERM)
+            container.terminate()
             wait_for(lambda: container.exit_code() is not None)
             assert container.exit_code() == 128 + signal.SIGTERM
         finally:

@@ -177,7 +177,7 @@ def test_a_killed_ps_resumes_from_its_snapshot(job, node):
         before = snapshots()
         node.wait_for(lambda before=before: snapshots() - before)
     pod = node.latest(job.ps[0])
-    pod.containers()[job.server].signal(signal.SIGKILL)
+    pod.containers()[job.server].kill()
     node.wait_for(lambda: "Resumed from the snapshot" in pod.log(job.server))
     at_risk = sum(map(job.steps, job.trainers)) - kept
     job.await_progress()
