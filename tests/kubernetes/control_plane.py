@@ -18,14 +18,15 @@ from identity import Identity
 
 Object = dict[str, Any]
 
-WAIT_SECONDS = 400
+_WAIT_SECONDS = 400
+_IDLE_SECONDS = 30  # The API server closes a connection that has been idle for 90.
 # Not the node controllers, which would miss a real kubelet's heartbeat.
 _CONTROLLERS = "job,endpointslice,garbagecollector,serviceaccount"
 DIE_WITH_PARENT = ["setpriv", "--pdeathsig=KILL"]
 
 
 def wait_for[T](condition: Callable[[], T]) -> T:
-    deadline = time.monotonic() + WAIT_SECONDS
+    deadline = time.monotonic() + _WAIT_SECONDS
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.2)
@@ -123,16 +124,16 @@ class ControlPlane(contextlib.ExitStack):
         return False
 
     def _request(self, method: str, path: str, body: Object | None) -> bytes:
-        # A connection is kept only after a whole exchange.
-        connection = vars(self._connections).pop("idle", None) or http.client.HTTPSConnection(
-            "127.0.0.1", self._port, context=ssl.create_default_context(cafile=self._identity.ca)
-        )
+        connection, since = vars(self._connections).pop("idle", (None, 0))
+        if not connection or time.monotonic() - since > _IDLE_SECONDS:
+            trust = ssl.create_default_context(cafile=self._identity.ca)
+            connection = http.client.HTTPSConnection("127.0.0.1", self._port, context=trust)
         kind = "strategic-merge-patch+json" if method == "PATCH" else "json"
         headers = {"Authorization": "Bearer " + self._token, "Content-Type": "application/" + kind}
         connection.request(method, path, json.dumps(body) if body else None, headers)
         response = connection.getresponse()
         text = response.read()
-        self._connections.idle = connection
+        self._connections.idle = connection, time.monotonic()
         if response.status >= 300:
             raise ApiError(response.status, text.decode())
         return text

@@ -65,6 +65,7 @@ def training_image(folder: pathlib.Path) -> Image:
             os.chmod(wheel.extract(member, folder), member.external_attr >> 16)
     for program in pathlib.Path(__file__).parent.glob("train*.py"):
         shutil.copyfile(program, folder / program.name)
+    (folder / "keras.py").touch()  # Hides Keras, which TensorFlow would take seconds to import.
     folder.chmod(0o755)
     return Image(
         "your-training-image:1.0",
