@@ -1,5 +1,7 @@
 """Does what train.py does, under ParameterServerStrategy. Its chief is a stock coordinator."""
 
+import time
+
 import tensorflow as tf
 
 from train_task import CLUSTER, DATA, INDEX, IS_CHIEF, JOB, tell
@@ -25,5 +27,10 @@ while not (DATA / "stop").exists():
     steps += STEPS_AT_A_TIME
     tell("steps", steps)
 (DATA / "model").mkdir()
-tf.train.Checkpoint(**counts).write(str(DATA / "model/last"))
+while True:
+    try:
+        tf.train.Checkpoint(**counts).write(str(DATA / "model/last"))
+        break
+    except tf.errors.UnavailableError:  # Stock is slower than the workers to find a ps that moved.
+        time.sleep(1)
 tell("done", steps)
