@@ -144,7 +144,7 @@ def test_a_job_waits_for_a_late_ps_saves_a_checkpoint_and_ends(job, node):
 
 
 def test_evicted_ps_tasks_come_back_elsewhere_and_lose_no_update(job, node):
-    node.dns.cache_seconds = 30  # As long as CoreDNS keeps an answer by default.
+    node.dns.cache_seconds = 30  # As the CoreDNS that kubeadm sets up.
     job.start()
     job.await_progress()
     for names in (job.ps[:1], job.ps):
