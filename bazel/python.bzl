@@ -50,20 +50,6 @@ program_environment = repository_rule(
     environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],
 )
 
-def _kubernetes_environment_impl(ctx):
-    ctx.symlink(_install(ctx) + "/bin/kubectl", "kubectl")
-    ctx.file("BUILD", 'exports_files(["kubectl"])\n')
-
-kubernetes_environment = repository_rule(
-    doc = "A link to kubectl, which has etcd and the servers beside it. Installed only if needed.",
-    implementation = _kubernetes_environment_impl,
-    attrs = {
-        "lock": attr.label(default = "//tools:locks/kubernetes.txt"),
-        "_installer": attr.label(default = "//tools:conda_env.sh"),
-    },
-    environ = ["TENSORD_CACHE", "XDG_CACHE_HOME"],
-)
-
 # By the name of its lock, the variable in which a test finds each older TensorFlow's interpreter.
 _OLDER_PYTHONS = {
     "tf1_14": "TF1_PYTHON",

@@ -136,6 +136,7 @@ tensord_cc_library(
     name = "element_floor",
     srcs = ["element_floor.cc"],
     hdrs = ["element_floor.h"],
+    copts = ["-fopenmp-simd"],
     deps = [
         ":row_offsets",
         ":types",

@@ -16,7 +16,6 @@ filegroup(
         "programs_eager.py",
         "protocol_support.py",
         "restart_support.py",
-        "//deploy",
         "//tests/kit",
     ] + glob(["testdata/**"]),
     visibility = ["//tests:__subpackages__"],

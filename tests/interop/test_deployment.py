@@ -1,8 +1,6 @@
 """TF_CONFIG, health checking, reflection, and the files in deploy/."""
 
 import json
-import pathlib
-import re
 import signal
 import socket
 
@@ -23,8 +21,6 @@ from launch_support import (
     failure_to_start,
     new_address,
 )
-
-DEPLOY = pathlib.Path(__file__).parents[2] / "deploy"
 
 
 def tf_config(cluster, job, index=0):
@@ -144,8 +140,6 @@ def test_reflection_lists_and_describes_every_service(servers, version):
             file = descriptor_pb2.FileDescriptorProto.FromString(fields(files, 1)[0])
             methods |= {f"/{name.decode()}/{method.name}" for method in file.service[0].method}
     assert {HEALTH, GET_STATUS, "/tensorflow.MasterService/RunStep"} <= methods
-
-
 
 
 def test_a_health_watch_hears_of_sigterm(servers):

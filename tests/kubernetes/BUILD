@@ -55,6 +55,9 @@ tensord_py_test(
         "//:docs/kubernetes.md",
         "//:package",
         "//:wheel",
+        "@tensord_kubernetes_env//:etcd",
+        "@tensord_kubernetes_env//:kube-apiserver",
+        "@tensord_kubernetes_env//:kube-controller-manager",
         "@tensord_kubernetes_env//:kubectl",
     ],
     env = {

@@ -45,7 +45,7 @@ class ControlPlane(contextlib.ExitStack):
     def __init__(self, folder: pathlib.Path) -> None:
         super().__init__()
         self._folder = folder
-        self._programs = pathlib.Path(os.environ["KUBECTL"]).resolve().parent
+        self._programs = pathlib.Path(os.environ["KUBECTL"]).absolute().parent
         self._identity = Identity(folder / "server", Identity(folder / "authority"))
         self._token = secrets.token_hex()
         self._port = reserve_port()
