@@ -1,4 +1,4 @@
-"""TF_CONFIG, health checking, reflection, and the files in deploy/."""
+"""TF_CONFIG, health checking and reflection."""
 
 import json
 import signal
