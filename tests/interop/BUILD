@@ -11,6 +11,7 @@ filegroup(
         "growing_support.py",
         "launch_support.py",
         "needed_ops.py",
+        "network_support.py",
         "op_compare.py",
         "programs_common.py",
         "programs_eager.py",

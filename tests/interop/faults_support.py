@@ -106,6 +106,17 @@ def graph_def(text):
     return text_format.Parse(text, tf.GraphDef(versions={"producer": tf.GRAPH_DEF_VERSION}))
 
 
+def start_client(address, fetch, popen=subprocess.Popen):
+    """A process that runs `fetch` in a new session, and never closes that."""
+    with wire.Task(address) as task:
+        handle = task.master.CreateSession(graph_def=fetch.graph.as_graph_def()).session_handle
+    request = wire.pb.RunStepRequest(session_handle=handle, fetch=[fetch.name])
+    client = popen([sys.executable, "-c", _STEP_CLIENT, address], stdin=subprocess.PIPE)
+    with client.stdin as pipe:
+        pipe.write(request.SerializeToString())
+    return client
+
+
 class Mailbox:
     """A queue, by default on the ps, whose `take` blocks a step on both tasks until `put`."""
 
@@ -184,17 +195,7 @@ class Rig(Cluster):
 
     def start_client(self, fetch):
         """Runs `fetch` from a client process of its own, which the caller can kill or freeze."""
-        with wire.Task(self.address("worker")) as task:
-            handle = task.master.CreateSession(graph_def=fetch.graph.as_graph_def()).session_handle
-        command = [sys.executable, "-c", _STEP_CLIENT, self.address("worker")]
-        client = self._popen(command, stdin=subprocess.PIPE)
-        with client.stdin as pipe:
-            pipe.write(
-                wire.pb.RunStepRequest(
-                    session_handle=handle, fetch=[fetch.name]
-                ).SerializeToString()
-            )
-        return client
+        return start_client(self.address("worker"), fetch, self._popen)
 
     def _popen(self, command, **options):
         process = self._cleanup.enter_context(subprocess.Popen(command, **options))

@@ -54,7 +54,8 @@ def run(program, cluster, *arguments):
 
 def with_chief(spec):
     """The client is a task too: the servers call back to it for tensors."""
-    return tf.train.ClusterSpec({**spec, "chief": ["127.0.0.1:%d" % reserve_port()]})
+    chief = spec.get("chief") or ["127.0.0.1:%d" % reserve_port()]
+    return tf.train.ClusterSpec({**spec, "chief": chief})
 
 
 def connect(spec):

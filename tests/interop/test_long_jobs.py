@@ -9,7 +9,6 @@ import contextlib
 import functools
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -24,6 +23,7 @@ import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 
 from cluster import STOCK_SERVER, Cluster, reserve_port
+from network_support import Network, run_apart, shell
 
 PS0, PS1, WORKER = "/job:ps/task:0", "/job:ps/task:1", "/job:worker/task:0"
 MEMORY = "--max_memory_mb=1024"
@@ -32,12 +32,6 @@ SESSIONS = []  # A stock client waits in the destructor of a session whose maste
 
 
 # Helpers.
-
-
-def shell(command, **options):
-    done = subprocess.run(command, shell=True, capture_output=True, text=True, **options)
-    assert done.returncode == 0, "%s: %s" % (command, done.stderr)
-    return done.stdout
 
 
 def alone(namespace=False, seconds=170):
@@ -49,27 +43,9 @@ def alone(namespace=False, seconds=170):
         @functools.wraps(program)
         def test():
             command = [sys.executable, os.path.abspath(__file__), program.__name__]
-            with contextlib.ExitStack() as stack:
-                if namespace:
-                    if os.geteuid() != 0 or not (shutil.which("ip") and shutil.which("nft")):
-                        pytest.skip("needs root, ip and nft")
-                    name = "stress-%d" % os.getpid()
-                    shell("ip netns add " + name)
-                    stack.callback(shell, "ip netns del " + name)
-                    command = ["ip", "netns", "exec", name] + command
-                log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
-                folder = stack.enter_context(tempfile.TemporaryDirectory())
-                paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)
-                env = dict(os.environ, TMPDIR=folder, PYTHONPATH=paths)
-                child = subprocess.Popen(command, stdout=log, stderr=log, env=env, process_group=0)
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    child.wait(seconds)
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
-                log.seek(0)
-                if child.returncode != 0:
-                    pytest.fail(log.read()[-2500:] or "it did not end", pytrace=False)
+            status, output = run_apart(command, namespace, seconds)
+            if status != 0:
+                pytest.fail(output[-2500:] or "it did not end", pytrace=False)
 
         return test
 
@@ -118,24 +94,16 @@ def eventually(work, seconds):
             time.sleep(0.5)
 
 
-class Hosts:
+class Hosts(Network):
     """Two ps and a worker, each on a host of its own and known by name. The caller is one more."""
 
     def __init__(self, mtu=1500, tls=False, peer_timeout=6, invited=True, beside_worker=False):
         """The caller is outside the cluster, unless `beside_worker`. It may be `invited`."""
-        assert not shell("ip route"), "this must run in a namespace of its own"
+        super().__init__(mtu)
         if invited:
-            os.environ["TENSORD_ALLOW_FROM"] = "10.77.0.1"
-        self.folder, self.mtu = tempfile.mkdtemp(), mtu
-        self.addresses, self.names, self.processes = {"client": "10.77.0.1"}, {}, {}
+            os.environ["TENSORD_ALLOW_FROM"] = self.addresses["client"]
+        self.processes = {}
         self.flags = [MEMORY, "--peer_timeout_seconds=%d" % peer_timeout]
-        shell(
-            "echo nameserver 127.0.0.1 > resolv.conf && touch client && mount --make-rprivate / && "
-            "mount -t tmpfs none /run/netns && mount --bind resolv.conf /etc/resolv.conf && "
-            "mount --bind client /etc/hosts && ip link set lo up && ip link add br0 type bridge && "
-            "ip link set br0 address 02:00:00:00:00:01 up && ip addr add 10.77.0.1/24 dev br0",
-            cwd=self.folder,
-        )
         if tls:
             new = "openssl req -x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 1"
             shell(
@@ -152,28 +120,6 @@ class Hosts:
         for task, host in homes.items():
             self.start(task, host)
         self.target = "grpc://%s:2222" % self.names["worker0"]
-
-    def add(self, host):
-        address = self.addresses[host] = "10.77.0.%d" % (len(self.addresses) + 1)
-        shell(
-            f"ip netns add {host} && ip link add v-{host} mtu {self.mtu} type veth peer name eth0 "
-            f"mtu {self.mtu} netns {host} && ip link set v-{host} master br0 up && "
-            f"ip -n {host} link set lo up && ip -n {host} addr add {address}/24 dev eth0 && "
-            f"ip -n {host} link set eth0 up"
-        )
-        self.point()
-        return host
-
-    def point(self, **homes):
-        """Changes every host's hosts file."""
-        self.names.update({task: self.addresses[host] for task, host in homes.items()})
-        for host in self.addresses:
-            with open(os.path.join(self.folder, host), "w") as file:
-                file.write("127.0.0.1 localhost\n")
-                file.writelines("%s %s\n" % (at, name) for name, at in self.names.items())
-
-    def on(self, host):
-        return "" if host == "client" else "ip netns exec %s " % host
 
     def start(self, task, host):
         command = [os.environ.get("TENSORD"), *self.flags]
@@ -194,13 +140,6 @@ class Hosts:
     def kill(self, task):
         self.processes[task].kill()
         self.processes.pop(task).wait()
-
-    def drop(self, host, which="", hook="input"):
-        chain = f"chain {hook} {{\ntype filter hook {hook} priority 0;\n{which} drop\n}}"
-        shell(self.on(host) + "nft -f -", input="table inet faults {\n%s\n}\n" % chain)
-
-    def heal(self, host):
-        shell(self.on(host) + "nft flush ruleset")
 
 
 class Chain:

@@ -126,13 +126,18 @@ class Cluster:
             raise RuntimeError("set TENSORD to the server binary, or LAYOUT=stock")
         return [os.environ["TENSORD"]] + self.flags
 
+    def _command_of_task(self, job: str, index: int) -> list[str]:
+        """A subclass may start the tasks of one job in different ways."""
+        return self._command(job)
+
     def _spawn(self, job: str, index: int) -> None:
         jobs = self.spec_seen_by(job).items()
         spec = ",".join("%s|%s" % (name, ";".join(tasks)) for name, tasks in jobs)
         flags = ["--cluster_spec=" + spec, "--job_name=" + job, "--task_id=%d" % index]
+        command = self._command_of_task(job, index) + flags
         with open(self._log_path(job, index), "ab") as log:
             self.processes[job, index] = subprocess.Popen(
-                self._command(job) + flags, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
     def _wait_until_listening(self, job: str, index: int) -> None:
