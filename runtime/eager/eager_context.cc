@@ -145,6 +145,10 @@ absl::Status EagerContext::RegisterFunction(eager::RegisterFunctionOp registrati
 }
 
 absl::Status EagerContext::RemoveFunction(const std::string& name) {
+  // Stock never removes these, and makes new ones for each checkpoint that it saves.
+  for (const std::string& component : operations_.ComponentsOf(name)) {
+    RemoveFunction(component).IgnoreError();  // Another call may have been first.
+  }
   if (Roster* const roster = session_->task().roster) {
     roster->Erase({session_->handle(), Roster::Kind::kFunction, name});
     roster->Erase({session_->handle(), Roster::Kind::kComponent, name});

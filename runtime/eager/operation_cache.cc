@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/node_state.h"
@@ -78,6 +79,19 @@ absl::Status OperationCache::Remove(const std::string& function) {
   DropIf([&](const Entry& entry) { return absl::c_linear_search(entry.functions, function); },
          dropped);
   return absl::OkStatus();
+}
+
+std::vector<std::string> OperationCache::ComponentsOf(const std::string& function) const {
+  const std::string prefix = function + "_partitioned_";  // Two numbers follow.
+  std::vector<std::string> names;
+  MutexLock lock(mu_);
+  for (const auto& [name, library] : components_) {
+    if (absl::StartsWith(name, prefix) &&
+        name.find_first_not_of("0123456789_", prefix.size()) == std::string::npos) {
+      names.push_back(name);
+    }
+  }
+  return names;
 }
 
 bool OperationCache::HasNoOutputs(const std::string& name) const {

@@ -49,6 +49,8 @@ class OperationCache {
   absl::Status Register(tensorflow::eager::RegisterFunctionOp registration);
   // Also drops what was compiled from the function.
   absl::Status Remove(const std::string& function);
+  // The registered components into which stock tasks have split the function.
+  std::vector<std::string> ComponentsOf(const std::string& function) const;
 
   // Whether there is such an op or function, and it has no outputs.
   bool HasNoOutputs(const std::string& name) const;

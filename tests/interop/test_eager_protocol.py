@@ -128,6 +128,28 @@ def test_a_wrong_item_gets_an_error_and_the_context_goes_on(lone, name):
     np.testing.assert_array_equal(tf.make_ndarray(response.tensor[0]), [-2])
 
 
+def test_a_function_takes_the_components_that_stock_made_of_it_along(lone):
+    context = Context(lone)
+
+    def register(name, is_component):
+        function = {"signature": {"name": name}}
+        fields = {"function_def": function, "is_component_function": is_component}
+        context.enqueue({"register_function": fields})
+
+    def removal(name):
+        return {"remove_function": {"function_name": name}}
+
+    own = ["save_1_partitioned_99_0", "save_1_partitioned_7_2"]
+    others = ["save_12_partitioned_99_0", "save_1_partitioned_x_partitioned_99_0"]
+    register("save_1", False)
+    for name in own + others:
+        register(name, True)
+    context.enqueue(removal("save_1"))
+    for name in own:
+        assert error_of(context.enqueue, removal(name)) == "INVALID_ARGUMENT"
+    context.enqueue(*map(removal, others))
+
+
 def test_a_stream_answers_in_order_and_ends_at_its_first_error(lone):
     context = Context(lone)
     items = [negate(1, literal(1.0)), negate(2, handle(1)), negate(3, handle(9))]
