@@ -1,5 +1,7 @@
 #include "tensord/runtime/rpc/grpc_server_lib.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -51,6 +53,15 @@ constexpr absl::Duration kMaxPageWait = absl::Seconds(1);
 constexpr std::string_view kStateDirFlag = "--state_dir: ";
 
 std::string InterfaceFor(std::string_view host) { return LoopbackInterface(host).value_or("[::]"); }
+
+// Each of malloc's arenas keeps what it needed at its busiest. That goes back once the steps have
+// paused, and not between them, when the pages would only be faulted in again.
+auto TrimWhenIdle(const StepTracker& steps) {
+  return [&steps, was_idle = true]() mutable {
+    const bool is_idle = steps.Times().since_last_end >= kIdleMemoryPeriod;
+    if (!std::exchange(was_idle, is_idle) && is_idle) malloc_trim(0);
+  };
+}
 
 // Every server obeys the environment, embedded or not. An error names the setting.
 std::string_view EnvironmentValue(const char* variable) {
@@ -190,6 +201,7 @@ struct GrpcServer::Running {
   Timer timer;
   Network network;
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
+  Timer::Alarm trim_heap = timer.Every(kIdleMemoryPeriod, TrimWhenIdle(worker_steps));
   Timer::Alarm follow_cgroup = timer.Every(kCgroupPeriod, [] { CgroupLimits::Refresh(); });
   Timer::Alarm collect_abandoned;
   std::unique_ptr<Admission> admission;

@@ -178,3 +178,31 @@ def test_eager_ops_that_make_room_keep_their_streams_and_tables():
     assert len({tuple(each) for each in draws}) == 3
     assert found == outcomes["stock"][1] == [7, 7]
     assert growth < 3
+
+
+def test_an_idle_task_gives_back_the_gaps_in_its_heap():
+    """Two queues are filled in turns, so emptying one frees no end of the heap."""
+    count, size = 4000, 4096
+
+    def repeat(make_ops):
+        def body(i):
+            with tf.control_dependencies(make_ops(i)):
+                return i + 1
+
+        return tf.while_loop(lambda i: i < count, body, [0], parallel_iterations=1)
+
+    with Cluster({"worker": 1}) as cluster, tf.Graph().as_default():
+        queues = [tf.FIFOQueue(count, tf.int32) for _ in range(2)]
+
+        def enqueue_in_turn(i):
+            with tf.control_dependencies([queues[0].enqueue(tf.fill([size], i))]):
+                return [queues[1].enqueue(tf.fill([size], i + 1))]
+
+        fill = repeat(enqueue_in_turn)
+        empty_one = repeat(lambda _: [queues[0].dequeue()])
+        with tf.Session(cluster.target("worker")) as session:
+            session.run(fill)
+            full, freed = cluster.memory_mib("worker"), count * size * 4 / MIB
+            session.run(empty_one)
+            assert eventually(lambda: cluster.memory_mib("worker") < full - freed / 2, 60)
+            assert (session.run(queues[1].dequeue()) == 1).all()
