@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 FEWEST_POINTS = 16
 # How much higher the late figure may be than the early one.
-ALLOWANCES = {"MiB": 2.0, "threads": 1, "descriptors": 4, "sessions": 3}
+# A connection whose peer left during a partition stays open until its next ping, so those vary.
+ALLOWANCES = {"MiB": 3.0, "threads": 2, "descriptors": 7, "sessions": 3}
 
 
 def early_and_late(series: Sequence[float]) -> tuple[float, float]:

@@ -28,7 +28,7 @@ from session_training import Checkpointer, Trainer
 from short_sessions import ShortSessions
 from strategy_training import Coordinator
 
-REST_SECONDS = 7  # An idle thread has ended by then.
+REST_SECONDS = 12  # Spare threads and blocks are given up within two periods of 5 s.
 
 
 def start_secured(network, folder):
@@ -74,15 +74,17 @@ class Soak:
         for each in self._workloads:
             each.rest()
         await_each(self._workloads, lambda each: each.is_resting.is_set(), "come to rest")
-        self._measure()
+        self._await_no_steps()
         self.rounds += 1
 
-    def _measure(self):
+    def _await_no_steps(self):
         def busy():
             tasks = [(each, task) for each in self._work for task in each.own_tasks()]
             return [(each.name, task) for each, task in tasks if each.running_steps(task)]
 
         assert eventually(lambda: not busy(), HUNG_SECONDS), f"steps are left on {busy()}"
+
+    def measure(self):
         time.sleep(REST_SECONDS)
         for (cluster, task), pid in self._pids.items():
             assert cluster.pid(*task) == pid and cluster.alive(*task)
@@ -133,11 +135,14 @@ def run(options, stack):
     clusters = [start(network, folder) for start in (start_secured, start_plain)]
     for cluster in clusters:
         stack.enter_context(cluster)
+    judges_growth = options.rounds >= flatness.FEWEST_POINTS
     try:
         soak = Soak(*clusters, options.seed, options.limit)
         began = time.monotonic()
         while soak.rounds < options.rounds or time.monotonic() - began < options.seconds:
             soak.play_round()
+            if judges_growth:
+                soak.measure()
     except BaseException:
         print_evidence(clusters)
         raise
@@ -145,7 +150,7 @@ def run(options, stack):
     cpu = sum(os.times()[:4]) + sum(c.cpu_seconds(*task) for c in clusters for task in c.hosts)
     print(f"\nSeed {options.seed}: {soak.rounds} rounds in {seconds:.0f} s, {cpu:.0f} s of CPU")
     soak.report_counts()
-    if soak.rounds >= flatness.FEWEST_POINTS:
+    if judges_growth:
         grown = soak.report_growth()
         assert not grown, f"these have grown: {grown}"
 

@@ -7,14 +7,14 @@ import pytest
 import flatness
 from ledger import Fault, Step, miscounts
 
-ROUNDS = 40  # About those of 30 minutes.
+ROUNDS = 28  # About those of 30 minutes.
 
 
 def series(unit, growth_per_round):
     """It fills its caches at first, is noisy, and has one spike."""
     noise, scale = random.Random(0), flatness.ALLOWANCES[unit]
     values = [
-        20 + 5 * min(i, 8) + growth_per_round * i + noise.uniform(0, scale / 2)
+        20 + 5 * min(i, 6) + growth_per_round * i + noise.uniform(0, scale / 2)
         for i in range(ROUNDS)
     ]
     values[-2] += 100
@@ -22,7 +22,7 @@ def series(unit, growth_per_round):
 
 
 @pytest.mark.parametrize(
-    "unit, leak", [("MiB", 0.125), ("threads", 0.1), ("descriptors", 0.25), ("sessions", 0.2)]
+    "unit, leak", [("MiB", 0.25), ("threads", 0.2), ("descriptors", 0.6), ("sessions", 0.25)]
 )
 def test_a_slow_leak_is_not_flat(unit, leak):
     assert flatness.is_flat(series(unit, 0), flatness.ALLOWANCES[unit])
