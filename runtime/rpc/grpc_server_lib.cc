@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
+#include <ctime>
 #include <limits>
 #include <string_view>
 #include <thread>
@@ -54,12 +55,14 @@ constexpr std::string_view kStateDirFlag = "--state_dir: ";
 
 std::string InterfaceFor(std::string_view host) { return LoopbackInterface(host).value_or("[::]"); }
 
-// Each of malloc's arenas keeps what it needed at its busiest. That goes back once the steps have
-// paused, and not between them, when the pages would only be faulted in again.
-auto TrimWhenIdle(const StepTracker& steps) {
-  return [&steps, was_idle = true]() mutable {
-    const bool is_idle = steps.Times().since_last_end >= kIdleMemoryPeriod;
+// Each of malloc's arenas keeps what it needed at its busiest. That goes back once the work has
+// paused, and not between steps, when the pages would only be faulted in again.
+auto TrimWhenIdle() {
+  return [before = std::clock(), was_idle = false]() mutable {
+    constexpr std::clock_t kMostWhenIdle = CLOCKS_PER_SEC / 20;  // Of CPU time, in one period.
+    const bool is_idle = std::clock() - before < kMostWhenIdle;
     if (!std::exchange(was_idle, is_idle) && is_idle) malloc_trim(0);
+    before = std::clock();
   };
 }
 
@@ -201,7 +204,7 @@ struct GrpcServer::Running {
   Timer timer;
   Network network;
   Timer::Alarm release_idle_memory = timer.Every(kIdleMemoryPeriod, ReleaseIdleBlocks);
-  Timer::Alarm trim_heap = timer.Every(kIdleMemoryPeriod, TrimWhenIdle(worker_steps));
+  Timer::Alarm trim_heap = timer.Every(kIdleMemoryPeriod, TrimWhenIdle());
   Timer::Alarm follow_cgroup = timer.Every(kCgroupPeriod, [] { CgroupLimits::Refresh(); });
   Timer::Alarm collect_abandoned;
   std::unique_ptr<Admission> admission;

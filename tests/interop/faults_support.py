@@ -109,7 +109,8 @@ def graph_def(text):
 def start_client(address, fetch, popen=subprocess.Popen):
     """A process that runs `fetch` in a new session, and never closes that."""
     with wire.Task(address) as task:
-        handle = task.master.CreateSession(graph_def=fetch.graph.as_graph_def()).session_handle
+        graph = fetch.graph.as_graph_def()
+        handle = task.master.CreateSession(graph_def=graph, timeout=START_SECONDS).session_handle
     request = wire.pb.RunStepRequest(session_handle=handle, fetch=[fetch.name])
     client = popen([sys.executable, "-c", _STEP_CLIENT, address], stdin=subprocess.PIPE)
     with client.stdin as pipe:
