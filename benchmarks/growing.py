@@ -116,6 +116,8 @@ def measure_growth(report: Report, keys: int) -> list[float]:
 
 def table_growth(report: Report) -> None:
     """Memory, through a restore and a save during training, and the cost of ten times the keys."""
-    small, large = (measure_growth(report, keys) for keys in (KEYS, 10 * KEYS))
+    # The median of three, since one pass over the smaller table is too short to time well.
+    turns = [[measure_growth(report, keys) for keys in (KEYS, 10 * KEYS)] for _ in range(3)]
+    small, large = np.median(turns, 0)
     for name, before, after in zip(("fill", "save", "restore"), small, large):
         report.at_most(f"  ten times the keys, {name}", after / before, 12)
