@@ -5,6 +5,7 @@ import contextlib
 import functools
 import statistics
 import tempfile
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -101,6 +102,8 @@ def measure_growth(report: Report, keys: int) -> list[float]:
         session.run(model.train)
         restore()
         idle = cluster.memory_mib("ps")
+        # A virtual machine stops now and then while it gives the last run's memory to its host.
+        time.sleep(10)
 
         steps = model.fill(session)
         seconds = [sum(steps), seconds_of(save), seconds_of(restore)]
