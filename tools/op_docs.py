@@ -69,7 +69,7 @@ REASONS = [
         "Not for training on a cluster",
         "They batch a model server's requests, or belong to one process.",
         """Batch Unbatch(Grad)? .*Session(Handle|Tensor).* .*Rpc.* SyncDevice
-        TfLiteSubgraphExecute AudioMicrofrontend CheckPinned""",
+        TfLiteSubgraphExecute AudioMicrofrontend CheckPinned IteratorGetModelProto""",
     ),
     (
         "No public function makes them",

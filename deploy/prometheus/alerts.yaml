@@ -1,4 +1,4 @@
-# Alerts for tensord tasks. docs/operations.md explains them, and alerts_test.yaml tests them.
+# Alerts for tensord tasks. docs/monitoring.md explains them, and alerts_test.yaml tests them.
 # The rules join a task's series by all of their target's labels, so they suit any scrape config.
 groups:
   - name: tensord
