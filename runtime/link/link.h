@@ -87,6 +87,7 @@ class Link final : public Connection, public TensorLink {
   void Abandon(StepId step, const absl::Status& why) override;
 
   bool is_flushed() override { return !transfers_->is_packing() && Connection::is_flushed(); }
+  void Ping() override;
 
  private:
   struct Incoming;
@@ -100,7 +101,6 @@ class Link final : public Connection, public TensorLink {
   absl::Status FillQueue(SendQueue& queue) override;
   void OnClosed(const absl::Status& why) override;
   bool IsPeerAwaited() override;
-  void Ping() override;
   void OnPeerSilent() override;
 
   // Each stops when the stream has no more bytes, or this thread has been replaced as the reader.

@@ -54,14 +54,19 @@ std::shared_ptr<Link> LinkHub::Find(Incarnation device) const {
 
 void LinkHub::OnOpened(const std::shared_ptr<Link>& link) {
   std::optional<link::Departure> stage;
+  std::vector<std::shared_ptr<Link>> older;
   {
     MutexLock lock(mu_);
     if (!is_sealed_) {
       stage = stage_;
+      older = links_[link->peer().incarnations.front()];
       for (const Incarnation device : link->peer().incarnations) links_[device].push_back(link);
     }
   }
   if (!stage) return link->Close(ShuttingDown());
+  // The peer may have closed those during an outage, unseen from here. Its host then answers with a
+  // reset, which would otherwise fail the next step to use one.
+  for (const std::shared_ptr<Link>& other : older) other->Ping();
   if (link->follows_departures()) link->departure().Announce(*stage);
 }
 

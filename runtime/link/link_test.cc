@@ -307,6 +307,16 @@ TEST_P(RawLinkTest, ASilentPeerIsGivenUpOnlyWhileItIsAwaited) {
   EXPECT_ERROR(value.get(), kUnavailable, "has not answered for 1h");
 }
 
+TEST_P(RawLinkTest, AnIdleLinkIsProbedWhenItsPeerOpensAnother) {
+  const Socket forgotten = ConnectRaw();
+  constexpr int kLongMillis = 60'000;
+  ASSERT_TRUE(AwaitReceivable(forgotten, kLongMillis));
+  AwaitTrue([&] { return b_.network.is_flushed(); });
+  while (AwaitReceivable(forgotten, 100)) ReceiveAll(forgotten, 1);  // The Hello.
+  const Socket fresh = ConnectRaw();
+  EXPECT_TRUE(AwaitReceivable(forgotten, kLongMillis));
+}
+
 TEST_P(RawLinkTest, NoLinkIsMadeWithAnotherKindOfServer) {
   const Socket port = Socket::Listen("127.0.0.1:0").value();
   std::thread server([&] {

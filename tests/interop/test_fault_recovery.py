@@ -166,12 +166,19 @@ class Relay(contextlib.ExitStack):
         self._port = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.address = "127.0.0.1:%d" % self._port.getsockname()[1]
         self._routes = {}
+        self._pairs, self.num_links = [], 0
         self._stop = threading.Event()
         self.callback(Background(self._serve).result)
         self.callback(self._stop.set)
 
     def cut(self):
         self._routes = {}
+
+    def close_near_ends(self):
+        """The far ends learn of it only when they next send."""
+        self._routes = {far: near for near, far in self._pairs}
+        for near, _ in self._pairs:
+            near.shutdown(socket.SHUT_RDWR)
 
     def _serve(self):
         with contextlib.ExitStack() as connections:
@@ -182,16 +189,44 @@ class Relay(contextlib.ExitStack):
                         near = connections.enter_context(source.accept()[0])
                         far = connections.enter_context(socket.create_connection(self._target))
                         self._routes.update({near: far, far: near})
+                        self._pairs.append((near, far))
                     elif source in self._routes:
                         self._forward(source, routes)
 
-    @staticmethod
-    def _forward(source, routes):
+    def _forward(self, source, routes):
         with contextlib.suppress(OSError):
             if data := source.recv(1 << 16):
                 routes[source].sendall(data)
+                is_answer = any(source is far for _, far in self._pairs)
+                self.num_links += is_answer and data.startswith(b"tensord link")
                 return
+        with contextlib.suppress(OSError):
+            source.shutdown(socket.SHUT_RDWR)
         del routes[source]
+
+
+def test_a_link_that_only_its_other_end_has_closed_fails_no_later_step(rig):
+    read = variable(1.0) + 1
+    with tf.device(WORKER):
+        drawn = tf.random.uniform([]) + 1
+    direct = rig.spec["ps"]
+    with Relay(direct[0]) as relay:
+        rig.spec["ps"] = [relay.address]
+        rig.restart("worker")
+        rig.spec["ps"] = direct
+        session = rig.initialized_session()
+        assert eventually(lambda: relay.num_links == 1)
+        relay.close_near_ends()
+
+        def is_linked_again():
+            with contextlib.suppress(tf.errors.UnavailableError):
+                soon(session.run, read)
+            return relay.num_links == 2
+
+        assert eventually(is_linked_again)
+        assert soon(session.run, read) == 2
+        assert soon(rig.session("ps").run, drawn) >= 1
+        rig.close_sessions()
 
 
 def test_a_peer_that_was_cut_off_is_dialled_afresh(rig):
