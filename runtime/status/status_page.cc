@@ -163,11 +163,14 @@ std::string Verdict(const TaskSnapshot& task) {
   if (!alerts.empty()) {
     return absl::StrCat("<p class=alert>", absl::StrJoin(alerts, "<br>\n"), "</p>\n");
   }
+  const bool worker_ended_last =
+      !task.worker.recent.empty() && task.worker.since_last_end < times.since_last_end;
+  const absl::Duration idle = (worker_ended_last ? task.worker : times).since_last_end;
   return absl::StrCat(
       "<p class=calm>",
       task.steps.empty() ? "No step is running here. " : "No step here has waited for long. ",
       times.recent.empty() ? "None has ended yet."
-                           : absl::StrCat("The last ended ", Time(times.since_last_end), " ago."),
+                           : absl::StrCat("The last ended ", Time(idle), " ago."),
       "</p>\n");
 }
 

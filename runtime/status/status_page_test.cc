@@ -55,6 +55,18 @@ TEST(StatusPageTest, AStepIsNoAlertWhileYoungOrWhereStepsAreSlow) {
   EXPECT_THAT(RenderStatusPage(task), HasSubstr("<p class=calm>"));
 }
 
+TEST(StatusPageTest, TheLastStepMayHaveEndedInEitherRole) {
+  TaskSnapshot task;
+  task.master.recent = {absl::Seconds(1)};
+  task.master.since_last_end = absl::Seconds(40);
+  EXPECT_THAT(RenderStatusPage(task), HasSubstr("The last ended 40.0&nbsp;s ago"));
+  task.worker.recent = {absl::Seconds(1)};
+  task.worker.since_last_end = absl::Seconds(50);
+  EXPECT_THAT(RenderStatusPage(task), HasSubstr("The last ended 40.0&nbsp;s ago"));
+  task.worker.since_last_end = absl::Seconds(30);
+  EXPECT_THAT(RenderStatusPage(task), HasSubstr("The last ended 30.0&nbsp;s ago"));
+}
+
 TEST(StatusPageTest, APeerThatIsDownIsAnAlert) {
   TaskSnapshot task;
   task.peers = {{"ps", {"host:1", PeerHealth::State::kUnreachable}}};
