@@ -77,10 +77,15 @@ make_certificate() {
 keep_node() {
   local port=${TENSORD_PORT:-} memory=${SLURM_MEM_PER_NODE:-0} certificate=- line
   trap '' USR1 USR2
+  if [[ $1 == on ]]; then
+    for line in 7 8 9; do open_nameless "$line"; done
+  fi
+  # A node that fails gets the others killed, so none goes on while another's file has a name.
+  echo opened
+  read -r line
   [[ $port ]] || port=$(free_port)
   ((memory > 0)) || memory=$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_ON_NODE))
   if [[ $1 == on ]]; then
-    for line in 7 8 9; do open_nameless "$line"; done
     make_certificate
     certificate=$(grep -v -e ----- /dev/fd/8 | tr -d '\n')
   fi
@@ -191,6 +196,8 @@ prepare_nodes() {
   exec {from_keepers}<&"${COPROC[0]}" {to_keepers}>&"${COPROC[1]}"
 
   declare -gA keeper_on port_on memory_on cpus_on
+  hear_keepers opened
+  tell_keepers describe || true
   hear_keepers node
   for line in "${heard[@]}"; do
     read -r node pid port memory cpus certificate <<<"$line"
