@@ -92,7 +92,9 @@ def link(name: str, toolchain: Sequence[str], objects: Sequence[pathlib.Path], o
 
 def build(names: Sequence[str], folder: pathlib.Path) -> None:
     targets = [f"//tests/fuzz:{name}_fuzzer" for name in names]
-    subprocess.run(["tools/bazel", "build", *targets], cwd=repo.ROOT, check=True)
+    # The link needs the object files, which a cache would otherwise keep to itself.
+    bazel = ["tools/bazel", "build", "--remote_download_all"]
+    subprocess.run([*bazel, *targets], cwd=repo.ROOT, check=True)
     sources = {name: [stem + ".cc" for stem in (ALLOCATOR, *PARSERS[name])] for name in names}
     compile_commands.write([source for each in sources.values() for source in each], folder)
     entries = json.loads((folder / "compile_commands.json").read_text())
