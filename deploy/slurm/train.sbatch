@@ -48,7 +48,7 @@ free_port() {
 # Opens a file that has no name, so that it goes with this process even after SIGKILL.
 open_nameless() {
   local path
-  path=$(mktemp /dev/shm/tensord.XXXXXXXX)
+  path=$(mktemp /dev/shm/tensord.XXXXXXXX) || return
   eval "exec $1<>\"\$path\""
   rm "$path"
 }
@@ -72,21 +72,23 @@ make_certificate() {
   fi
 }
 
+# Exiting would make srun kill the step, which can lose the message or leave another node's file.
+report_failure() {
+  echo "node failed"
+  read -r || true
+  exit 1
+}
+
 # Describes its node, and then holds its key (7), its certificate (8) and the job's certificates (9)
 # until it reads "end". A signal to the job's steps kills it, however the program takes that.
 keep_node() {
   local port=${TENSORD_PORT:-} memory=${SLURM_MEM_PER_NODE:-0} certificate=- line
   trap '' USR1 USR2
-  if [[ $1 == on ]]; then
-    for line in 7 8 9; do open_nameless "$line"; done
-  fi
-  # A node that fails gets the others killed, so none goes on while another's file has a name.
-  echo opened
-  read -r line
-  [[ $port ]] || port=$(free_port)
+  [[ $port ]] || port=$(free_port) || report_failure
   ((memory > 0)) || memory=$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_ON_NODE))
   if [[ $1 == on ]]; then
-    make_certificate
+    for line in 7 8 9; do open_nameless "$line" || report_failure; done
+    make_certificate || report_failure
     certificate=$(grep -v -e ----- /dev/fd/8 | tr -d '\n')
   fi
   echo "node $SLURMD_NODENAME $$ $port $memory $SLURM_CPUS_ON_NODE $certificate"
@@ -112,7 +114,7 @@ run_beside() {
 # Usage: as_script FUNCTION ARGUMENT...
 as_script() {
   echo "set -eu"
-  declare -f say free_port open_nameless make_certificate keep_node run_beside
+  declare -f say free_port open_nameless make_certificate report_failure keep_node run_beside
   printf '%q ' "$@"
 }
 
@@ -175,15 +177,16 @@ tell_keepers() { (printf '%s\n' "$@" >&"$to_keepers") 2>/dev/null; }
 
 # Usage: hear_keepers WORD. Sets `heard` to what follows it on a line from each node.
 hear_keepers() {
-  local word rest
+  local word rest has_failed=false
   heard=()
-  while ((${#heard[@]} < ${#nodes[@]})); do
-    if ! read -r word rest <&"$from_keepers"; then
-      say "The nodes could not be prepared"
-      exit 1
-    fi
+  while ((${#heard[@]} < ${#nodes[@]})) && read -r word rest <&"$from_keepers"; do
     if [[ $word == "$1" ]]; then heard+=("$rest"); fi
+    if [[ $rest == failed ]]; then has_failed=true; fi
   done
+  if $has_failed || ((${#heard[@]} < ${#nodes[@]})); then
+    say "The nodes could not be prepared"
+    exit 1
+  fi
 }
 
 prepare_nodes() {
@@ -196,8 +199,6 @@ prepare_nodes() {
   exec {from_keepers}<&"${COPROC[0]}" {to_keepers}>&"${COPROC[1]}"
 
   declare -gA keeper_on port_on memory_on cpus_on
-  hear_keepers opened
-  tell_keepers describe || true
   hear_keepers node
   for line in "${heard[@]}"; do
     read -r node pid port memory cpus certificate <<<"$line"
