@@ -117,6 +117,25 @@ TEST_F(EagerServiceTest, FunctionSpansTheTasksOfTheCurrentViewAndLeavesNoStep) {
   EXPECT_EQ(workers_[1]->steps().num_steps(), 0);
 }
 
+TEST_F(EagerServiceTest, PartitionsGoWhenTheirCallerHasRestarted) {
+  const Device& caller = workers_[0]->devices()[0];
+  const auto show_caller = [&](int view, Incarnation incarnation) {
+    return CallAndWait(*services_[1], &EagerService::UpdateContext,
+                       absl::StrCat("context_id: 9 context_view_id: ", view,
+                                    " cluster_device_attributes { name: '", caller.name,
+                                    "' incarnation: ", incarnation, "}"));
+  };
+  Register("def Spread(n) -> (here)\n there = AddV2(n, n) @/job:a/task:1\n here = AddV2(there, n)");
+  const std::string call = absl::StrCat("name: 'Spread' is_function: true ", kFour);
+  ASSERT_OK(ShowSecondTask(1));
+  ASSERT_OK(show_caller(1, caller.incarnation));
+  ASSERT_OK(Evaluate(call));
+  ASSERT_OK(show_caller(2, caller.incarnation));
+  ASSERT_OK(Evaluate(call));
+  ASSERT_OK(show_caller(3, caller.incarnation + 1));
+  EXPECT_ERROR(Evaluate(call), kAborted, "Graph handle is not found");
+}
+
 TEST_F(EagerServiceTest, ViewsOnlyMoveForwardOneAtATime) {
   EXPECT_ERROR(ShowSecondTask(2), kInvalidArgument, "is at view #0");
   ASSERT_OK(ShowSecondTask(1));

@@ -30,6 +30,7 @@ tensord_cc_library(
         "//runtime/rendezvous:rendezvous_mgr",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -271,6 +271,7 @@ absl::StatusOr<std::shared_ptr<RemoteFunctions::Partition>> ClusterFunctionLibra
   };
   tensorflow::RegisterGraphRequest request;
   request.set_session_handle(session_handle_);
+  request.set_tensord_caller_incarnation(caller_);
   *request.mutable_graph_options() = options;
   return std::make_shared<LazyPartition>(std::move(task), caller, std::move(partition),
                                          std::move(request));

@@ -15,10 +15,13 @@ namespace tensord {
 // registers their partitions in the same session on the other tasks, and each call is a step.
 class ClusterFunctionLibraryRuntime final : public RemoteFunctions {
  public:
-  // `session_handle` is empty for the legacy session.
-  ClusterFunctionLibraryRuntime(const TaskEnv& env, std::string session_handle,
+  // `session_handle` is empty for the legacy session. `caller` is one of its devices.
+  ClusterFunctionLibraryRuntime(const TaskEnv& env, std::string session_handle, Incarnation caller,
                                 RemoteRendezvous::Network network)
-      : env_(env), session_handle_(std::move(session_handle)), network_(std::move(network)) {}
+      : env_(env),
+        session_handle_(std::move(session_handle)),
+        caller_(caller),
+        network_(std::move(network)) {}
 
   absl::StatusOr<std::shared_ptr<Partition>> Prepare(
       StepGraph::Partition partition, const tensorflow::GraphOptions& options) override;
@@ -29,6 +32,7 @@ class ClusterFunctionLibraryRuntime final : public RemoteFunctions {
 
   const TaskEnv env_;
   const std::string session_handle_;
+  const Incarnation caller_;
   const RemoteRendezvous::Network network_;
 };
 

@@ -35,6 +35,7 @@ absl::StatusOr<std::string> GraphMgr::Register(std::shared_ptr<const ExecutorEnv
   auto graph = std::make_shared<RegisteredGraph>();
   graph->feeds = FeedsOf(request.graph_def());
   graph->restores = absl::c_any_of(request.graph_def().node(), Restores);
+  graph->caller = request.tensord_caller_incarnation();
   if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
   Executor::Options options;
   // A function's partition has no session's config, but only the switches of its optimizer.
@@ -72,6 +73,15 @@ void GraphMgr::DeregisterAll() {
   Graphs removed;  // Destroyed after the lock is released.
   MutexLock lock(mu_);
   removed.swap(graphs_);
+}
+
+std::vector<std::string> GraphMgr::CalledBy(const absl::flat_hash_set<Incarnation>& callers) const {
+  std::vector<std::string> handles;
+  MutexLock lock(mu_);
+  for (const auto& [handle, graph] : graphs_) {
+    if (graph->caller != 0 && callers.contains(graph->caller)) handles.push_back(handle);
+  }
+  return handles;
 }
 
 }  // namespace tensord

@@ -3,8 +3,10 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "tensord/lib/executor/executor.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/protobuf/worker.pb.h"
@@ -21,6 +23,7 @@ struct RegisteredGraph {
   RendezvousMgr::IdSharing id_sharing;
   // Whether it reads a checkpoint, or gets what another task has read of one.
   bool restores = false;
+  Incarnation caller = 0;  // Zero unless it is a function's partition.
 };
 
 // The graphs of one worker session, by handle. Thread-safe.
@@ -39,6 +42,9 @@ class GraphMgr {
   absl::Status Deregister(const std::string& handle);
 
   void DeregisterAll();
+
+  // The handles of the graphs whose caller is one of these.
+  std::vector<std::string> CalledBy(const absl::flat_hash_set<Incarnation>& callers) const;
 
  private:
   using Graphs = absl::flat_hash_map<std::string, std::shared_ptr<const RegisteredGraph>>;

@@ -26,8 +26,8 @@ std::shared_ptr<const ExecutorEnv> NewExecutorEnv(const TaskEnv& task,
   env->kernels = std::make_shared<KernelCache>(options.handle.empty() ? kMaxUnusedLegacyKernels
                                                                       : KernelCache::kUnbounded);
   if (task.roster != nullptr) env->kernels->NameResourcesStably(OwnerOfResources(options.handle));
-  env->remote_functions =
-      std::make_shared<ClusterFunctionLibraryRuntime>(task, options.handle, network);
+  env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(
+      task, options.handle, env->devices.front().incarnation, network);
   env->collectives = std::move(collectives);
   return env;
 }
@@ -92,12 +92,18 @@ void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
   auto env = std::make_shared<ExecutorEnv>(*executor_env_);
   env->remote_devices = std::move(remote_devices);
   env->remote_functions = std::make_shared<ClusterFunctionLibraryRuntime>(
-      task_, handle_,
+      task_, handle_, env->devices.front().incarnation,
       RemoteRendezvous::Network{network_.steps, network_.log, workers, network_.owner});
   collectives_->ChangeCluster(workers);
-  MutexLock lock(mu_);
-  current_workers_ = std::move(workers);
-  current_env_ = std::move(env);
+  absl::flat_hash_set<Incarnation> gone;
+  {
+    MutexLock lock(mu_);
+    for (const Device& device : current_env_->remote_devices) gone.insert(device.incarnation);
+    for (const Device& device : env->remote_devices) gone.erase(device.incarnation);
+    current_workers_ = std::move(workers);
+    current_env_ = std::move(env);
+  }
+  for (const std::string& graph : graphs_.CalledBy(gone)) DeregisterGraph(graph).IgnoreError();
 }
 
 void WorkerSession::Close(const absl::Status& why) {

@@ -54,7 +54,8 @@ class WorkerSession {
 
   void AbortSteps(const absl::Status& why) { network_.steps.Abort(this, why); }
 
-  // Steps that start from now on reach the other tasks so. The registered graphs stay.
+  // Steps that start from now on reach the other tasks so. The registered graphs stay, but
+  // for the partitions of functions whose callers have left the cluster.
   void ChangeCluster(std::shared_ptr<WorkerCache> workers, std::vector<Device> remote_devices);
 
   // Ends its steps with `why`, and drops its graphs.
