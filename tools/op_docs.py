@@ -68,7 +68,7 @@ REASONS = [
     (
         "Not for training on a cluster",
         "They batch a model server's requests, or belong to one process.",
-        """Batch Unbatch(Grad)? .*Session(Handle|Tensor).* .*Rpc.* SyncDevice
+        """Batch Unbatch(Grad)? .*Session(Handle|Tensor).* .*Rpc.*
         TfLiteSubgraphExecute AudioMicrofrontend CheckPinned IteratorGetModelProto""",
     ),
     (

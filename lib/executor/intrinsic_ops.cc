@@ -10,6 +10,7 @@ using Kind = Plan::Kind;
 
 constexpr std::pair<std::string_view, Kind> kIntrinsics[] = {
     {"NoOp", Kind::kNoOp},
+    {"SyncDevice", Kind::kNoOp},  // A CPU has no queue of kernels to wait for.
     {"ControlTrigger", Kind::kControlTrigger},
     {"Identity", Kind::kForward},
     {"RefIdentity", Kind::kForward},

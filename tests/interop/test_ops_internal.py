@@ -53,6 +53,10 @@ def test_plumbing(compare):
         with tf.control_dependencies([fired]):
             return tf.identity(feed(2))
 
+    def synchronize(feed):
+        with tf.control_dependencies([raw.SyncDevice()]):
+            return tf.identity(feed(2))
+
     def read_both(feed):
         pair = [tf.Variable(feed(x), validate_shape=False, use_resource=True) for x in (MATRIX, 1)]
         handles, types = [v.handle for v in pair], [v.dtype for v in pair]
@@ -65,6 +69,7 @@ def test_plumbing(compare):
             graph("regroup", regroup),
             *map(switch, (0, 1, 2, 7, -1)),
             graph("a trigger fires after a dead node", trigger),
+            graph("SyncDevice", synchronize),
             graph("HostConst", lambda _: node("HostConst", **constant)),
             graph("_EagerConst", lambda feed: node("_EagerConst", feed(MATRIX), **FLOAT)),
             steps("_ReadVariablesOp", read_both).failing(),
