@@ -1,6 +1,7 @@
 """Drives strategy_program.py, whose functions and datasets come and go."""
 
 import multiprocessing
+import re
 import time
 from concurrent import futures
 
@@ -15,6 +16,10 @@ from workload import Workload
 
 CLOSURES = 4  # For each join.
 JOINS_PER_FUNCTION, JOINS_PER_DATASET, JOINS_PER_SAVE = 20, 15, 10
+# How stock tasks and ours say that they were never sent a function.
+UNKNOWN_FUNCTION = re.compile(
+    r"(function definition |Function |not registered ')__inference_|neither a type of a primitive"
+)
 
 
 class Coordinator(Workload):
@@ -23,7 +28,7 @@ class Coordinator(Workload):
 
     def __init__(self, cluster, seed, seconds):
         super().__init__("strategy", cluster, range(len(cluster.spec["worker"])), seed)
-        self.steps, self._has_dataset = [], False
+        self.steps, self._has_function, self._has_dataset = [], False, False
         self._last_closure = dict.fromkeys(self.workers, 0.0)
         chief = "%s:%d" % (cluster.network.addresses["client"], reserve_port())
         spec, folder = {**cluster.spec, "chief": [chief]}, str(cluster.files_dir / "strategy")
@@ -38,8 +43,9 @@ class Coordinator(Workload):
         return super().has_worked_since(moment) and min(self._last_closure.values()) > moment
 
     def step(self):
-        if not self.steps or self.random.randrange(JOINS_PER_FUNCTION) == 0:
+        if not self._has_function or self.random.randrange(JOINS_PER_FUNCTION) == 0:
             self._call("replace_function")
+            self._has_function = True
             self.tally["functions"] += 1
         if not self._has_dataset or self.random.randrange(JOINS_PER_DATASET) == 0:
             self._call("replace_dataset", len(self.steps))
@@ -58,6 +64,13 @@ class Coordinator(Workload):
             self._call("train", numbers)
             for step in batch:
                 step.succeeded = True
+        except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError) as error:
+            if not (UNKNOWN_FUNCTION.search(error.message) and self._was_cut_off(began)):
+                raise
+            # A coordinator sends each function once, and only logs that the connection broke.
+            self._has_function = False
+            self.tally["functions that the coordinator lost"] += 1
+            raise tf.errors.UnavailableError(None, None, error.message) from error
         finally:
             attempts, workers = self._call("take_attempts")
             for number, count in attempts.items():
@@ -65,6 +78,10 @@ class Coordinator(Workload):
             for step in batch:
                 step.ended = time.monotonic()
             self._last_closure.update(dict.fromkeys(workers, began))
+
+    def _was_cut_off(self, began):
+        cuts = (f for f in self.cluster.faults if f.kind in ("connections cut", "partition"))
+        return any(fault.overlaps(began, time.monotonic()) for fault in cuts)
 
     def recover(self, error):
         self._has_dataset = False  # A worker may have failed to make its own.
