@@ -68,7 +68,10 @@ tensord_cc_library(
     name = "devices",
     srcs = ["devices.cc"],
     hdrs = ["devices.h"],
-    implementation_deps = ["//platform:memory_limit"],
+    implementation_deps = [
+        "//platform:memory_limit",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
     deps = [
         "//lib/framework:device",
         "//lib/framework:rendezvous",

@@ -1,5 +1,6 @@
 #include "tensord/runtime/core/devices.h"
 
+#include "absl/container/flat_hash_set.h"
 #include "tensord/lib/framework/rendezvous.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/graph/ir/device_name.h"
@@ -20,6 +21,17 @@ std::vector<Device> NewCpuDevices(std::string_view task, int count) {
 std::shared_ptr<ResourceMgr> NewResources(std::string_view task) {
   // The default container is named after the job.
   return ResourceMgr::Create(DeviceName::Parse(task).value_or(DeviceName()).job.value_or(""));
+}
+
+std::vector<Device> DevicesOnlyIn(const std::vector<Device>& devices,
+                                  const std::vector<Device>& others) {
+  absl::flat_hash_set<Incarnation> known;
+  for (const Device& other : others) known.insert(other.incarnation);
+  std::vector<Device> rest;
+  for (const Device& device : devices) {
+    if (!known.contains(device.incarnation)) rest.push_back(device);
+  }
+  return rest;
 }
 
 std::string RenamedDevice(std::string_view device, std::string_view task) {

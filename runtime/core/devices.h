@@ -17,6 +17,10 @@ std::vector<Device> NewCpuDevices(std::string_view task, int count);
 // Empty state for a device of that task.
 std::shared_ptr<ResourceMgr> NewResources(std::string_view task);
 
+// Those of `devices` whose incarnation none of `others` has.
+std::vector<Device> DevicesOnlyIn(const std::vector<Device>& devices,
+                                  const std::vector<Device>& others);
+
 // The device's name once its task is called `task`.
 std::string RenamedDevice(std::string_view device, std::string_view task);
 

@@ -139,8 +139,10 @@ tensord_cc_library(
     implementation_deps = [
         "//lib/executor:kernel_cache",
         "//lib/executor:node_state",
+        "//lib/graph/ir:transfer_nodes",
         "//platform:exception_status",
         "//platform:thread_pool",
+        "//runtime/core:devices",
         "@com_google_absl//absl/algorithm:container",
     ],
     deps = [

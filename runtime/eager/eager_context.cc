@@ -336,7 +336,11 @@ bool EagerContext::ExpectsACall(HandleTable::Clock::time_point now) const {
 }
 
 void EagerContext::ForgetOtherTasks() {
-  operations_.Reset(session_->executor_env());
+  std::shared_ptr<const ExecutorEnv> env = session_->executor_env();
+  for (const std::string& component : operations_.ComponentsCutOffBy(*env)) {
+    RemoveFunction(component).IgnoreError();  // Another call may have been first.
+  }
+  operations_.Reset(std::move(env));
   handles_.ForgetMirrors();
 }
 

@@ -45,16 +45,14 @@ Response WithDevicesOf(const WorkerSession& session) {
 // The name of a task that has come back may still lead here to its old host. The coordinator would
 // take a failure, right after it has seen the task return, for the loss of this one.
 void ReachNewTasks(const WorkerSession& session, const ExecutorEnv& before, Done done) {
-  const std::vector<Device> devices = session.executor_env()->remote_devices;
+  const std::vector<Device> devices =
+      DevicesOnlyIn(session.executor_env()->remote_devices, before.remote_devices);
   const std::shared_ptr<WorkerCache> workers = session.network().workers;
   ForEachAsync(
       devices.size(),
       [&](size_t i, Done reached) {
-        const bool is_known = absl::c_any_of(before.remote_devices, [&](const Device& known) {
-          return known.incarnation == devices[i].incarnation;
-        });
         const auto worker = workers->Find(TaskOfDevice(devices[i].name));
-        if (is_known || !worker.ok()) return reached(absl::OkStatus());
+        if (!worker.ok()) return reached(absl::OkStatus());
         (*worker)->AwaitDevice(devices[i].incarnation, std::move(reached));
       },
       std::move(done));

@@ -136,6 +136,39 @@ TEST_F(EagerServiceTest, PartitionsGoWhenTheirCallerHasRestarted) {
   EXPECT_ERROR(Evaluate(call), kAborted, "Graph handle is not found");
 }
 
+TEST_F(EagerServiceTest, ComponentsGoWhenATaskAtTheEndOfTheirEdgesHasRestarted) {
+  const auto show = [&](int view, Incarnation restarting) {
+    return CallAndWait(
+        service(), &EagerService::UpdateContext,
+        absl::StrCat("context_id: 9 context_view_id: ", view,
+                     " cluster_device_attributes { name: '/job:b/replica:0/task:0/device:CPU:0'",
+                     " incarnation: ", restarting, "}",
+                     " cluster_device_attributes { name: '/job:b/replica:0/task:1/device:CPU:0'",
+                     " incarnation: 7 }"));
+  };
+  const auto add = [&](std::string_view name, std::string_view op, std::string_view end, int task) {
+    return Start(absl::StrCat("register_function { is_component_function: true function_def {",
+                              " signature { name: '", name, "' } node_def { op: '", op,
+                              "' attr { key: '", end, "' value { s: '/job:b/replica:0/task:", task,
+                              "/device:CPU:0' }}}}}"))
+        .get();
+  };
+  const auto remove = [&](std::string_view name) {
+    return Start(absl::StrCat("remove_function { function_name: '", name, "' }")).get();
+  };
+  ASSERT_OK(show(1, 5));
+  ASSERT_OK(add("Sends", "_Send", "recv_device", 0));
+  ASSERT_OK(add("Receives", "_Recv", "send_device", 0));
+  ASSERT_OK(add("OfAnotherTask", "_Recv", "send_device", 1));
+  ASSERT_OK(show(2, 6));
+  ASSERT_OK(add("OfTheSuccessor", "_Send", "recv_device", 0));
+  ASSERT_OK(show(3, 6));
+  EXPECT_ERROR(remove("Sends"), kInvalidArgument, "non-existent");
+  EXPECT_ERROR(remove("Receives"), kInvalidArgument, "non-existent");
+  EXPECT_OK(remove("OfAnotherTask"));
+  EXPECT_OK(remove("OfTheSuccessor"));
+}
+
 TEST_F(EagerServiceTest, ViewsOnlyMoveForwardOneAtATime) {
   EXPECT_ERROR(ShowSecondTask(2), kInvalidArgument, "is at view #0");
   ASSERT_OK(ShowSecondTask(1));

@@ -10,9 +10,11 @@
 #include "tensord/lib/executor/node_state.h"
 #include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/graph/functions/function_rewrites.h"
+#include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/platform/thread_pool.h"
+#include "tensord/runtime/core/devices.h"
 
 namespace tensord {
 namespace {
@@ -24,6 +26,15 @@ bool AreSame(const std::vector<std::string>& functions, const FunctionLibrary& a
              const FunctionLibrary& b) {
   return absl::c_all_of(functions,
                         [&](const std::string& name) { return a.Find(name) == b.Find(name); });
+}
+
+absl::flat_hash_set<std::string> PeersOf(const tensorflow::FunctionDef& component) {
+  absl::flat_hash_set<std::string> peers;
+  for (const tensorflow::NodeDef& node : component.node_def()) {
+    if (IsSend(node)) peers.insert(EdgeOf(node).recv_device());
+    if (IsRecv(node)) peers.insert(EdgeOf(node).send_device());
+  }
+  return peers;
 }
 
 }  // namespace
@@ -45,6 +56,7 @@ OperationCache::OperationCache(std::shared_ptr<const ExecutorEnv> env, size_t ma
 absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp registration) {
   const std::string name = registration.function_def().signature().name();
   if (name.empty()) return InvalidArgument("A function to register must have a name");
+  absl::flat_hash_set<std::string> peers = PeersOf(registration.function_def());
   tensorflow::FunctionDefLibrary functions = std::move(*registration.mutable_library());
   *functions.add_function() = std::move(*registration.mutable_function_def());
   Entries dropped;
@@ -54,8 +66,12 @@ absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp regi
                            "' because an op with the same name already exists.");
   }
   if (registration.is_component_function()) {
-    if (SavesPartForMerge(name, functions, functions_)) saving_components_.insert(name);
-    return components_[name].Add(std::move(functions));
+    Component& component = components_[name];
+    const bool writes_part_of_save = SavesPartForMerge(name, functions, functions_);
+    RETURN_IF_ERROR(component.library.Add(std::move(functions)));
+    component.peers = std::move(peers);
+    component.writes_part_of_save |= writes_part_of_save;
+    return absl::OkStatus();
   }
   const FunctionLibrary before = functions_;
   RETURN_IF_ERROR(functions_.Add(std::move(functions)));
@@ -75,7 +91,6 @@ absl::Status OperationCache::Remove(const std::string& function) {
     return InvalidArgument("Tried to remove non-existent function '", function, "'.");
   }
   functions_.Remove(function);
-  saving_components_.erase(function);
   DropIf([&](const Entry& entry) { return absl::c_linear_search(entry.functions, function); },
          dropped);
   return absl::OkStatus();
@@ -85,11 +100,24 @@ std::vector<std::string> OperationCache::ComponentsOf(const std::string& functio
   const std::string prefix = function + "_partitioned_";  // Two numbers follow.
   std::vector<std::string> names;
   MutexLock lock(mu_);
-  for (const auto& [name, library] : components_) {
+  for (const auto& [name, component] : components_) {
     if (absl::StartsWith(name, prefix) &&
         name.find_first_not_of("0123456789_", prefix.size()) == std::string::npos) {
       names.push_back(name);
     }
+  }
+  return names;
+}
+
+std::vector<std::string> OperationCache::ComponentsCutOffBy(const ExecutorEnv& next) const {
+  std::vector<std::string> names;
+  MutexLock lock(mu_);
+  const std::vector<Device> gone = DevicesOnlyIn(env_->remote_devices, next.remote_devices);
+  for (const auto& [name, component] : components_) {
+    const auto is_peer = [&peers = component.peers](const Device& device) {
+      return peers.contains(device.name);
+    };
+    if (absl::c_any_of(gone, is_peer)) names.push_back(name);
   }
   return names;
 }
@@ -104,7 +132,8 @@ bool OperationCache::HasNoOutputs(const std::string& name) const {
 
 bool OperationCache::WritesPartOfSave(const std::string& component) const {
   MutexLock lock(mu_);
-  return saving_components_.contains(component);
+  const auto found = components_.find(component);
+  return found != components_.end() && found->second.writes_part_of_save;
 }
 
 OperationCache::Operation OperationCache::Find(const std::string& key_bytes) {
@@ -136,7 +165,7 @@ void OperationCache::Compile(OperationKey key, DoneWith<Operation> done) {
 
 OperationCache::Sources OperationCache::SourcesOf(const OperationKey& key) const {
   const auto component = components_.find(key.callee.name());
-  return {env_, component != components_.end() ? component->second : functions_};
+  return {env_, component != components_.end() ? component->second.library : functions_};
 }
 
 void OperationCache::CompileForWaiters(const OperationKey& key, const std::string& key_bytes) {

@@ -51,6 +51,9 @@ class OperationCache {
   absl::Status Remove(const std::string& function);
   // The registered components into which stock tasks have split the function.
   std::vector<std::string> ComponentsOf(const std::string& function) const;
+  // The components that exchange tensors with a device which `next` lacks, or has in another
+  // incarnation. The rest of their function is lost, so no one calls them again.
+  std::vector<std::string> ComponentsCutOffBy(const ExecutorEnv& next) const;
 
   // Whether there is such an op or function, and it has no outputs.
   bool HasNoOutputs(const std::string& name) const;
@@ -77,6 +80,12 @@ class OperationCache {
     size_t bytes = 0;  // Zero if it does not count toward the bound.
   };
   using Entries = std::list<Entry>;
+  struct Component {
+    // Each has its own, since the stock optimizer changes functions without renaming them.
+    FunctionLibrary library;
+    absl::flat_hash_set<std::string> peers;  // The devices at the other ends of its edges.
+    bool writes_part_of_save = false;
+  };
   // What an operation is compiled from.
   struct Sources {
     std::shared_ptr<const ExecutorEnv> env;
@@ -99,9 +108,7 @@ class OperationCache {
   mutable Mutex mu_;
   std::shared_ptr<const ExecutorEnv> env_ ABSL_GUARDED_BY(mu_);
   FunctionLibrary functions_ ABSL_GUARDED_BY(mu_);
-  // Each has its own, since the stock optimizer changes functions without renaming them.
-  absl::flat_hash_map<std::string, FunctionLibrary> components_ ABSL_GUARDED_BY(mu_);
-  absl::flat_hash_set<std::string> saving_components_ ABSL_GUARDED_BY(mu_);
+  absl::flat_hash_map<std::string, Component> components_ ABSL_GUARDED_BY(mu_);
   Entries bounded_ ABSL_GUARDED_BY(mu_);  // The most recently used first.
   size_t bounded_bytes_ ABSL_GUARDED_BY(mu_) = 0;
   Entries kept_ ABSL_GUARDED_BY(mu_);

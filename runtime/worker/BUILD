@@ -121,7 +121,10 @@ tensord_cc_library(
     name = "worker_session",
     srcs = ["worker_session.cc"],
     hdrs = ["worker_session.h"],
-    implementation_deps = ["//lib/executor:node_state"],
+    implementation_deps = [
+        "//lib/executor:node_state",
+        "//runtime/core:devices",
+    ],
     deps = [
         ":cluster_function_library_runtime",
         ":graph_mgr",

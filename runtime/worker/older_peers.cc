@@ -25,7 +25,7 @@ bool HasLoop(const tensorflow::GraphDef& graph) {
 std::map<std::string, std::vector<NodeDef*>> TransfersByPeer(tensorflow::GraphDef& graph) {
   std::map<std::string, std::vector<NodeDef*>> transfers;
   for (NodeDef& node : *graph.mutable_node()) {
-    if (!IsRecv(node) && node.op() != "_Send" && node.op() != "_HostSend") continue;
+    if (!IsRecv(node) && !IsSend(node)) continue;
     const Edge edge = EdgeOf(node);
     if (edge.send_task() == edge.recv_task()) continue;
     const std::string& other_end = IsRecv(node) ? edge.send_device() : edge.recv_device();

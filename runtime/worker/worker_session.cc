@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/node_state.h"
+#include "tensord/runtime/core/devices.h"
 #include "tensord/runtime/core/roster.h"
 #include "tensord/runtime/worker/cluster_function_library_runtime.h"
 
@@ -98,8 +99,9 @@ void WorkerSession::ChangeCluster(std::shared_ptr<WorkerCache> workers,
   absl::flat_hash_set<Incarnation> gone;
   {
     MutexLock lock(mu_);
-    for (const Device& device : current_env_->remote_devices) gone.insert(device.incarnation);
-    for (const Device& device : env->remote_devices) gone.erase(device.incarnation);
+    for (const Device& device : DevicesOnlyIn(current_env_->remote_devices, env->remote_devices)) {
+      gone.insert(device.incarnation);
+    }
     current_workers_ = std::move(workers);
     current_env_ = std::move(env);
   }

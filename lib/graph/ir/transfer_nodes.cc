@@ -31,6 +31,10 @@ NodeBuilder RecvOf(const Edge& edge, DataType dtype, std::string name) {
   return std::move(EndOf(edge, std::move(name), "_Recv").Type("tensor_type", dtype));
 }
 
+bool IsSend(const tensorflow::NodeDef& node) {
+  return node.op() == "_Send" || node.op() == "_HostSend";
+}
+
 bool IsRecv(const tensorflow::NodeDef& node) {
   return node.op() == "_Recv" || node.op() == "_HostRecv";
 }

@@ -15,6 +15,7 @@ NodeBuilder SendOf(const Edge& edge, DataType dtype, std::string name);
 NodeBuilder RecvOf(const Edge& edge, DataType dtype, std::string name);
 
 // These take nodes that have not been checked yet. A missing attr reads as empty.
+bool IsSend(const tensorflow::NodeDef& node);
 bool IsRecv(const tensorflow::NodeDef& node);
 // Whether the other end is the client: a feed or a fetch.
 bool IsClientTerminated(const tensorflow::NodeDef& node);
