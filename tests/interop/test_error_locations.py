@@ -65,7 +65,12 @@ def test_a_function_shows_the_line_of_the_op_and_no_other(cluster):
     for name, message in run(fail_as_functions, cluster).items():
         if cluster.is_stock("worker") and name == "dataset on_worker":
             continue  # Stock gives a map's function no tag.
-        ((node, functions),) = places_in(message).items()
+        places = places_in(message)
+        if cluster.is_stock("worker"):
+            # At times stock lists its own _Recv, which it has cancelled, as a second cause.
+            for cancelled in re.findall(r"is cancelled\.\s+\[\[{{node (\S+/_\d+)}}", message):
+                places.pop(cancelled, None)
+        ((node, functions),) = places.items()
         assert node.endswith("lookup") and name.split()[1] in functions, (name, message)
         assert "36 is not in [0, 10)" in message
 
