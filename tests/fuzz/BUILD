@@ -33,6 +33,7 @@ tensord_cc_test(
     name = "checkpoint_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/framework:tensor",
         "//lib/io:bundle_reader",
         "//lib/io:bundle_writer",
@@ -48,6 +49,7 @@ tensord_cc_test(
     name = "csv_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/kernels/input:csv",
         "@com_google_absl//absl/log:check",
     ],
@@ -57,6 +59,7 @@ tensord_cc_test(
     name = "example_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/framework:kernel_testing",
         "//lib/kernels/input:example_ops",
         "@com_google_absl//absl/base:no_destructor",
@@ -67,6 +70,7 @@ tensord_cc_test(
     name = "graph_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/executor",
         "//lib/framework:resource_mgr",
         "//lib/graph:session_graph",
@@ -84,6 +88,7 @@ tensord_cc_test(
     name = "http2_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//runtime/rpc/http2:client",
         "//runtime/rpc/http2:server_call",
         "//runtime/testing:network_testing",
@@ -95,6 +100,7 @@ tensord_cc_test(
     name = "link_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//runtime/link",
         "//runtime/link:tensor_packing",
         "//runtime/testing:fake_eager_peer",
@@ -108,6 +114,7 @@ tensord_cc_test(
     name = "name_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/framework:rendezvous",
         "//lib/graph/ir:device_name",
         "//lib/io:tensor_slice",
@@ -121,6 +128,7 @@ tensord_cc_test(
     name = "record_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/io:record_reader",
         "//lib/io:record_writer",
         "@com_google_absl//absl/log:check",
@@ -131,6 +139,7 @@ tensord_cc_test(
     name = "tensor_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//lib/framework:tensor_coding",
         "@com_google_absl//absl/log:check",
         "@com_google_protobuf//:protobuf",
@@ -141,6 +150,7 @@ tensord_cc_test(
     name = "tls_fuzzer",
     deps = [
         ":fuzz_target",
+        ":replay",
         "//runtime/net:tls_records",
         "//runtime/testing:tls_testing",
         "@boringssl//:ssl",

@@ -53,7 +53,7 @@ TlsKey KeyOf(size_t suite) {
   static auto& sessions = *new std::array<std::shared_ptr<SSL>, kSuites.size()>();
   if (!sessions[suite]) sessions[suite] = ShakeHands(kSuites[suite]);
   TlsSecret secret;
-  secret.size = 32;
+  if (absl::StartsWith(kSuites[suite], "TLS_")) secret.size = 32;  // TLS 1.2 has none.
   return TlsKey::Create(sessions[suite].get(), /*of_server=*/false, secret).value();
 }
 
