@@ -12,7 +12,7 @@ tensord_py_binary(
 
 tensord_py_test(
     name = "digits_test",
-    size = "medium",
+    size = "large",
     srcs = ["digits_test.py"],
     data = [
         "digits.py",

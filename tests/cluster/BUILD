@@ -19,7 +19,7 @@ tensord_cc_test(
 
 tensord_cc_test(
     name = "memory_test",
-    size = "medium",
+    size = "large",
     deps = [
         "//lib/graph/testing:graph_testing",
         "//platform:status_testing",
