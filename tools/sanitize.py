@@ -54,7 +54,7 @@ class Plan:
 
     def build(self, limit: TimeLimit) -> None:
         """Compiles ahead of `run`, which reports any error. It needs no lock of the main Bazel."""
-        tsan.shut_down()  # A Bazel server keeps the priority with which it was started.
+        tsan.restart_in_background()
         with contextlib.suppress(OutOfTime):
             for pair in itertools.zip_longest(self._address, self._thread):
                 for check in filter(None, pair):

@@ -4,7 +4,9 @@ It must see every lock, so all that a test links is compiled again (--config=tsa
 in an output base of its own, and so can go on while Bazel runs the ordinary tests.
 """
 
+import contextlib
 import dataclasses
+import pathlib
 import subprocess
 from collections.abc import Sequence
 
@@ -36,6 +38,15 @@ def _bazel() -> list[str]:
 
 def shut_down() -> None:
     subprocess.run([*_bazel(), "shutdown"], cwd=repo.ROOT)
+
+
+def restart_in_background() -> None:
+    """A Bazel server keeps the priority with which it was started."""
+    shut_down()
+    server = repo.output("nice", "-n", "19", *_bazel(), "info", "server_pid").strip()
+    # It leads a session of its own, and many kernels share the processors out by session first.
+    with contextlib.suppress(OSError):
+        pathlib.Path(f"/proc/{server}/autogroup").write_text("19")
 
 
 @dataclasses.dataclass(frozen=True)
