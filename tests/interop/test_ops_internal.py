@@ -50,12 +50,14 @@ def test_plumbing(compare):
         dead, _ = raw.Switch(data=feed(1), pred=feed(True))
         with tf.control_dependencies([tf.identity(dead)]):
             fired = raw.ControlTrigger()
+        value = feed(2)  # A feed that had the dependency would cut it off.
         with tf.control_dependencies([fired]):
-            return tf.identity(feed(2))
+            return tf.identity(value)
 
     def synchronize(feed):
+        value = feed(2)
         with tf.control_dependencies([raw.SyncDevice()]):
-            return tf.identity(feed(2))
+            return tf.identity(value)
 
     def read_both(feed):
         pair = [tf.Variable(feed(x), validate_shape=False, use_resource=True) for x in (MATRIX, 1)]
