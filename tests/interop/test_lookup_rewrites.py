@@ -327,12 +327,13 @@ class Model:
     def train(self, rows, plain_ids=(1, 2) * 50, is_whole=True):
         bags = tf.ragged.constant(rows, tf.int64).to_sparse()
         places = bags.indices[: None if is_whole else tf.random.uniform([], 8, 9, tf.int32)]
-        bags = tf.SparseTensor(places, bags.values, bags.dense_shape)
+        # Only one lookup gets these, so that only one op can fail.
+        checked = tf.SparseTensor(places, bags.values, bags.dense_shape)
         weights = bags.with_values(tf.cast(bags.values % 3 + 1, tf.float32))
         variables = [shard for table in self.tables for shard in parts(table)]
         with tf.GradientTape() as tape:
             results = [
-                tf.nn.embedding_lookup_sparse(parts(self.tables[0]), bags, None, "div"),
+                tf.nn.embedding_lookup_sparse(parts(self.tables[0]), checked, None, "div"),
                 tf.nn.embedding_lookup_sparse(
                     self.tables[1], bags.with_values(bags.values % 50), weights
                 ),
