@@ -205,15 +205,22 @@ class Relay(contextlib.ExitStack):
         del routes[source]
 
 
-def test_a_link_that_only_its_other_end_has_closed_fails_no_later_step(rig):
-    read = variable(1.0) + 1
-    with tf.device(WORKER):
-        drawn = tf.random.uniform([]) + 1
+@contextlib.contextmanager
+def relay_to_ps(rig):
+    """Restarts the worker, which then reaches the ps through the relay."""
     direct = rig.spec["ps"]
     with Relay(direct[0]) as relay:
         rig.spec["ps"] = [relay.address]
         rig.restart("worker")
         rig.spec["ps"] = direct
+        yield relay
+
+
+def test_a_link_that_only_its_other_end_has_closed_fails_no_later_step(rig):
+    read = variable(1.0) + 1
+    with tf.device(WORKER):
+        drawn = tf.random.uniform([]) + 1
+    with relay_to_ps(rig) as relay:
         session = rig.initialized_session()
         assert eventually(lambda: relay.num_links == 1)
         relay.close_near_ends()
@@ -232,11 +239,7 @@ def test_a_link_that_only_its_other_end_has_closed_fails_no_later_step(rig):
 def test_a_peer_that_was_cut_off_is_dialled_afresh(rig):
     """As when its host vanishes and it restarts on another: the old connections never close."""
     read = variable(1.0) + 1
-    direct = rig.spec["ps"]
-    with Relay(direct[0]) as relay:
-        rig.spec["ps"] = [relay.address]
-        rig.restart("worker")
-        rig.spec["ps"] = direct
+    with relay_to_ps(rig) as relay:
         session = rig.initialized_session()
         assert soon(session.run, read) == 2
         relay.cut()
