@@ -178,7 +178,8 @@ class Relay(contextlib.ExitStack):
         """The far ends learn of it only when they next send."""
         self._routes = {far: near for near, far in self._pairs}
         for near, _ in self._pairs:
-            near.shutdown(socket.SHUT_RDWR)
+            with contextlib.suppress(OSError):  # It may have ended already.
+                near.shutdown(socket.SHUT_RDWR)
 
     def _serve(self):
         with contextlib.ExitStack() as connections:
