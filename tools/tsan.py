@@ -43,7 +43,7 @@ def shut_down() -> None:
 def restart_in_background() -> None:
     """A Bazel server keeps the priority with which it was started."""
     shut_down()
-    server = repo.output("nice", "-n", "19", *_bazel(), "info", "server_pid").strip()
+    server = repo.output("nice", "-n", "19", *_bazel(), "info", "server_pid")
     # It leads a session of its own, and many kernels share the processors out by session first.
     with contextlib.suppress(OSError):
         pathlib.Path(f"/proc/{server}/autogroup").write_text("19")
