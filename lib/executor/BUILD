@@ -269,8 +269,8 @@ tensord_cc_library(
     deps = [
         "//lib/framework:kernel",
         "//lib/framework:tensor_coding",
+        "//lib/graph/ir:assigned_values",
         "//lib/graph/ir:graph",
-        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_set",
     ],
 )

@@ -15,6 +15,9 @@ constexpr int64_t kMaxHeldSlices = 512;
 // A kernel's loop prefetches all but its first rows.
 constexpr size_t kPrefetchedSlices = 8;
 
+// Not a character type, whose stores might change anything.
+enum class Stripe : uint8_t {};
+
 bool TryLockAll(int stripe, absl::Span<RowLocks* const> locks) {
   for (size_t i = 0; i < locks.size(); ++i) {
     if (locks[i]->TryLock(stripe)) continue;
@@ -37,10 +40,16 @@ int NextIn(uint64_t stripes, int stripe) {
 
 StripedRows::StripedRows(absl::Span<const RowOffsets> slices, int64_t width, int64_t row_width)
     : width_(width), row_width_(row_width), slices_(new RowOffsets[slices.size()]) {
-  for (const RowOffsets& slice : slices) ++starts_[StripeOf(RowOf(slice)) + 1];
+  // Loops that do one thing each overlap their turns best.
+  const std::unique_ptr<Stripe[]> owned(new Stripe[slices.size()]);
+  Stripe* const stripes = owned.get();
+  for (size_t i = 0; i < slices.size(); ++i) stripes[i] = Stripe(StripeOf(RowOf(slices[i])));
+  for (size_t i = 0; i < slices.size(); ++i) ++starts_[static_cast<int>(stripes[i]) + 1];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-  auto next = starts_;
-  for (const RowOffsets& slice : slices) slices_[next[StripeOf(RowOf(slice))]++] = slice;
+  std::array<RowOffsets*, kNumStripes> next;
+  for (int stripe = 0; stripe < kNumStripes; ++stripe)
+    next[stripe] = slices_.get() + starts_[stripe];
+  for (size_t i = 0; i < slices.size(); ++i) *next[static_cast<int>(stripes[i])]++ = slices[i];
 }
 
 absl::Span<const RowOffsets> StripedRows::SlicesOf(int stripe) const {
@@ -66,6 +75,7 @@ void StripedRows::Visit(int shard, int num_shards, absl::Span<RowLocks* const> l
     pending &= ~(uint64_t{1} << current);
     if (pending != 0) {
       const int next = NextIn(pending, current);
+      for (const RowLocks* lock : locks) lock->Prefetch(next);
       prefetch(next, SlicesOf(next).subspan(0, kPrefetchedSlices));
     }
     VisitStripe(current, locks, visit);

@@ -28,6 +28,8 @@ inline int StripeOf(int64_t row) {
 // One variable's locks. Thread-safe.
 class RowLocks {
  public:
+  // Its line is in the cache of whichever core came last.
+  void Prefetch(int stripe) const { __builtin_prefetch(&stripes_[stripe], /*rw=*/1); }
   bool TryLock(int stripe) { return stripes_[stripe].mu.try_lock(); }
   // Goes before a holder that comes back for more.
   void Lock(int stripe) {

@@ -32,14 +32,16 @@ double EstimateNanos(int64_t num_rows, int64_t width) {
 
 int64_t RowWidth(const Tensor& value) { return value.shape().Product(1, value.rank()); }
 
+// Always inlined: GCC drops a call to a function that does nothing but prefetch.
+[[gnu::always_inline]] inline void PrefetchSlice(const char* slice, int64_t bytes) {
+  const int64_t end = std::min<int64_t>(bytes, 4 * ABSL_CACHELINE_SIZE);
+  for (int64_t at = 0; at < end; at += ABSL_CACHELINE_SIZE) __builtin_prefetch(slice + at);
+}
+
 void Prefetch(const Tensor& table, absl::Span<const RowOffsets> slices, int64_t width) {
-  const int64_t element_size = DataTypeSize(table.dtype());
-  const int64_t bytes = std::min<int64_t>(width * element_size, 4 * ABSL_CACHELINE_SIZE);
-  for (const RowOffsets& slice : slices) {
-    for (int64_t at = 0; at < bytes; at += ABSL_CACHELINE_SIZE) {
-      __builtin_prefetch(table.data() + slice.target * element_size + at);
-    }
-  }
+  const int64_t size = DataTypeSize(table.dtype());
+  for (const RowOffsets& slice : slices)
+    PrefetchSlice(table.data() + slice.target * size, width * size);
 }
 
 }  // namespace
@@ -114,7 +116,7 @@ void RowReader::Copy(absl::Span<const RowOffsets> slices, int64_t width, char* o
   rows.Visit(0, 1, row_locks_, prefetch, [&](int stripe, absl::Span<const RowOffsets> part) {
     for (size_t i = 0; i < part.size(); ++i) {
       if (i + kPrefetchDistance < part.size()) {
-        __builtin_prefetch(table + part[i + kPrefetchDistance].target * size);
+        PrefetchSlice(table + part[i + kPrefetchDistance].target * size, width * size);
       }
       const char* from = table + part[i].target * size;
       if (changed != nullptr) {

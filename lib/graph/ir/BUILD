@@ -3,6 +3,17 @@ load("//bazel:rules.bzl", "tensord_cc_library", "tensord_cc_test")
 package(default_visibility = ["//:above_lib_graph_ir"])
 
 tensord_cc_library(
+    name = "assigned_values",
+    srcs = ["assigned_values.cc"],
+    hdrs = ["assigned_values.h"],
+    deps = [
+        ":graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+tensord_cc_library(
     name = "attr_inference",
     srcs = ["attr_inference.cc"],
     hdrs = ["attr_inference.h"],

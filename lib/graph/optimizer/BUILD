@@ -274,6 +274,7 @@ tensord_cc_library(
     hdrs = ["redundant_nodes.h"],
     deps = [
         ":constant_folding",
+        "//lib/graph/ir:assigned_values",
         "//lib/graph/ir:graph",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",

@@ -64,6 +64,13 @@ TEST(OptimizerTest, BypassesOnlyIdleIdentities) {
          {"out_too = Identity(x)\nout = Abs(out_too)", "Abs(Identity(x))"}});
 }
 
+TEST(OptimizerTest, VariablesDoNotShareTheFillThatInitializesThem) {
+  const std::string fills = "m = Fill(size, x)\nn = Fill(size, x)\n";
+  const std::string assignments = "i = Identity(n)\nu = Assign(ref, m)\nv = Assign(ref, i)\n";
+  Check({{fills + "out = NoOp(^m, ^n)", "NoOp(^m)"},
+         {fills + assignments + "out = NoOp(^m, ^n, ^u, ^v)", "NoOp(^m, ^n, ^u, ^v)"}});
+}
+
 TEST(OptimizerTest, MergesOnlyEqualPureNodes) {
   const std::string both = "\nout = NoOp(^m, ^n)";
   Check({{"m = Abs(x)\nn = Abs(x)" + both, "NoOp(^m)"},

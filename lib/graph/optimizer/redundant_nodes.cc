@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
+#include "tensord/lib/graph/ir/assigned_values.h"
 #include "tensord/lib/graph/optimizer/constant_folding.h"
 
 namespace tensord {
@@ -73,6 +74,10 @@ bool IsPure(const Node& node) {
          std::none_of(attrs.begin(), attrs.end(), takes_function);
 }
 
+bool IsFill(const Node& node) {
+  return node.op() == "Fill" || node.op() == "ZerosLike" || node.op() == "OnesLike";
+}
+
 // Equal exactly for nodes that compute the same.
 std::string Fingerprint(const Node& node) {
   std::string key = absl::StrCat(node.op(), "@", node.device);
@@ -108,8 +113,9 @@ absl::Status BypassIdentities(Graph& graph) {
 
 absl::Status BypassCommonSubexpressions(Graph& graph) {
   absl::flat_hash_map<std::string, NodeId> first_of_kind;
+  const absl::flat_hash_set<NodeId> assigned = FindAssignedValues(graph);
   return Bypass(graph, [&](NodeId id) -> std::optional<Output> {
-    if (!IsPure(graph[id])) return std::nullopt;
+    if (!IsPure(graph[id]) || (IsFill(graph[id]) && assigned.contains(id))) return std::nullopt;
     return Output{first_of_kind.try_emplace(Fingerprint(graph[id]), id).first->second, 0};
   });
 }

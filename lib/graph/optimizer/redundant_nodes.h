@@ -12,7 +12,8 @@ namespace tensord {
 // relays a tensor by way of a third device.
 absl::Status BypassIdentities(Graph& graph);
 
-// Of the pure nodes with the same op, attrs, inputs and device, one serves for all.
+// Of the pure nodes with the same op, attrs, inputs and device, one serves for all. But each
+// variable keeps the fill that initializes it: the first step would have to copy a shared one.
 absl::Status BypassCommonSubexpressions(Graph& graph);
 
 }  // namespace tensord

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -139,15 +140,13 @@ void CopyThrough(const RowReader& reader, int64_t width, int64_t begin, int64_t 
                  SliceAt slice_at) {
   // The reader goes in an order of its own, so what it writes at a time should fit in the cache.
   constexpr int64_t kSlicesAtATime = 4096;
-  std::vector<RowOffsets> slices;
-  slices.reserve(std::min(kSlicesAtATime, end - begin));
+  const std::unique_ptr<RowOffsets[]> slices(new RowOffsets[std::min(kSlicesAtATime, end - begin)]);
   for (int64_t first = begin; first < end; first += kSlicesAtATime) {
-    slices.clear();
+    RowOffsets* next = slices.get();
     for (int64_t i = first; i < std::min(first + kSlicesAtATime, end); ++i) {
-      if (const int64_t slice = slice_at(i); slice >= 0)
-        slices.push_back({slice * width, i * width});
+      if (const int64_t slice = slice_at(i); slice >= 0) *next++ = {slice * width, i * width};
     }
-    reader.Copy(slices, width, result.mutable_data());
+    reader.Copy(absl::MakeConstSpan(slices.get(), next), width, result.mutable_data());
   }
 }
 

@@ -247,12 +247,27 @@ class PlanPooling {
     return 1 / (divisor_ == Divisor::kCount ? members : std::sqrt(members));
   }
 
+  // With one part, the entries of a run keep their places.
+  static void FillGroup(const Entries& entries, const Home* homes, const Part& part, int32_t run,
+                        int32_t begin) {
+    const int32_t end = entries.run_ends[run];
+    for (int32_t i = begin; i < end; ++i) part.picks[i] = homes[entries.positions[i]].pick;
+    std::fill(part.groups + begin, part.groups + end, run);
+    if (entries.weights == nullptr) return;
+    for (int32_t i = begin; i < end; ++i) part.weights[i] = entries.weight(i);
+  }
+
   void DealEntries(const Entries& entries, const Home* homes, Part* parts, FinalTerms terms) const {
     const auto num_runs = static_cast<int32_t>(entries.run_ends.size());
     for (int32_t run = 0, i = 0; run < num_runs; ++run) {
       const int32_t end = entries.run_ends[run];
       const int64_t segment = entries.segment_ids[i];
       const float scale = ScaleOf(end - i);
+      if (num_parts_ == 1 && parts->is_pooled) {
+        terms.Append(run, segment, scale);
+        FillGroup(entries, homes, *parts, run, std::exchange(i, end));
+        continue;
+      }
       for (; i < end; ++i) {
         const Home home = homes[entries.positions[i]];
         Part& part = parts[home.part];

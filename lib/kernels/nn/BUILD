@@ -255,6 +255,7 @@ tensord_cc_test(
     deps = [
         ":large_gemm",
         ":small_gemm",
+        ":thin_gemm",
         "//platform:status_testing",
         "@com_google_absl//absl/strings",
     ],
@@ -299,6 +300,7 @@ tensord_cc_library(
         ":large_gemm",
         ":onednn",
         ":small_gemm",
+        ":thin_gemm",
         ":working_form",
         "//lib/framework:context",
         "//lib/framework:tensor",
@@ -490,6 +492,21 @@ tensord_cc_library(
     deps = [
         ":gemm_shape",
         "//lib/kernels/math:simd_targets",
+        "@highway//:hwy",
+    ],
+)
+
+tensord_cc_library(
+    name = "thin_gemm",
+    srcs = ["thin_gemm.cc"],
+    hdrs = ["thin_gemm.h"],
+    textual_hdrs = ["thin_gemm.cc"],
+    deps = [
+        ":gemm_shape",
+        "//lib/framework:tensor",
+        "//lib/kernels/math:simd_targets",
+        "//platform:status",
+        "//platform:thread_pool",
         "@highway//:hwy",
     ],
 )

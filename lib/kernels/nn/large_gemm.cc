@@ -49,7 +49,9 @@ struct Padding {
     const GemmShape& shape = gemm.shape;
     if (!IsReadInPlace(shape) || shape.k < 128 || std::min(shape.m, shape.n) < 32) return;
     a = shape.transpose_a && gemm.a_stride % 512 == 0;
-    b = !shape.transpose_b && gemm.b_stride % 512 == 0;
+    // Closer rows still cost a tenth, which repays a copy that is used often enough.
+    const int64_t closest = shape.m < 128 ? 512 : shape.transpose_a ? 128 : 256;
+    b = !shape.transpose_b && gemm.b_stride % closest == 0;
   }
 
   bool a = false;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
 #include "tensord/lib/kernels/nn/small_gemm.h"
+#include "tensord/lib/kernels/nn/thin_gemm.h"
 #include "tensord/platform/status_testing.h"
 
 namespace tensord {
@@ -52,6 +53,24 @@ TEST(LargeGemmTest, AgreesWithThePlainLoopHoweverItIsCut) {
         std::vector<float> c(m * n, NAN);
         ASSERT_OK(LargeGemm({&pool, threads}, shape, a.data(), b.data(), c.data()));
         EXPECT_TRUE(c == expected);
+      }
+    }
+  }
+}
+
+TEST(ThinGemmTest, AgreesWithThePlainLoopAroundTheSizesOfAVectorAndABand) {
+  ThreadPool pool(4);
+  const int64_t sizes[][2] = {{32, 32}, {33, 47}, {1031, 41}, {2113, 777}, {65, 9001}};
+  for (const auto& [m, k] : sizes) {
+    for (int64_t n = 2; n <= 4; ++n) {
+      const std::vector<float> a = SmallWholeNumbers(m * k);
+      const std::vector<float> b = SmallWholeNumbers(k * n);
+      for (int flags = 0; flags < 4; ++flags) {
+        const GemmShape shape = {m, n, k, (flags & 1) != 0, (flags & 2) != 0};
+        ASSERT_TRUE(IsThin(shape));
+        std::vector<float> c(m * n, NAN);
+        ASSERT_OK(ThinGemm(pool, shape, a.data(), b.data(), c.data()));
+        EXPECT_EQ(c, PlainProduct(shape, a, b)) << m << " x " << n << " x " << k << ", " << flags;
       }
     }
   }

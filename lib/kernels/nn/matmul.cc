@@ -10,6 +10,7 @@
 #include "tensord/lib/kernels/nn/large_gemm.h"
 #include "tensord/lib/kernels/nn/onednn.h"
 #include "tensord/lib/kernels/nn/small_gemm.h"
+#include "tensord/lib/kernels/nn/thin_gemm.h"
 #include "tensord/lib/kernels/nn/working_form.h"
 #include "tensord/platform/mutex.h"
 
@@ -115,6 +116,8 @@ absl::Status MultiplyFloats(ThreadPool& pool, const Batch& batch, float* c) {
       float* const product = c + i * gemm.m * gemm.n;
       if (IsSmall(gemm)) {
         SmallGemm(gemm, a, b, product);
+      } else if (IsThin(gemm)) {
+        RETURN_IF_ERROR(ThinGemm(pool, gemm, a, b, product));
       } else {
         RETURN_IF_ERROR(LargeGemm(DnnlThreads::For(pool, nanos), gemm, a, b, product));
       }

@@ -322,7 +322,7 @@ tensord_cc_library(
     deps = [
         "//lib/framework:row_offsets",
         "//lib/framework:tensor",
-        "//lib/kernels/array:integers",
+        "//lib/kernels/array:index_range",
         "//platform:thread_pool",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",

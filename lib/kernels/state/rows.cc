@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tensord/lib/kernels/array/integers.h"
+#include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/platform/memory_limit.h"
 
 namespace tensord {
@@ -55,18 +55,10 @@ absl::StatusOr<std::vector<RowOffsets>> RowsAt(const Tensor& indices, int64_t ta
   if (!HasRoomFor(3.0 * sizeof(RowOffsets) * static_cast<double>(index.size()))) {
     return OutOfMemory(absl::StrCat("listing ", index.size(), " rows to update"));
   }
-  std::vector<RowOffsets> rows;
-  rows.reserve(index.size());
-  for (int64_t i = 0; i < index.size(); ++i) {
-    const int64_t row = index[i];
-    if (!InRange(row, table_rows)) {
-      return InvalidArgument("indices", PositionText(indices.shape(), i), " = ", row,
-                             " is not in [0, ", table_rows, ")");
-    }
-    RowOffsets& offsets = rows.emplace_back();
-    offsets.target = row * width;
-    offsets.source = i * width;
-  }
+  RETURN_IF_ERROR(CheckIndices(indices, table_rows));
+  std::vector<RowOffsets> rows(index.size());
+  RowOffsets* const out = rows.data();
+  for (int64_t i = 0; i < index.size(); ++i) out[i] = {index[i] * width, i * width};
   return rows;
 }
 

@@ -299,7 +299,7 @@ HWY_NOINLINE void Sweep(D d, std::index_sequence<kVariable...> /*variables*/, co
   const Formula formula(update.hyper);
   const int64_t lanes = hn::Lanes(d);
   const int64_t width = rows.end - rows.begin;
-  // Narrow rows go by so fast that they must be asked for earlier, and their operands too.
+  // Narrow rows go by so fast that they must be asked for earlier.
   constexpr bool kIsNarrow = hn::MaxLanes(D()) == 1;
   constexpr size_t kAhead = kIsNarrow ? 4 * kPrefetchRows : kPrefetchRows;
   for (size_t r = 0; r < rows.list.size(); ++r) {
@@ -308,7 +308,9 @@ HWY_NOINLINE void Sweep(D d, std::index_sequence<kVariable...> /*variables*/, co
       const int64_t offset = (ahead.target + rows.begin) * sizeof(T);
       const int64_t bytes = kIsNarrow ? 1 : width * sizeof(T);
       (PrefetchRow(static_cast<const char*>(update.before[kVariable]) + offset, bytes), ...);
-      if (kIsNarrow) __builtin_prefetch(static_cast<const T*>(update.operand) + ahead.source);
+      // The operand's rows are scattered too, once the list has been sorted or shared out.
+      const T* const operand = static_cast<const T*>(update.operand) + ahead.source + rows.begin;
+      PrefetchRow(reinterpret_cast<const char*>(operand), bytes);
     }
     const int64_t target = rows.list[r].target + rows.begin;
     const T* const operand =
