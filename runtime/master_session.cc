@@ -57,6 +57,7 @@ void MasterSession::Open(std::shared_ptr<SessionCore> core, tf::GraphDef graph,
     for (const ClusterTask& task : core->tasks) {
       for (const auto& device : task.devices) options.devices.push_back(DeviceFrom(device));
     }
+    core->sync_replicas.Note(graph);
     auto checked = SessionGraph::Create(std::move(graph), core->config, std::move(options));
     if (!checked.ok()) return done(checked.status());
     core->graph = *std::move(checked);
@@ -97,6 +98,7 @@ void MasterSession::Extend(tf::ExtendSessionRequest request,
       return Aborted("Current version is ", graph_version_, " but caller expected ",
                      request.current_graph_version(), ".");
     }
+    core_->sync_replicas.Note(request.graph_def());
     RETURN_IF_ERROR(core_->graph->Extend(std::move(*request.mutable_graph_def())));
     tf::ExtendSessionResponse response;
     response.set_new_graph_version(++graph_version_);

@@ -171,6 +171,7 @@ tensord_cc_library(
         ":debug_watcher",
         ":executor_env",
         ":function_library_runtime",
+        ":kernel_cache",
         ":plan_compiler",
         ":plan_runner",
         ":step_recorder",
@@ -231,15 +232,18 @@ tensord_cc_library(
     hdrs = ["function_instance.h"],
     deps = [
         ":executor_env",
+        ":kernel_cache",
         ":plan_compiler",
         ":plan_runner",
         ":remote_call_graph",
         ":remote_partition",
         ":step_recorder",
+        "//lib/framework:canonical_bytes",
         "//lib/graph:function_graph",
         "//lib/graph/ir:function_library",
         "//lib/graph/ir:node_origin",
         "//protobuf:config",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -292,6 +296,7 @@ tensord_cc_library(
         "//lib/framework:node_def",
         "//lib/framework:op_registry",
         "//lib/framework:private_names",
+        "//platform:fingerprint",
         "//platform:mutex",
         "//protobuf:graph",
         "@com_google_absl//absl/algorithm:container",
@@ -540,9 +545,9 @@ tensord_cc_library(
     deps = [
         ":async_node",
         ":dataflow",
+        ":step_resources",
         ":suspended_run",
         "//lib/framework:piecewise_value",
-        "//lib/framework:resource_mgr",
         "//lib/graph/ir:graph",
         "//platform:mutex",
         "@com_google_absl//absl/algorithm:container",
@@ -577,6 +582,17 @@ tensord_cc_library(
         "//protobuf:step_stats",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/time",
+    ],
+)
+
+tensord_cc_library(
+    name = "step_resources",
+    srcs = ["step_resources.cc"],
+    hdrs = ["step_resources.h"],
+    deps = [
+        ":suspended_run",
+        "//lib/framework:resource_mgr",
+        "//lib/framework:resource_state",
     ],
 )
 

@@ -10,6 +10,7 @@
 #include "tensord/lib/executor/debug_dump.h"
 #include "tensord/lib/executor/debug_watcher.h"
 #include "tensord/lib/executor/function_library_runtime.h"
+#include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/node_state.h"
 #include "tensord/lib/executor/plan_compiler.h"
 #include "tensord/lib/executor/plan_runner.h"
@@ -51,9 +52,10 @@ absl::StatusOr<std::unique_ptr<DebugWatcher>> StartWatching(
 
 std::shared_ptr<FunctionLibraryRuntime> MakeFunctionRuntime(std::shared_ptr<const ExecutorEnv> env,
                                                             const Graph& graph,
-                                                            const tensorflow::ConfigProto* config) {
+                                                            const Executor::Options& options) {
   FunctionInstance::Scope scope{std::move(env), graph.library()};
-  if (config != nullptr) scope.Configure(*config);
+  scope.name = options.name;
+  if (options.config != nullptr) scope.Configure(*options.config);
   for (const Node& node : graph.nodes()) {
     scope.remote_call_depth =
         std::max(scope.remote_call_depth, node.attr(kRemoteCallDepthAttr).i());
@@ -73,9 +75,9 @@ bool SharesKernels(const tensorflow::GraphDef& partition, const OpRegistry& ops)
 class PlanExecutor final : public Executor, public std::enable_shared_from_this<PlanExecutor> {
  public:
   PlanExecutor(std::shared_ptr<const ExecutorEnv> env, std::unique_ptr<const Plan> plan,
-               std::unique_ptr<DebugWatcher> watcher, const tensorflow::ConfigProto* config)
+               std::unique_ptr<DebugWatcher> watcher, const Options& options)
       : env_(std::move(env)),
-        functions_(MakeFunctionRuntime(env_, *plan->graph, config)),
+        functions_(MakeFunctionRuntime(env_, *plan->graph, options)),
         watcher_(std::move(watcher)),
         runner_(std::move(plan)) {}
 
@@ -146,13 +148,14 @@ absl::StatusOr<std::shared_ptr<const Executor>> Executor::Create(
     std::shared_ptr<const ExecutorEnv> env, tensorflow::GraphDef partition, Options options) {
   return CatchExceptions([&]() -> absl::StatusOr<std::shared_ptr<const Executor>> {
     KernelCache* const kernels = SharesKernels(partition, *env->ops) ? env->kernels.get() : nullptr;
+    const auto names = KernelCache::StableNames(env->kernels.get(), options.name);
     ASSIGN_OR_RETURN(
         std::unique_ptr<const Plan> plan,
         CompilePlan(std::move(partition), *env, kernels, ValuesUnder(options.debug_options)));
     ASSIGN_OR_RETURN(std::unique_ptr<DebugWatcher> watcher,
                      StartWatching(*plan, options.debug_options));
     return std::make_shared<PlanExecutor>(std::move(env), std::move(plan), std::move(watcher),
-                                          options.config);
+                                          options);
   });
 }
 

@@ -2,6 +2,7 @@
 #define TENSORD_LIB_EXECUTOR_EXECUTOR_H_
 
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -26,6 +27,7 @@ class Executor {
   struct Options {
     const tensorflow::ConfigProto* config = nullptr;
     const tensorflow::DebugOptions* debug_options = nullptr;
+    std::string_view name = {};  // As in KernelCache::StableNames.
   };
 
   // What the pointers lead to must last until `done` is called.

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_join.h"
+#include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_compiler.h"
 #include "tensord/lib/executor/remote_call_graph.h"
 #include "tensord/lib/executor/step_recorder.h"
+#include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/graph/function_graph.h"
 #include "tensord/lib/graph/ir/node_origin.h"
 
@@ -64,6 +67,9 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
                    [&](const Device& own) { return own.name == device; })) {
     return InvalidArgument(device, " unknown device.");
   }
+  const std::string plan_name =
+      absl::StrCat(scope.name, CanonicalBytes(function), device,
+                   absl::StrJoin(resource_devices, ",", absl::PairFormatter("=")));
   FunctionGraph::Options options;
   options.ops = env.ops;
   options.pool = env.pool;
@@ -76,6 +82,7 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
   ASSIGN_OR_RETURN(FunctionGraph graph, FunctionGraph::Build(function, scope.library, options));
   arg_types_ = std::move(graph.arg_types);
 
+  const auto names = KernelCache::StableNames(env.kernels.get(), plan_name);
   ASSIGN_OR_RETURN(
       std::unique_ptr<const Plan> plan,
       CompilePlan(std::move(graph.partitions.front().graph), env, scope.kernels.get()));

@@ -37,6 +37,8 @@ class FunctionInstance {
     // If not null, it keeps the stateful kernels. Otherwise each instance has its own, since a
     // node's name is unique only within its function.
     std::shared_ptr<KernelCache> kernels;
+    // Tells it from the session's other scopes, as in KernelCache::StableNames.
+    std::string name;
   };
 
   // By position, the resource arguments that point to another device than the function's.

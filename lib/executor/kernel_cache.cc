@@ -7,7 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "tensord/lib/framework/canonical_bytes.h"
 #include "tensord/lib/framework/node_def.h"
-#include "tensord/lib/framework/private_names.h"
+#include "tensord/platform/fingerprint.h"
 #include "tensord/protobuf/graph.pb.h"
 
 namespace tensord {
@@ -47,14 +47,26 @@ absl::StatusOr<std::shared_ptr<const Kernel>> KernelCache::FindOrCreate(
     known->second.last_request = ++num_requests_;
     return known->second.kernel;
   }
-  std::optional<StableNameScope> names;
-  if (stable_owner_) names.emplace(*stable_owner_, definition);
+  // Stored states have these names. Half of the bits are enough beside a node's own name.
+  const std::optional<StableNameScope> names = StableNamesAt(
+      ignores_names_ ? Fingerprint64(name) : static_cast<uint32_t>(Fingerprint64(definition)));
   ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel, ops.CreateKernel(node, device));
   const bool is_kept = ignores_names_ && MakesResource(signature);
   replaced =
       std::exchange(entries_[name], {std::move(definition), kernel, ++num_requests_, is_kept});
   surplus = RemoveSurplus();
   return kernel;
+}
+
+std::optional<StableNameScope> KernelCache::StableNamesAt(uint64_t place) const {
+  if (!stable_owner_) return std::nullopt;
+  return std::optional<StableNameScope>(std::in_place, *stable_owner_, place);
+}
+
+std::optional<StableNameScope> KernelCache::StableNames(const KernelCache* of_session,
+                                                        std::string_view plan) {
+  if (of_session == nullptr) return std::nullopt;
+  return of_session->StableNamesAt(Fingerprint64(plan));
 }
 
 std::vector<KernelCache::Entry> KernelCache::RemoveSurplus() {

@@ -7,11 +7,13 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/executor/constant_cache.h"
 #include "tensord/lib/framework/op_registry.h"
+#include "tensord/lib/framework/private_names.h"
 #include "tensord/platform/mutex.h"
 
 namespace tensord {
@@ -39,7 +41,12 @@ class KernelCache {
 
   // Its kernels' private resources get names that depend only on `owner` and the node. Call it
   // first.
-  void NameResourcesStably(uint64_t owner) { stable_owner_ = owner; }
+  void NameResourcesStably(std::optional<uint64_t> owner) { stable_owner_ = owner; }
+  std::optional<uint64_t> stable_owner() const { return stable_owner_; }
+  // Does the same, while the result lasts, for the kernels that a plan keeps to itself. `plan` is
+  // the same for it in a task's successor, and for no other in the session. The cache may be null.
+  static std::optional<StableNameScope> StableNames(const KernelCache* of_session,
+                                                    std::string_view plan);
 
   ConstantCache& constants() { return constants_; }
 
@@ -51,6 +58,7 @@ class KernelCache {
     bool is_kept = false;
   };
 
+  std::optional<StableNameScope> StableNamesAt(uint64_t place) const;
   std::vector<Entry> RemoveSurplus() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   const size_t max_unused_;

@@ -4,8 +4,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
+#include "tensord/lib/executor/step_resources.h"
 #include "tensord/lib/framework/piecewise_value.h"
-#include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/graph/ir/graph.h"
 
 namespace tensord {
@@ -52,6 +52,7 @@ absl::Status RunSuspender::Start(const Parts& parts) {
     parts_.emplace(parts);
   }
   if (const std::optional<SuspendedRun> run = std::exchange(resumed_, std::nullopt)) {
+    RETURN_IF_ERROR(LoadStepResources(*run, *parts.step.resources));
     return parts.flow.Resume(*run);
   }
   parts.flow.Start();
@@ -78,7 +79,6 @@ absl::Status RunSuspender::WhileSuspendable(
   const Parts& run = *parts_;
   const auto examine = [&]() -> absl::Status {
     RETURN_IF_ERROR(run.step.cancellation.status());
-    if (!run.step.resources->List().empty()) return Unavailable("It has a TensorArray or a stack");
     const absl::flat_hash_set<const AsyncNode*> spare(run.spare_nodes.begin(),
                                                       run.spare_nodes.end());
     std::vector<const AsyncNode*> unfinished;
@@ -90,7 +90,9 @@ absl::Status RunSuspender::WhileSuspendable(
       }
       unfinished.push_back(&async);
     }
-    absl::Status status;
+    SuspendedRun resources;
+    absl::Status status = CaptureStepResources(*run.step.resources, resources);
+    for (const Tensor& value : resources.tensors) status.Update(CheckCanLeaveTheTask(value));
     run.flow.ForEachWaitingTensor([&](const Plan::NodeInfo& /*source*/, const Tensor& value) {
       status.Update(CheckCanLeaveTheTask(value));
     });
@@ -121,6 +123,7 @@ absl::StatusOr<SuspendedRun> RunSuspender::Suspend() {
                               is_call ? inputs_of_calls_[async] : std::vector<Tensor>());
     }
     suspended = run.flow.Describe(unfinished);
+    RETURN_IF_ERROR(CaptureStepResources(*run.step.resources, suspended));
     const Context context(run.step, *run.plan.infos.front().device, {}, {}, {});
     for (Tensor& value : suspended.tensors) {
       if (const PiecewiseValue* deferred = PiecewiseValue::In(value)) {

@@ -96,6 +96,7 @@ tensord_cc_library(
     stable = True,  # keep
     deps = [
         ":custom_op_list",
+        ":kept_tensor",
         ":kernel",
         "//platform:mutex",
         "//platform:status",
@@ -164,6 +165,21 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "kept_tensor",
+    srcs = ["kept_tensor.cc"],
+    hdrs = ["kept_tensor.h"],
+    deps = [
+        ":attrs",
+        ":kernel_state",
+        ":resource_state",
+        ":tensor",
+        "//platform:mutex",
+        "//platform:status",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+tensord_cc_library(
     name = "kernel",
     srcs = ["kernel.cc"],
     hdrs = ["kernel.h"],
@@ -182,6 +198,17 @@ tensord_cc_test(
         ":variable",
         "//platform:status_testing",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
+    name = "kernel_state",
+    hdrs = ["kernel_state.h"],
+    deps = [
+        ":attrs",
+        ":private_names",
+        ":resource_mgr",
+        "@com_google_absl//absl/base",
     ],
 )
 
@@ -278,7 +305,6 @@ tensord_cc_library(
     srcs = ["private_names.cc"],
     hdrs = ["private_names.h"],
     deps = [
-        "//platform:fingerprint",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -17,9 +17,10 @@
 #define TENSORD_LIB_FRAMEWORK_CUSTOM_OP_H_
 
 #include "tensord/lib/framework/custom_op_list.h"
-#include "tensord/lib/framework/kernel.h"  // IWYU pragma: export
-#include "tensord/platform/mutex.h"        // IWYU pragma: export
-#include "tensord/platform/status.h"       // IWYU pragma: export
+#include "tensord/lib/framework/kept_tensor.h"  // IWYU pragma: export
+#include "tensord/lib/framework/kernel.h"       // IWYU pragma: export
+#include "tensord/platform/mutex.h"             // IWYU pragma: export
+#include "tensord/platform/status.h"            // IWYU pragma: export
 
 // TENSORD_REGISTER_OP(KernelStruct, "SIGNATURE"), or with a third argument: a Types list (types.h)
 // of the values of the attr `T` that the kernel supports.

@@ -19,6 +19,7 @@ struct CustomOp {
                      std::optional<TypeSet> types = std::nullopt) {
     CustomOp op{file, line, std::string(signature), types, &AddKernel<K>};
     op.Describe(&K::operator());
+    op.has_own_state = !std::is_copy_constructible_v<K>;
     return op;
   }
 
@@ -37,6 +38,9 @@ struct CustomOp {
   // What the kernel's operator() takes for granted.
   int num_named_inputs = 0;
   bool returns_output = false;
+  // Whether the kernel may change what no KeptTensor holds. That takes a lock or an atomic, and
+  // those cannot be copied.
+  bool has_own_state = false;
 
  private:
   template <typename K>

@@ -6,7 +6,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "tensord/platform/fingerprint.h"
 
 namespace tensord {
 namespace {
@@ -24,9 +23,8 @@ std::string PrivateResourceName(std::string_view node_name) {
   return absl::StrCat("_", next_number.fetch_add(1, std::memory_order_relaxed), "_", node_name);
 }
 
-StableNameScope::StableNameScope(uint64_t owner, std::string_view definition)
-    : number_(absl::StrCat(absl::Dec(owner, absl::kZeroPad20),
-                           static_cast<uint32_t>(Fingerprint64(definition)))),
+StableNameScope::StableNameScope(uint64_t owner, uint64_t place)
+    : number_(absl::StrCat(absl::Dec(owner, absl::kZeroPad20), place)),
       outer_(std::exchange(stable_number, &number_)) {}
 
 StableNameScope::~StableNameScope() { stable_number = outer_; }

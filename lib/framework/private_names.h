@@ -14,10 +14,11 @@ namespace tensord {
 std::string PrivateResourceName(std::string_view node_name);
 
 // While it lasts, the private names that this thread makes depend only on its arguments and the
-// node's name. So a task's successor, which makes a session's kernels anew, finds their resources.
+// node's name. So a task's successor, which makes the kernels anew, finds their resources.
 class StableNameScope {
  public:
-  StableNameScope(uint64_t owner, std::string_view definition);
+  // `place` tells the owner's nodes of one name apart.
+  StableNameScope(uint64_t owner, uint64_t place);
   StableNameScope(const StableNameScope&) = delete;
   StableNameScope& operator=(const StableNameScope&) = delete;
   ~StableNameScope();

@@ -261,6 +261,14 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "sync_replicas_names",
+    hdrs = ["sync_replicas_names.h"],
+    deps = [
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "task_env",
     hdrs = ["task_env.h"],
     deps = [

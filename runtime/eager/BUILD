@@ -9,6 +9,7 @@ tensord_cc_library(
     hdrs = ["compiled_operation.h"],
     deps = [
         "//lib/executor:function_library_runtime",
+        "//lib/executor:kernel_cache",
         "//lib/executor:plan_compiler",
         "//lib/framework:rendezvous",
         "//lib/framework:resource_mgr",

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "tensord/lib/executor/kernel_cache.h"
 #include "tensord/lib/executor/plan_compiler.h"
 #include "tensord/lib/framework/resource_mgr.h"
 #include "tensord/lib/graph/functions/function_body.h"
@@ -15,6 +16,7 @@ namespace {
 FunctionInstance::Scope ScopeOf(const CompiledOperation::Spec& spec) {
   FunctionInstance::Scope scope{spec.env, spec.library};
   scope.kernels = spec.kernels;
+  scope.name = spec.name;
   scope.Configure(spec.function);
   return scope;
 }
@@ -35,6 +37,7 @@ absl::StatusOr<std::shared_ptr<CompiledOperation>> CompiledOperation::ForCompone
   graph.mutable_versions()->set_producer(kGraphDefVersion);
   for (tensorflow::NodeDef& node : *graph.mutable_node()) node.set_device(spec.device);
 
+  const auto names = KernelCache::StableNames(spec.env->kernels.get(), spec.name);
   auto operation = std::make_shared<CompiledOperation>(std::move(spec));
   ASSIGN_OR_RETURN(std::unique_ptr<const Plan> plan,
                    CompilePlan(std::move(graph), *operation->env_, /*shared_kernels=*/nullptr));

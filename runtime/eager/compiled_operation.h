@@ -21,7 +21,8 @@ class CompiledOperation {
     std::string device;
     std::shared_ptr<KernelCache> kernels;  // As in FunctionInstance::Scope.
     bool is_single_op =
-        false;  // Then `function` only wraps it, and a run is not counted as a step.
+        false;              // Then `function` only wraps it, and a run is not counted as a step.
+    std::string name = {};  // As in FunctionInstance::Scope.
   };
 
   // For a whole function, which may span tasks. It is placed by its resource arguments, so it is

@@ -51,7 +51,10 @@ OperationCache::OperationCache(std::shared_ptr<const ExecutorEnv> env, size_t ma
     : max_op_bytes_(max_op_bytes),
       kernels_with_state_(
           std::make_shared<KernelCache>(KernelCache::ByDefinition(), kMaxIdleStreams)),
-      env_(std::move(env)) {}
+      env_(std::move(env)) {
+  if (env_->kernels != nullptr)
+    kernels_with_state_->NameResourcesStably(env_->kernels->stable_owner());
+}
 
 absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp registration) {
   const std::string name = registration.function_def().signature().name();
@@ -213,6 +216,7 @@ absl::StatusOr<OperationCache::Entry> OperationCache::Build(const OperationKey& 
     return sources.library.Find(name) == nullptr;
   });
   CompiledOperation::Spec spec{sources.env, {}, key.callee, key.device, nullptr};
+  spec.name = key_bytes;
   spec.function.set_name(functions.function(0).signature().name());
 
   spec.is_single_op = ops.FindSignature(key.callee.name()) != nullptr;

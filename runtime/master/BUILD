@@ -37,6 +37,7 @@ tensord_cc_library(
         ":session_core",
         "//platform:random",
         "//runtime/core:step_tracker",
+        "//runtime/core:sync_replicas_names",
         "//runtime/step:registered_partition",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",
@@ -252,6 +253,7 @@ tensord_cc_library(
     deps = [
         ":device_finder",
         ":master_options",
+        ":sync_replicas",
         "//lib/framework:cancellation",
         "//lib/graph:session_graph",
         "//platform:completion",
@@ -300,5 +302,18 @@ tensord_cc_test(
         ":step_recording",
         "//platform:status_testing",
         "//runtime/testing:fake_session",
+    ],
+)
+
+tensord_cc_library(
+    name = "sync_replicas",
+    srcs = ["sync_replicas.cc"],
+    hdrs = ["sync_replicas.h"],
+    deps = [
+        "//lib/graph:session_graph",
+        "//platform:mutex",
+        "//protobuf:graph",
+        "//runtime/core:sync_replicas_names",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "tensord/lib/executor/node_state.h"
 #include "tensord/platform/random.h"
+#include "tensord/runtime/core/sync_replicas_names.h"
 #include "tensord/runtime/master/create_worker_sessions.h"
 
 namespace tensord {
@@ -75,6 +76,18 @@ void ClientGraph::Build(std::shared_ptr<SessionCore> session, InFlight::Ticket t
   });
 }
 
+void ClientGraph::BuildResync(InFlight::Ticket ticket,
+                              DoneWith<std::shared_ptr<const ClientGraph>> done) const {
+  session_->env.pool.Schedule(
+      [session = session_, ticket = std::move(ticket), done = std::move(done)]() mutable {
+        const absl::StatusOr<std::string> node = session->sync_replicas.ResyncNode(*session->graph);
+        if (!node.ok()) return done(node.status());
+        GraphSpec spec;
+        spec.signature.targets = {*node};
+        Build(std::move(session), std::move(ticket), std::move(spec), std::move(done));
+      });
+}
+
 ClientGraph::ClientGraph(std::shared_ptr<SessionCore> session, GraphSpec spec)
     : session_(std::move(session)), random_id_(RandomId()), spec_(std::move(spec)) {}
 
@@ -111,7 +124,7 @@ absl::StatusOr<std::vector<const ClusterTask*>> ClientGraph::BuildPartitions() {
                            [&](const StepGraph::Partition& part) { return part.task != own_task; });
   std::vector<const ClusterTask*> tasks;
   std::vector<const ClusterTask*> collective_members;
-  for (const StepGraph::Partition& part : layout_.partitions) {
+  for (StepGraph::Partition& part : layout_.partitions) {
     const auto task = absl::c_find_if(
         session_->tasks, [&](const ClusterTask& known) { return known.name == part.task; });
     if (task == session_->tasks.end()) return NotFound("worker ", part.task);
@@ -120,6 +133,10 @@ absl::StatusOr<std::vector<const ClusterTask*>> ClientGraph::BuildPartitions() {
     if (!session_->owns_state &&
         OwnsData(part.graph, session_->env.ops, IsolatesState(session_->config))) {
       session_->owns_state = true;
+    }
+    if (session_->sync_replicas.exists() && !part.graph.node().empty()) {
+      ends_sync_round_ |= session_->sync_replicas.EndsRound(part.graph);
+      (*part.graph.mutable_node(0)->mutable_attr())[kResyncsReplicasAttr].set_b(true);
     }
     if (HasCollectives(part.graph)) collective_members.push_back(&*task);
   }

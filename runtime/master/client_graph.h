@@ -34,6 +34,10 @@ class ClientGraph {
   static void Build(std::shared_ptr<SessionCore> session, InFlight::Ticket ticket, GraphSpec spec,
                     DoneWith<std::shared_ptr<const ClientGraph>> done);
 
+  // Likewise builds the graph that resyncs this one's replicas (sync_replicas.h).
+  void BuildResync(InFlight::Ticket ticket,
+                   DoneWith<std::shared_ptr<const ClientGraph>> done) const;
+
   ClientGraph(std::shared_ptr<SessionCore> session, GraphSpec spec);
 
   SessionCore& session() const { return *session_; }
@@ -43,6 +47,8 @@ class ClientGraph {
   // a stock task takes part. A retry, and other graphs' steps, then have the same id. Otherwise
   // each step has a random one.
   bool shares_step_ids() const { return shares_step_ids_; }
+  // Whether it is the chief's step of a SyncReplicasOptimizer.
+  bool ends_sync_round() const { return ends_sync_round_; }
   uint64_t random_id() const { return random_id_; }
   // The master's own comes last, so that the others are under way while it runs.
   const RegisteredPartitions& partitions() const { return partitions_; }
@@ -68,6 +74,7 @@ class ClientGraph {
   const uint64_t random_id_;
   GraphSpec spec_;
   bool shares_step_ids_ = false;
+  bool ends_sync_round_ = false;
   StepGraph layout_;  // Its partitions are given away at registration.
   RegisteredPartitions partitions_;
   std::unique_ptr<GraphProfiler> profiler_;

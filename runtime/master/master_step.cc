@@ -32,7 +32,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
       if (const absl::Status fed = graph_->CheckFeed(i, feeds_[i]); !fed.ok()) return Reply(fed);
     }
     const int64_t key = graph_->collective_graph_key();
-    if (key == 0) return Begin(NewStepId());
+    if (key == 0) return BeginAfresh();
     JoinStepSequence(graph_->session(), key, cancellation_,
                      [self = shared_from_this()](const absl::Status& status) {
                        status.ok() ? self->BeginAttempt() : self->Reply(status);
@@ -40,6 +40,34 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   }
 
  private:
+  void BeginAfresh() {
+    kills_ = KillWatch(graph_->partitions());
+    if (!kills_.active() || !graph_->ends_sync_round()) return Begin(NewStepId());
+    // Otherwise the round could wait for gradients that only a resync would bring.
+    stop_ = Cancellation();
+    on_cancel_ = cancellation_.Propagate(stop_);
+    kills_.CancelOnKill(stop_);
+    if (graph_->session().sync_replicas.num_kills_resynced == kills_.num_kills()) {
+      return Begin(NewStepId());
+    }
+    graph_->BuildResync(ticket_, [self = shared_from_this()](const auto& resync) {
+      resync.ok() ? self->Resync(*resync) : self->Reply(resync.status());
+    });
+  }
+
+  void Resync(std::shared_ptr<const ClientGraph> resync) {
+    ScopedCall call;
+    call.ticket = ticket_;
+    call.cancellation = cancellation_;
+    RunMasterStep(std::move(resync), call, tensorflow::RunOptions::default_instance(), {},
+                  [self = shared_from_this()](const absl::StatusOr<StepOutputs>& outcome) {
+                    if (!outcome.ok()) return self->Reply(outcome.status());
+                    self->graph_->session().sync_replicas.num_kills_resynced =
+                        self->kills_.num_kills();
+                    self->BeginAfresh();
+                  });
+  }
+
   void BeginAttempt() {
     attempt_.emplace().set_sequence_step(
         graph_->session().step_sequences.Take(graph_->collective_graph_key(), graph_.get()));
@@ -69,7 +97,6 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   void Send() {
     absl::StatusOr<std::vector<GraphCall>> calls = step_->NewCalls(feeds_);
     if (!calls.ok()) return End(calls.status());
-    if (!attempt_) kills_ = KillWatch(graph_->partitions());
     if (!kills_.active()) feeds_.clear();
     calls_ = *std::move(calls);
     for (GraphCall& call : calls_) {
@@ -79,7 +106,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
     }
     Done answered = [self = shared_from_this()](const absl::Status& status) { self->End(status); };
     StepTracker::Entry* const tracked = graph_->Track(step_->id(), answered);
-    RunManyGraphs(graph_->session().env, absl::MakeSpan(calls_), {cancellation_, tracked},
+    RunManyGraphs(graph_->session().env, absl::MakeSpan(calls_), {stop_, tracked},
                   std::move(answered));
   }
 
@@ -107,7 +134,7 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
     if (kills_.MayExplain(failure)) {
       step_->CleanUp();
       return kills_.AwaitVerdict(cancellation_, [self = shared_from_this(), failure](bool repeats) {
-        if (repeats) return self->Begin(NewStepId());
+        if (repeats) return self->BeginAfresh();
         self->Reply(self->cancellation_.cancelled() ? self->cancellation_.status() : failure);
       });
     }
@@ -139,6 +166,8 @@ class MasterStep : public std::enable_shared_from_this<MasterStep> {
   const InFlight::Ticket ticket_;
   const std::shared_ptr<const ClientGraph> graph_;
   const Cancellation cancellation_;
+  Cancellation stop_ = cancellation_;  // Of the current try.
+  Cancellation::Subscription on_cancel_;
   const tensorflow::RunOptions& options_;
   std::vector<Tensor> feeds_;
   DoneWith<StepOutputs> done_;

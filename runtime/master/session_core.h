@@ -15,6 +15,7 @@
 #include "tensord/runtime/core/task_env.h"
 #include "tensord/runtime/master/device_finder.h"
 #include "tensord/runtime/master/master_options.h"
+#include "tensord/runtime/master/sync_replicas.h"
 
 namespace tensord {
 
@@ -61,6 +62,7 @@ struct SessionCore {
   std::atomic<int64_t> steps_begun = 0;
   // Whether a step of it makes data, on any task, that would end with it.
   std::atomic<bool> owns_state = false;
+  SyncReplicas sync_replicas;
 };
 
 }  // namespace tensord

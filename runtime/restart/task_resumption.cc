@@ -8,15 +8,18 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "tensord/lib/framework/custom_op_list.h"
 #include "tensord/lib/framework/private_names.h"
 #include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/lib/framework/variable_writer.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/runtime/core/sync_replicas_names.h"
 #include "tensord/runtime/restart/in_parallel.h"
 #include "tensord/runtime/restart/stored_value.h"
 
@@ -34,10 +37,21 @@ absl::StatusOr<Request> ParseRequest(const std::string& bytes) {
   return DataLoss("The roster is damaged: it has a bad ", request.GetTypeName());
 }
 
-// SyncReplicasOptimizer counts on every token and every gradient. If some went back in time, all
-// its replicas would wait for ever.
 bool IsOfSyncReplicas(const Contents::Resource& resource) {
-  return resource.name() == "sync_token_q" || absl::EndsWith(resource.name(), "/grad_accum");
+  return IsTokenQueue(resource.name()) || IsGradientAccumulator(resource.name());
+}
+
+// Whether the graph ends the rounds of such replicas for a master that would not resync them.
+bool IsOfStockChief(const std::string& graph) {
+  return !absl::StrContains(graph, kResyncsReplicasAttr) &&
+         (absl::StrContains(graph, "TakeGradient") || absl::StrContains(graph, "QueueEnqueueMany"));
+}
+
+// Errs on the side of yes.
+bool HasOp(const std::string& request, std::string_view op) {
+  tf::NodeDef node;
+  node.set_op(op);
+  return absl::StrContains(request, node.SerializeAsString());
 }
 
 // Errs on the side of yes.
@@ -78,20 +92,38 @@ class Resumption {
 
   void FindLosses() {
     for (Contents::Resource& resource : *contents_.mutable_resources()) {
-      if (left_.is_snapshot() && IsOfSyncReplicas(resource)) {
-        resource.set_why_lost("SyncReplicasOptimizer cannot go on from a snapshot");
+      if (left_.is_snapshot() && IsOfSyncReplicas(resource) && IsUsedByStockChief(resource)) {
+        resource.set_why_lost("Under a stock chief, SyncReplicasOptimizer cannot go back in time");
       }
       if (resource.why_lost().empty()) continue;
       ReportLoss(absl::StrCat(resource.name(), " (", resource.type_name(), ")"),
                  resource.why_lost());
       for (const auto& [key, request] : left_.roster) {
-        // A context has handles, whose next use fails.
-        if (key.kind == Kind::kGraph && !IsContext(key.session) &&
-            MayUse(key.session, *request, resource) && ended_.insert(key.session).second) {
-          LOG(WARNING) << "So the session " << absl::CEscape(key.session) << " is not resumed";
-        }
+        if (key.kind == Kind::kGraph && MayUse(key.session, *request, resource)) End(key.session);
       }
     }
+    for (const CustomOp& op : LinkedCustomOps()) {
+      for (const auto& [key, request] : left_.roster) {
+        const bool runs_here = key.kind == Kind::kGraph || key.kind == Kind::kComponent;
+        if (!op.has_own_state || !runs_here || !HasOp(*request, op.name())) continue;
+        ReportLoss(absl::StrCat("the state of a ", op.name()), "It is in no KeptTensor");
+        End(key.session);
+      }
+    }
+  }
+
+  bool IsUsedByStockChief(const Contents::Resource& resource) const {
+    return absl::c_any_of(left_.roster, [&](const auto& entry) {
+      const auto& [key, request] = entry;
+      return key.kind == Kind::kGraph && MayUse(key.session, *request, resource) &&
+             IsOfStockChief(*request);
+    });
+  }
+
+  // A context goes on: it has handles, whose next use fails.
+  void End(const std::string& session) {
+    if (IsContext(session) || !ended_.insert(session).second) return;
+    LOG(WARNING) << "So the session " << absl::CEscape(session) << " is not resumed";
   }
 
   bool IsContext(const std::string& session) const {

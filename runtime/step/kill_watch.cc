@@ -16,6 +16,19 @@ KillWatch::KillWatch(const RegisteredPartitions& partitions) {
   }
 }
 
+uint64_t KillWatch::num_kills() const {
+  uint64_t total = 0;
+  for (const auto& [peer, life] : lives_) total += life.kills;
+  return total;
+}
+
+void KillWatch::CancelOnKill(const Cancellation& step) {
+  for (const auto& [peer, life] : lives_) {
+    on_kills_.push_back(peer->EndOfLife().Propagate(step));
+    if (!(peer->life() == life)) step.Cancel(Unavailable("A task was killed during the step"));
+  }
+}
+
 void KillWatch::AwaitVerdict(const Cancellation& cancellation,
                              absl::AnyInvocable<void(bool)> done) const {
   const auto has_resumed = std::make_shared<std::atomic<bool>>(false);

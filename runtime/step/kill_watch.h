@@ -1,6 +1,7 @@
 #ifndef TENSORD_RUNTIME_STEP_KILL_WATCH_H_
 #define TENSORD_RUNTIME_STEP_KILL_WATCH_H_
 
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -23,11 +24,16 @@ class KillWatch {
   bool MayExplain(const absl::Status& failure) const {
     return active() && absl::IsUnavailable(failure);
   }
+  // How often they had been killed before the step.
+  uint64_t num_kills() const;
+  // Cancels `step` if one turns out to have been killed, even before its part of the step began.
+  void CancelOnKill(const Cancellation& step);
   // Waits for those that are away. `done` learns whether to run the step again.
   void AwaitVerdict(const Cancellation& cancellation, absl::AnyInvocable<void(bool)> done) const;
 
  private:
   std::vector<std::pair<RestartingPeer*, RestartingPeer::Life>> lives_;
+  std::vector<Cancellation::Subscription> on_kills_;
 };
 
 }  // namespace tensord

@@ -37,7 +37,10 @@ absl::StatusOr<std::string> GraphMgr::Register(std::shared_ptr<const ExecutorEnv
   graph->restores = absl::c_any_of(request.graph_def().node(), Restores);
   graph->caller = request.tensord_caller_incarnation();
   if (request.collective_graph_key() != 0) graph->id_sharing = steps_.ExpectSharedIds();
+  // Random, so that a handle from before a restart names no graph of the legacy session.
+  if (handle.empty()) handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
   Executor::Options options;
+  options.name = handle;
   // A function's partition has no session's config, but only the switches of its optimizer.
   if (!request.has_config_proto()) {
     *request.mutable_config_proto()->mutable_graph_options() = request.graph_options();
@@ -47,8 +50,6 @@ absl::StatusOr<std::string> GraphMgr::Register(std::shared_ptr<const ExecutorEnv
   ASSIGN_OR_RETURN(
       graph->executor,
       Executor::Create(std::move(env), std::move(*request.mutable_graph_def()), options));
-  // Random, so that a handle from before a restart names no graph of the legacy session.
-  if (handle.empty()) handle = absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16));
   MutexLock lock(mu_);
   graphs_.emplace(handle, std::move(graph));
   return handle;

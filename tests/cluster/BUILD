@@ -18,6 +18,20 @@ tensord_cc_test(
 )
 
 tensord_cc_test(
+    name = "custom_state_test",
+    data = ["//runtime/rpc:grpc_testlib_server"],
+    local_defines = ['SERVER_PATH=\\"$(rootpath //runtime/rpc:grpc_testlib_server)\\"'],
+    deps = [
+        "//lib/graph/testing:graph_testing",
+        "//runtime/rpc:grpc_session",
+        "//runtime/rpc/testing:port_testing",
+        "//runtime/rpc/testing:process_testing",
+        "@com_google_absl//absl/time",
+        "@com_google_absl//absl/time:clock",
+    ],
+)
+
+tensord_cc_test(
     name = "memory_test",
     size = "large",
     deps = [

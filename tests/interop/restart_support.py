@@ -9,7 +9,7 @@ import time
 import urllib.request
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.ops import data_flow_ops
+from tensorflow.python.ops import data_flow_ops, sparse_ops
 
 import wire
 from cluster import Cluster
@@ -148,6 +148,11 @@ def everything(shared_name, size=700_000):
         area = data_flow_ops.StagingArea([tf.float32], shared_name=name("area"))
         mean = tf.ConditionalAccumulator(tf.float32, [2], shared_name=name("mean"))
         sparse = tf.SparseConditionalAccumulator(tf.float32, [9, 1], shared_name=name("sparse"))
+        numbers = tf.data.Dataset.range(9).shuffle(4, seed=1)
+        iterator = tf.data.make_initializable_iterator(numbers, name("iterator"))
+        reader = tf.raw_ops.IdentityReaderV2(shared_name=name("reader") or "")
+        units = tf.FIFOQueue(9, tf.string, (), shared_name=name("units"))
+        stored = sparse_ops._add_sparse_to_tensors_map(tf.sparse.eye(2), shared_name=name("stored"))
         key = tf.constant([7], tf.int64)
         fill = [
             [
@@ -168,6 +173,11 @@ def everything(shared_name, size=700_000):
             mean.apply_grad([3.0, 6.0], 4),
             sparse.apply_grad([1, 5], [[2.0], [4.0]], [9, 1]),
             sparse.apply_grad([5], [[8.0]], [9, 1]),
+            iterator.initializer,
+            iterator.get_next(),
+            units.enqueue("unit"),
+            tf.raw_ops.ReaderReadV2(reader_handle=reader, queue_handle=units.queue_ref),
+            stored,
         ]
         with tf.control_dependencies([mean.apply_grad([9.0, 9.0], 3)]):  # It is stale.
             taken = mean.take_grad(2)
@@ -183,6 +193,9 @@ def everything(shared_name, size=700_000):
             area.get(),
             taken,
             sparse.take_grad(2)[:2],
+            iterator.get_next(),
+            tf.raw_ops.ReaderNumRecordsProducedV2(reader_handle=reader),
+            sparse_ops._take_many_sparse_from_tensors_map(stored.op, [0]).indices,
         ]
     return fill, reads
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import sparse_ops
 
 import programs_eager as eager
 from faults_support import Background, soon
@@ -26,6 +27,8 @@ from restart_support import (
     everything,
     on_ps,
 )
+
+NO_INLINE = {"_noinline": True}
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +93,93 @@ def test_seeded_streams_and_samplers_go_on(job):
                     job.restart(0)
     np.testing.assert_equal(*results)
     assert len({tuple(uniform) for uniform, *_ in results[0]}) == 3
+
+
+def runs_with_and_without_restarts(job, setup, fetches, count=3):
+    results = []
+    for restarts in (False, True):
+        with job.session(shared=False) as sess:
+            sess.run(setup)
+            results.append([])
+            for turn in range(count):
+                results[-1].append(sess.run(fetches))
+                for _ in range(turn + 1 if restarts else 0):  # Some successors never use it.
+                    job.restart(0)
+    np.testing.assert_equal(*results)
+    assert job.metrics("ps")["tensord_state_lost_resources"] == 0
+    return results[0]
+
+
+def test_seeded_streams_in_a_sessions_functions_go_on(job):
+    draw = tf2.function(lambda: tf.random.uniform([3], seed=1), experimental_attributes=NO_INLINE)
+    with tf.device(PS % 0):
+        results = runs_with_and_without_restarts(job, [], draw())
+    assert len({tuple(each) for each in results}) == 3
+
+
+def test_iterators_go_on(job):
+    with tf.device(PS % 0):
+        numbers = tf.data.Dataset.range(5).shuffle(3, seed=1).repeat().map(lambda i: i * 2)
+        once = tf.data.make_one_shot_iterator(numbers.batch(4).prefetch(2))
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [7]), 0)
+        words = tf.data.Dataset.from_tensor_slices(["b", "c", "a"]).map(table.lookup)
+        looked_up, unused = (tf.data.make_initializable_iterator(words) for _ in "ab")
+        setup = [table.initializer, looked_up.initializer]
+        fetches = [once.get_next(), looked_up.get_next(), tf.size(unused.string_handle())]
+        results = runs_with_and_without_restarts(job, setup, fetches)
+    assert [word for _, word, _ in results] == [0, 0, 7]
+    assert sorted(np.concatenate([batch for batch, _, _ in results])[5:10]) == [0, 2, 4, 6, 8]
+
+
+def test_readers_and_stored_sparse_tensors_go_on(job, tmp_path):
+    (tmp_path / "lines").write_text("head\none\ntwo\n")
+    with tf.io.TFRecordWriter(str(tmp_path / "records"), "GZIP") as writer:
+        for record in (b"x", b"yy"):
+            writer.write(record)
+    with tf.device(PS % 0):
+        readers = [
+            (tf.TextLineReader(skip_header_lines=1), "lines"),
+            (tf.TFRecordReader(options=tf.io.TFRecordOptions("GZIP")), "records"),
+            (tf.FixedLengthRecordReader(3, header_bytes=1, hop_bytes=2), "lines"),
+            (tf.WholeFileReader(), "lines"),
+        ]
+        setup, fetches = [], []
+        for reader, name in readers:
+            paths = tf.FIFOQueue(9, tf.string, ())
+            setup.append(paths.enqueue_many([[str(tmp_path / name)] * 3]))
+            read = reader.read(paths)
+            with tf.control_dependencies(list(read)):
+                fetches.append([*read, reader.num_records_produced()])
+        handles = tf.FIFOQueue(9, tf.int64, ())
+        rows = sparse_ops._add_many_sparse_to_tensors_map(tf.sparse.eye(3), shared_name="rows")
+        setup.append(handles.enqueue_many([rows]))
+        row = sparse_ops._take_many_sparse_from_tensors_map(rows.op, handles.dequeue_many(1))
+        results = runs_with_and_without_restarts(job, setup, [fetches, row.indices])
+    assert [read[0][1] for read, _ in results] == [b"one", b"two", b"one"]
+    assert [indices.tolist() for _, indices in results] == [[[0, 0]], [[0, 1]], [[0, 2]]]
+
+
+def test_a_waiting_step_keeps_its_tensor_arrays_and_stacks(job):
+    """The loop has stacked its values for the gradient, which waits for a factor."""
+    tf.disable_control_flow_v2()
+    try:
+        with tf.device(PS % 0):
+            x = tf.placeholder_with_default([1.0, 2.0, 3.0], [3])
+            cubes = tf.map_fn(lambda each: each * each * each, x)
+            begun, factors = tf.FIFOQueue(1, tf.int32, ()), tf.FIFOQueue(1, tf.float32, ())
+            with tf.control_dependencies([begun.enqueue(tf.cast(cubes[2], tf.int32))]):
+                factor = factors.dequeue()
+            (slopes,) = tf.gradients(cubes, x, tf.fill([3], factor))
+    finally:
+        tf.enable_control_flow_v2()
+    assert {"StackV2", "TensorArrayV3"} <= {op.type for op in x.graph.get_operations()}
+    with job.session(shared=False) as sess:
+        step = Background(sess.run, slopes)
+        assert soon(sess.run, begun.dequeue()) == 27
+        job.restart(0)
+        assert_handed_over(job, 0, 1)
+        sess.run(factors.enqueue(10.0))
+        assert list(step.result()) == [30, 120, 270]
 
 
 def test_a_summary_writer_loses_no_event(job, tmp_path):
@@ -217,7 +307,8 @@ def test_a_ps_that_is_killed_without_snapshots_is_not_waited_for(job):
 def test_a_resource_that_cannot_be_written_ends_its_session_and_no_other(job):
     kept = on_ps(0, 7, "kept")
     with tf.device(PS % 0):
-        element = tf.data.make_one_shot_iterator(tf.data.Dataset.range(9)).get_next()
+        noisy = tf.data.Dataset.range(9).map(lambda i: i * tf.random.uniform([], 1, 9, tf.int64, 1))
+        element = tf.data.make_one_shot_iterator(noisy).get_next()
     with job.session() as reading, job.session() as other:
         other.run(kept.initializer)
         assert reading.run(element) == 0
@@ -293,3 +384,37 @@ def test_a_context_keeps_its_tensors_and_functions(tmp_path):
             results = eager.run(use_handles_and_functions, cluster, str(tmp_path))
         np.testing.assert_equal(results, [[2, 3], [20, 40], [3, 4], 4])
         assert "Lost in the restart" not in cluster.log("ps")
+
+
+def draw_on_the_ps(spec, folder, restarts):
+    strategy, coordinator = eager.coordinate(spec)
+    tf2.random.set_seed(5)
+    with strategy.scope():
+        scale = tf2.Variable(1.0)
+
+    def draw(seed):
+        with tf2.device(eager.PS % 0):
+            return tf2.random.uniform([], seed=seed) * scale
+
+    whole, in_part, scheduled = (tf2.function(functools.partial(draw, seed)) for seed in (2, 3, 4))
+    with tf2.device(eager.PS % 0):
+        iterator = iter(tf2.data.Dataset.range(9))
+    rounds = []
+    for name in restarts:
+        with tf2.device(eager.PS % 0):
+            drawn = [draw(1), whole(), next(iterator)]
+        drawn += [in_part(), coordinator.schedule(scheduled).fetch()]
+        rounds.append([float(each) for each in drawn])
+        if name:
+            ask_for_restart(folder, name)
+    return rounds
+
+
+def test_a_contexts_seeded_streams_and_iterators_go_on(tmp_path):
+    """Those of an op, of a whole function, and of the parts that a stock task and ours register."""
+    with Restartable(tmp_path) as cluster:
+        expected = eager.run(draw_on_the_ps, cluster, str(tmp_path), [None] * 3)
+        with restarts_on_request(cluster, tmp_path, "first", "second"):
+            drawn = eager.run(draw_on_the_ps, cluster, str(tmp_path), ["first", "second", None])
+    assert drawn == expected
+    assert all(len(set(stream)) == 3 for stream in zip(*drawn))

@@ -3,7 +3,9 @@
 import functools
 import resource
 import signal
+import threading
 
+import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
@@ -149,8 +151,60 @@ def test_a_job_that_has_ended_leaves_no_snapshot(job):
         assert not sess.run(tf.is_variable_initialized(count))
 
 
-def test_sync_replicas_begin_again_since_their_tokens_cannot_go_back(job):
-    with replica(job, scope="sync"):
+def train_in_sync(cluster, task, ready, until):
+    """As one of two replicas, with no spare token: to lose one would stop them both."""
+    with replica(cluster, task, scope="sync"):
+        step = tf.train.get_or_create_global_step()
+        weights = [tf.get_variable(name, initializer=0.0) for name in "ab"]
+        optimizer = tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(1), 2, 2)
+        update = optimizer.minimize(-tf.add_n(weights), step)
+        functions = [update]
+        with cluster.session(task) as sess:
+            if task == 0:
+                sess.run(tf.global_variables_initializer())
+                sess.run(optimizer.chief_init_op)
+                functions.append(optimizer.get_chief_queue_runner().enqueue_ops[0])
+            ready.wait()
+            sess.run(optimizer.local_step_init_op)
+
+            def repeat(op):
+                while True:
+                    sess.run(op)
+
+            loops = [Background(repeat, op) for op in functions]
+            until(lambda: sess.run([step, weights]))
+            assert not any(loop.done() for loop in loops), [str(loop.error()) for loop in loops]
+            ready.wait()
+
+
+def test_sync_replicas_are_brought_back_in_step(tmp_path):
+    finished = threading.Event()
+
+    def kill_each_ps(read):
+        def await_rounds():
+            step, _ = read()
+            wait_for(lambda: read()[0] >= step + 20)
+
+        for victims in [(0,), (1,), (0, 1), (1,), (0,)]:
+            await_rounds()
+            _, weights = read()
+            for index in victims:
+                cluster.await_snapshot(index)
+            cluster.restart(*victims, how=KILL)
+            await_rounds()
+            assert min(np.subtract(read()[1], weights)) >= 15
+        finished.set()
+
+    ready = threading.Barrier(2, timeout=120)
+    with Restartable(tmp_path, "--snapshot_seconds=0.2", ps=2, workers=2) as cluster:
+        chief = Background(train_in_sync, cluster, 0, ready, kill_each_ps)
+        other = Background(train_in_sync, cluster, 1, ready, lambda _: finished.wait(120))
+        chief.result(120)
+        other.result()
+
+
+def test_under_a_stock_chief_sync_replicas_begin_again(tmp_path):
+    with Restartable(tmp_path, "--snapshot_seconds=0.05", layout="ps") as job, replica(job):
         weight = tf.get_variable("weight", initializer=0.0)
         optimizer = tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(1), 1, 1)
         update = optimizer.minimize(-weight, tf.train.get_or_create_global_step())
@@ -162,7 +216,8 @@ def test_sync_replicas_begin_again_since_their_tokens_cannot_go_back(job):
             sync.result()
             job.await_snapshot()
             job.restart(0, how=KILL)
-            with pytest.raises(tf.errors.AbortedError):
-                sess.run(update)
+            wait_for(
+                lambda: isinstance(Background(sess.run, update).error(), tf.errors.AbortedError)
+            )
         with job.session() as sess:
             assert sess.run(weight) == 1

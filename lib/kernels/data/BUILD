@@ -245,6 +245,7 @@ tensord_cc_library(
         ":dataset",
         "//lib/framework:attrs",
         "//lib/framework:context",
+        "//lib/framework:resource_state",
     ],
 )
 
@@ -335,15 +336,28 @@ tensord_cc_library(
     srcs = ["iterator_ops.cc"],
     hdrs = ["iterator_ops.h"],
     deps = [
-        ":dataset_rewrite",
         ":element_spec",
         ":iterator_handles",
-        ":pipeline_run",
+        ":iterator_resource",
         "//lib/framework:blocking_kernel",
         "//lib/framework:function_runtime",
         "//lib/framework:op_registry",
         "//lib/framework:tensor",
         "//lib/kernels/array:containers",
+    ],
+)
+
+tensord_cc_library(
+    name = "iterator_resource",
+    srcs = ["iterator_resource.cc"],
+    hdrs = ["iterator_resource.h"],
+    deps = [
+        ":dataset_graph",
+        ":dataset_rewrite",
+        ":iterator_handles",
+        ":pipeline_run",
+        "//lib/framework:resource_state",
+        "//platform:timer",
     ],
 )
 

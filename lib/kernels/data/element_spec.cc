@@ -15,6 +15,26 @@ ElementSpec::ElementSpec(const Attrs& attrs)
   }
 }
 
+void ElementSpec::Capture(ResourceState& state) const {
+  state.AddInt(static_cast<int64_t>(types_.size()));
+  for (const DataType type : types_) state.AddType(type);
+  state.AddInt(static_cast<int64_t>(shapes_.size()));
+  for (const PartialShape& shape : shapes_) state.AddShape(shape);
+}
+
+absl::StatusOr<ElementSpec> ElementSpec::Load(StateReader& state) {
+  ElementSpec spec;
+  ASSIGN_OR_RETURN(int64_t left, state.Int());
+  for (; left > 0; --left) {
+    ASSIGN_OR_RETURN(spec.types_.emplace_back(), state.Type());
+  }
+  ASSIGN_OR_RETURN(left, state.Int());
+  for (; left > 0; --left) {
+    ASSIGN_OR_RETURN(spec.shapes_.emplace_back(), state.ShapeValue());
+  }
+  return spec;
+}
+
 absl::Status ElementSpec::Check(const Element& element) const {
   RETURN_IF_ERROR(CheckTypes(element, types_, "the dataset"));
   for (size_t i = 0; i < shapes_.size(); ++i) RETURN_IF_ERROR(CheckShape(i, element[i].shape()));

@@ -6,6 +6,7 @@
 
 #include "tensord/lib/framework/attrs.h"
 #include "tensord/lib/framework/context.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/kernels/data/dataset.h"
 
 namespace tensord {
@@ -14,6 +15,9 @@ namespace tensord {
 class ElementSpec {
  public:
   explicit ElementSpec(const Attrs& attrs);
+
+  void Capture(ResourceState& state) const;
+  static absl::StatusOr<ElementSpec> Load(StateReader& state);
 
   // INVALID_ARGUMENT unless the other fits. A list that the node leaves empty fits any.
   absl::Status Check(const ElementSpec& other) const { return Check(other.types_, other.shapes_); }
@@ -26,6 +30,8 @@ class ElementSpec {
   absl::Status Output(Context& context, Element element) const;
 
  private:
+  ElementSpec() = default;
+
   absl::Status Check(const std::vector<DataType>& types,
                      const std::vector<PartialShape>& shapes) const;
   absl::Status CheckShape(size_t component, const PartialShape& shape) const;

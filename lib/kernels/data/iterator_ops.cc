@@ -12,10 +12,9 @@
 #include "tensord/lib/framework/function_runtime.h"
 #include "tensord/lib/framework/variant.h"
 #include "tensord/lib/kernels/array/containers.h"
-#include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/lib/kernels/data/element_spec.h"
 #include "tensord/lib/kernels/data/iterator_handles.h"
-#include "tensord/lib/kernels/data/pipeline_run.h"
+#include "tensord/lib/kernels/data/iterator_resource.h"
 
 namespace tensord {
 namespace {
@@ -24,34 +23,12 @@ namespace {
 // saves untouched.
 constexpr std::string_view kSavedStateType = "tensorflow::Iterator";
 
-struct IteratorResource final : IteratorHolder<PipelineRun> {
-  static constexpr std::string_view kTypeName = "N10tensorflow4data16IteratorResourceE";
-
-  using IteratorHolder::IteratorHolder;
-
-  std::shared_ptr<IteratorResource> Clone() const {
-    return std::make_shared<IteratorResource>(spec());
-  }
-
-  absl::StatusOr<std::shared_ptr<PipelineRun>> StartRun(const Context& context,
-                                                        const Tensor& variant) const {
-    ASSIGN_OR_RETURN(DatasetPtr dataset, DatasetToRead(context, variant));
-    RETURN_IF_ERROR(spec().Check(*dataset));
-    return PipelineRun::Start(context, std::move(dataset));
-  }
-
-  // Blocks. The run before has let go of its files by then, unless a step is still reading it.
-  void Restart(std::shared_ptr<PipelineRun> run) {
-    const std::shared_ptr<PipelineRun> before = Replace(std::move(run));
-    if (before.use_count() == 1) before->Close();
-  }
-};
-
-// `call` is named in the error.
+// `call` is named in the error. May block.
 absl::StatusOr<std::shared_ptr<PipelineRun>> FindRun(const Context& context,
                                                      std::string_view call) {
   ASSIGN_OR_RETURN(const auto iterator, FindResource<IteratorResource>(context, context.input(0)));
-  if (std::shared_ptr<PipelineRun> run = iterator->run()) return run;
+  ASSIGN_OR_RETURN(std::shared_ptr<PipelineRun> run, iterator->AwaitRun(context));
+  if (run != nullptr) return run;
   return FailedPrecondition(call, "() failed because the iterator has not been initialized. ",
                             "Run its initializer first.");
 }
@@ -108,7 +85,7 @@ struct OneShotIterator {
 
   void operator()(Context& context, Done done) const {
     absl::StatusOr<std::shared_ptr<IteratorResource>> iterator = handle.Output(context);
-    if (!iterator.ok() || (*iterator)->run() != nullptr) return done(iterator.status());
+    if (!iterator.ok() || (*iterator)->is_initialized()) return done(iterator.status());
     context.step().functions->Call(
         factory, context.device().name, context.step(), {},
         [&context, iterator = *std::move(iterator),
@@ -176,7 +153,10 @@ class GetNext {
   };
 
   std::optional<absl::Status> TryAtOnce(Context& context) const {
-    ASSIGN_OR_RETURN(const std::shared_ptr<PipelineRun> run, FindRun(context, "GetNext"));
+    ASSIGN_OR_RETURN(const auto iterator,
+                     FindResource<IteratorResource>(context, context.input(0)));
+    const std::shared_ptr<PipelineRun> run = iterator->run();
+    if (run == nullptr) return std::nullopt;
     Element element;
     const auto found = run->TryNext(context.step().cancellation, element);
     if (!found) return std::nullopt;
@@ -234,6 +214,7 @@ struct IteratorGetDevice {
 }  // namespace
 
 void RegisterIteratorOps(OpRegistry& ops) {
+  IteratorResource::RegisterCodec();
   for (const char* op : {"Iterator", "IteratorV2", "AnonymousIteratorV2", "AnonymousIteratorV3"}) {
     ops.Add<IteratorHandleOp<IteratorResource>>(op);
   }

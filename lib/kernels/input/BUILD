@@ -245,7 +245,7 @@ tensord_cc_library(
     hdrs = ["reader.h"],
     implementation_deps = ["//platform:memory_limit"],
     deps = [
-        ":record_file",
+        ":reader_format",
         "//lib/framework:context",
         "//lib/framework:resource_mgr",
         "//lib/kernels/state:queue",
@@ -257,20 +257,30 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "reader_format",
+    srcs = ["reader_format.cc"],
+    hdrs = ["reader_format.h"],
+    deps = [
+        ":record_file",
+        "//lib/framework:attrs",
+        "//lib/framework:cancellation",
+        "//lib/framework:resource_state",
+        "//lib/io:whole_file",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "reader_ops",
     srcs = ["reader_ops.cc"],
     hdrs = ["reader_ops.h"],
     deps = [
         ":reader",
-        ":record_file",
         "//lib/framework:blocking_kernel",
         "//lib/framework:op_registry",
-        "//lib/io:compression",
-        "//lib/io:whole_file",
         "//lib/kernels/array:integers",
         "//lib/kernels/state:queue",
         "//lib/kernels/state:resource_access",
-        "@com_google_absl//absl/strings",
     ],
 )
 

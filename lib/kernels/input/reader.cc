@@ -32,8 +32,40 @@ struct Reader::Call {
 };
 
 Reader::Reader(ReaderFormat format)
-    : format_(std::move(format)), token_(std::make_shared<Queue>(format_.name, QueueSpec())) {
+    : format_(std::move(format)), token_(std::make_shared<Queue>(format_.name(), QueueSpec())) {
   ReturnToken();
+}
+
+ResourceState Reader::Capture() const {
+  ResourceState state;
+  format_.Capture(state);
+  const MutexLock lock(mu_);
+  state.values.push_back(Tensor::Scalar(state_.unit));
+  state.AddInt(state_.num_records);
+  state.AddInt(state_.num_units);
+  state.AddInt(state_.next_number);
+  state.AddInt(state_.is_unit_pending ? 1 : 0);
+  const std::optional<uint64_t> position =
+      state_.file != nullptr ? state_.file->position() : state_.inherited_position;
+  if (position) state.AddInt(static_cast<int64_t>(*position));
+  return state;
+}
+
+absl::StatusOr<std::shared_ptr<Reader>> Reader::Load(StateReader& state) {
+  ASSIGN_OR_RETURN(ReaderFormat format, ReaderFormat::Load(state));
+  auto reader = std::make_shared<Reader>(std::move(format));
+  const MutexLock lock(reader->mu_);
+  State& own = reader->state_;
+  ASSIGN_OR_RETURN(const Tensor unit, state.Next(DataType::kString, 0));
+  own.unit = unit.scalar<std::string>();
+  ASSIGN_OR_RETURN(own.num_records, state.Int());
+  ASSIGN_OR_RETURN(own.num_units, state.Int());
+  ASSIGN_OR_RETURN(own.next_number, state.Int());
+  ASSIGN_OR_RETURN(own.is_unit_pending, state.Int());
+  if (!state.empty()) {
+    ASSIGN_OR_RETURN(own.inherited_position, state.Int());
+  }
+  return reader;
 }
 
 void Reader::ReturnToken() {
@@ -93,6 +125,7 @@ absl::StatusOr<Reader::Records> Reader::ReadRecords(Call& call) {
   }
   Records records;
   RETURN_IF_ERROR(call.step.cancellation.status());
+  RETURN_IF_ERROR(ReopenUnit());
   if (std::exchange(state_.is_unit_pending, false))
     RETURN_IF_ERROR(OpenUnit(call.step.cancellation, records));
   while (state_.file != nullptr && static_cast<int64_t>(records.keys.size()) < call.limit) {
@@ -106,14 +139,24 @@ absl::StatusOr<Reader::Records> Reader::ReadRecords(Call& call) {
 }
 
 absl::Status Reader::OpenUnit(const Cancellation& cancellation, Records& records) {
-  if (format_.open) {
-    ASSIGN_OR_RETURN(state_.file, format_.open(state_.unit));
+  if (!format_.reads_whole()) {
+    ASSIGN_OR_RETURN(state_.file, format_.Open(state_.unit));
     state_.next_number = 0;
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(records.values.emplace_back(), format_.read_whole(state_.unit, cancellation));
+  ASSIGN_OR_RETURN(records.values.emplace_back(), format_.ReadWhole(state_.unit, cancellation));
   records.keys.push_back(state_.unit);
   ++state_.num_units;
+  return absl::OkStatus();
+}
+
+absl::Status Reader::ReopenUnit() {
+  const std::optional<uint64_t> position = state_.inherited_position;
+  if (!position) return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::unique_ptr<RecordFile> file, format_.Open(state_.unit));
+  RETURN_IF_ERROR(file->Seek(*position));
+  state_.file = std::move(file);
+  state_.inherited_position.reset();
   return absl::OkStatus();
 }
 
@@ -132,11 +175,8 @@ absl::Status Reader::ReadRecord(Records& records) {
     return absl::OkStatus();
   }
   const int64_t number = state_.next_number++;
-  if (number < format_.num_skipped) return absl::OkStatus();
-  const uint64_t label = format_.key == ReaderFormat::Key::kOffset           ? offset
-                         : format_.key == ReaderFormat::Key::kNumberFromZero ? number
-                                                                             : number + 1;
-  records.keys.push_back(absl::StrCat(state_.unit, ":", label));
+  if (format_.Skips(number)) return absl::OkStatus();
+  records.keys.push_back(format_.Key(state_.unit, offset, number));
   records.values.push_back(std::move(value));
   return absl::OkStatus();
 }
@@ -157,7 +197,8 @@ void Reader::Reset() {
 }
 
 absl::StatusOr<std::string> Reader::SerializeState() const {
-  if (format_.open) return Unimplemented("The state of ", format_.name, " cannot be serialized");
+  if (!format_.reads_whole())
+    return Unimplemented("The state of ", format_.name(), " cannot be serialized");
   const MutexLock lock(mu_);
   tensorflow::ReaderBaseState saved;
   saved.set_work_started(state_.num_units + (state_.is_unit_pending ? 1 : 0));
@@ -171,12 +212,13 @@ absl::Status Reader::RestoreState(std::string_view bytes) {
   constexpr int64_t kMaxCount = int64_t{1} << 62;  // Leaves room to count on.
   const MutexLock lock(mu_);
   state_ = State();
-  if (format_.open) return Unimplemented("The state of ", format_.name, " cannot be restored");
+  if (!format_.reads_whole())
+    return Unimplemented("The state of ", format_.name(), " cannot be restored");
   tensorflow::ReaderBaseState saved;
   const auto is_count = [&](int64_t count) { return count >= 0 && count < kMaxCount; };
   if (!saved.ParseFromString(bytes) || !is_count(saved.num_records_produced()) ||
       !is_count(saved.work_finished()) || saved.work_started() < saved.work_finished()) {
-    return InvalidArgument("Could not parse state for ", format_.name);
+    return InvalidArgument("Could not parse state for ", format_.name());
   }
   state_.num_records = saved.num_records_produced();
   state_.num_units = saved.work_finished();

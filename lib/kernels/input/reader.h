@@ -2,34 +2,20 @@
 #define TENSORD_LIB_KERNELS_INPUT_READER_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tensord/lib/framework/context.h"
 #include "tensord/lib/framework/resource_mgr.h"
-#include "tensord/lib/kernels/input/record_file.h"
+#include "tensord/lib/kernels/input/reader_format.h"
 #include "tensord/lib/kernels/state/queue.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {
-
-// How a reader turns a unit of work, which is a path as a rule, into records with keys.
-struct ReaderFormat {
-  // What follows the path and a colon in a key.
-  enum class Key { kOffset, kNumberFromZero, kNumberFromOne };
-
-  std::string name;
-  // Either a unit has any number of records,
-  std::function<OpenedRecordFile(std::string_view unit)> open;
-  Key key = Key::kOffset;
-  int64_t num_skipped = 0;  // At the start of each unit.
-  // or it is one record, whose key is the unit itself.
-  std::function<absl::StatusOr<std::string>(std::string_view unit, const Cancellation&)> read_whole;
-};
 
 // Reads the units of work that it takes from a queue. Owned by a shared_ptr. Thread-safe.
 class Reader : public Resource, public std::enable_shared_from_this<Reader> {
@@ -42,6 +28,10 @@ class Reader : public Resource, public std::enable_shared_from_this<Reader> {
   };
 
   explicit Reader(ReaderFormat format);
+
+  // Blocks while a file is being read.
+  ResourceState Capture() const;
+  static absl::StatusOr<std::shared_ptr<Reader>> Load(StateReader& state);
 
   // Gives from one to `limit` records, all of one unit; `limit` is positive. Never blocks. Reads
   // run one at a time. One that waits for another, or for the queue, ends if its step is cancelled.
@@ -66,6 +56,8 @@ class Reader : public Resource, public std::enable_shared_from_this<Reader> {
     bool is_unit_pending = false;  // Whether it has been taken and not yet opened.
     std::unique_ptr<RecordFile> file;
     int64_t next_number = 0;  // Within the file.
+    // In place of `file`: how far the task's predecessor had read the unit.
+    std::optional<uint64_t> inherited_position;
   };
 
   // The call that holds the token goes back and forth between these two until it has records.
@@ -77,6 +69,7 @@ class Reader : public Resource, public std::enable_shared_from_this<Reader> {
   absl::StatusOr<Records> ReadRecords(Call& call) ABSL_LOCKS_EXCLUDED(mu_);
   absl::Status OpenUnit(const Cancellation& cancellation, Records& records)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  absl::Status ReopenUnit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::Status ReadRecord(Records& records) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void ReturnToken();
 

@@ -8,68 +8,22 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/strip.h"
 #include "tensord/lib/framework/blocking_kernel.h"
-#include "tensord/lib/io/compression.h"
-#include "tensord/lib/io/whole_file.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/input/reader.h"
-#include "tensord/lib/kernels/input/record_file.h"
 #include "tensord/lib/kernels/state/queue.h"
 #include "tensord/lib/kernels/state/resource_access.h"
 
 namespace tensord {
 namespace {
 
-void DescribeTfRecords(const Attrs& attrs, ReaderFormat& format) {
-  const Compression compression = ParseRecordCompression(attrs.String("compression_type"));
-  format.open = [compression](std::string_view path) { return OpenTfRecords(path, compression); };
-}
-
-void DescribeLines(const Attrs& attrs, ReaderFormat& format) {
-  format.open = [](std::string_view path) {
-    return OpenLines(path, Compression::kNone, CarriageReturns::kDropFinal);
-  };
-  format.key = ReaderFormat::Key::kNumberFromOne;
-  format.num_skipped = attrs.Int("skip_header_lines");
-  if (format.num_skipped < 0) {
-    attrs.Reject(InvalidArgument("skip_header_lines must be >= 0, not ", format.num_skipped));
-  }
-}
-
-void DescribeFixedLength(const Attrs& attrs, ReaderFormat& format) {
-  FixedLengthLayout layout;
-  layout.header_bytes = attrs.Int("header_bytes");
-  layout.record_bytes = attrs.Int("record_bytes");
-  layout.footer_bytes = attrs.Int("footer_bytes");
-  layout.hop_bytes = attrs.Int("hop_bytes");
-  layout.ignores_remainder = true;
-  attrs.Reject(layout.Validate());
-  const absl::StatusOr<Compression> compression = ParseCompression(attrs.String("encoding"));
-  attrs.Reject(compression.status());
-  format.open = [layout, compression](std::string_view path) {
-    return OpenFixedLengthRecords(path, *compression, layout);
-  };
-  format.key = ReaderFormat::Key::kNumberFromZero;
-}
-
-void DescribeWholeFiles(const Attrs& /*attrs*/, ReaderFormat& format) {
-  format.read_whole = ReadWholeFile;
-}
-
-void DescribeIdentity(const Attrs& /*attrs*/, ReaderFormat& format) {
-  format.read_whole = [](std::string_view unit, const Cancellation& /*unused*/) {
-    return std::string(unit);
-  };
-}
+using Kind = ReaderFormat::Kind;
 
 class ReaderMaker {
  public:
-  ReaderMaker(const Attrs& attrs, void (*describe)(const Attrs&, ReaderFormat&))
-      : handle_(Tensor::Scalar(SharedOrPrivateHandle(attrs, Reader::kTypeName))) {
-    format_.name = absl::StrCat(absl::StripSuffix(attrs.op(), "V2"), " '", attrs.node_name(), "'");
-    describe(attrs, format_);
-  }
+  ReaderMaker(const Attrs& attrs, Kind kind)
+      : handle_(Tensor::Scalar(SharedOrPrivateHandle(attrs, Reader::kTypeName))),
+        format_(attrs, kind) {}
 
   absl::StatusOr<Tensor> operator()(Context& context) const {
     const auto make = [&] { return std::make_shared<Reader>(format_); };
@@ -83,9 +37,9 @@ class ReaderMaker {
   ReaderFormat format_;
 };
 
-template <void (*kDescribe)(const Attrs&, ReaderFormat&)>
+template <Kind kKind>
 struct MakeReader : ReaderMaker {
-  explicit MakeReader(const Attrs& attrs) : ReaderMaker(attrs, kDescribe) {}
+  explicit MakeReader(const Attrs& attrs) : ReaderMaker(attrs, kKind) {}
 };
 
 // Serves ReaderReadV2, which gives scalars, and ReaderReadUpToV2.
@@ -157,11 +111,13 @@ struct RestoreState {
 }  // namespace
 
 void RegisterReaderOps(OpRegistry& ops) {
-  ops.Add<MakeReader<DescribeTfRecords>>("TFRecordReaderV2")
-      .Add<MakeReader<DescribeLines>>("TextLineReaderV2")
-      .Add<MakeReader<DescribeFixedLength>>("FixedLengthRecordReaderV2")
-      .Add<MakeReader<DescribeWholeFiles>>("WholeFileReaderV2")
-      .Add<MakeReader<DescribeIdentity>>("IdentityReaderV2")
+  RegisterResourceCodec<Reader>(
+      "reader", [](const auto& reader) { return reader->Capture(); }, Reader::Load);
+  ops.Add<MakeReader<Kind::kTfRecords>>("TFRecordReaderV2")
+      .Add<MakeReader<Kind::kLines>>("TextLineReaderV2")
+      .Add<MakeReader<Kind::kFixedLength>>("FixedLengthRecordReaderV2")
+      .Add<MakeReader<Kind::kWholeFiles>>("WholeFileReaderV2")
+      .Add<MakeReader<Kind::kIdentity>>("IdentityReaderV2")
       .Add<Read>("ReaderReadV2")
       .Add<Read>("ReaderReadUpToV2")
       .Add<Blocking<Count<&Reader::num_records_produced>>>("ReaderNumRecordsProducedV2")

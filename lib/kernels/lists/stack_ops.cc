@@ -9,6 +9,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/lists/step_handle.h"
 #include "tensord/lib/kernels/state/resource_access.h"
@@ -24,6 +25,30 @@ class TensorStack : public Resource {
   // A negative `max_size` sets no limit.
   TensorStack(std::string name, DataType dtype, int64_t max_size)
       : name_(std::move(name)), dtype_(dtype), max_size_(max_size) {}
+
+  ResourceState Capture() {
+    ResourceState state;
+    state.values.push_back(Tensor::Scalar(name_));
+    state.AddType(dtype_);
+    state.AddInt(max_size_);
+    MutexLock lock(mu_);
+    state.AddInt(closed_ ? 1 : 0);
+    state.values.insert(state.values.end(), values_.begin(), values_.end());
+    return state;
+  }
+
+  static absl::StatusOr<std::shared_ptr<TensorStack>> Load(StateReader& state) {
+    ASSIGN_OR_RETURN(const Tensor name, state.Next(DataType::kString, 0));
+    ASSIGN_OR_RETURN(const DataType dtype, state.Type());
+    ASSIGN_OR_RETURN(const int64_t max_size, state.Int());
+    auto stack = std::make_shared<TensorStack>(name.scalar<std::string>(), dtype, max_size);
+    MutexLock lock(stack->mu_);
+    ASSIGN_OR_RETURN(stack->closed_, state.Int());
+    while (!state.empty()) {
+      ASSIGN_OR_RETURN(stack->values_.emplace_back(), state.Next());
+    }
+    return stack;
+  }
 
   absl::Status Push(Tensor value) {
     MutexLock lock(mu_);
@@ -116,6 +141,8 @@ struct Close {
 }  // namespace
 
 void RegisterStackOps(OpRegistry& ops) {
+  RegisterResourceCodec<TensorStack>(
+      "stack", [](const auto& stack) { return stack->Capture(); }, TensorStack::Load);
   ops.Add<NewStack>("StackV2").Add<Close>("StackCloseV2");
   ops.Add<Push>("StackPushV2").Add<Pop>("StackPopV2");
 }

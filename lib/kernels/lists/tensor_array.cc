@@ -36,6 +36,51 @@ absl::StatusOr<std::shared_ptr<TensorArray>> TensorArray::Create(Options options
   return array;
 }
 
+ResourceState TensorArray::Capture() const {
+  ResourceState state;
+  state.values.push_back(Tensor::Scalar(options_.name));
+  state.AddType(options_.dtype);
+  MutexLock lock(mu_);
+  state.AddShape(element_shape_);
+  for (const bool flag : {can_grow_, options_.clear_after_read, options_.identical_element_shapes,
+                          options_.is_gradient, has_summed_, closed_}) {
+    state.AddInt(flag ? 1 : 0);
+  }
+  state.AddInt(split_count_.value_or(-1));
+  for (const Element& element : elements_) {
+    state.AddInt(static_cast<int64_t>(element.state));
+    state.AddShape(element.shape);
+    state.values.push_back(element.value);
+  }
+  return state;
+}
+
+absl::StatusOr<std::shared_ptr<TensorArray>> TensorArray::Load(StateReader& state) {
+  Options options;
+  ASSIGN_OR_RETURN(const Tensor name, state.Next(DataType::kString, 0));
+  options.name = name.scalar<std::string>();
+  ASSIGN_OR_RETURN(options.dtype, state.Type());
+  ASSIGN_OR_RETURN(options.element_shape, state.ShapeValue());
+  for (bool* const flag : {&options.dynamic_size, &options.clear_after_read,
+                           &options.identical_element_shapes, &options.is_gradient}) {
+    ASSIGN_OR_RETURN(*flag, state.Int());
+  }
+  ASSIGN_OR_RETURN(std::shared_ptr<TensorArray> array, Create(std::move(options), 0));
+  MutexLock lock(array->mu_);
+  ASSIGN_OR_RETURN(array->has_summed_, state.Int());
+  ASSIGN_OR_RETURN(array->closed_, state.Int());
+  ASSIGN_OR_RETURN(const int64_t split_count, state.Int());
+  if (split_count >= 0) array->split_count_ = split_count;
+  while (!state.empty()) {
+    ASSIGN_OR_RETURN(const int64_t progress, state.Int());
+    ASSIGN_OR_RETURN(const PartialShape shape, state.ShapeValue());
+    ASSIGN_OR_RETURN(Tensor value, state.Next());
+    array->elements_.push_back(
+        {std::move(value), shape.value_or(Shape()), static_cast<Element::State>(progress)});
+  }
+  return array;
+}
+
 absl::StatusOr<std::shared_ptr<TensorArray>> TensorArray::MakeGradient(const Shape& leading_dims) {
   MutexLock lock(mu_);
   RETURN_IF_ERROR(CheckOpen());

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/platform/mutex.h"
 #include "tensord/platform/status.h"
@@ -34,6 +35,9 @@ class TensorArray final : public Resource {
   };
 
   static absl::StatusOr<std::shared_ptr<TensorArray>> Create(Options options, int64_t size);
+
+  ResourceState Capture() const;
+  static absl::StatusOr<std::shared_ptr<TensorArray>> Load(StateReader& state);
 
   // Fixes the size of this array, and makes one for its gradient. Each element of that starts as
   // zeros whose shape is `leading_dims` followed by that of the element here.
@@ -61,7 +65,7 @@ class TensorArray final : public Resource {
 
  private:
   struct Element {
-    enum class State : uint8_t { kEmpty, kWritten, kRead };
+    enum class State : uint8_t { kEmpty = 0, kWritten = 1, kRead = 2 };  // These are stored.
 
     Tensor value;  // Has none for zeros, or once cleared.
     Shape shape;

@@ -270,6 +270,8 @@ struct CloseArray {
 }  // namespace
 
 void RegisterTensorArrayOps(OpRegistry& ops) {
+  RegisterResourceCodec<TensorArray>(
+      "tensor array", [](const auto& array) { return array->Capture(); }, TensorArray::Load);
   ops.Add<NewArray>("TensorArrayV3").Add<CloseArray>("TensorArrayCloseV3");
   ops.Add<GradientArray>("TensorArrayGradV3").Add<GradientArray>("TensorArrayGradWithShape");
   ops.Add<WriteElement>("TensorArrayWriteV3").Add<ReadElement>("TensorArrayReadV3");

@@ -8,9 +8,9 @@
 
 #include "absl/types/span.h"
 #include "tensord/lib/framework/attrs.h"
+#include "tensord/lib/framework/kernel_state.h"
 #include "tensord/lib/framework/tensor.h"
 #include "tensord/lib/kernels/random/philox.h"
-#include "tensord/lib/kernels/state/kernel_state.h"
 #include "tensord/platform/status.h"
 
 namespace tensord {

@@ -227,6 +227,7 @@ tensord_cc_library(
         ":sparse_tensor",
         "//lib/framework:op_registry",
         "//lib/framework:resource_mgr",
+        "//lib/framework:resource_state",
         "//lib/kernels/array:integers",
         "//lib/kernels/state:resource_access",
         "//platform:mutex",

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/sparse/batching.h"
 #include "tensord/lib/kernels/sparse/sparse_tensor.h"
@@ -41,6 +42,33 @@ class SparseTensorsMap : public Resource {
       taken.push_back(std::move(node.mapped()));
     }
     return taken;
+  }
+
+  ResourceState Capture() ABSL_LOCKS_EXCLUDED(mu_) {
+    ResourceState state;
+    const MutexLock lock(mu_);
+    state.AddInt(next_handle_);
+    for (const auto& [handle, tensor] : tensors_) {
+      state.AddInt(handle);
+      state.values.insert(state.values.end(),
+                          {tensor.indices(), tensor.values(), tensor.dense_shape()});
+    }
+    return state;
+  }
+
+  static absl::StatusOr<std::shared_ptr<SparseTensorsMap>> Load(StateReader& state) {
+    auto map = std::make_shared<SparseTensorsMap>();
+    const MutexLock lock(map->mu_);
+    ASSIGN_OR_RETURN(map->next_handle_, state.Int());
+    while (!state.empty()) {
+      ASSIGN_OR_RETURN(const int64_t handle, state.Int());
+      ASSIGN_OR_RETURN(const Tensor indices, state.Next(DataType::kInt64, 2));
+      ASSIGN_OR_RETURN(Tensor values, state.Next());
+      ASSIGN_OR_RETURN(const Tensor shape, state.Next(DataType::kInt64, 1));
+      ASSIGN_OR_RETURN(SparseTensor tensor, SparseTensor::Make(indices, std::move(values), shape));
+      map->tensors_.emplace(handle, std::move(tensor));
+    }
+    return map;
   }
 
  private:
@@ -111,6 +139,8 @@ struct TakeFromTensorsMap {
 }  // namespace
 
 void RegisterSparseTensorsMapOps(OpRegistry& ops) {
+  RegisterResourceCodec<SparseTensorsMap>(
+      "sparse tensors map", [](const auto& map) { return map->Capture(); }, SparseTensorsMap::Load);
   ops.Add<AddToTensorsMap>("AddSparseToTensorsMap", kEntryTypes)
       .Add<AddToTensorsMap>("AddManySparseToTensorsMap", kEntryTypes)
       .Add<TakeFromTensorsMap>("TakeManySparseFromTensorsMap", {{"dtype", kEntryTypes}});

@@ -137,17 +137,6 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
-    name = "kernel_state",
-    hdrs = ["kernel_state.h"],
-    deps = [
-        "//lib/framework:attrs",
-        "//lib/framework:private_names",
-        "//lib/framework:resource_mgr",
-        "@com_google_absl//absl/base",
-    ],
-)
-
-tensord_cc_library(
     name = "mutex_ops",
     srcs = ["mutex_ops.cc"],
     hdrs = ["mutex_ops.h"],

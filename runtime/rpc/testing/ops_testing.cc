@@ -1,7 +1,10 @@
-// Two ops that stock lacks, each with an input and an output of the type `T`:
+// Ops that stock lacks. The first two have an input and an output of the type `T`.
 //
 //   Error {message: string}   fails with INTERNAL and that message.
 //   Delay {micros: int}       passes its input on that much later, unless the step is cancelled.
+//   KeptCount, OwnCount       count their runs, in a KeptTensor and in a member of their own.
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -67,9 +70,32 @@ struct Delay {
   absl::Duration delay;
 };
 
-// Both are stateful, so that no optimizer runs or removes them.
+struct KeptCount {
+  explicit KeptCount(const Attrs& attrs) : runs(attrs) {}
+
+  absl::Status operator()(Context& context) const {
+    return runs.Update([&](Tensor& count) {
+      if (!count.has_value()) count = Tensor::Scalar(0);
+      ++*count.mutable_data<int32_t>();
+      context.set_output(0, count);
+      return absl::OkStatus();
+    });
+  }
+
+  KeptTensor runs;
+};
+
+struct OwnCount {
+  absl::StatusOr<Tensor> operator()(Context& /*context*/) const { return Tensor::Scalar(++runs); }
+
+  mutable std::atomic<int32_t> runs = 0;
+};
+
+// All are stateful, so that no optimizer runs or removes them.
 TENSORD_REGISTER_OP(Error, "Error(in: T) -> (out: T) {T: type; message: string} stateful");
 TENSORD_REGISTER_OP(Delay, "Delay(in: T) -> (out: T) {T: type; micros: int >= 0} stateful");
+TENSORD_REGISTER_OP(KeptCount, "KeptCount() -> (count: int32) stateful");
+TENSORD_REGISTER_OP(OwnCount, "OwnCount() -> (count: int32) stateful");
 
 }  // namespace
 }  // namespace tensord

@@ -1,5 +1,5 @@
-#ifndef TENSORD_LIB_KERNELS_STATE_KERNEL_STATE_H_
-#define TENSORD_LIB_KERNELS_STATE_KERNEL_STATE_H_
+#ifndef TENSORD_LIB_FRAMEWORK_KERNEL_STATE_H_
+#define TENSORD_LIB_FRAMEWORK_KERNEL_STATE_H_
 
 #include <memory>
 #include <string>
@@ -12,7 +12,7 @@
 
 namespace tensord {
 
-// What a kernel keeps from run to run. In a session of a task with --state_dir it is a private
+// What a kernel keeps from run to run. In a task that keeps its state (--state_dir) it is a private
 // resource, so the task's successor has it too. T is a Resource with a codec. Thread-safe.
 template <typename T>
 class KernelState {
@@ -52,4 +52,4 @@ class KernelState {
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_STATE_KERNEL_STATE_H_
+#endif  // TENSORD_LIB_FRAMEWORK_KERNEL_STATE_H_
