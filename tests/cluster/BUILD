@@ -27,7 +27,6 @@ tensord_cc_test(
         "//runtime/rpc/testing:port_testing",
         "//runtime/rpc/testing:process_testing",
         "@com_google_absl//absl/time",
-        "@com_google_absl//absl/time:clock",
     ],
 )
 
