@@ -6,13 +6,12 @@
 
 namespace tensord {
 
-void Roster::Put(Key key, std::string request) {
-  auto kept = std::make_shared<const std::string>(std::move(request));
+void Roster::Put(Key key, std::shared_ptr<const std::string> request) {
   MutexLock lock(mu_);
   const bool needs_session = key.kind != Kind::kSession && !key.session.empty();
   if (needs_session && entries_.count({key.session}) == 0) return;
-  Record(key, kept);
-  entries_[std::move(key)] = std::move(kept);
+  Record(key, request);
+  entries_[std::move(key)] = std::move(request);
 }
 
 void Roster::Erase(const Key& key) {

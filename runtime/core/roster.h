@@ -41,7 +41,10 @@ class Roster {
   using Entries = std::map<Key, std::shared_ptr<const std::string>>;
 
   // Does nothing for an entry of a session that has been erased.
-  void Put(Key key, std::string request);
+  void Put(Key key, std::shared_ptr<const std::string> request);
+  void Put(Key key, std::string request) {
+    Put(std::move(key), std::make_shared<const std::string>(std::move(request)));
+  }
   void Erase(const Key& key);
   void EraseSession(const std::string& session);
   Entries entries() const;

@@ -134,13 +134,15 @@ absl::Status EagerContext::RunAtOnce(eager::QueueItem& item) {
 absl::Status EagerContext::RegisterFunction(eager::RegisterFunctionOp registration) {
   Roster* const roster = session_->task().roster;
   if (roster == nullptr) return operations_.Register(std::move(registration));
-  Roster::Key key{
-      session_->handle(),
-      registration.is_component_function() ? Roster::Kind::kComponent : Roster::Kind::kFunction,
-      registration.function_def().signature().name()};
-  std::string kept = registration.SerializeAsString();
+  const std::string name = registration.function_def().signature().name();
+  const bool is_component = registration.is_component_function();
+  std::string kept = is_component ? "" : registration.SerializeAsString();
   RETURN_IF_ERROR(operations_.Register(std::move(registration)));
-  roster->Put(std::move(key), std::move(kept));
+  if (!is_component) {
+    roster->Put({session_->handle(), Roster::Kind::kFunction, name}, std::move(kept));
+  } else if (auto shared = operations_.RegistrationOf(name)) {
+    roster->Put({session_->handle(), Roster::Kind::kComponent, name}, std::move(shared));
+  }
   return absl::OkStatus();
 }
 

@@ -37,6 +37,29 @@ absl::flat_hash_set<std::string> PeersOf(const tensorflow::FunctionDef& componen
   return peers;
 }
 
+tensorflow::FunctionDefLibrary FunctionsIn(tensorflow::eager::RegisterFunctionOp registration) {
+  tensorflow::FunctionDefLibrary functions = std::move(*registration.mutable_library());
+  *functions.add_function() = std::move(*registration.mutable_function_def());
+  return functions;
+}
+
+std::string BytesWithoutName(tensorflow::eager::RegisterFunctionOp registration) {
+  registration.mutable_function_def()->mutable_signature()->clear_name();
+  absl::c_sort(
+      *registration.mutable_library()->mutable_function(),
+      [](const auto& a, const auto& b) { return a.signature().name() < b.signature().name(); });
+  return CanonicalBytes(registration);
+}
+
+absl::StatusOr<FunctionLibrary> LibraryOf(const std::string& name, const std::string& bytes) {
+  tensorflow::eager::RegisterFunctionOp registration;
+  if (!registration.ParseFromString(bytes)) return InvalidArgument("Cannot read back ", name);
+  registration.mutable_function_def()->mutable_signature()->set_name(name);
+  FunctionLibrary library;
+  RETURN_IF_ERROR(library.Add(FunctionsIn(std::move(registration))));
+  return library;
+}
+
 }  // namespace
 
 std::string OperationKey::Bytes() const {
@@ -48,7 +71,8 @@ std::string OperationKey::Bytes() const {
 }
 
 OperationCache::OperationCache(std::shared_ptr<const ExecutorEnv> env, size_t max_op_bytes)
-    : max_op_bytes_(max_op_bytes),
+    : ops_(*env->ops),
+      max_op_bytes_(max_op_bytes),
       kernels_with_state_(
           std::make_shared<KernelCache>(KernelCache::ByDefinition(), kMaxIdleStreams)),
       env_(std::move(env)) {
@@ -59,25 +83,15 @@ OperationCache::OperationCache(std::shared_ptr<const ExecutorEnv> env, size_t ma
 absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp registration) {
   const std::string name = registration.function_def().signature().name();
   if (name.empty()) return InvalidArgument("A function to register must have a name");
-  absl::flat_hash_set<std::string> peers = PeersOf(registration.function_def());
-  tensorflow::FunctionDefLibrary functions = std::move(*registration.mutable_library());
-  *functions.add_function() = std::move(*registration.mutable_function_def());
-  Entries dropped;
-  MutexLock lock(mu_);
-  if (env_->ops->FindSignature(name) != nullptr) {
+  if (ops_.FindSignature(name) != nullptr) {
     return InvalidArgument("Cannot add function '", name,
                            "' because an op with the same name already exists.");
   }
-  if (registration.is_component_function()) {
-    Component& component = components_[name];
-    const bool writes_part_of_save = SavesPartForMerge(name, functions, functions_);
-    RETURN_IF_ERROR(component.library.Add(std::move(functions)));
-    component.peers = std::move(peers);
-    component.writes_part_of_save |= writes_part_of_save;
-    return absl::OkStatus();
-  }
+  if (registration.is_component_function()) return RegisterComponent(name, std::move(registration));
+  Entries dropped;
+  MutexLock lock(mu_);
   const FunctionLibrary before = functions_;
-  RETURN_IF_ERROR(functions_.Add(std::move(functions)));
+  RETURN_IF_ERROR(functions_.Add(FunctionsIn(std::move(registration))));
   const FunctionLibrary after = functions_;
   DropIf(
       [&](const Entry& entry) {
@@ -85,6 +99,33 @@ absl::Status OperationCache::Register(tensorflow::eager::RegisterFunctionOp regi
       },
       dropped);
   return absl::OkStatus();
+}
+
+absl::Status OperationCache::RegisterComponent(const std::string& name,
+                                               tensorflow::eager::RegisterFunctionOp registration) {
+  Component component{std::make_shared<const std::string>(BytesWithoutName(registration)),
+                      PeersOf(registration.function_def())};
+  tensorflow::FunctionDefLibrary functions = FunctionsIn(std::move(registration));
+  MutexLock lock(mu_);
+  component.writes_part_of_save = SavesPartForMerge(name, functions, functions_);
+  FunctionLibrary checked;
+  if (const auto known = components_.find(name); known != components_.end()) {
+    ASSIGN_OR_RETURN(checked, LibraryOf(name, *known->second.registration));
+  }
+  RETURN_IF_ERROR(checked.Add(std::move(functions)));
+  const auto equal = absl::c_find_if(components_, [&](const auto& other) {
+    return *other.second.registration == *component.registration;
+  });
+  if (equal != components_.end()) component.registration = equal->second.registration;
+  components_.try_emplace(name, std::move(component));
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const std::string> OperationCache::RegistrationOf(
+    const std::string& component) const {
+  MutexLock lock(mu_);
+  const auto found = components_.find(component);
+  return found != components_.end() ? found->second.registration : nullptr;
 }
 
 absl::Status OperationCache::Remove(const std::string& function) {
@@ -168,7 +209,8 @@ void OperationCache::Compile(OperationKey key, DoneWith<Operation> done) {
 
 OperationCache::Sources OperationCache::SourcesOf(const OperationKey& key) const {
   const auto component = components_.find(key.callee.name());
-  return {env_, component != components_.end() ? component->second.library : functions_};
+  if (component == components_.end()) return {env_, functions_, nullptr};
+  return {env_, FunctionLibrary(), component->second.registration};
 }
 
 void OperationCache::CompileForWaiters(const OperationKey& key, const std::string& key_bytes) {
@@ -186,7 +228,7 @@ void OperationCache::CompileForWaiters(const OperationKey& key, const std::strin
     MutexLock lock(mu_);
     const Sources current = SourcesOf(key);
     const std::vector<std::string> callee = {key.callee.name()};
-    if (current.env != used.env ||
+    if (current.env != used.env || current.component != used.component ||
         !AreSame(entry.ok() ? entry->functions : callee, used.library, current.library)) {
       continue;
     }
@@ -209,12 +251,15 @@ absl::StatusOr<OperationCache::Entry> OperationCache::Build(const OperationKey& 
                                                             const std::string& key_bytes,
                                                             const Sources& sources) const {
   const OpRegistry& ops = *sources.env->ops;
+  FunctionLibrary library = sources.library;
+  if (sources.component != nullptr) {
+    ASSIGN_OR_RETURN(library, LibraryOf(key.callee.name(), *sources.component));
+  }
   ASSIGN_OR_RETURN(tensorflow::FunctionDefLibrary functions,
-                   FunctionsToRun(key.callee, key.packed, key.device, sources.library, ops));
+                   FunctionsToRun(key.callee, key.packed, key.device, library, ops));
   Entry entry{key_bytes, nullptr, FunctionNamesIn(key.callee.name(), functions, ops)};
-  entry.lacks_a_function = absl::c_any_of(entry.functions, [&](const std::string& name) {
-    return sources.library.Find(name) == nullptr;
-  });
+  entry.lacks_a_function = absl::c_any_of(
+      entry.functions, [&](const std::string& name) { return library.Find(name) == nullptr; });
   CompiledOperation::Spec spec{sources.env, {}, key.callee, key.device, nullptr};
   spec.name = key_bytes;
   spec.function.set_name(functions.function(0).signature().name());

@@ -49,6 +49,10 @@ class OperationCache {
   absl::Status Register(tensorflow::eager::RegisterFunctionOp registration);
   // Also drops what was compiled from the function.
   absl::Status Remove(const std::string& function);
+  // A component's registration, serialized without its name. Null if there is no such component.
+  // Equal ones share it: a stock task registers all of its own again whenever the cluster changes,
+  // and never says which of the old ones it still calls.
+  std::shared_ptr<const std::string> RegistrationOf(const std::string& component) const;
   // The registered components into which stock tasks have split the function.
   std::vector<std::string> ComponentsOf(const std::string& function) const;
   // The components that exchange tensors with a device which `next` lacks, or has in another
@@ -81,8 +85,9 @@ class OperationCache {
   };
   using Entries = std::list<Entry>;
   struct Component {
-    // Each has its own, since the stock optimizer changes functions without renaming them.
-    FunctionLibrary library;
+    // It has the functions that it calls, since the stock optimizer changes those without renaming
+    // them.
+    std::shared_ptr<const std::string> registration;
     absl::flat_hash_set<std::string> peers;  // The devices at the other ends of its edges.
     bool writes_part_of_save = false;
   };
@@ -90,8 +95,11 @@ class OperationCache {
   struct Sources {
     std::shared_ptr<const ExecutorEnv> env;
     FunctionLibrary library;
+    std::shared_ptr<const std::string> component;  // If not null, in place of the library.
   };
 
+  absl::Status RegisterComponent(const std::string& name,
+                                 tensorflow::eager::RegisterFunctionOp registration);
   Sources SourcesOf(const OperationKey& key) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   absl::StatusOr<Entry> Build(const OperationKey& key, const std::string& key_bytes,
                               const Sources& sources) const;
@@ -103,6 +111,7 @@ class OperationCache {
   void DropIf(absl::FunctionRef<bool(const Entry&)> matches, Entries& dropped)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
+  const OpRegistry& ops_;
   const size_t max_op_bytes_;
   const std::shared_ptr<KernelCache> kernels_with_state_;
   mutable Mutex mu_;

@@ -38,13 +38,13 @@ class OperationCacheTest : public testing::Test {
     RegisterTestOps(ops_);
     EXPECT_OK(ops_.Declare("Probe(x: int32) -> (y: int32)"));
     ops_.Add<Probe>("Probe");
-    env_->ops = &ops_;
     env_->pool = &pool_;
     env_->devices = NewCpuDevices(kLocalTask, 1);
   }
 
-  absl::Status Register(const std::string& function) {
+  absl::Status Register(const std::string& function, bool is_component = false) {
     tensorflow::eager::RegisterFunctionOp registration;
+    registration.set_is_component_function(is_component);
     *registration.mutable_function_def() = ParseTestGraph(function, ops_, "").library().function(0);
     return cache_.Register(registration);
   }
@@ -78,7 +78,7 @@ class OperationCacheTest : public testing::Test {
   bool Has(const OperationKey& key) { return cache_.Find(key.Bytes()) != nullptr; }
 
   OpRegistry ops_;
-  const std::shared_ptr<ExecutorEnv> env_ = std::make_shared<ExecutorEnv>();
+  const std::shared_ptr<ExecutorEnv> env_ = std::make_shared<ExecutorEnv>(ExecutorEnv{&ops_});
   OperationCache cache_{env_, /*max_op_bytes=*/OperationCache::kBytesPerOp * 5 / 2};
   const Tensors four_ = {Tensor::Scalar<int32_t>(4)};
   ThreadPool pool_{4};
@@ -101,6 +101,19 @@ TEST_F(OperationCacheTest, ANameMeansOneThing) {
   EXPECT_OK(Register("def F(n) -> (sum)\n sum = AddV2(n, n)"));
   EXPECT_ERROR(Register("def F(n) -> (bad)\n bad = Fail(n)"), kInvalidArgument, "same name");
   EXPECT_ERROR(Register("def Neg(n) -> (bad)\n bad = Fail(n)"), kInvalidArgument, "an op with");
+}
+
+TEST_F(OperationCacheTest, EqualComponentsAreKeptOnceButEndApart) {
+  ASSERT_OK(Register("def F1(n) -> (sum)\n sum = AddV2(n, n)", /*is_component=*/true));
+  ASSERT_OK(Register("def F2(n) -> (sum)\n sum = AddV2(n, n)", /*is_component=*/true));
+  ASSERT_OK(Register("def G(n) -> (bad)\n bad = Fail(n)", /*is_component=*/true));
+  EXPECT_ERROR(Register("def F1(n) -> (bad)\n bad = Fail(n)", /*is_component=*/true),
+               kInvalidArgument, "same name");
+  EXPECT_EQ(cache_.RegistrationOf("F1"), cache_.RegistrationOf("F2"));
+  EXPECT_NE(cache_.RegistrationOf("F1"), cache_.RegistrationOf("G"));
+  ASSERT_OK(cache_.Remove("F1"));
+  EXPECT_EQ(cache_.RegistrationOf("F1"), nullptr);
+  EXPECT_EQ(Run(Component("F2"), four_).value(), 8);
 }
 
 TEST_F(OperationCacheTest, TheOpsUsedLongestAgoMakeRoomButFunctionsStay) {

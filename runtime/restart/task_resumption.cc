@@ -176,6 +176,8 @@ class Resumption {
       return DataLoss("The roster has an entry of the unknown kind ", static_cast<int>(key.kind));
     }
     ASSIGN_OR_RETURN(auto request, ParseRequest<tf::eager::RegisterFunctionOp>(bytes));
+    // Equal components share one request, which has no name.
+    request.mutable_function_def()->mutable_signature()->set_name(key.name);
     return latest_context_->RegisterFunction(std::move(request));
   }
 
