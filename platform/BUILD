@@ -483,6 +483,7 @@ tensord_cc_library(
     hdrs = ["thread_loan.h"],
     deps = [
         ":mutex",
+        ":shards_by_id",
         ":thread_pool",
         ":timer",
         "@com_google_absl//absl/container:flat_hash_map",

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tensord/platform/mutex.h"
+#include "tensord/platform/shards_by_id.h"
 #include "tensord/platform/thread_pool.h"
 #include "tensord/platform/timer.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 // Ten times what a loan should last.
 constexpr absl::Duration kCheckPeriod = absl::Milliseconds(10);
+constexpr size_t kMostReaders = 10'000;  // It only decides the number of shards.
 // Odd, so no further loan is counted.
 constexpr uint64_t kReplaced = std::numeric_limits<uint64_t>::max();
 
@@ -27,7 +29,17 @@ NoThreadLoans::NoThreadLoans() { ++num_refusals; }
 NoThreadLoans::~NoThreadLoans() { --num_refusals; }
 
 struct ReaderWatch::State : std::enable_shared_from_this<State> {
+  struct Shard {
+    Mutex mu;
+    absl::flat_hash_map<ReplaceableReader*, uint64_t> readers ABSL_GUARDED_BY(mu);
+  };
+
   State(Timer& timer, ThreadPool& pool) : timer(timer), pool(pool) {}
+
+  // A reader is on its thread's stack, so each thread keeps to a few shards.
+  Shard& ShardOf(const ReplaceableReader* reader) {
+    return shards.Of(reinterpret_cast<intptr_t>(reader));
+  }
 
   void CheckSoon() {
     if (is_check_due.load() || is_check_due.exchange(true)) return;
@@ -40,9 +52,9 @@ struct ReaderWatch::State : std::enable_shared_from_this<State> {
   void Check() {
     is_check_due = false;
     bool is_any_lent = false;
-    {
-      MutexLock lock(mu);
-      for (auto& [reader, last_seen] : readers) {
+    for (Shard& shard : shards) {
+      MutexLock lock(shard.mu);
+      for (auto& [reader, last_seen] : shard.readers) {
         uint64_t changes = reader->changes_.load();
         if (!IsLent(changes) || changes == kReplaced) continue;
         is_any_lent = true;
@@ -59,8 +71,8 @@ struct ReaderWatch::State : std::enable_shared_from_this<State> {
   ThreadPool& pool;
   // Cleared before a check and read after a loan begins, so one of the two sees the other.
   std::atomic<bool> is_check_due = false;
+  ShardsById<Shard> shards{kMostReaders};
   Mutex mu;
-  absl::flat_hash_map<ReplaceableReader*, uint64_t> readers ABSL_GUARDED_BY(mu);
   Timer::Alarm alarm ABSL_GUARDED_BY(mu);
 };
 
@@ -72,8 +84,9 @@ ReplaceableReader::ReplaceableReader(const ReaderWatch* watch, absl::AnyInvocabl
       outer_(current_reader),
       read_on_(std::move(read_on)) {
   if (watch_ != nullptr) {
-    MutexLock lock(watch_->mu);
-    watch_->readers[this] = 0;
+    ReaderWatch::State::Shard& shard = watch_->ShardOf(this);
+    MutexLock lock(shard.mu);
+    shard.readers[this] = 0;
   }
   current_reader = this;
 }
@@ -81,8 +94,9 @@ ReplaceableReader::ReplaceableReader(const ReaderWatch* watch, absl::AnyInvocabl
 ReplaceableReader::~ReplaceableReader() {
   current_reader = outer_;
   if (watch_ == nullptr) return;
-  MutexLock lock(watch_->mu);
-  watch_->readers.erase(this);
+  ReaderWatch::State::Shard& shard = watch_->ShardOf(this);
+  MutexLock lock(shard.mu);
+  shard.readers.erase(this);
 }
 
 bool ReplaceableReader::IsReplaced() {
