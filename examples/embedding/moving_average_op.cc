@@ -8,7 +8,7 @@ using tensord::Tensor;
 class MovingAverage {
  public:
   explicit MovingAverage(const tensord::Attrs& attrs)
-      : decay_(attrs.Float("decay")), average_(attrs) {
+      : decay_(attrs.Float("decay")), average_(attrs, "average") {
     if (!(decay_ >= 0 && decay_ < 1)) {
       attrs.Reject(tensord::InvalidArgument("Want a decay in [0, 1), got ", decay_));
     }

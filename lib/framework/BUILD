@@ -209,6 +209,7 @@ tensord_cc_library(
         ":private_names",
         ":resource_mgr",
         "@com_google_absl//absl/base",
+        "@com_google_absl//absl/strings",
     ],
 )
 

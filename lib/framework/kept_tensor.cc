@@ -40,8 +40,9 @@ struct KeptTensor::State : KernelState<Held> {
   using KernelState::KernelState;
 };
 
-KeptTensor::KeptTensor(const Attrs& attrs)
-    : state_(std::make_shared<State>(attrs, std::make_shared<Held>())) {}
+KeptTensor::KeptTensor(const Attrs& attrs, std::string_view name)
+    : state_(std::make_shared<State>(attrs, std::make_shared<Held>(), /*is_worth_keeping=*/true,
+                                     absl::StrCat(":", name))) {}
 
 absl::Status KeptTensor::Update(absl::FunctionRef<absl::Status(Tensor&)> change) const {
   Held& held = state_->get();

@@ -3,9 +3,11 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/base/call_once.h"
+#include "absl/strings/str_cat.h"
 #include "tensord/lib/framework/attrs.h"
 #include "tensord/lib/framework/private_names.h"
 #include "tensord/lib/framework/resource_mgr.h"
@@ -17,12 +19,14 @@ namespace tensord {
 template <typename T>
 class KernelState {
  public:
-  // `first` is the state unless a predecessor has left one.
-  KernelState(const Attrs& attrs, std::shared_ptr<T> first, bool is_worth_keeping = true)
+  // `first` is the state unless a predecessor has left one. A kernel with several gives each a
+  // `suffix` of its own.
+  KernelState(const Attrs& attrs, std::shared_ptr<T> first, bool is_worth_keeping = true,
+              std::string_view suffix = "")
       : state_(std::move(first)) {
     const Device& device = attrs.device();
     if (!is_worth_keeping || device.resources == nullptr) return;
-    std::string name = PrivateResourceName(attrs.node_name());
+    std::string name = PrivateResourceName(absl::StrCat(attrs.node_name(), suffix));
     if (!ParsePrivateName(name)->owner) return;
     resources_ = device.resources;
     handle_ = ResourceHandle({device.name,

@@ -13,7 +13,8 @@
 namespace tensord {
 
 // kSnappy is TensorFlow's framing: blocks, each after its length in 4 big-endian bytes.
-enum class Compression { kNone, kZlib, kGzip, kSnappy };
+// A task's state stores these numbers.
+enum class Compression { kNone = 0, kZlib = 1, kGzip = 2, kSnappy = 3 };
 
 // From "", "ZLIB", "GZIP" or "SNAPPY". Anything else is INVALID_ARGUMENT.
 absl::StatusOr<Compression> ParseCompression(std::string_view name);

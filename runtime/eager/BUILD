@@ -151,6 +151,7 @@ tensord_cc_library(
         "//lib/framework:canonical_bytes",
         "//lib/graph/functions:function_rewrites",
         "//lib/graph/optimizer:sharded_saves",
+        "//platform:fingerprint",
         "//platform:mutex",
         "//protobuf:eager_service",
         "@com_google_absl//absl/container:flat_hash_map",

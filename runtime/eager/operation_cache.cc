@@ -13,6 +13,7 @@
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/sharded_saves.h"
 #include "tensord/platform/exception_status.h"
+#include "tensord/platform/fingerprint.h"
 #include "tensord/platform/thread_pool.h"
 #include "tensord/runtime/core/devices.h"
 
@@ -261,7 +262,7 @@ absl::StatusOr<OperationCache::Entry> OperationCache::Build(const OperationKey& 
   entry.lacks_a_function = absl::c_any_of(
       entry.functions, [&](const std::string& name) { return library.Find(name) == nullptr; });
   CompiledOperation::Spec spec{sources.env, {}, key.callee, key.device, nullptr};
-  spec.name = key_bytes;
+  spec.name = absl::StrCat(Fingerprint64(key_bytes));
   spec.function.set_name(functions.function(0).signature().name());
 
   spec.is_single_op = ops.FindSignature(key.callee.name()) != nullptr;

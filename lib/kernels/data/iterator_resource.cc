@@ -1,7 +1,10 @@
 #include "tensord/lib/kernels/data/iterator_resource.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <utility>
 
+#include "tensord/lib/framework/variant.h"
 #include "tensord/lib/kernels/data/dataset_graph.h"
 #include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/platform/timer.h"
@@ -11,6 +14,26 @@ namespace {
 
 // An element that takes longer must not hold up the rest of the task's state.
 constexpr absl::Duration kMaxWaitForElement = absl::Seconds(10);
+// Each of the two is stored as one message.
+constexpr size_t kMaxSavedBytes = size_t{1} << 30;
+
+absl::Status AppendSaved(PipelineRun& run, ResourceState& state) {
+  const Cancellation patience;
+  Timer timer;
+  const Timer::Alarm alarm = timer.After(kMaxWaitForElement, [patience] {
+    patience.Cancel(DeadlineExceeded("It has been making an element for too long"));
+  });
+  ASSIGN_OR_RETURN(std::string position, run.Save(patience, ExternalStatePolicy::kFail));
+  const Tensor dataset = WrapDataset(run.dataset());
+  ASSIGN_OR_RETURN(EncodedVariant graph, dataset.scalar<Variant>().value()->Encode());
+  if (std::max(graph.metadata.size(), position.size()) > kMaxSavedBytes) {
+    return ResourceExhausted("Its dataset or its buffers exceed 1 GiB");
+  }
+  state.values.push_back(
+      Tensor::Scalar(Variant(std::make_shared<EncodedVariant>(std::move(graph)))));
+  state.values.push_back(Tensor::Scalar(std::move(position)));
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -63,14 +86,9 @@ absl::StatusOr<ResourceState> IteratorResource::Capture() const {
   if (const std::shared_ptr<const Inherited> left = inherited()) {
     state.values.insert(state.values.end(), {left->dataset, left->position});
   } else if (const std::shared_ptr<PipelineRun> current = run()) {
-    const Cancellation patience;
-    Timer timer;
-    const Timer::Alarm alarm = timer.After(kMaxWaitForElement, [patience] {
-      patience.Cancel(DeadlineExceeded("It has been making an element for too long"));
-    });
-    ASSIGN_OR_RETURN(std::string position, current->Save(patience, ExternalStatePolicy::kFail));
-    state.values.push_back(WrapDataset(current->dataset()));
-    state.values.push_back(Tensor::Scalar(std::move(position)));
+    // A lack of room would fail the task's whole state, which is worth more than an iterator.
+    const absl::Status saved = AppendSaved(*current, state);
+    if (!saved.ok()) return FailedPrecondition(saved.message());
   }
   return state;
 }

@@ -71,9 +71,13 @@ struct Delay {
 };
 
 struct KeptCount {
-  explicit KeptCount(const Attrs& attrs) : runs(attrs) {}
+  explicit KeptCount(const Attrs& attrs) : runs(attrs, "runs"), other(attrs, "other") {}
 
   absl::Status operator()(Context& context) const {
+    RETURN_IF_ERROR(other.Update([](Tensor& value) {
+      value = Tensor::Scalar(-9);
+      return absl::OkStatus();
+    }));
     return runs.Update([&](Tensor& count) {
       if (!count.has_value()) count = Tensor::Scalar(0);
       ++*count.mutable_data<int32_t>();
@@ -83,6 +87,7 @@ struct KeptCount {
   }
 
   KeptTensor runs;
+  KeptTensor other;  // It must not get in the way.
 };
 
 struct OwnCount {
