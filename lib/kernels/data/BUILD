@@ -357,7 +357,7 @@ tensord_cc_library(
         ":iterator_handles",
         ":pipeline_run",
         "//lib/framework:resource_state",
-        "//lib/framework:variant",
+        "//lib/framework:tensor",
         "//platform:timer",
     ],
 )
