@@ -333,6 +333,15 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "recent_ids",
+    srcs = ["recent_ids.cc"],
+    hdrs = ["recent_ids.h"],
+    deps = [
+        "@com_google_absl//absl/hash",
+    ],
+)
+
+tensord_cc_library(
     name = "scratch_scope",
     srcs = ["scratch_scope.cc"],
     hdrs = ["scratch_scope.h"],
@@ -419,6 +428,14 @@ tensord_cc_library(
     deps = [
         ":ip_address",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_test(
+    name = "socket_test",
+    deps = [
+        ":socket",
+        ":socket_testing",
     ],
 )
 
@@ -599,4 +616,9 @@ tensord_cc_library(
     srcs = ["unwind_check.cc"],
     hdrs = ["unwind_check.h"],
     deps = ["@com_google_absl//absl/strings"],
+)
+
+tensord_cc_test(
+    name = "recent_ids_test",
+    deps = [":recent_ids"],
 )

@@ -113,6 +113,8 @@ void TuneMallocForServing() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);  // The most that glibc accepts.
   // Each arena may keep this much, and malloc_trim cannot take it back.
   mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min(size_t{128} << 20, MemoryLimitBytes() / 64)));
+  // Fast bins never merge their blocks, which scatters the heap and makes each large malloc sweep.
+  mallopt(M_MXFAST, 0);
   // Threads come and go. By default they would fill eight arenas for each CPU, one after another.
   mallopt(M_ARENA_MAX, static_cast<int>(std::max(2U, std::thread::hardware_concurrency())));
 }

@@ -43,6 +43,17 @@ void SetOption(int descriptor, int level, int option, int value) {
   setsockopt(descriptor, level, option, &value, sizeof value);
 }
 
+// A peer that closes a connection during a partition cannot say so. Its host answers the first
+// probe after that with a reset. One that never answers is given up after a quarter of an hour.
+void ProbeWhileIdle(int descriptor) {
+  constexpr int kSeconds = 30;
+  constexpr int kProbes = 30;
+  SetOption(descriptor, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, kSeconds);
+  SetOption(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, kSeconds);
+  SetOption(descriptor, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
+}
+
 // Within one host there is no network to protect, and pacing, as by BBR, only delays each burst.
 void StopPacingIfLocal(int descriptor) {
   sockaddr_in6 ends[2] = {};
@@ -88,6 +99,7 @@ absl::StatusOr<Socket> Socket::Listen(std::string_view address, PortUse use) {
   if (use == PortUse::kShared) SetOption(result.descriptor_, SOL_SOCKET, SO_REUSEPORT, 1);
   SetOption(result.descriptor_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit these.
+  ProbeWhileIdle(result.descriptor_);
   if (bind(result.descriptor_, local->ai_addr, local->ai_addrlen) != 0 ||
       listen(result.descriptor_, INT_MAX) != 0) {
     return ErrorOf(errno);
@@ -100,6 +112,7 @@ absl::StatusOr<Socket> Socket::BeginConnect(std::string_view address) {
   Socket result(socket(remote->ai_family, SOCK_STREAM | kOpenFlags, 0));
   if (result.descriptor_ < 0) return ErrorOf(errno);
   SetOption(result.descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);
+  ProbeWhileIdle(result.descriptor_);
   if (connect(result.descriptor_, remote->ai_addr, remote->ai_addrlen) != 0 &&
       errno != EINPROGRESS) {
     return ErrorOf(errno);

@@ -168,9 +168,9 @@ tensord_cc_library(
     deps = [
         "//platform:mutex",
         "//platform:random",
+        "//platform:recent_ids",
         "//platform:shards_by_id",
         "//platform:status",
-        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 

@@ -6,21 +6,16 @@ namespace tensord {
 
 int64_t NewRequestId() { return static_cast<int64_t>(RandomId()); }
 
-RecentRequestIds::RecentRequestIds(size_t capacity) : shards_(capacity) {}
+RecentRequestIds::RecentRequestIds(size_t capacity) : shards_(capacity) {
+  for (Shard& shard : shards_) shard.seen = RecentIds(shards_.capacity_of_each());
+}
 
 absl::Status RecentRequestIds::Track(int64_t id, std::string_view method) {
   if (id == 0) return absl::OkStatus();
   Shard& shard = shards_.Of(id);
   MutexLock lock(shard.mu);
-  if (!shard.seen.insert(id).second) {
-    return Aborted("The same ", method, " request was received twice.");
-  }
-  shard.order.push_back(id);
-  if (shard.order.size() > shards_.capacity_of_each()) {
-    shard.seen.erase(shard.order.front());
-    shard.order.pop_front();
-  }
-  return absl::OkStatus();
+  if (shard.seen.Insert(id)) return absl::OkStatus();
+  return Aborted("The same ", method, " request was received twice.");
 }
 
 }  // namespace tensord

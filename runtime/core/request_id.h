@@ -3,11 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <string_view>
 
-#include "absl/container/flat_hash_set.h"
 #include "tensord/platform/mutex.h"
+#include "tensord/platform/recent_ids.h"
 #include "tensord/platform/shards_by_id.h"
 #include "tensord/platform/status.h"
 
@@ -28,8 +27,7 @@ class RecentRequestIds {
  private:
   struct Shard {
     Mutex mu;
-    absl::flat_hash_set<int64_t> seen ABSL_GUARDED_BY(mu);
-    std::deque<int64_t> order ABSL_GUARDED_BY(mu);
+    RecentIds seen ABSL_GUARDED_BY(mu);
   };
 
   ShardsById<Shard> shards_;

@@ -6,8 +6,6 @@
 namespace tensord {
 namespace {
 
-// A ping makes the kernel find out that the host of an idle connection has vanished.
-constexpr absl::Duration kIdlePingPeriod = absl::Minutes(5);
 // Less could be in flight by chance.
 constexpr uint64_t kMinBacklogBytes = uint64_t{64} << 10;
 
@@ -26,7 +24,6 @@ Heartbeat::Action Heartbeat::Beat(const Traffic& now, bool is_awaited) {
   const bool is_moving = last_.unacknowledged >= kMinBacklogBytes &&
                          now.sent - now.unacknowledged != last_.sent - last_.unacknowledged;
   last_ = now;
-  idle_time_ = has_heard || has_spoken ? absl::ZeroDuration() : idle_time_ + Period(peer_timeout_);
   if (has_heard || is_moving) {
     last_heard_ = absl::Now();
     silent_beats_ = 0;
@@ -38,7 +35,7 @@ Heartbeat::Action Heartbeat::Beat(const Traffic& now, bool is_awaited) {
       peer_timeout_ != absl::InfiniteDuration()) {
     return Action::kGiveUp;
   }
-  return idle_time_ >= kIdlePingPeriod ? Action::kPing : Action::kNone;
+  return Action::kNone;
 }
 
 absl::Time Heartbeat::last_heard(uint64_t received) const {

@@ -40,7 +40,6 @@ class Heartbeat {
   Traffic last_;
   absl::Time last_heard_ = absl::InfinitePast();
   int silent_beats_ = 0;
-  absl::Duration idle_time_;
 };
 
 }  // namespace tensord

@@ -35,8 +35,8 @@ TEST_F(HeartbeatTest, AnyByteBeginsTheCountAgain) {
   EXPECT_EQ(BeatsUntil(Action::kGiveUp, true), kHeartbeatsPerTimeout + 2);
 }
 
-TEST_F(HeartbeatTest, AnIdlePeerIsPingedEveryFiveMinutesAndNeverGivenUp) {
-  EXPECT_EQ(BeatsUntil(Action::kPing, false), 60);
+TEST_F(HeartbeatTest, AnIdlePeerIsNeitherPingedNorGivenUp) {
+  EXPECT_EQ(BeatsUntil(Action::kPing, false), 0);
   EXPECT_EQ(BeatsUntil(Action::kGiveUp, false), 0);
 }
 

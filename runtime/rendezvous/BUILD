@@ -33,6 +33,7 @@ tensord_cc_library(
     deps = [
         ":step_table",
         "//platform:random",
+        "//platform:recent_ids",
         "//platform:shards_by_id",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_map",

@@ -15,11 +15,15 @@ absl::Status CleanedUp(StepId id) { return AsDerived(Aborted("Cleanup ", id)); }
 
 StepId NewStepId() { return static_cast<StepId>(RandomId() >> 8); }
 
+RendezvousMgr::RendezvousMgr(size_t max_ended_steps) : shards_(max_ended_steps) {
+  for (Shard& shard : shards_) shard.cleaned_up = RecentIds(shards_.capacity_of_each());
+}
+
 std::shared_ptr<StepTable> RendezvousMgr::Begin(StepId id, Owner owner,
                                                 const void* collective_graph) {
   Shard& shard = shards_.Of(id);
   MutexLock lock(shard.mu);
-  shard.cleaned_up.erase(id);
+  shard.cleaned_up.Erase(id);
   Step& step = shard.steps[id];
   step.has_shared_id |= collective_graph != nullptr;
   if (!absl::c_linear_search(step.claims, std::pair(owner, collective_graph))) {
@@ -67,8 +71,7 @@ bool RendezvousMgr::Cleanup(StepId id) {
     MutexLock lock(shard.mu);
     if (const auto found = shard.steps.find(id); found != shard.steps.end())
       table = shard.Release(found);
-    if (shard.id_sharing.expired() && !shard.steps.contains(id)) shard.cleaned_up.insert(id);
-    if (shard.cleaned_up.size() > shards_.capacity_of_each()) shard.cleaned_up.pop_front();
+    if (shard.id_sharing.expired() && !shard.steps.contains(id)) shard.cleaned_up.Insert(id);
   }
   const bool is_unfinished = table && !table->empty();
   if (table) table->cancellation().Cancel(CleanedUp(id));
@@ -91,7 +94,7 @@ std::shared_ptr<StepTable> RendezvousMgr::Shard::Release(Steps::iterator found) 
 absl::Status RendezvousMgr::CheckNotCleanedUp(StepId id) const {
   Shard& shard = shards_.Of(id);
   MutexLock lock(shard.mu);
-  return shard.cleaned_up.contains(id) ? CleanedUp(id) : absl::OkStatus();
+  return shard.cleaned_up.Contains(id) ? CleanedUp(id) : absl::OkStatus();
 }
 
 RendezvousMgr::IdSharing RendezvousMgr::ExpectSharedIds() {
@@ -101,7 +104,7 @@ RendezvousMgr::IdSharing RendezvousMgr::ExpectSharedIds() {
   id_sharing_ = sharing;
   for (Shard& shard : shards_) {
     MutexLock shard_lock(shard.mu);
-    shard.cleaned_up.clear();
+    shard.cleaned_up.Clear();
     shard.id_sharing = sharing;
   }
   return sharing;
@@ -130,7 +133,7 @@ void RendezvousMgr::Recv(StepId id, const TensorKey& key, StepTable::Reader read
   {
     Shard& shard = shards_.Of(id);
     MutexLock lock(shard.mu);  // Held throughout, or the step could be dropped as empty meanwhile.
-    if (shard.cleaned_up.contains(id)) {
+    if (shard.cleaned_up.Contains(id)) {
       outcome = CleanedUp(id);
     } else {
       const auto [step, is_new] = shard.steps.try_emplace(id);

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/container/linked_hash_set.h"
+#include "tensord/platform/recent_ids.h"
 #include "tensord/platform/shards_by_id.h"
 #include "tensord/runtime/rendezvous/step_table.h"
 
@@ -28,7 +29,7 @@ class RendezvousMgr {
 
   // A master that dies sends no CleanupGraph, so only about this many ended steps wait for one. As
   // many are remembered after it.
-  explicit RendezvousMgr(size_t max_ended_steps = 10'000) : shards_(max_ended_steps) {}
+  explicit RendezvousMgr(size_t max_ended_steps = 10'000);
 
   // Each Begin needs an End with its result. The tensors then stay until Cleanup. Steps of
   // collective graphs may share an id, so such a graph identifies itself.
@@ -90,8 +91,8 @@ class RendezvousMgr {
 
     Mutex mu;
     Steps steps ABSL_GUARDED_BY(mu);
-    absl::linked_hash_set<StepId> ended ABSL_GUARDED_BY(mu);       // Oldest first.
-    absl::linked_hash_set<StepId> cleaned_up ABSL_GUARDED_BY(mu);  // Empty while ids are shared.
+    absl::linked_hash_set<StepId> ended ABSL_GUARDED_BY(mu);  // Oldest first.
+    RecentIds cleaned_up ABSL_GUARDED_BY(mu);                 // Empty while ids are shared.
     IdSharing::weak_type id_sharing ABSL_GUARDED_BY(mu);
   };
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 FEWEST_POINTS = 16
 # How much higher the late figure may be than the early one.
-# A connection whose peer left during a partition stays open until its next ping, so those vary.
+# A connection whose peer left during a partition stays open until its next probe, so those vary.
 ALLOWANCES = {"MiB": 3.0, "threads": 2, "descriptors": 7, "sessions": 3}
 
 
