@@ -110,6 +110,7 @@ tensord_cc_library(
     deps = [
         ":op_registry",
         ":op_signature",
+        ":own_state",
         "//protobuf:graph",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:no_destructor",
@@ -298,6 +299,15 @@ tensord_cc_test(
         ":op_signature",
         "//platform:status_testing",
         "@com_google_protobuf//:protobuf",
+    ],
+)
+
+tensord_cc_library(
+    name = "own_state",
+    hdrs = ["own_state.h"],
+    deps = [
+        ":kernel",
+        ":kernel_state",
     ],
 )
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensord/lib/framework/op_registry.h"
+#include "tensord/lib/framework/own_state.h"
 
 namespace tensord {
 
@@ -17,9 +18,10 @@ struct CustomOp {
   template <typename K>
   static CustomOp Of(const char* file, int line, std::string_view signature,
                      std::optional<TypeSet> types = std::nullopt) {
-    CustomOp op{file, line, std::string(signature), types, &AddKernel<K>};
+    // To change what no KeptTensor holds takes a lock or an atomic, and those cannot be copied.
+    using Guarded = std::conditional_t<std::is_copy_constructible_v<K>, K, WithOwnState<K>>;
+    CustomOp op{file, line, std::string(signature), types, &AddKernel<Guarded>};
     op.Describe(&K::operator());
-    op.has_own_state = !std::is_copy_constructible_v<K>;
     return op;
   }
 
@@ -38,9 +40,6 @@ struct CustomOp {
   // What the kernel's operator() takes for granted.
   int num_named_inputs = 0;
   bool returns_output = false;
-  // Whether the kernel may change what no KeptTensor holds. That takes a lock or an atomic, and
-  // those cannot be copied.
-  bool has_own_state = false;
 
  private:
   template <typename K>

@@ -57,7 +57,7 @@ class RestartingPeer {
   // Waits until the task is there, and has a link if it can have one.
   virtual void AwaitLink(Incarnation device, const Cancellation& cancellation, Done done) = 0;
 
-  // Nothing unless the task takes snapshots.
+  // Nothing unless the task takes snapshots, or has gone back to one.
   virtual std::optional<Life> life() = 0;
   // It is cancelled when that life turns out to have ended.
   virtual Cancellation EndOfLife() = 0;

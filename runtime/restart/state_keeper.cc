@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "tensord/lib/framework/private_names.h"
 #include "tensord/lib/framework/resource_mgr.h"
+#include "tensord/lib/kernels/data/dataset_memory.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/runtime/core/shutting_down.h"
 #include "tensord/runtime/restart/task_resumption.h"
@@ -37,6 +38,7 @@ absl::StatusOr<std::unique_ptr<StateKeeper>> StateKeeper::Open(StateOptions opti
   ASSIGN_OR_RETURN(auto folder, StateFolder::Open(options.directory, identity.task));
   std::unique_ptr<StateKeeper> keeper(
       new StateKeeper(std::move(options), std::move(identity), std::move(folder)));
+  KeepDatasetMemories();
   absl::StatusOr<std::optional<LeftState>> left = CatchExceptions(
       [&] { return LeftState::Read(*keeper->folder_, keeper->identity_, ThreadsInAHurry()); });
   if (!left.ok()) {

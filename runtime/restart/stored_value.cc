@@ -8,6 +8,7 @@
 #include "tensord/lib/framework/private_names.h"
 #include "tensord/lib/framework/tensor_coding.h"
 #include "tensord/lib/framework/value_snapshot.h"
+#include "tensord/lib/framework/variant.h"
 
 namespace tensord {
 namespace {
@@ -101,9 +102,21 @@ absl::Status ValueWriter::WriteObjects(int thread, const std::string& key, const
 absl::StatusOr<Tensor> ValueReader::Read(const state::Value& value,
                                          absl::Span<const Device> devices) {
   ASSIGN_OR_RETURN(Tensor tensor, ReadPlainly(value, devices));
-  if (tensor.dtype() != DataType::kResource) return tensor;
-  for (ResourceHandle& handle : tensor.mutable_span<ResourceHandle>()) Own(handle, devices);
+  OwnHandles(tensor, devices);
   return tensor;
+}
+
+void ValueReader::OwnHandles(Tensor& tensor, absl::Span<const Device> devices) {
+  if (tensor.dtype() == DataType::kResource) {
+    for (ResourceHandle& handle : tensor.mutable_span<ResourceHandle>()) Own(handle, devices);
+  }
+  if (tensor.dtype() != DataType::kVariant) return;
+  for (const Variant& variant : tensor.span<Variant>()) {
+    const auto* const encoded = dynamic_cast<const EncodedVariant*>(variant.value().get());
+    if (encoded == nullptr) continue;
+    // A copy has the same elements. They have just been decoded, so no one else has them.
+    for (Tensor inner : encoded->tensors) OwnHandles(inner, devices);
+  }
 }
 
 absl::StatusOr<Tensor> ValueReader::ReadPlainly(const state::Value& value,

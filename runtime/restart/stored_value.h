@@ -58,7 +58,7 @@ class ValueReader {
   }
 
   // It takes the value's blobs. The handles of an anonymous resource on one of `devices` own that
-  // together, as they did.
+  // together, as they did, even from within a variant.
   absl::StatusOr<Tensor> Read(const state::Value& value, absl::Span<const Device> devices);
   absl::StatusOr<Tensor> TakeBlob(uint64_t id);
   // Whether such a handle has been read.
@@ -69,6 +69,7 @@ class ValueReader {
   absl::StatusOr<Tensor> ReadObjects(const state::Value::Encoded& encoded);
   absl::StatusOr<Tensor> ReadTemporary(const state::Value::Temporary& temporary,
                                        absl::Span<const Device> devices);
+  void OwnHandles(Tensor& tensor, absl::Span<const Device> devices);
   void Own(ResourceHandle& handle, absl::Span<const Device> devices);
 
   BlobsById blobs_;

@@ -12,11 +12,12 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "tensord/lib/framework/custom_op_list.h"
+#include "tensord/lib/framework/own_state.h"
 #include "tensord/lib/framework/private_names.h"
 #include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/framework/variable_list.h"
 #include "tensord/lib/framework/variable_writer.h"
+#include "tensord/lib/kernels/data/dataset_memory.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/runtime/core/sync_replicas_names.h"
@@ -45,13 +46,6 @@ bool IsOfSyncReplicas(const Contents::Resource& resource) {
 bool IsOfStockChief(const std::string& graph) {
   return !absl::StrContains(graph, kResyncsReplicasAttr) &&
          (absl::StrContains(graph, "TakeGradient") || absl::StrContains(graph, "QueueEnqueueMany"));
-}
-
-// Errs on the side of yes.
-bool HasOp(const std::string& request, std::string_view op) {
-  tf::NodeDef node;
-  node.set_op(op);
-  return absl::StrContains(request, node.SerializeAsString());
 }
 
 // Errs on the side of yes.
@@ -100,14 +94,6 @@ class Resumption {
                  resource.why_lost());
       for (const auto& [key, request] : left_.roster) {
         if (key.kind == Kind::kGraph && MayUse(key.session, *request, resource)) End(key.session);
-      }
-    }
-    for (const CustomOp& op : LinkedCustomOps()) {
-      for (const auto& [key, request] : left_.roster) {
-        const bool runs_here = key.kind == Kind::kGraph || key.kind == Kind::kComponent;
-        if (!op.has_own_state || !runs_here || !HasOp(*request, op.name())) continue;
-        ReportLoss(absl::StrCat("the state of a ", op.name()), "It is in no KeptTensor");
-        End(key.session);
       }
     }
   }
@@ -200,7 +186,8 @@ class Resumption {
     const WorkerSession* const session = FindSession(saved.session());
     const std::optional<PrivateName> name = ParsePrivateName(saved.name());
     WorkerSession* const owner = name && name->owner ? owners_[*name->owner] : nullptr;
-    if (session == nullptr || !saved.why_lost().empty() ||
+    const bool is_own_state = saved.type_name() == OwnState::kTypeName;
+    if (session == nullptr || (!saved.why_lost().empty() && !is_own_state) ||
         (name && name->owner && owner == nullptr)) {
       return absl::OkStatus();
     }
@@ -212,7 +199,9 @@ class Resumption {
     }
     StateReader reader(saved.name(), *device.resources, std::move(values));
     std::shared_ptr<Resource> resource;
-    if (saved.kind() == kVariableKind || saved.kind() == kRefVariableKind) {
+    if (is_own_state) {
+      resource = std::make_shared<OwnState>(/*is_lost=*/true);
+    } else if (saved.kind() == kVariableKind || saved.kind() == kRefVariableKind) {
       ASSIGN_OR_RETURN(const VariableRef variable, LoadVariable(saved.kind(), reader));
       AddToVariableList(*device.resources, variable);
       values_.AddVariable(position, variable);
@@ -306,6 +295,8 @@ class Resumption {
     for (const auto& [address, resources] : anonymous_) {
       if (values_.HasOwner(address.name)) continue;
       resources->Delete(ResourceHandle(address)).IgnoreError();
+      // A dataset that a pipeline has made for itself is part of its iterator's position.
+      if (address.type_name == kDatasetMemoryType) continue;
       ReportLoss(address.name, "It has no name, and no handle leads to it any more");
     }
   }

@@ -250,8 +250,11 @@ void PatientWorker::AwaitLink(Incarnation device, const Cancellation& cancellati
 }
 
 std::optional<RestartingPeer::Life> PatientWorker::life() {
-  if (task_->keeps() != Keeps::kSnapshots) return std::nullopt;
-  return task_->life();
+  const Keeps keeps = task_->keeps();
+  if (keeps != Keeps::kSnapshots && keeps != Keeps::kState) return std::nullopt;
+  const Life life = task_->life();
+  if (keeps == Keeps::kState && life.kills == 0) return std::nullopt;
+  return life;
 }
 
 void PatientWorker::CheckResumedSince(Life life, const Cancellation& cancellation,

@@ -160,6 +160,18 @@ tensord_py_test(
     data = [":support"],
 )
 
+CUSTOM_OP_TESTS = ["test_custom_state.py"]
+
+tensord_py_test(
+    name = "custom_state_test",
+    srcs = CUSTOM_OP_TESTS,
+    data = [
+        ":support",
+        "//runtime/rpc:grpc_testlib_server",
+    ],
+    env = {"TENSORD": "$(rootpath //runtime/rpc:grpc_testlib_server)"},
+)
+
 # The whole soak, and the waits of stock workers.
 tensord_py_test(
     name = "restarts_whole_test",
@@ -198,6 +210,6 @@ ROOT_TESTS = [
     )
     for file in glob(
         ["test_*.py"],
-        exclude = CLUSTER_TESTS + EAGER_TESTS + GROWING_TESTS + OP_TESTS + RESTART_TESTS,
+        exclude = CLUSTER_TESTS + CUSTOM_OP_TESTS + EAGER_TESTS + GROWING_TESTS + OP_TESTS + RESTART_TESTS,
     )
 ]

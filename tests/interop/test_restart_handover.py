@@ -418,3 +418,42 @@ def test_a_contexts_seeded_streams_and_iterators_go_on(tmp_path):
             drawn = eager.run(draw_on_the_ps, cluster, str(tmp_path), ["first", "second", None])
     assert drawn == expected
     assert all(len(set(stream)) == 3 for stream in zip(*drawn))
+
+
+def read_epochs_on_the_ps(spec, folder, restarts):
+    eager.coordinate(spec)
+    numbers = tf2.data.Dataset.range
+    with tf2.device(eager.PS % 0):
+        shuffled = numbers(8).shuffle(8, seed=1)
+        derived = shuffled.map(lambda i: i + 100)
+        options = tf2.data.Options()
+        options.experimental_optimization.inject_prefetch = False  # It would race for the seeds.
+        endless = iter(shuffled.repeat().batch(12).with_options(options))
+        cached = numbers(8).shuffle(8, seed=2).cache()
+        unseeded = numbers(20).shuffle(20, reshuffle_each_iteration=False)
+        nested = iter(numbers(9).flat_map(lambda i: numbers(5).shuffle(5, seed=i + 1)))
+        epochs, orders = [], set()
+        for name in restarts:
+            # The iterator's position is older than what the first of these has drawn.
+            for dataset in (shuffled, derived, cached):
+                epochs.append(np.array(list(dataset)).tolist())
+            epochs += [next(endless).numpy().tolist(), [int(next(nested)) for _ in range(3)]]
+            orders.add(tuple(int(each) for each in unseeded))
+            for each in name:
+                ask_for_restart(folder, each)
+    return epochs, len(orders)
+
+
+def test_a_contexts_datasets_go_on_counting_their_epochs(tmp_path):
+    """The handles and iterators that shared a shuffle still do. One successor uses none of them."""
+    with Restartable(tmp_path) as cluster:
+        expected = eager.run(read_epochs_on_the_ps, cluster, str(tmp_path), [""] * 3)
+        with restarts_on_request(cluster, tmp_path, "a", "b", "c"):
+            assert (
+                eager.run(read_epochs_on_the_ps, cluster, str(tmp_path), ["a", "bc", ""])
+                == expected
+            )
+        assert "Lost in the restart" not in cluster.log("ps")
+    epochs, num_unseeded_orders = expected
+    assert len({tuple(each) for each in epochs[::5]}) == 3
+    assert epochs[2] == epochs[7] and num_unseeded_orders == 1

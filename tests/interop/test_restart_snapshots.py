@@ -185,11 +185,13 @@ def test_sync_replicas_are_brought_back_in_step(tmp_path):
             step, _ = read()
             wait_for(lambda: read()[0] >= step + 20)
 
-        for victims in [(0,), (1,), (0, 1), (1,), (0,)]:
+        for turn, victims in enumerate([(0,), (1,), (0, 1), (1,), (0, 1)]):
             await_rounds()
             _, weights = read()
             for index in victims:
                 cluster.await_snapshot(index)
+            if turn == 4:  # The last successor takes no snapshots.
+                cluster.flags.append("--snapshot_seconds=0")
             cluster.restart(*victims, how=KILL)
             await_rounds()
             assert min(np.subtract(read()[1], weights)) >= 15

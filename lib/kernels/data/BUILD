@@ -168,6 +168,7 @@ tensord_cc_library(
     ],
     deps = [
         ":dataset",
+        ":dataset_memory",
         "//lib/framework:context",
         "//lib/framework:function_runtime",
         "//lib/framework:node_def",
@@ -185,6 +186,26 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "dataset_memory",
+    srcs = ["dataset_memory.cc"],
+    hdrs = ["dataset_memory.h"],
+    deps = [
+        ":dataset",
+        "//lib/framework:device",
+        "//lib/framework:private_names",
+        "//lib/framework:resource_handle",
+        "//lib/framework:resource_mgr",
+        "//lib/framework:resource_state",
+        "//platform:exception_status",
+        "//platform:mutex",
+        "//platform:random",
+        "//platform:status",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+tensord_cc_library(
     name = "dataset_op",
     srcs = ["dataset_op.cc"],
     hdrs = ["dataset_op.h"],
@@ -192,6 +213,7 @@ tensord_cc_library(
         ":dataset",
         ":dataset_function",
         ":dataset_graph",
+        ":dataset_memory",
         "//lib/framework:attrs",
         "//lib/framework:context",
         "//lib/framework:op_registry",
@@ -353,11 +375,13 @@ tensord_cc_library(
     hdrs = ["iterator_resource.h"],
     deps = [
         ":dataset_graph",
+        ":dataset_memory",
         ":dataset_rewrite",
         ":iterator_handles",
         ":pipeline_run",
         "//lib/framework:resource_state",
         "//lib/framework:tensor",
+        "//lib/kernels/array:containers",
         "//platform:timer",
     ],
 )

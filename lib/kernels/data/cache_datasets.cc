@@ -94,6 +94,7 @@ class CacheDataset final : public Dataset {
     return Head().At(context, source(), index, element);
   }
 
+  bool has_memory() const override { return filename_.empty(); }
   void Checkpoint(IteratorState& state) const override {
     const std::shared_ptr<const Elements> whole = Cached();
     bool is_filled = whole != nullptr;

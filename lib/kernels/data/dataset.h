@@ -96,6 +96,9 @@ class Dataset {
 
   // Saves or restores what it keeps from one iterator to the next, as a shuffle does its seeds.
   virtual void Checkpoint(IteratorState& /*state*/) const {}
+  // All that its task's successor needs of it besides its graph: see dataset_memory.h.
+  virtual bool has_memory() const { return false; }
+  virtual void CheckpointMemory(IteratorState& state) const { Checkpoint(state); }
 
   // Visits this dataset and all that it reads from, each once, and after its own sources.
   void Walk(absl::FunctionRef<void(const Dataset&)> visit) const;

@@ -22,6 +22,7 @@
 #include "tensord/lib/framework/variant.h"
 #include "tensord/lib/graph/ir/graph_def_version.h"
 #include "tensord/lib/kernels/array/containers.h"
+#include "tensord/lib/kernels/data/dataset_memory.h"
 #include "tensord/lib/kernels/data/resource_copy.h"
 #include "tensord/platform/task_limits.h"
 
@@ -36,6 +37,9 @@ using tensorflow::NodeDef;
 constexpr int kEmbeddedDepth = 128;
 // A graph has less than 2 GiB. Resources that would not fit stay where they are.
 constexpr size_t kMaxCopiedBytes = size_t{1} << 30;
+
+// On the node of a dataset with a kept memory: which of the graph's arguments is its handle.
+constexpr char kMemoryAttr[] = "_tensord_memory";
 
 enum class Waiting { kAllowed, kForbidden };
 
@@ -110,13 +114,22 @@ absl::Status EncodeConstant(const Tensor& value, tensorflow::TensorProto& proto)
   return absl::OkStatus();
 }
 
+// Whether it may hold a handle that the task's successor has to find.
+bool IsArgument(const Tensor& value) {
+  return KeepsDatasetMemories() &&
+         (value.dtype() == DataType::kResource || value.dtype() == DataType::kVariant);
+}
+
 class GraphWriter {
  public:
-  // It copies the resources of `device`, which may be null, and refers to all others by handle.
-  explicit GraphWriter(const Device* device) : device_(device) {}
+  // It copies the resources of `device`, and refers to all others by handle.
+  explicit GraphWriter(const Device& device) : device_(&device) {}
+  // It copies no resource, and appends the graph's arguments here.
+  explicit GraphWriter(std::vector<Tensor>& arguments) : arguments_(&arguments) {}
 
-  absl::StatusOr<std::string> Write(const Dataset& dataset, bool strip_devices) && {
-    ASSIGN_OR_RETURN(const std::string result, Add(dataset));
+  absl::StatusOr<std::string> Write(const Dataset& dataset, const ResourceHandle* memory,
+                                    bool strip_devices) && {
+    ASSIGN_OR_RETURN(const std::string result, Add(dataset, memory));
     Finish(result);
     if (strip_devices) {
       for (tensorflow::FunctionDef& function : *graph_.mutable_library()->mutable_function()) {
@@ -132,15 +145,16 @@ class GraphWriter {
 
  private:
   // Returns the name of the dataset's node.
-  absl::StatusOr<std::string> Add(const Dataset& dataset) {
+  absl::StatusOr<std::string> Add(const Dataset& dataset, const ResourceHandle* memory) {
     if (const auto known = names_.find(&dataset); known != names_.end()) return known->second;
     std::vector<std::string> inputs;
     for (const Tensor& input : dataset.definition().inputs) {
       const DatasetVariant* const source = AsDataset(input);
       ASSIGN_OR_RETURN(inputs.emplace_back(),
-                       source != nullptr ? Add(*source->dataset) : AddTensor(input));
+                       source != nullptr ? Add(*source->dataset, MemoryHandleOf(source->dataset))
+                                         : AddTensor(input));
     }
-    return AddOwnNode(dataset, inputs);
+    return AddOwnNode(dataset, memory, inputs);
   }
 
   void Finish(const std::string& result) {
@@ -156,9 +170,14 @@ class GraphWriter {
 
   // These two are not inlined, which keeps the recursion's stack frames small.
   [[gnu::noinline]] absl::StatusOr<std::string> AddOwnNode(const Dataset& dataset,
+                                                           const ResourceHandle* memory,
                                                            const std::vector<std::string>& inputs) {
     NodeDef& node = *graph_.add_node() = dataset.ExportNode();
     node.mutable_input()->Assign(inputs.begin(), inputs.end());
+    if (memory != nullptr && arguments_ != nullptr) {
+      (*node.mutable_attr())[kMemoryAttr].set_i(static_cast<int64_t>(arguments_->size()));
+      arguments_->push_back(Tensor::Scalar(*memory));
+    }
     if (const std::optional<FunctionLibrary>& library = dataset.definition().library) {
       std::vector<std::string_view> callees;
       AppendCallees(node, callees);
@@ -169,9 +188,8 @@ class GraphWriter {
   }
 
   [[gnu::noinline]] absl::StatusOr<std::string> AddTensor(const Tensor& value) {
-    if (device_ == nullptr || value.dtype() != DataType::kResource || value.rank() != 0) {
-      return AddConstant(value);
-    }
+    if (arguments_ != nullptr) return IsArgument(value) ? AddArgument(value) : AddConstant(value);
+    if (value.dtype() != DataType::kResource || value.rank() != 0) return AddConstant(value);
     const ResourceHandle& handle = value.scalar<ResourceHandle>();
     const ResourceHandle::Address& at = handle.address();
     // Functions that share a resource share its copy.
@@ -198,6 +216,14 @@ class GraphWriter {
     return Name(filled);
   }
 
+  std::string AddArgument(const Tensor& value) {
+    NodeDef& node = *graph_.add_node();
+    node.set_op("_Arg");
+    (*node.mutable_attr())["index"].set_i(static_cast<int64_t>(arguments_->size()));
+    arguments_->push_back(value);
+    return Name(node);
+  }
+
   absl::StatusOr<std::string> AddConstant(const Tensor& value) {
     NodeDef& node = *graph_.add_node();
     node.set_op("Const");
@@ -211,7 +237,9 @@ class GraphWriter {
     return last.name();
   }
 
-  const Device* const device_;
+  // One of these two is null.
+  const Device* const device_ = nullptr;
+  std::vector<Tensor>* const arguments_ = nullptr;
   size_t room_ = kMaxCopiedBytes;
   GraphDef graph_;
   FunctionLibrary library_;
@@ -225,7 +253,9 @@ class GraphWriter {
 absl::StatusOr<EncodedVariant> DatasetVariant::Encode() const {
   EncodedVariant encoded;
   encoded.type_name = kTypeName;
-  ASSIGN_OR_RETURN(encoded.metadata, GraphWriter(nullptr).Write(*dataset, /*strip_devices=*/false));
+  ASSIGN_OR_RETURN(encoded.metadata,
+                   GraphWriter(encoded.tensors)
+                       .Write(*dataset, MemoryHandleOf(dataset), /*strip_devices=*/false));
   return encoded;
 }
 
@@ -269,8 +299,9 @@ absl::StatusOr<std::vector<Tensor>> RunNode(const StepContext& step, const Devic
 // no use here, since most kernels that need a dataset cannot wait.
 class GraphReader {
  public:
-  GraphReader(const StepContext& step, const Device& device, Waiting waiting)
-      : step_(step), device_(device), waiting_(waiting) {}
+  GraphReader(const StepContext& step, const Device& device, absl::Span<const Tensor> arguments,
+              Waiting waiting)
+      : step_(step), device_(device), arguments_(arguments), waiting_(waiting) {}
 
   absl::StatusOr<Tensor> Run(const GraphDef& graph) {
     std::vector<const NodeDef*> ready;
@@ -321,17 +352,41 @@ class GraphReader {
     }
     if (node.op() == "_Retval" && inputs.size() == 1) {
       result_ = inputs[0];
+    } else if (node.op() == "_Arg") {
+      ASSIGN_OR_RETURN(nodes_[node.name()].outputs.emplace_back(), Argument(node, "index"));
     } else if (node.op() == "Identity" || node.op() == "NoOp") {
       nodes_[node.name()].outputs = std::move(inputs);
     } else {
       ASSIGN_OR_RETURN(nodes_[node.name()].outputs,
                        RunNode(step_, device_, node, std::move(inputs), waiting_));
     }
+    return node.attr().contains(kMemoryAttr) ? RecallMemory(node) : absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> Argument(const NodeDef& node, std::string_view attr) const {
+    const auto index = node.attr().find(attr);
+    if (index == node.attr().end() || static_cast<size_t>(index->second.i()) >= arguments_.size()) {
+      return InvalidArgument("The dataset has no such argument");
+    }
+    return arguments_[index->second.i()];
+  }
+
+  absl::Status RecallMemory(const NodeDef& node) {
+    ASSIGN_OR_RETURN(const Tensor memory, Argument(node, kMemoryAttr));
+    std::vector<Tensor>& outputs = nodes_[node.name()].outputs;
+    const DatasetVariant* const remade = outputs.empty() ? nullptr : AsDataset(outputs.front());
+    if (remade == nullptr || memory.dtype() != DataType::kResource || memory.rank() != 0) {
+      return InvalidArgument("Want a dataset, and a handle of its memory");
+    }
+    ASSIGN_OR_RETURN(DatasetPtr dataset,
+                     Recall(device_, memory.scalar<ResourceHandle>(), remade->dataset));
+    outputs.front() = WrapDataset(std::move(dataset));
     return absl::OkStatus();
   }
 
   const StepContext& step_;
   const Device& device_;
+  const absl::Span<const Tensor> arguments_;
   const Waiting waiting_;
   absl::flat_hash_map<std::string_view, Progress> nodes_;
   Tensor result_;
@@ -343,7 +398,8 @@ absl::Status CheckHasFunctions(const StepContext& step) {
 }
 
 absl::StatusOr<DatasetPtr> ReadGraph(const StepContext& step, const Device& device,
-                                     std::string_view graph, Waiting waiting) {
+                                     std::string_view graph, absl::Span<const Tensor> arguments,
+                                     Waiting waiting) {
   RETURN_IF_ERROR(CheckHasFunctions(step));
   GraphDef parsed;
   if (!parsed.ParseFromString(graph)) return InvalidArgument("Could not parse GraphDef");
@@ -361,7 +417,7 @@ absl::StatusOr<DatasetPtr> ReadGraph(const StepContext& step, const Device& devi
   if (own.call_depth > FunctionRuntime::kMaxCallDepth) {
     return ResourceExhausted("The graphs of datasets are nested too deeply");
   }
-  ASSIGN_OR_RETURN(const Tensor result, GraphReader(own, device, waiting).Run(parsed));
+  ASSIGN_OR_RETURN(const Tensor result, GraphReader(own, device, arguments, waiting).Run(parsed));
   return UnwrapDataset(own, device, result);
 }
 
@@ -383,7 +439,7 @@ absl::StatusOr<DatasetPtr> UnwrapDataset(const StepContext& step, const Device& 
   if (encoded == nullptr || encoded->type_name != DatasetVariant::kTypeName) {
     return InvalidArgument("Tensor must be a Dataset object that a tensord task has made");
   }
-  return ReadGraph(step, device, encoded->metadata, Waiting::kForbidden);
+  return ReadGraph(step, device, encoded->metadata, encoded->tensors, Waiting::kForbidden);
 }
 
 absl::StatusOr<int> DepthAbove(absl::Span<const Tensor> inputs) {
@@ -401,12 +457,12 @@ absl::StatusOr<int> DepthAbove(absl::Span<const Tensor> inputs) {
 
 absl::StatusOr<std::string> DatasetToGraph(const Device& device, const Dataset& dataset,
                                            bool strip_devices) {
-  return GraphWriter(&device).Write(dataset, strip_devices);
+  return GraphWriter(device).Write(dataset, /*memory=*/nullptr, strip_devices);
 }
 
 absl::StatusOr<DatasetPtr> DatasetFromGraph(const StepContext& step, const Device& device,
                                             std::string_view graph) {
-  return ReadGraph(step, device, graph, Waiting::kAllowed);
+  return ReadGraph(step, device, graph, {}, Waiting::kAllowed);
 }
 
 absl::StatusOr<DatasetPtr> MakeDataset(const Context& context, const NodeDef& node,

@@ -29,6 +29,7 @@
 #include "tensord/lib/kernels/data/dataset.h"
 #include "tensord/lib/kernels/data/dataset_function.h"
 #include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/dataset_memory.h"
 
 namespace tensord {
 
@@ -112,7 +113,7 @@ struct DatasetOp {
     RETURN_IF_ERROR(args.status());
     DatasetPtr dataset(static_cast<const Dataset*>(new D(args)));  // One deleter serves all types.
     RETURN_IF_ERROR(args.status());
-    return WrapDataset(std::move(dataset));
+    return WrapDataset(WithKeptMemory(context.device(), std::move(dataset)));
   }
 
   DatasetNode node;

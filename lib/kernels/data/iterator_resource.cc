@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "tensord/lib/framework/variant.h"
+#include "tensord/lib/kernels/array/containers.h"
 #include "tensord/lib/kernels/data/dataset_graph.h"
+#include "tensord/lib/kernels/data/dataset_memory.h"
 #include "tensord/lib/kernels/data/dataset_rewrite.h"
 #include "tensord/platform/timer.h"
 
@@ -29,10 +31,14 @@ absl::Status AppendSaved(PipelineRun& run, ResourceState& state) {
   if (std::max(graph.metadata.size(), position.size()) > kMaxSavedBytes) {
     return ResourceExhausted("Its dataset or its buffers exceed 1 GiB");
   }
-  state.values.push_back(
-      Tensor::Scalar(Variant(std::make_shared<EncodedVariant>(std::move(graph)))));
+  state.values.push_back(WrapVariant(std::make_shared<EncodedVariant>(std::move(graph))));
   state.values.push_back(Tensor::Scalar(std::move(position)));
   return absl::OkStatus();
+}
+
+absl::Span<const Tensor> ArgumentsOf(const Tensor& dataset) {
+  const auto* graph = dynamic_cast<const EncodedVariant*>(dataset.scalar<Variant>().value().get());
+  return graph != nullptr ? graph->tensors : absl::Span<const Tensor>();
 }
 
 }  // namespace
@@ -56,11 +62,14 @@ absl::StatusOr<std::shared_ptr<PipelineRun>> IteratorResource::AwaitRun(const Co
   if (inherited() == nullptr) return run();
   MutexLock lock(resuming_mu_);
   if (const std::shared_ptr<const Inherited> left = inherited()) {
-    ASSIGN_OR_RETURN(DatasetPtr dataset,
-                     UnwrapDataset(context.step(), context.device(), left->dataset));
-    std::shared_ptr<PipelineRun> resumed = PipelineRun::Start(context, std::move(dataset));
-    RETURN_IF_ERROR(
-        resumed->Restore(context.step().cancellation, left->position.scalar<std::string>()));
+    std::shared_ptr<PipelineRun> resumed;
+    const auto restore = [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(DatasetPtr dataset,
+                       UnwrapDataset(context.step(), context.device(), left->dataset));
+      resumed = PipelineRun::Start(context, std::move(dataset));
+      return resumed->Restore(context.step().cancellation, left->position.scalar<std::string>());
+    };
+    RETURN_IF_ERROR(SparingRecalledMemories(context.device(), ArgumentsOf(left->dataset), restore));
     InitializeOnce(std::move(resumed));
     ForgetInherited();
   }

@@ -63,6 +63,7 @@ class SeededDataset : public Dataset {
     return {words_.seed(), words_.seed2()};
   }
 
+  bool has_memory() const final { return true; }
   void Checkpoint(IteratorState& state) const final {
     MutexLock lock(mu_);
     words_.Checkpoint(state);

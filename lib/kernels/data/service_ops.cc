@@ -126,6 +126,13 @@ class DataServiceDataset final : public Dataset {
     return MakeServiceIterator(context.pipeline.pool(), reading_, ++num_passes_);
   }
 
+  bool has_memory() const override { return true; }
+  void CheckpointMemory(IteratorState& state) const override {
+    int64_t num_passes = num_passes_;
+    state.Fields(num_passes);
+    if (state.restoring()) num_passes_ = num_passes;
+  }
+
  private:
   void ReadJob(const DatasetArgs& args) {
     wire::GetOrCreateJobRequest& job = reading_.job;
