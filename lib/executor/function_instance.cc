@@ -67,9 +67,11 @@ absl::Status FunctionInstance::CompileHere(const Scope& scope,
                    [&](const Device& own) { return own.name == device; })) {
     return InvalidArgument(device, " unknown device.");
   }
-  const std::string plan_name =
-      absl::StrCat(scope.name, CanonicalBytes(function), device,
-                   absl::StrJoin(resource_devices, ",", absl::PairFormatter("=")));
+  std::string plan_name;
+  if (env.kernels != nullptr && env.kernels->stable_owner()) {
+    plan_name = absl::StrCat(scope.name, CanonicalBytes(function), device,
+                             absl::StrJoin(resource_devices, ",", absl::PairFormatter("=")));
+  }
   FunctionGraph::Options options;
   options.ops = env.ops;
   options.pool = env.pool;

@@ -114,11 +114,11 @@ absl::Status OperationCache::RegisterComponent(const std::string& name,
     ASSIGN_OR_RETURN(checked, LibraryOf(name, *known->second.registration));
   }
   RETURN_IF_ERROR(checked.Add(std::move(functions)));
-  const auto equal = absl::c_find_if(components_, [&](const auto& other) {
-    return *other.second.registration == *component.registration;
-  });
-  if (equal != components_.end()) component.registration = equal->second.registration;
-  components_.try_emplace(name, std::move(component));
+  if (components_.contains(name)) return absl::OkStatus();
+  Shared& shared = registrations_[*component.registration];
+  if (shared.num_components++ == 0) shared.registration = component.registration;
+  component.registration = shared.registration;
+  components_.emplace(name, std::move(component));
   return absl::OkStatus();
 }
 
@@ -132,7 +132,10 @@ std::shared_ptr<const std::string> OperationCache::RegistrationOf(
 absl::Status OperationCache::Remove(const std::string& function) {
   Entries dropped;
   MutexLock lock(mu_);
-  if (components_.erase(function) == 0 && functions_.Find(function) == nullptr) {
+  if (const auto removed = components_.extract(function)) {
+    const auto shared = registrations_.find(*removed.mapped().registration);
+    if (--shared->second.num_components == 0) registrations_.erase(shared);
+  } else if (functions_.Find(function) == nullptr) {
     return InvalidArgument("Tried to remove non-existent function '", function, "'.");
   }
   functions_.Remove(function);

@@ -91,6 +91,10 @@ class OperationCache {
     absl::flat_hash_set<std::string> peers;  // The devices at the other ends of its edges.
     bool writes_part_of_save = false;
   };
+  struct Shared {
+    std::shared_ptr<const std::string> registration;
+    size_t num_components = 0;
+  };
   // What an operation is compiled from.
   struct Sources {
     std::shared_ptr<const ExecutorEnv> env;
@@ -118,6 +122,7 @@ class OperationCache {
   std::shared_ptr<const ExecutorEnv> env_ ABSL_GUARDED_BY(mu_);
   FunctionLibrary functions_ ABSL_GUARDED_BY(mu_);
   absl::flat_hash_map<std::string, Component> components_ ABSL_GUARDED_BY(mu_);
+  absl::flat_hash_map<std::string_view, Shared> registrations_ ABSL_GUARDED_BY(mu_);
   Entries bounded_ ABSL_GUARDED_BY(mu_);  // The most recently used first.
   size_t bounded_bytes_ ABSL_GUARDED_BY(mu_) = 0;
   Entries kept_ ABSL_GUARDED_BY(mu_);
