@@ -400,6 +400,7 @@ tensord_cc_library(
         "//lib/graph/ir:node_origin",
         "//lib/graph/ir:transfer_nodes",
         "//lib/graph/optimizer:checkpoint_streaming",
+        "//lib/graph/optimizer:gradient_spreading",
         "//lib/graph/optimizer:growing_tables",
         "//lib/graph/optimizer:row_narrowing",
         "//lib/graph/optimizer:sharded_saves",

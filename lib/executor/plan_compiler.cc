@@ -22,6 +22,7 @@
 #include "tensord/lib/graph/ir/older_graphs.h"
 #include "tensord/lib/graph/ir/transfer_nodes.h"
 #include "tensord/lib/graph/optimizer/checkpoint_streaming.h"
+#include "tensord/lib/graph/optimizer/gradient_spreading.h"
 #include "tensord/lib/graph/optimizer/growing_tables.h"
 #include "tensord/lib/graph/optimizer/lookup_fusion.h"
 #include "tensord/lib/graph/optimizer/row_narrowing.h"
@@ -202,6 +203,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> CompilePlan(tensorflow::GraphDef par
     NameSource names("T");
     RETURN_IF_ERROR(NarrowToRows(graph, names));
     RETURN_IF_ERROR(FuseTableUpdates(graph, names));
+    RETURN_IF_ERROR(SpreadGradientsInPlace(graph));
   }
   ASSIGN_OR_RETURN(const Frames frames, Frames::Analyze(graph));
   RETURN_IF_ERROR(CheckKernelsExist(graph));

@@ -312,6 +312,11 @@ tensord_cc_library(
 )
 
 tensord_cc_library(
+    name = "prefetch",
+    hdrs = ["prefetch.h"],
+)
+
+tensord_cc_library(
     name = "private_names",
     srcs = ["private_names.cc"],
     hdrs = ["private_names.h"],
@@ -651,6 +656,7 @@ tensord_cc_library(
     ],
     deps = [
         ":context",
+        ":prefetch",
         ":row_offsets",
         ":variable",
         "@com_google_absl//absl/container:inlined_vector",

@@ -9,6 +9,7 @@
 
 #include "absl/algorithm/container.h"
 #include "tensord/lib/framework/changed_rows.h"
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/framework/row_stripes.h"
 #include "tensord/lib/framework/running_save.h"
 #include "tensord/platform/memory_limit.h"
@@ -32,16 +33,10 @@ double EstimateNanos(int64_t num_rows, int64_t width) {
 
 int64_t RowWidth(const Tensor& value) { return value.shape().Product(1, value.rank()); }
 
-// Always inlined: GCC drops a call to a function that does nothing but prefetch.
-[[gnu::always_inline]] inline void PrefetchSlice(const char* slice, int64_t bytes) {
-  const int64_t end = std::min<int64_t>(bytes, 4 * ABSL_CACHELINE_SIZE);
-  for (int64_t at = 0; at < end; at += ABSL_CACHELINE_SIZE) __builtin_prefetch(slice + at);
-}
-
 void Prefetch(const Tensor& table, absl::Span<const RowOffsets> slices, int64_t width) {
   const int64_t size = DataTypeSize(table.dtype());
   for (const RowOffsets& slice : slices)
-    PrefetchSlice(table.data() + slice.target * size, width * size);
+    PrefetchRow(table.data() + slice.target * size, width * size);
 }
 
 }  // namespace
@@ -105,7 +100,6 @@ absl::Status RowReader::Lock(Variable& variable, int64_t num_rows, RowSlices sli
 }
 
 void RowReader::Copy(absl::Span<const RowOffsets> slices, int64_t width, char* out) const {
-  constexpr size_t kPrefetchDistance = 8;
   const char* const table = value().data();
   const int64_t size = DataTypeSize(value().dtype());
   const ChangedRows* const changed = variable_->changed_rows_.get();
@@ -115,8 +109,8 @@ void RowReader::Copy(absl::Span<const RowOffsets> slices, int64_t width, char* o
   };
   rows.Visit(0, 1, row_locks_, prefetch, [&](int stripe, absl::Span<const RowOffsets> part) {
     for (size_t i = 0; i < part.size(); ++i) {
-      if (i + kPrefetchDistance < part.size()) {
-        PrefetchSlice(table + part[i + kPrefetchDistance].target * size, width * size);
+      if (i + kPrefetchRows < part.size()) {
+        PrefetchRow(table + part[i + kPrefetchRows].target * size, width * size);
       }
       const char* from = table + part[i].target * size;
       if (changed != nullptr) {

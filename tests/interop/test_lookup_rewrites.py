@@ -134,7 +134,8 @@ def assert_pooled(cluster, comparison, sharding, spreads=True):
     if cluster.is_stock("ps"):
         assert ps["SparseSegmentSum"] + ps["SegmentSum"] == num_ps
     else:
-        assert (ps["_SumTableRows"], ps["_SumRows"]) == (num_ps, num_ps * spreads)
+        assert ps["_SumTableRows"] == num_ps
+        assert ps["_SumRows"] + ps["_SpreadRows"] == num_ps * spreads
         assert not ps["ResourceGather"] + ps["GatherV2"] + ps["Gather"]
 
 
@@ -165,6 +166,10 @@ def test_a_lookup_is_pooled_where_its_rows_are(
         for rows in batches():
             comparison.step(step, bags.feeds(rows))
         assert_pooled(cluster, comparison, sharding)
+        if not cluster.is_stock("ps"):
+            assert comparison.ops_on("ps")["_SparseApplyPicked"] == (
+                0 if is_weighted else len(table)
+            )
         # The ids are searched for duplicates once, and cross once.
         assert comparison.ops_on("worker")["Unique"] + comparison.ops_on("ps")["Unique"] == 1
         assert comparison.received_by("ps", tf.int64) == len(table)
@@ -180,6 +185,28 @@ def test_other_optimizers_and_types(cluster, optimizer):
         for rows in batches()[:3]:
             comparison.step(step, bags.feeds(rows))
         assert comparison.ops_on("worker")["_SumRows"] == 2
+
+
+@pytest.mark.parametrize("use_resource", [True, False])
+@pytest.mark.parametrize(
+    "make_optimizer",
+    [
+        lambda: tf.train.MomentumOptimizer(0.1, 0.5, use_nesterov=True),
+        lambda: tf.train.FtrlOptimizer(0.1, l2_shrinkage_regularization_strength=0.1),
+        lambda: tf.train.AdagradDAOptimizer(0.1, tf.constant(3, tf.int64)),
+        lambda: tf.train.RMSPropOptimizer(0.1, centered=True),
+    ],
+    ids=["momentum", "ftrl", "adagrad_da", "rmsprop"],
+)
+def test_an_optimizer_reads_the_gradients_of_groups_in_place(cluster, make_optimizer, use_resource):
+    table, bags = make_table("apart", use_resource, row_shape=(2, 3)), Bags(tf.int32)
+    with tf.device(WORKER0):
+        step = train(tf.nn.embedding_lookup_sparse(table, bags.ids, None), make_optimizer())
+    with compared(cluster) as comparison:
+        for rows in batches():
+            comparison.step(step, bags.feeds(rows))
+        picked = comparison.ops_on("ps")["_SparseApplyPicked"]
+        assert picked == (0 if cluster.is_stock("ps") else len(table))
 
 
 @pytest.mark.parametrize("is_weighted, default_id", [(False, None), (True, None), (True, 7)])

@@ -150,6 +150,20 @@ tensord_cc_test(
 )
 
 tensord_cc_library(
+    name = "gradient_spreading",
+    srcs = ["gradient_spreading.cc"],
+    hdrs = ["gradient_spreading.h"],
+    deps = [
+        ":edge_index",
+        ":rewiring",
+        "//lib/framework:tensor_coding",
+        "//lib/graph/ir:graph",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+tensord_cc_library(
     name = "growing_tables",
     srcs = ["growing_tables.cc"],
     hdrs = ["growing_tables.h"],

@@ -144,10 +144,10 @@ tensord_cc_library(
     implementation_deps = [":index_range"],
     deps = [
         ":integers",
-        ":prefetch",
         ":row_copier",
         "//lib/framework:attrs",
         "//lib/framework:context",
+        "//lib/framework:prefetch",
         "//lib/framework:tensor",
         "//lib/framework:variable_rows",
         "//platform:status",
@@ -227,7 +227,7 @@ tensord_cc_library(
     name = "layout",
     srcs = ["layout.cc"],
     hdrs = ["layout.h"],
-    implementation_deps = [":prefetch"],
+    implementation_deps = ["//lib/framework:prefetch"],
     deps = [
         ":row_copier",
         "//lib/framework:context",
@@ -330,11 +330,6 @@ tensord_cc_library(
         ":layout",
         "//lib/framework:op_registry",
     ],
-)
-
-tensord_cc_library(
-    name = "prefetch",
-    hdrs = ["prefetch.h"],
 )
 
 tensord_cc_library(

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/framework/variable_rows.h"
 #include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/lib/kernels/array/integers.h"
-#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 
 namespace tensord {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <utility>
 
-#include "tensord/lib/kernels/array/prefetch.h"
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/kernels/array/row_copier.h"
 
 namespace tensord {

@@ -64,6 +64,7 @@ tensord_cc_library(
         "//lib/kernels/math:row_sums",
         "//lib/kernels/math:segments",
         "//lib/kernels/state:variable_access",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/log:check",
     ],
 )

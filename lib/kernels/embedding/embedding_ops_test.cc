@@ -57,6 +57,17 @@ TEST_F(EmbeddingOpsTest, ThePlanPoolsOnlyWhereSumsAreFewerThanRows) {
   EXPECT_THAT(ValuesOf<int32_t>(plan[10]), ElementsAre(1, 1));
 }
 
+TEST_F(EmbeddingOpsTest, OnlySumsOfNoTermOrSeveralAreSpreadIntoNewRows) {
+  const auto spread = [&](const Tensor& targets) {
+    return tester_.Run("_SpreadRows",
+                       {Floats({1, 20}), Ints({1, 0, 1, 0}), targets, Tensor::Scalar(4)});
+  };
+  ASSERT_OK_AND_ASSIGN(const std::vector<Tensor> result, spread(Ints({3, 0, 0, 2})));
+  EXPECT_THAT(ValuesOf<float>(result[0]), ElementsAre(1, 20, 21, 0));
+  EXPECT_THAT(ValuesOf<int32_t>(result[1]), ElementsAre(2, 3, 0, 1));
+  EXPECT_ERROR(spread(Ints({3, 0, 0, 4})), kInvalidArgument, "not in [0, 4)");
+}
+
 TEST_F(EmbeddingOpsTest, InputsThatNoPassWouldGiveAreRefused) {
   const Tensor one = Ints({0});
   EXPECT_ERROR(Plan(Ints({1}), one, one), kInvalidArgument, "indices[0] = 1");

@@ -1,12 +1,15 @@
 #include "tensord/lib/kernels/embedding/row_sum_ops.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/log/check.h"
 #include "tensord/lib/framework/variable_rows.h"
 #include "tensord/lib/kernels/array/dereference.h"
@@ -29,6 +32,15 @@ absl::StatusOr<RowTerms> CheckTerms(const Tensor& picks, const Tensor& targets,
   }
   RETURN_IF_ERROR(CheckIndices(picks, num_rows));
   return RowTerms{targets, &picks, factors.empty() ? nullptr : factors[0].data<float>()};
+}
+
+absl::StatusOr<int64_t> CountSums(const Tensor& rows, const Tensor& targets, const Tensor& input) {
+  ASSIGN_OR_RETURN(const int64_t count, ReadScalar(input, "count"));
+  if (rows.rank() == 0 || count < 0) {
+    return InvalidArgument("Cannot make ", count, " sums of the rows of ", rows.shape());
+  }
+  RETURN_IF_ERROR(CheckIndices(targets, count));
+  return count;
 }
 
 // Whether each row is the one term of its own sum, as in a lookup that was not worth pooling.
@@ -61,15 +73,79 @@ struct SumPickedRows {
 
   absl::StatusOr<Tensor> operator()(Context& context, const Tensor& rows, const Tensor& picks,
                                     const Tensor& targets, const Tensor& count_input) const {
-    ASSIGN_OR_RETURN(const int64_t count, ReadScalar(count_input, "count"));
-    if (rows.rank() == 0 || count < 0) {
-      return InvalidArgument("Cannot make ", count, " sums of the rows of ", rows.shape());
-    }
+    ASSIGN_OR_RETURN(const int64_t count, CountSums(rows, targets, count_input));
     ASSIGN_OR_RETURN(const RowTerms terms,
                      CheckTerms(picks, targets, context.inputs().subspan(4), rows.dim(0)));
-    RETURN_IF_ERROR(CheckIndices(targets, count));
     if (ChangesNothing(terms, rows.dim(0), count)) return rows;
     return MakeSums(context, {rows.data<float>()}, terms, count, rows.shape().Sub(1, rows.rank()));
+  }
+};
+
+// Sum i of _SumRows is row `picks[i]` of the result. That begins with the given rows, so a sum of
+// one term takes no work and no room.
+struct SpreadRows {
+  static constexpr std::string_view kSignature =
+      "_SpreadRows(rows: float; picks: int32; targets: int32; count: int32) -> "
+      "(sums: float; picks_of_sums: int32)";
+  static constexpr int32_t kNoTerm = -1;
+
+  // Of the result's rows.
+  struct Terms {
+    void Add(int32_t pick, int32_t target) {
+      picks.push_back(pick);
+      targets.push_back(target);
+    }
+
+    std::vector<int32_t> picks;
+    std::vector<int32_t> targets;
+  };
+
+  absl::Status operator()(Context& context, const Tensor& rows, const Tensor& picks,
+                          const Tensor& targets, const Tensor& count_input) const {
+    ASSIGN_OR_RETURN(const int64_t count, CountSums(rows, targets, count_input));
+    RETURN_IF_ERROR(CheckTerms(picks, targets, {}, rows.dim(0)).status());
+    if (rows.dim(0) > std::numeric_limits<int32_t>::max() - count) {
+      return InvalidArgument("Too many rows for 32-bit picks");
+    }
+    ASSIGN_OR_RETURN(Tensor places, context.Allocate(DataType::kInt32, {count}));
+    const auto num_given = static_cast<int32_t>(rows.dim(0));
+    Terms terms;
+    const int32_t num_rows = Place(picks.span<int32_t>(), targets.span<int32_t>(), num_given,
+                                   places.mutable_span<int32_t>(), terms);
+    Tensor sums = rows;
+    if (num_rows > num_given) {
+      for (int32_t i = 0; i < num_given; ++i) terms.Add(i, i);
+      const Tensor new_picks = Tensor::Vector<int32_t>(terms.picks);
+      ASSIGN_OR_RETURN(sums, MakeSums(context, {rows.data<float>()},
+                                      {Tensor::Vector<int32_t>(terms.targets), &new_picks},
+                                      num_rows, rows.shape().Sub(1, rows.rank())));
+    }
+    context.set_output(0, std::move(sums));
+    context.set_output(1, std::move(places));
+    return absl::OkStatus();
+  }
+
+  // A sum of no term or of several gets a new row. Returns how many rows there are then.
+  static int32_t Place(absl::Span<const int32_t> picks, absl::Span<const int32_t> targets,
+                       int32_t num_given, absl::Span<int32_t> places, Terms& terms) {
+    absl::c_fill(places, kNoTerm);
+    int32_t num_rows = num_given;
+    for (size_t i = 0; i < picks.size(); ++i) {
+      int32_t& place = places[targets[i]];
+      if (place == kNoTerm) {
+        place = picks[i];
+        continue;
+      }
+      if (place < num_given) {
+        terms.Add(place, num_rows);
+        place = num_rows++;
+      }
+      terms.Add(picks[i], place);
+    }
+    for (int32_t& place : places) {
+      if (place == kNoTerm) place = num_rows++;
+    }
+    return num_rows;
   }
 };
 
@@ -175,7 +251,9 @@ struct SumTableRows {
 void RegisterRowSumOps(OpRegistry& ops) {
   CHECK_OK(ops.Declare(SumPickedRows::kSignature));
   CHECK_OK(ops.Declare(SumTableRows::kSignature));
+  CHECK_OK(ops.Declare(SpreadRows::kSignature));
   ops.Add<SumPickedRows>("_SumRows").Add<SumTableRows>("_SumTableRows");
+  ops.Add<SpreadRows>("_SpreadRows");
 }
 
 }  // namespace tensord

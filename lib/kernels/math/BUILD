@@ -442,7 +442,7 @@ tensord_cc_library(
     textual_hdrs = ["row_terms.cc"],
     deps = [
         ":simd_targets",
-        "//lib/kernels/array:prefetch",
+        "//lib/framework:prefetch",
         "@highway//:hwy",
     ],
 )
@@ -505,9 +505,9 @@ tensord_cc_library(
     ],
     deps = [
         ":reducer",
+        "//lib/framework:prefetch",
         "//lib/framework:tensor",
         "//lib/kernels/array:integers",
-        "//lib/kernels/array:prefetch",
         "//platform:status",
         "//platform:thread_pool",
         "@com_google_absl//absl/types:span",

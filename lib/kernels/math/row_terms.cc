@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "tensord/lib/kernels/array/prefetch.h"
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/kernels/math/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -6,8 +6,8 @@
 #include <limits>
 #include <optional>
 
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/kernels/array/index_range.h"
-#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/math/row_caster.h"
 
 namespace tensord {

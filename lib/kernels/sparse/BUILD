@@ -74,9 +74,9 @@ tensord_cc_library(
     deps = [
         ":sparse_tensor",
         "//lib/framework:op_registry",
+        "//lib/framework:prefetch",
         "//lib/kernels/array:integers",
         "//lib/kernels/array:layout",
-        "//lib/kernels/array:prefetch",
         "//lib/kernels/math:cast",
         "//lib/kernels/math:compute_type",
         "//lib/kernels/math:wrapping",

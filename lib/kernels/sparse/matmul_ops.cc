@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <utility>
 
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/kernels/array/integers.h"
 #include "tensord/lib/kernels/array/layout.h"
-#include "tensord/lib/kernels/array/prefetch.h"
 #include "tensord/lib/kernels/math/cast.h"
 #include "tensord/lib/kernels/math/compute_type.h"
 #include "tensord/lib/kernels/math/widen.h"

@@ -169,7 +169,9 @@ tensord_cc_library(
         "//lib/framework:op_registry",
         "//lib/framework:variable_rows",
         "//lib/framework:variable_writer",
+        "//lib/kernels/array:index_range",
         "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/log:check",
     ],
 )
 
@@ -495,8 +497,8 @@ tensord_cc_library(
     textual_hdrs = ["update_rules.cc"],
     deps = [
         ":rows",
+        "//lib/framework:prefetch",
         "//lib/framework:types",
-        "//lib/kernels/array:prefetch",
         "//lib/kernels/math:simd_targets",
         "//platform:denormals",
         "//platform:thread_pool",

@@ -3,13 +3,16 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/log/check.h"
 #include "tensord/lib/framework/variable_rows.h"
 #include "tensord/lib/framework/variable_writer.h"
+#include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/lib/kernels/state/update_rules.h"
 #include "tensord/lib/kernels/state/variable_access.h"
 
@@ -172,8 +175,16 @@ absl::Status ApplyDense(const Context& context, absl::Span<Variable* const> vari
   return absl::OkStatus();
 }
 
+// With `picks`, the gradient for `indices[i]` is row `picks[i]` of `grad`.
 absl::Status ApplySparse(const Context& context, absl::Span<Variable* const> variables,
-                         const Tensor& grad, const Tensor& indices, const Update& update) {
+                         const Tensor& grad, const Tensor& indices, const Tensor* picks,
+                         const Update& update) {
+  Shape given = grad.shape();
+  if (picks != nullptr) {
+    if (grad.rank() == 0 || picks->rank() != 1) return InvalidArgument("Want rows and their picks");
+    RETURN_IF_ERROR(CheckIndices(*picks, grad.dim(0)));
+    given[0] = picks->dim(0);
+  }
   RowWriter writer(context);
   RETURN_IF_ERROR(writer.Lock(variables, indices.num_elements(), RowSlices::kWholeRows));
   RETURN_IF_ERROR(CheckSlots(variables));
@@ -182,12 +193,16 @@ absl::Status ApplySparse(const Context& context, absl::Span<Variable* const> var
   if (indices.rank() != 1) return InvalidArgument("indices must be one-dimensional");
   Shape wanted = shape;
   wanted[0] = indices.dim(0);
-  if (grad.shape() != wanted) {
+  if (given != wanted) {
     return InvalidArgument("Want a grad of shape ", wanted, " for ", wanted[0],
-                           " indices and a var of shape ", shape, ", got ", grad.shape());
+                           " indices and a var of shape ", shape, ", got ", given);
   }
   const int64_t width = shape.Product(1, shape.rank());
-  ASSIGN_OR_RETURN(const std::vector<RowOffsets> rows, RowsAt(indices, shape[0], width));
+  ASSIGN_OR_RETURN(std::vector<RowOffsets> rows, RowsAt(indices, shape[0], width));
+  if (picks != nullptr) {
+    const auto* pick = picks->data<int32_t>();
+    for (RowOffsets& row : rows) row.source = *pick++ * width;
+  }
   return writer.Apply(rows, width,
                       [&](absl::Span<char* const> tables, absl::Span<const RowOffsets> part) {
                         Update in_place = update;
@@ -202,7 +217,8 @@ absl::Status ApplySparse(const Context& context, absl::Span<Variable* const> var
 // Always locks, whatever `use_locking` says: see variable.h.
 class Apply {
  public:
-  explicit Apply(const Attrs& attrs) : form_(FormsByOp().at(attrs.op())) {
+  explicit Apply(const Attrs& attrs) : Apply(attrs, FormsByOp().at(attrs.op())) {}
+  Apply(const Attrs& attrs, Form form) : form_(form) {
     const auto flag = [&](std::string_view name, bool& value) {
       if (attrs.Has(name)) value = attrs.Bool(name);
     };
@@ -214,6 +230,12 @@ class Apply {
   }
 
   absl::Status operator()(Context& context) const {
+    RETURN_IF_ERROR(Run(context, /*picks=*/nullptr));
+    ForwardRef(context);
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(Context& context, const Tensor* picks) const {
     std::array<VariableRef, kMaxRuleVariables> found;
     std::array<Variable*, kMaxRuleVariables> pointers = {};
     const auto variables = absl::MakeSpan(pointers.data(), form_.optimizer->variables);
@@ -226,11 +248,8 @@ class Apply {
     const Tensor& grad = context.input(grad_index);
     update.operand = grad.data();
 
-    RETURN_IF_ERROR(
-        form_.sparse ? ApplySparse(context, variables, grad, context.input(grad_index + 1), update)
-                     : ApplyDense(context, variables, grad, update));
-    ForwardRef(context);
-    return absl::OkStatus();
+    if (!form_.sparse) return ApplyDense(context, variables, grad, update);
+    return ApplySparse(context, variables, grad, context.input(grad_index + 1), picks, update);
   }
 
  private:
@@ -262,9 +281,52 @@ class Apply {
   Update blank_;
 };
 
+// The sparse op `op`, with that op's inputs, on picked rows of its gradient: gradient_spreading.h.
+class ApplyPicked {
+ public:
+  static constexpr std::string_view kSignature =
+      "_SparseApplyPicked(refs: Ref(num_refs * T); inputs: Tinputs; picks: int32) -> () "
+      "{op: string; T: type in [DT_FLOAT]; num_refs: int >= 0; Tinputs: list(type); "
+      "use_nesterov: bool = false; update_slots: bool = true; "
+      "multiply_linear_by_lr: bool = false} stateful";
+
+  explicit ApplyPicked(const Attrs& attrs) {
+    const auto form = FormsByOp().find(std::string(attrs.String("op")));
+    if (form != FormsByOp().end() && form->second.sparse && Fits(attrs, *form->second.optimizer)) {
+      apply_.emplace(attrs, form->second);
+    } else {
+      attrs.Reject(InvalidArgument("The inputs are not those of a sparse optimizer op"));
+    }
+  }
+
+  absl::Status operator()(Context& context) const {
+    return apply_->Run(context, &context.inputs().back());
+  }
+
+ private:
+  static bool Fits(const Attrs& attrs, const Optimizer& optimizer) {
+    const int64_t num_refs = attrs.Int("num_refs");
+    const std::vector<DataType> given = attrs.TypeList("Tinputs");
+    std::vector<DataType> wanted(num_refs == 0 ? optimizer.variables : 0, DataType::kResource);
+    for (const Input& input : optimizer.inputs) {
+      if (input.name.empty()) break;
+      wanted.push_back(input.field == kGlobalStep.field ? DataType::kInt64 : DataType::kFloat);
+      if (input.field != nullptr) continue;
+      const bool is_narrow =
+          wanted.size() < given.size() && given[wanted.size()] == DataType::kInt32;
+      wanted.push_back(is_narrow ? DataType::kInt32 : DataType::kInt64);
+    }
+    return given == wanted && (num_refs == 0 || num_refs == optimizer.variables);
+  }
+
+  std::optional<Apply> apply_;
+};
+
 }  // namespace
 
 void RegisterOptimizerOps(OpRegistry& ops) {
+  CHECK_OK(ops.Declare(ApplyPicked::kSignature));
+  ops.Add<ApplyPicked>("_SparseApplyPicked");
   for (const auto& [op, form] : FormsByOp()) {
     ops.Add<Apply>(op, kFloatTypes);
     if (TakesComplex(form.optimizer->rule)) ops.Add<Apply>(op, Types<Complex64, Complex128>());

@@ -36,6 +36,25 @@ TEST_F(OptimizerOps, RegistersOnlyOpsThatStockHas) {
     EXPECT_NE(ops.FindSignature(op), nullptr) << op;
 }
 
+TEST_F(OptimizerOps, APickedUpdateChecksWhatItStandsFor) {
+  const auto apply = [&](const char* op, const Tensor& picks) {
+    return tester_.Run("_SparseApplyPicked", {var_, slot_, one_, Floats({-3, 5}), Ints({0}), picks},
+                       {{"op", op},
+                        {"T", "DT_FLOAT"},
+                        {"num_refs", "2"},
+                        {"Tinputs", "[DT_FLOAT, DT_FLOAT, DT_INT32]"}});
+  };
+  const Tensor second = Ints({1});
+  for (const char* op : {"'SparseApplyFtrl'", "'ApplyAdagrad'", "'Add'"}) {
+    EXPECT_ERROR(apply(op, second), kInvalidArgument, "not those of a sparse optimizer op");
+  }
+  const char* const adagrad = "'SparseApplyAdagrad'";
+  EXPECT_ERROR(apply(adagrad, Ints({2})), kInvalidArgument, "not in [0, 2)");
+  EXPECT_ERROR(apply(adagrad, Ints({1, 1})), kInvalidArgument, "Want a grad");
+  ASSERT_OK(apply(adagrad, second));
+  EXPECT_THAT(ValuesOf<float>(ValueBehind(slot_)), ElementsAre(25, 0));
+}
+
 TEST_F(OptimizerOps, OnlyAHeldValueMovesToAFreshBuffer) {
   const Tensor held = ValueBehind(var_);
   const void* const slot_buffer = ValueBehind(slot_).data();

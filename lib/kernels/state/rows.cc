@@ -1,6 +1,8 @@
 #include "tensord/lib/kernels/state/rows.h"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 
 #include "tensord/lib/kernels/array/index_range.h"
 #include "tensord/platform/memory_limit.h"
@@ -11,8 +13,13 @@ namespace {
 // Columns are split at multiples of this, which keeps vectors whole and cache lines private.
 constexpr int64_t kColumnBlock = 256;
 constexpr int64_t kWideRow = 16 * kColumnBlock;
-// To share such rows out takes as long as to update them.
+// To sort such rows into shards takes as long as to update them. So each of a few shards reads the
+// whole list, unless the update is as quick as that.
 constexpr int64_t kNarrowRow = 2;
+constexpr double kNanosToReadRow = 1;
+constexpr size_t kMinNarrowRowsPerShard = 16 << 10;
+constexpr size_t kMaxNarrowShards = 8;
+constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
 // A scattered row misses the cache.
 constexpr double kNanosPerRow = 15;
 // Sorting rows into shards takes a serial pass, so it pays later than a plain split does.
@@ -31,7 +38,6 @@ void ShardByColumn(ThreadPool& pool, const Rows& rows, double nanos_per_element,
 
 void ShardByTarget(ThreadPool& pool, const Rows& rows, int count,
                    absl::FunctionRef<void(const Rows&)> update) {
-  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   std::vector<std::vector<RowOffsets>> shards(count);
   for (std::vector<RowOffsets>& shard : shards) shard.reserve(2 * rows.list.size() / count);
   for (const RowOffsets& row : rows.list) {
@@ -39,6 +45,26 @@ void ShardByTarget(ThreadPool& pool, const Rows& rows, int count,
     shards[(hash * count) >> 32].push_back(row);
   }
   pool.RunShards(count, [&](int i) { update({shards[i], rows.begin, rows.end}); });
+}
+
+void ShardNarrowRows(ThreadPool& pool, const Rows& rows,
+                     absl::FunctionRef<void(const Rows&)> update) {
+  const size_t count = std::min({rows.list.size() / kMinNarrowRowsPerShard, kMaxNarrowShards,
+                                 static_cast<size_t>(pool.num_threads())});
+  if (count <= 1) return update(rows);
+  pool.RunShards(static_cast<int>(count), [&rows, count, update](int shard) {
+    constexpr int kBitsOfNeighbours = 10;  // They stay together, since they share cache lines.
+    std::array<RowOffsets, 2048> own;
+    for (size_t first = 0; first < rows.list.size(); first += own.size()) {
+      size_t size = 0;
+      for (const RowOffsets row : rows.list.subspan(first, own.size())) {
+        const uint64_t hash = ((row.target >> kBitsOfNeighbours) * kGoldenRatio) >> 32;
+        own[size] = row;
+        size += static_cast<size_t>((hash * count) >> 32 == static_cast<size_t>(shard));
+      }
+      update({absl::MakeSpan(own.data(), size), rows.begin, rows.end});
+    }
+  });
 }
 
 }  // namespace
@@ -66,7 +92,9 @@ void ShardRows(ThreadPool& pool, const Rows& rows, double nanos_per_element,
                absl::FunctionRef<void(const Rows&)> update) {
   const int64_t width = rows.end - rows.begin;
   if (width == 0 || rows.list.empty()) return;
-  if (width <= kNarrowRow) return update(rows);
+  if (width <= kNarrowRow) {
+    return nanos_per_element > kNanosToReadRow ? ShardNarrowRows(pool, rows, update) : update(rows);
+  }
   if (width >= kWideRow) return ShardByColumn(pool, rows, nanos_per_element, update);
   const double nanos = static_cast<double>(rows.list.size()) *
                        (kNanosPerRow + nanos_per_element * static_cast<double>(width));

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "tensord/lib/kernels/array/prefetch.h"
+#include "tensord/lib/framework/prefetch.h"
 #include "tensord/lib/kernels/math/simd_targets.h"
 #include "tensord/platform/denormals.h"
 
@@ -302,9 +302,9 @@ HWY_NOINLINE void Sweep(D d, std::index_sequence<kVariable...> /*variables*/, co
   // Narrow rows go by so fast that they must be asked for earlier.
   constexpr bool kIsNarrow = hn::MaxLanes(D()) == 1;
   constexpr size_t kAhead = kIsNarrow ? 4 * kPrefetchRows : kPrefetchRows;
-  for (size_t r = 0; r < rows.list.size(); ++r) {
-    if (r + kAhead < rows.list.size()) {
-      const RowOffsets ahead = rows.list[r + kAhead];
+  for (size_t r = 0, asked = 1; r < rows.list.size(); ++r) {
+    for (; asked <= r + kAhead && asked < rows.list.size(); ++asked) {
+      const RowOffsets ahead = rows.list[asked];
       const int64_t offset = (ahead.target + rows.begin) * sizeof(T);
       const int64_t bytes = kIsNarrow ? 1 : width * sizeof(T);
       (PrefetchRow(static_cast<const char*>(update.before[kVariable]) + offset, bytes), ...);

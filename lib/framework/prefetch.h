@@ -1,7 +1,7 @@
 // For loops that read rows of a big table in the order of a list of indices. Such rows miss the
 // cache, and the hardware cannot tell which one comes next.
-#ifndef TENSORD_LIB_KERNELS_ARRAY_PREFETCH_H_
-#define TENSORD_LIB_KERNELS_ARRAY_PREFETCH_H_
+#ifndef TENSORD_LIB_FRAMEWORK_PREFETCH_H_
+#define TENSORD_LIB_FRAMEWORK_PREFETCH_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -21,4 +21,4 @@ inline constexpr int64_t kPrefetchRows = 8;
 
 }  // namespace tensord
 
-#endif  // TENSORD_LIB_KERNELS_ARRAY_PREFETCH_H_
+#endif  // TENSORD_LIB_FRAMEWORK_PREFETCH_H_
