@@ -54,6 +54,7 @@ tensord_cc_library(
         "//lib/framework:resource_state",
         "//lib/framework:running_save",
         "//lib/framework:value_snapshot",
+        "//lib/kernels/data:dataset_memory",
         "//lib/kernels/state:ref_variable",
         "//platform:exception_status",
         "@com_google_absl//absl/algorithm:container",

@@ -14,6 +14,7 @@
 #include "tensord/lib/framework/resource_state.h"
 #include "tensord/lib/framework/running_save.h"
 #include "tensord/lib/framework/value_snapshot.h"
+#include "tensord/lib/kernels/data/dataset_memory.h"
 #include "tensord/lib/kernels/state/ref_variable.h"
 #include "tensord/platform/exception_status.h"
 #include "tensord/runtime/restart/chain_frame.h"
@@ -147,6 +148,9 @@ class ContentsWriter {
   }
 
   absl::Status CaptureOtherResources() {
+    absl::c_stable_partition(others_, [](const Listed& listed) {
+      return listed.saved->type_name() == kDatasetMemoryType;
+    });
     for (const Listed& listed : others_) {
       const ResourceCodec* const codec = FindResourceCodec(*listed.resource);
       absl::StatusOr<ResourceState> captured =

@@ -432,6 +432,7 @@ def read_epochs_on_the_ps(spec, folder, restarts):
         cached = numbers(8).shuffle(8, seed=2).cache()
         unseeded = numbers(20).shuffle(20, reshuffle_each_iteration=False)
         nested = iter(numbers(9).flat_map(lambda i: numbers(5).shuffle(5, seed=i + 1)))
+        idle = iter(shuffled.with_options(options))
         epochs, orders = [], set()
         for name in restarts:
             # The iterator's position is older than what the first of these has drawn.
@@ -441,6 +442,8 @@ def read_epochs_on_the_ps(spec, folder, restarts):
             orders.add(tuple(int(each) for each in unseeded))
             for each in name:
                 ask_for_restart(folder, each)
+        # It has been through every restart unused, and must not take the seeds back.
+        epochs += [np.array(list(each)).tolist() for each in (idle, shuffled)]
     return epochs, len(orders)
 
 
@@ -448,12 +451,12 @@ def test_a_contexts_datasets_go_on_counting_their_epochs(tmp_path):
     """The handles and iterators that shared a shuffle still do. One successor uses none of them."""
     with Restartable(tmp_path) as cluster:
         expected = eager.run(read_epochs_on_the_ps, cluster, str(tmp_path), [""] * 3)
-        with restarts_on_request(cluster, tmp_path, "a", "b", "c"):
+        with restarts_on_request(cluster, tmp_path, *"abcd"):
             assert (
-                eager.run(read_epochs_on_the_ps, cluster, str(tmp_path), ["a", "bc", ""])
+                eager.run(read_epochs_on_the_ps, cluster, str(tmp_path), ["a", "b", "cd"])
                 == expected
             )
         assert "Lost in the restart" not in cluster.log("ps")
     epochs, num_unseeded_orders = expected
-    assert len({tuple(each) for each in epochs[::5]}) == 3
+    assert len({tuple(each) for each in epochs[:15:5]}) == 3
     assert epochs[2] == epochs[7] and num_unseeded_orders == 1

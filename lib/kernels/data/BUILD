@@ -201,7 +201,6 @@ tensord_cc_library(
         "//platform:random",
         "//platform:status",
         "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/types:span",
     ],
 )
 

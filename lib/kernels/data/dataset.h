@@ -96,7 +96,8 @@ class Dataset {
 
   // Saves or restores what it keeps from one iterator to the next, as a shuffle does its seeds.
   virtual void Checkpoint(IteratorState& /*state*/) const {}
-  // All that its task's successor needs of it besides its graph: see dataset_memory.h.
+  // All that its task's successor needs of it besides its graph: see dataset_memory.h. To restore
+  // this never takes it back to an earlier pass.
   virtual bool has_memory() const { return false; }
   virtual void CheckpointMemory(IteratorState& state) const { Checkpoint(state); }
 

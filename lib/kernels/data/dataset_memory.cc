@@ -43,12 +43,6 @@ class Memory final : public Resource {
   explicit Memory(DatasetPtr dataset) : dataset_(std::move(dataset)) {}
   explicit Memory(absl::StatusOr<std::string> inherited) : inherited_(std::move(inherited)) {}
 
-  // Null until it is recalled.
-  DatasetPtr dataset() const {
-    MutexLock lock(mu_);
-    return dataset_;
-  }
-
   absl::StatusOr<DatasetPtr> Recall(DatasetPtr remade) {
     MutexLock lock(mu_);
     if (dataset_ != nullptr) return dataset_;
@@ -84,7 +78,7 @@ class Memory final : public Resource {
 
  private:
   mutable Mutex mu_;
-  DatasetPtr dataset_ ABSL_GUARDED_BY(mu_);
+  DatasetPtr dataset_ ABSL_GUARDED_BY(mu_);  // Null until it is recalled.
   absl::StatusOr<std::string> inherited_ ABSL_GUARDED_BY(mu_);
 };
 
@@ -145,20 +139,16 @@ absl::StatusOr<DatasetPtr> Recall(const Device& device, const ResourceHandle& me
   return Keep(*std::move(plain), memory);
 }
 
-absl::Status SparingRecalledMemories(const Device& device, absl::Span<const Tensor> handles,
-                                     absl::FunctionRef<absl::Status()> restore) {
-  std::vector<std::pair<DatasetPtr, std::string>> spared;
-  for (const Tensor& handle : handles) {
-    if (handle.dtype() != DataType::kResource || handle.rank() != 0) continue;
-    const std::shared_ptr<Memory> memory = FindMemory(device, handle.scalar<ResourceHandle>());
-    DatasetPtr dataset = memory != nullptr ? memory->dataset() : nullptr;
-    if (dataset == nullptr) continue;
-    ASSIGN_OR_RETURN(std::string saved, SaveMemory(*dataset));
-    spared.emplace_back(std::move(dataset), std::move(saved));
+absl::Status WithoutForgetting(const Dataset& root, absl::FunctionRef<absl::Status()> restore) {
+  std::vector<std::pair<const Dataset*, absl::StatusOr<std::string>>> before;
+  root.Walk([&](const Dataset& each) {
+    if (each.has_memory()) before.emplace_back(&each, SaveMemory(each));
+  });
+  RETURN_IF_ERROR(restore());
+  for (const auto& [dataset, saved] : before) {
+    RETURN_IF_ERROR(saved.ok() ? RestoreMemory(*dataset, *saved) : saved.status());
   }
-  absl::Status status = restore();
-  for (const auto& [dataset, saved] : spared) status.Update(RestoreMemory(*dataset, saved));
-  return status;
+  return absl::OkStatus();
 }
 
 }  // namespace tensord

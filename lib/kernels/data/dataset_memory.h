@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "absl/types/span.h"
 #include "tensord/lib/framework/device.h"
 #include "tensord/lib/framework/resource_handle.h"
 #include "tensord/lib/kernels/data/dataset.h"
@@ -15,6 +14,7 @@
 
 namespace tensord {
 
+// Capture these before the iterators, whose prefetching may draw meanwhile.
 inline constexpr std::string_view kDatasetMemoryType = "DatasetMemory";
 
 // For the rest of the process. Until it is called, no dataset gets a resource.
@@ -32,10 +32,9 @@ const ResourceHandle* MemoryHandleOf(const DatasetPtr& dataset);
 absl::StatusOr<DatasetPtr> Recall(const Device& device, const ResourceHandle& memory,
                                   DatasetPtr remade);
 
-// Calls `restore`, and then undoes what it has done to those of `handles` that had been recalled
-// before. An iterator's saved position is older than they are.
-absl::Status SparingRecalledMemories(const Device& device, absl::Span<const Tensor> handles,
-                                     absl::FunctionRef<absl::Status()> restore);
+// Calls `restore`, which gives an iterator of `root` its saved position. Other iterators may have
+// drawn since that was saved, so no memory ends up older than it was.
+absl::Status WithoutForgetting(const Dataset& root, absl::FunctionRef<absl::Status()> restore);
 
 }  // namespace tensord
 

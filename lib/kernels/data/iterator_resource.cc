@@ -36,11 +36,6 @@ absl::Status AppendSaved(PipelineRun& run, ResourceState& state) {
   return absl::OkStatus();
 }
 
-absl::Span<const Tensor> ArgumentsOf(const Tensor& dataset) {
-  const auto* graph = dynamic_cast<const EncodedVariant*>(dataset.scalar<Variant>().value().get());
-  return graph != nullptr ? graph->tensors : absl::Span<const Tensor>();
-}
-
 }  // namespace
 
 void IteratorResource::RegisterCodec() {
@@ -62,14 +57,13 @@ absl::StatusOr<std::shared_ptr<PipelineRun>> IteratorResource::AwaitRun(const Co
   if (inherited() == nullptr) return run();
   MutexLock lock(resuming_mu_);
   if (const std::shared_ptr<const Inherited> left = inherited()) {
+    ASSIGN_OR_RETURN(const DatasetPtr dataset,
+                     UnwrapDataset(context.step(), context.device(), left->dataset));
     std::shared_ptr<PipelineRun> resumed;
-    const auto restore = [&]() -> absl::Status {
-      ASSIGN_OR_RETURN(DatasetPtr dataset,
-                       UnwrapDataset(context.step(), context.device(), left->dataset));
-      resumed = PipelineRun::Start(context, std::move(dataset));
+    RETURN_IF_ERROR(WithoutForgetting(*dataset, [&] {
+      resumed = PipelineRun::Start(context, dataset);
       return resumed->Restore(context.step().cancellation, left->position.scalar<std::string>());
-    };
-    RETURN_IF_ERROR(SparingRecalledMemories(context.device(), ArgumentsOf(left->dataset), restore));
+    }));
     InitializeOnce(std::move(resumed));
     ForgetInherited();
   }

@@ -20,6 +20,10 @@ class SeededWords {
   int64_t seed() const { return seed_; }
   int64_t seed2() const { return seed2_; }
 
+  bool IsAheadOf(const SeededWords& other) const {
+    return seed_ == other.seed_ && seed2_ == other.seed2_ && num_drawn_ > other.num_drawn_;
+  }
+
   uint32_t Next() {
     ++num_drawn_;
     return words_.Next();
@@ -63,10 +67,17 @@ class SeededDataset : public Dataset {
     return {words_.seed(), words_.seed2()};
   }
 
-  bool has_memory() const final { return true; }
   void Checkpoint(IteratorState& state) const final {
     MutexLock lock(mu_);
     words_.Checkpoint(state);
+  }
+
+  bool has_memory() const final { return true; }
+  void CheckpointMemory(IteratorState& state) const final {
+    MutexLock lock(mu_);
+    SeededWords words = words_;
+    words.Checkpoint(state);
+    if (!words_.IsAheadOf(words)) words_ = words;
   }
 
  private:

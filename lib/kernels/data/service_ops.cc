@@ -130,7 +130,7 @@ class DataServiceDataset final : public Dataset {
   void CheckpointMemory(IteratorState& state) const override {
     int64_t num_passes = num_passes_;
     state.Fields(num_passes);
-    if (state.restoring()) num_passes_ = num_passes;
+    if (state.restoring()) num_passes_ = std::max(num_passes_.load(), num_passes);
   }
 
  private:
