@@ -61,9 +61,10 @@ absl::StatusOr<PartialShape> StateReader::ShapeValue() {
 
 void RegisterResourceCodec(std::type_index type, ResourceCodec codec) {
   Codecs& codecs = AllCodecs();
-  const std::string kind = codec.kind;
   MutexLock lock(codecs.mu);
-  const ResourceCodec& kept = codecs.by_kind.try_emplace(kind, std::move(codec)).first->second;
+  const auto [entry, is_new] = codecs.by_kind.try_emplace(codec.kind);
+  ResourceCodec& kept = entry->second;
+  if (is_new) kept = std::move(codec);
   if (kept.capture) codecs.by_type.try_emplace(type, &kept);
 }
 
