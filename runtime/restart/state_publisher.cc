@@ -137,8 +137,8 @@ absl::Status StatePublisher::WriteRoster(bool begins_journal) {
     if (is_void && has_journal_ && !is_final_) Withdraw();
     has_journal_ |= begins_journal;
     if (has_journal_ && !is_final_) {
-      RosterJournal& journal = journal_;
-      status = CatchExceptions([&] { return journal.Write(changes.entries); });
+      status =
+          CatchExceptions([&, journal = &journal_] { return journal->Write(changes.entries); });
     }
   }
   for (absl::AnyInvocable<void()>& then : changes.waiting) LogExceptions(then);
