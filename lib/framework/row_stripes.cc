@@ -12,7 +12,7 @@ namespace {
 // A stripe is held for some ten microseconds at most, so a network thread may wait for one.
 constexpr int64_t kMaxHeldElements = 16 << 10;
 constexpr int64_t kMaxHeldSlices = 512;
-// A kernel's loop prefetches all but its first rows.
+// A kernel's loop cannot ask for its first rows early enough.
 constexpr size_t kPrefetchedSlices = 8;
 
 // Not a character type, whose stores might change anything.

@@ -19,11 +19,15 @@ constexpr int64_t kNarrowRow = 2;
 constexpr double kNanosToReadRow = 1;
 constexpr size_t kMinNarrowRowsPerShard = 16 << 10;
 constexpr size_t kMaxNarrowShards = 8;
-constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
 // A scattered row misses the cache.
 constexpr double kNanosPerRow = 15;
 // Sorting rows into shards takes a serial pass, so it pays later than a plain split does.
 constexpr double kMinNanosPerRowShard = 100'000;
+
+size_t ShardOf(int64_t key, size_t count) {
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  return (((key * kGoldenRatio) >> 32) * count) >> 32;
+}
 
 void ShardByColumn(ThreadPool& pool, const Rows& rows, double nanos_per_element,
                    absl::FunctionRef<void(const Rows&)> update) {
@@ -40,10 +44,7 @@ void ShardByTarget(ThreadPool& pool, const Rows& rows, int count,
                    absl::FunctionRef<void(const Rows&)> update) {
   std::vector<std::vector<RowOffsets>> shards(count);
   for (std::vector<RowOffsets>& shard : shards) shard.reserve(2 * rows.list.size() / count);
-  for (const RowOffsets& row : rows.list) {
-    const uint64_t hash = (row.target * kGoldenRatio) >> 32;
-    shards[(hash * count) >> 32].push_back(row);
-  }
+  for (const RowOffsets& row : rows.list) shards[ShardOf(row.target, count)].push_back(row);
   pool.RunShards(count, [&](int i) { update({shards[i], rows.begin, rows.end}); });
 }
 
@@ -58,9 +59,9 @@ void ShardNarrowRows(ThreadPool& pool, const Rows& rows,
     for (size_t first = 0; first < rows.list.size(); first += own.size()) {
       size_t size = 0;
       for (const RowOffsets row : rows.list.subspan(first, own.size())) {
-        const uint64_t hash = ((row.target >> kBitsOfNeighbours) * kGoldenRatio) >> 32;
         own[size] = row;
-        size += static_cast<size_t>((hash * count) >> 32 == static_cast<size_t>(shard));
+        size += static_cast<size_t>(ShardOf(row.target >> kBitsOfNeighbours, count) ==
+                                    static_cast<size_t>(shard));
       }
       update({absl::MakeSpan(own.data(), size), rows.begin, rows.end});
     }
